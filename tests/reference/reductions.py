@@ -1,0 +1,117 @@
+"""Reductions over the last axis of (plane, window, tap) values, of which only the `valid` ones count."""
+
+import numpy as np
+
+
+def is_float(dtype):
+    return np.dtype(dtype).kind not in "biu"
+
+
+def widen(values):
+    """Return the same numbers in a type that their sums can't overflow."""
+    if is_float(values.dtype):
+        return values.astype(np.float64).astype(np.longdouble)
+    return values.astype(object if values.dtype.itemsize == 8 else np.int64)
+
+
+def narrow(values, dtype):
+    """Round to a float type, or check that the values fit an integer one."""
+    if is_float(dtype):
+        with np.errstate(all="ignore"):
+            return values.astype(np.float64).astype(dtype)
+    if values.size and np.dtype(dtype).kind != "b":
+        limits = np.iinfo(dtype)
+        if int(values.min()) < limits.min or int(values.max()) > limits.max:
+            raise OverflowError(f"the result does not fit {np.dtype(dtype)}")
+    return values.astype(dtype)
+
+
+def pick(values, tap):
+    return np.take_along_axis(values, tap[..., None], -1)[..., 0]
+
+
+def extreme_tap(values, valid, largest=True):
+    """Return the tap of the last NaN, or else of the first maximum or minimum."""
+    if is_float(values.dtype):
+        with np.errstate(invalid="ignore"):
+            values = values.astype(np.float64)
+    nan = valid & (values != values)
+    numbers = valid & ~nan
+    # Taps that don't compete repeat one that does.
+    filled = np.where(numbers, values, pick(values, numbers.argmax(-1))[..., None])
+    best = filled.max(-1, keepdims=True) if largest else filled.min(-1, keepdims=True)
+    last_nan = values.shape[-1] - 1 - nan[..., ::-1].argmax(-1)
+    return np.where(nan.any(-1), last_nan, (numbers & (values == best)).argmax(-1))
+
+
+def extreme(windows, array, largest, return_indices, index_dtype):
+    values = windows.gather(array)
+    tap = extreme_tap(values, windows.real, largest)
+    result = windows.result(pick(values, tap))
+    if not return_indices:
+        return result
+    return result, windows.result(pick(np.broadcast_to(windows.offsets, values.shape), tap)).astype(index_dtype)
+
+
+def total(values, valid):
+    with np.errstate(all="ignore"):
+        return np.where(valid, widen(values), 0).sum(-1)
+
+
+def divide(numerator, divisor, dtype, rounding):
+    """Divide, rounding once to `dtype`."""
+    if is_float(dtype):
+        with np.errstate(all="ignore"):
+            return narrow(numerator.astype(np.longdouble) / np.asarray(divisor).astype(np.longdouble), dtype)
+    numerator, divisor = numerator.astype(object), np.asarray(divisor).astype(object)
+    numerator, divisor = np.where(divisor < 0, -numerator, numerator), abs(divisor)
+    floor, twice_rest = numerator // divisor, 2 * (numerator % divisor)
+    if rounding == "half_even":
+        up = (twice_rest > divisor) | ((twice_rest == divisor) & (floor % 2 == 1))
+    elif rounding == "half_away":
+        up = (twice_rest > divisor) | ((twice_rest == divisor) & (numerator > 0))
+    elif rounding == "trunc":
+        up = (twice_rest > 0) & (numerator < 0)
+    elif rounding == "floor":
+        up = False
+    else:
+        raise ValueError(f"unknown rounding {rounding!r}")
+    return narrow(np.where(up, floor + 1, floor), dtype)
+
+
+def norm(values, valid, p):
+    """Return the p-norm as longdouble, scaled by the largest magnitude so that no power overflows."""
+    with np.errstate(all="ignore"):
+        magnitudes = np.where(valid, abs(values.astype(np.float64)), 0)
+        largest = magnitudes.max(-1).astype(np.longdouble)
+        if p == np.inf:
+            return largest
+        powers = (magnitudes / largest[..., None]).astype(np.float64) ** p
+        scaled = largest * powers.sum(-1, dtype=np.longdouble) ** (1 / np.longdouble(p))
+        return np.where(np.isfinite(largest) & (largest > 0), scaled, largest)
+
+
+def _valid_first(values, valid):
+    order = np.lexsort((values, ~valid), axis=-1)
+    return np.take_along_axis(values, order, -1), np.take_along_axis(valid, order, -1)
+
+
+def median(values, valid, dtype, rounding):
+    if is_float(values.dtype):
+        values = values.astype(np.float64)
+    ordered, _ = _valid_first(values, valid)
+    count = np.maximum(valid.sum(-1), 1)
+    with np.errstate(invalid="ignore"):
+        middle = widen(pick(ordered, (count - 1) // 2)) + widen(pick(ordered, count // 2))
+    if is_float(values.dtype):
+        middle[(valid & np.isnan(values)).any(-1)] = np.nan
+    return divide(middle, [2], dtype, rounding)
+
+
+def mode(values, valid):
+    ordered, valid = _valid_first(values, valid)
+    taps = np.arange(values.shape[-1])
+    starts_run = np.ones(values.shape, bool)
+    starts_run[..., 1:] = ordered[..., 1:] != ordered[..., :-1]
+    run_length = taps + 1 - np.maximum.accumulate(np.where(starts_run, taps, 0), axis=-1)
+    return pick(ordered, np.where(valid, run_length, 0).argmax(-1))
