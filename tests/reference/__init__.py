@@ -26,8 +26,15 @@ __all__ = [
 ]
 
 # max_pool2d is forward.max_pool with n=2, max_pool2d_backward is backward.max_pool with n=2, and so on.
-for _family in "max_pool avg_pool adaptive_max_pool adaptive_avg_pool lp_pool fractional_max_pool max_unpool".split():
+for _family in [
+    "max_pool",
+    "avg_pool",
+    "adaptive_max_pool",
+    "adaptive_avg_pool",
+    "lp_pool",
+    "fractional_max_pool",
+    "max_unpool",
+]:
     for _n in (2, 3) if _family == "fractional_max_pool" else (1, 2, 3):
         for _module, _name in (forward, f"{_family}{_n}d"), (backward, f"{_family}{_n}d_backward"):
             globals()[_name] = partial(getattr(_module, _family), _n)
-            __all__ += [_name]

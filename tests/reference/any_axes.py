@@ -26,9 +26,9 @@ def _pool(reduce, x, windows, nan_policy, nodata, min_count):
     """Apply `reduce(values, valid)`, then fill the windows that have too few valid taps."""
     values = windows.gather(x)
     valid = np.broadcast_to(windows.real, values.shape)
-    if nan_policy == "omit" or (nodata is not None and nodata != nodata):
-        valid = valid & (values == values)
-    if nodata is not None and nodata == nodata:
+    if nan_policy == "omit" or (nodata is not None and np.isnan(nodata)):
+        valid = valid & ~np.isnan(values)
+    if nodata is not None and not np.isnan(nodata):
         nodata = np.array(nodata).astype(x.dtype)
         valid = valid & (values != nodata)
     enough = valid.sum(-1) >= min_count

@@ -35,7 +35,7 @@ def extreme_tap(values, valid, largest=True):
     if is_float(values.dtype):
         with np.errstate(invalid="ignore"):
             values = values.astype(np.float64)
-    nan = valid & (values != values)
+    nan = valid & np.isnan(values)
     numbers = valid & ~nan
     # Taps that don't compete repeat one that does.
     filled = np.where(numbers, values, pick(values, numbers.argmax(-1))[..., None])
