@@ -1,0 +1,14 @@
+"""Benchmarks of fastpool beside its peers and the memory floor.
+
+python -m bench           time the workloads and a CNN, into build/bench/results.json
+python -m bench.report    turn that file into the tables and the chart of docs/
+python -m bench.sweep     look for slow spots among random cases, or time given ones
+python -m bench.scaling   growth of time and memory with the size of the input
+"""
+
+import os
+import sys
+
+# ONNX Runtime and OpenVINO send usage reports unless this is done before they are imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
