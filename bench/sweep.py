@@ -1,0 +1,87 @@
+"""Look for slow spots: time random neighbours of the workloads, or given cases, against the floor and peers.
+
+The notation of a case is described in bench/case.py. A peer's result is checked wherever it beats fastpool.
+"""
+
+from __future__ import annotations
+
+import argparse
+import math
+import re
+import sys
+from itertools import islice
+
+from bench import worker
+from bench.case import Case
+from bench.libraries import PEERS
+from bench.neighbours import neighbours
+from bench.results import Row
+from bench.tables import number, summary
+from bench.timing import DEFAULT_THREADS, library_list
+
+_MOST_DRAWS = 100_000  # ends the search when --only matches little or nothing
+
+
+def measure(cases: list[Case], peers: list[str], threads: int, budget: float, check: bool) -> tuple[list[Row], bool]:
+    """A row for each case, and whether fastpool did them all."""
+    rows, complete = [Row(str(case), "sweep", str(case)) for case in cases], True
+    for library in ("fastpool", "floor", *peers):
+        limits = [math.inf if check else row.seconds.get("fastpool", 0.0) for row in rows]
+        for row, outcome in zip(rows, worker.times(library, cases, threads, budget, limits), strict=True):
+            if not isinstance(outcome, str):
+                row.seconds[library] = outcome
+            elif outcome != worker.UNSUPPORTED:
+                print(f"{library}: {outcome}: {row.case}", file=sys.stderr)
+                complete &= library != "fastpool"
+    return rows, complete
+
+
+def show(rows: list[Row], peers: list[str]) -> None:
+    titles = ["x floor", "ns/KiB", "µs", *(f"vs {peer}" for peer in peers)]
+    widths = [max(8, len(title)) for title in titles]
+    print(*map(str.rjust, titles, widths), " case")
+    for row in rows:
+        seconds = row.seconds.get("fastpool")
+        cells = [number(row.over_floor), number(seconds, 1024e9 / sum(Case.parse(row.case).traffic))]
+        cells += [number(seconds, 1e6), *(number(row.ratio(peer, "fastpool")) for peer in peers)]
+        print(*map(str.rjust, cells, widths), "", row.case)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench.sweep", description=__doc__)
+    parser.add_argument("--case", action="append", metavar="LINE", help="as in 'max int8 last 1x3x99x99 k=3 s=2'")
+    parser.add_argument("--count", type=int, default=300)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", default="", metavar="REGEX", help="draw only cases whose line matches")
+    parser.add_argument("--threads", type=int, default=DEFAULT_THREADS)
+    parser.add_argument("--libraries", type=library_list, default=[], help="peers, as in torch,onnxruntime")
+    parser.add_argument("--top", type=int, default=40, help="how many of the worst rows to print")
+    parser.add_argument("--check", action="store_true", help="check every result, fastpool's too (slower)")
+    options = parser.parse_args()
+
+    drawn = (case for case in islice(neighbours(options.seed), _MOST_DRAWS) if re.search(options.only, str(case)))
+    try:
+        cases = list(map(Case.parse, options.case) if options.case else islice(drawn, options.count))
+    except ValueError as error:
+        parser.error(str(error))
+    if not cases:
+        parser.error("no case matches --only")
+    peers = [library for library in options.libraries if library in PEERS]
+    budget = min(0.1, max(0.01, 3 / len(cases)))  # seconds of samples for a case
+    rows, complete = measure(cases, peers, options.threads, budget, options.check)
+
+    show(sorted(rows, key=lambda row: -(row.over_floor or 0))[: len(rows) if options.case else options.top], peers)
+    print("\n" + summary("Time over the floor", (row.over_floor for row in rows), max))
+    for peer in peers:
+        leads = {row.name: row.ratio(peer, "fastpool") or math.inf for row in rows}
+        losses = sorted((row for row in rows if leads[row.name] < 1), key=lambda row: leads[row.name])
+        overall = summary(f"Lead over {peer}", (row.ratio(peer, "fastpool") for row in rows), min)
+        print(f"\n{overall} Losses: {len(losses)}." if overall else f"\n{peer} ran none of the cases.")
+        if losses:
+            show(losses, [peer])
+    if not complete:
+        sys.exit("fastpool failed on some cases")
+
+
+if __name__ == "__main__":
+    main()
