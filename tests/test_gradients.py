@@ -99,7 +99,7 @@ def test_average_gradient_is_the_adjoint(rng):
 
 @pytest.mark.parametrize("layout", ["c", "channels_last", "fortran"])
 @pytest.mark.parametrize(
-    "bad", [np.int8(-1), np.int32(240), np.int64(-1), np.int64(2**32 + 1), np.uint64(2**63 + 1)], ids=str
+    "bad", [np.int8(-1), np.int32(240), np.int64(-1), np.int64(2**32 + 1), np.uint64(2**63 + 1)], ids=repr
 )
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_bad_index_is_reported_and_writes_nothing_outside_out(rng, isa, layout, bad, threads):
