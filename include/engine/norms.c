@@ -1,0 +1,167 @@
+/* Tiles of Lp pooling and response normalisation, and of their gradients. */
+#include "engine.h"
+
+static box real_input(worker *w, fp_slot slot, const span *spans, side which) {
+    return converted(w, input_box(w, slot, spans, which), w->math->lanes);
+}
+
+/* Writes an elementwise kernel's result in the lanes' type to `out`, which may have another. Returns its flag. */
+static bool finish(worker *w, map_name name, box out, operands given) {
+    const box result = out.type == w->math->lanes ? out : new_box(w, out.dim, w->math->lanes);
+    const bool flag = map_into(w, w->kernels->maps[name][result.type], result, given);
+    deliver(w, out, result);
+    return flag;
+}
+
+/* The powers of magnitudes, which set the flag in the context if one of them is unsafe. */
+static box fetch_powers(worker *w, const reduction *r, const span *spans) {
+    const box x = real_input(w, FP_FIRST, spans, INPUTS), powers = new_box(w, x.dim, r->lanes);
+    const bool largest = r->op == OP_MAX;
+    const operands given = {.in = {x}, .number = largest ? 1 : w->math->power};
+    *(bool *)r->context |= map_into(w, w->kernels->maps[MAP_RAISE][r->lanes], powers, given) && given.number != 1;
+    return powers;
+}
+
+static long double element_of(const worker *w, box b, const int64_t *at) {
+    const int size = size_of(b.type);
+    uint64_t bits = read_bits(size, address(b, at, w->rank));
+    if (b.swapped) bits = __builtin_bswap64(bits) >> (64 - 8 * size);
+    if (b.type == FP_BF16) bits <<= 16;
+    if (b.type != FP_F16) return read_real(b.type == FP_F64 ? FP_F64 : FP_F32, &bits);
+    const int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    const double magnitude = exponent == 31 ? (fraction ? NAN : INFINITY)
+                             : exponent     ? ldexp(1024 + fraction, exponent - 25)
+                                            : ldexp(fraction, -24);
+    return bits >> 15 ? -magnitude : magnitude;
+}
+
+/* Scaled by the largest magnitude, so that only the result itself can overflow. */
+static long double careful_norm(worker *w, const span *spans, const int64_t *output) {
+    const box taps = window_of(w, operand_box(w, FP_FIRST, spans, INPUTS), spans, output);
+    int64_t *at = origin(w);
+    long double largest = 0, sum = 0, lost = 0;
+    do {
+        const long double magnitude = fabsl(element_of(w, taps, at));
+        if (magnitude > largest || isnan(magnitude)) largest = magnitude;
+    } while (advance(at, taps.dim, w->rank));
+    if (largest == 0 || !isfinite(largest)) return largest;
+    do { /* Kahan's summation */
+        const long double term = powl(fabsl(element_of(w, taps, at)) / largest, w->math->power) - lost,
+                          next = sum + term;
+        lost = next - sum - term, sum = next;
+    } while (advance(at, taps.dim, w->rank));
+    return largest * powl(sum, 1 / (long double)w->math->power);
+}
+
+/* The sum over the windows that hold x of gradient * sign(x) * (|x| / norm) ** (p - 1). */
+static long double careful_gradient(worker *w, const span *spans, const int64_t *output) {
+    const long double x = element_of(w, operand_box(w, FP_THIRD, spans, OUTPUTS), output);
+    const box gradients = window_of(w, operand_box(w, FP_FIRST, spans, INPUTS), spans, output);
+    const box norms = window_of(w, operand_box(w, FP_SECOND, spans, INPUTS), spans, output);
+    if (x == 0 || !volume(w, norms.dim, 0)) return 0;
+    int64_t *at = origin(w);
+    long double sum = 0;
+    do sum += element_of(w, gradients, at) * powl(fabsl(x) / element_of(w, norms, at), (long double)w->math->power - 1);
+    while (advance(at, norms.dim, w->rank));
+    return x < 0 ? -sum : sum;
+}
+
+/* Redoes a tile slowly, an output at a time. */
+static void redo_tile(worker *w, const span *spans, box out,
+                      long double (*one)(worker *, const span *, const int64_t *)) {
+    const box results = new_box(w, out.dim, FP_F64);
+    int64_t *at = origin(w);
+    double *result = (double *)results.data;
+    const scratch_mark mark = w->scratch;
+    do *result++ = (double)one(w, spans, at), w->scratch = mark;
+    while (advance(at, out.dim, w->rank));
+    deliver(w, out, results);
+}
+
+void norm_tile(worker *w, span *spans) {
+    const box out = operand_box(w, FP_RESULT, spans, OUTPUTS);
+    const double p = w->math->power;
+    bool unsafe = w->math->one_by_one;
+    const reduction r = {
+        .op = isinf(p) ? OP_MAX : OP_SUM, .lanes = w->math->lanes, .fetch = fetch_powers, .context = &unsafe};
+    if (!unsafe) {
+        const box sums = reduce(w, &r, spans, NULL);
+        if (!unsafe) finish(w, MAP_ROOT, out, (operands){.in = {sums}, .number = isinf(p) ? 1 : 1 / p});
+    }
+    if (unsafe) redo_tile(w, spans, out, careful_norm);
+}
+
+static box fetch_weighted(worker *w, const reduction *r, const span *spans) {
+    const operands given = {.in = {real_input(w, FP_FIRST, spans, INPUTS), real_input(w, FP_SECOND, spans, INPUTS)},
+                            .number = 1 - w->math->power};
+    const box weighted = new_box(w, given.in[0].dim, r->lanes);
+    *(bool *)r->context |= map_into(w, w->kernels->maps[MAP_WEIGH][r->lanes], weighted, given);
+    return weighted;
+}
+
+/* The same sum as careful_gradient's, with the power of x taken out of it. */
+void norm_gradient_tile(worker *w, span *spans) {
+    const box out = operand_box(w, FP_RESULT, spans, OUTPUTS);
+    bool unsafe = false;
+    const reduction r = {.op = OP_SUM, .lanes = w->math->lanes, .fetch = fetch_weighted, .context = &unsafe};
+    const operands given = {.in = {reduce(w, &r, spans, NULL), real_input(w, FP_THIRD, spans, OUTPUTS)},
+                            .number = w->math->power - 1};
+    if (finish(w, MAP_WEIGH, out, given) || unsafe) redo_tile(w, spans, out, careful_gradient);
+}
+
+static box fetch_squares(worker *w, const reduction *r, const span *spans) {
+    const box x = real_input(w, *(const fp_slot *)r->context, spans, INPUTS);
+    return mapped(w, MAP_ROOT, r->lanes, (operands){.in = {x}, .number = 2});
+}
+
+static box sums_of_squares(worker *w, fp_slot slot, span *spans) {
+    return reduce(w, &(reduction){.op = OP_SUM, .lanes = w->math->lanes, .fetch = fetch_squares, .context = &slot},
+                  spans, NULL);
+}
+
+void response_tile(worker *w, span *spans) {
+    const box sums = sums_of_squares(w, FP_FIRST, spans);
+    finish(w, MAP_RESPOND, operand_box(w, FP_RESULT, spans, OUTPUTS),
+           (operands){.in = {real_input(w, FP_FIRST, spans, OUTPUTS), sums}});
+}
+
+/* A box over the outputs of `spans`. */
+typedef struct {
+    box whole;
+    const span *spans;
+} held;
+
+static box part_of(worker *w, held h, const span *spans, side which) {
+    dim *dims = dims_of(w, spans, which);
+    FOR_AXES (a, w) {
+        dims[a].step = h.whole.dim[a].step;
+        h.whole.data += ((which == INPUTS ? spans[a].low : spans[a].first) - h.spans[a].first) * dims[a].step;
+    }
+    h.whole.dim = dims;
+    return h.whole;
+}
+
+static box fetch_held(worker *w, const reduction *r, const span *spans) {
+    return part_of(w, *(const held *)r->context, spans, INPUTS);
+}
+
+/* With base = bias + scale * sum and direct = gradient * base ** power, the result is direct, plus
+ * 2 * power * scale * x times the sum of direct * x / base over the windows that hold x. */
+void response_gradient_tile(worker *w, span *spans) {
+    const fp_type lanes = w->math->lanes;
+    span *around = TAKE(w, span, w->rank);
+    FOR_AXES (a, w) {
+        around[a] = (span){.window = &w->plan->axis[a].forward};
+        aim(&around[a], spans[a].low, spans[a].high - spans[a].low);
+    }
+    const box sums = sums_of_squares(w, FP_SECOND, around), x = real_input(w, FP_SECOND, around, OUTPUTS);
+    const box direct =
+        mapped(w, MAP_RESPOND, lanes, (operands){.in = {real_input(w, FP_FIRST, around, OUTPUTS), sums}});
+    held shares = {mapped(w, MAP_RESPONSE_SHARE, lanes, (operands){.in = {direct, x, sums}}), around};
+    const box shared =
+        reduce(w, &(reduction){.op = OP_SUM, .lanes = lanes, .fetch = fetch_held, .context = &shares}, spans, NULL);
+    const operands given = {.in = {part_of(w, (held){direct, around}, spans, OUTPUTS),
+                                   part_of(w, (held){x, around}, spans, OUTPUTS), shared},
+                            .number = 2 * w->math->power * w->math->scale};
+    finish(w, MAP_RESPONSE_GRADIENT, operand_box(w, FP_RESULT, spans, OUTPUTS), given);
+}

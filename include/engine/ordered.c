@@ -1,0 +1,169 @@
+/* The methods in which the order of taps matters: maxima with indices, and medians and modes. */
+#include "engine.h"
+
+typedef struct {
+    lattice l; /* of the row, if it is unfolded */
+    const char *origins, *first_real;
+} ordered_pass;
+
+/* Splits rows by position modulo the stride. Each tap then finds its pixels side by side in one of those phases.
+ * Returns the first phase, and the taps' offsets from it. */
+static box unfolded(worker *w, const reduction *r, const span *row, lattice l, box src, ptrdiff_t *offsets) {
+    const int axis = w->plan->row;
+    const int64_t pixel_bytes = volume(w, src.dim, axis + 1) * size_of(src.type), length = row->high - row->low;
+    int64_t run;
+    if (l.stride == 1 && !l.lead && !l.trail && run_of(w, src, axis, &run) == axis) {
+        for (int64_t j = 0; j < l.taps; j++) offsets[j] = (l.start + j * l.dilation) * pixel_bytes;
+        return src;
+    }
+    const int64_t reached = row->count + floor_div(l.start + (l.taps - 1) * l.dilation, l.stride);
+    const destination margins = {.lead = ceil_div(l.lead, l.stride),
+                                 .trail = most(0, reached - length / l.stride),
+                                 .padding = neutral_bits(r->op, r->lanes)};
+    const int64_t phases = least(l.taps, l.stride / row->window->common);
+    const dim *extents = with_extent(w, src.dim, axis, ceil_div(length, l.stride));
+    restriding pick = {.pixel_bytes = pixel_bytes, .src_stride = l.stride, .dst_stride = 1};
+    src = as_rows(w, src, axis, true, &pick.rows);
+    box first = {0};
+    for (int64_t phase = 0; phase < phases; phase++) {
+        const box rows = new_rows(w, extents, src.type, &margins);
+        const int64_t tap = l.start + phase * l.dilation, residue = tap - floor_div(tap, l.stride) * l.stride;
+        if (!phase) first = rows;
+        pick.pixels = most(0, ceil_div(length - residue, l.stride));
+        if (pick.pixels) {
+            pick.dst = rows.data, pick.rows.dst = axis ? rows.dim[axis - 1].step : 0,
+            pick.src = src.data + residue * pixel_bytes;
+            w->kernels->restride(&pick);
+        }
+        pad_rows(w, rows, pick.pixels, &margins);
+        for (int64_t j = phase; j < l.taps; j += phases)
+            offsets[j] = (ptrdiff_t)((uintptr_t)rows.data - (uintptr_t)first.data) +
+                         floor_div(l.start + j * l.dilation, l.stride) * pixel_bytes;
+    }
+    return first;
+}
+
+/* A table has an entry for each element of an unfolded row's run, the same for all of a pixel's. */
+static char *new_table(worker *w, const sweeper *p) {
+    const int64_t bytes = p->row_run * volume(w, p->src.dim, w->plan->row + 1) * size_of(p->src.type);
+    return memset(take(w, bytes + SLACK), 0, bytes + w->vector_bytes);
+}
+
+INLINE void set_entries(int size, char *table, int64_t pixel, range outputs, int64_t value, int64_t step) {
+    table += outputs.first * pixel * size;
+    if (pixel == 1)
+        for (int64_t o = 0; o < outputs.last - outputs.first; o++) write_bits(size, table + o * size, value + o * step);
+    else
+        for (int64_t o = outputs.first; o < outputs.last; o++, value += step)
+            for (int64_t i = 0; i < pixel; i++, table += size) write_bits(size, table, value);
+}
+
+/* Gives these outputs `value`, `value + step` and so on. */
+static void set_table(worker *w, const sweeper *p, char *table, range outputs, int64_t value, int64_t step) {
+    const int64_t pixel = volume(w, p->src.dim, w->plan->row + 1);
+    switch (size_of(p->src.type)) {
+    case 1: set_entries(1, table, pixel, outputs, value, step); break;
+    case 2: set_entries(2, table, pixel, outputs, value, step); break;
+    case 4: set_entries(4, table, pixel, outputs, value, step); break;
+    default: set_entries(8, table, pixel, outputs, value, step);
+    }
+}
+
+static void list_origins(worker *w, const sweeper *p, ordered_pass *o) {
+    const lattice l = o->l;
+    const int64_t weight = w->plan->axis[w->plan->row].weight;
+    char *origins = new_table(w, p), *first_real = new_table(w, p);
+    set_table(w, p, origins, (range){0, p->row_run}, (p->spans[w->plan->row].low + l.start) * weight,
+              l.stride * weight);
+    for (int64_t i = 0, start = l.start; start < 0 && i < p->row_run; i++, start += l.stride)
+        set_table(w, p, first_real, (range){i, i + 1}, ceil_div(-start, l.dilation) * l.dilation * weight, 0);
+    o->origins = origins, o->first_real = first_real;
+}
+
+static char *twin_at(const sweeper *p, const char *dst) {
+    return p->dst.twin + (dst - p->dst.data) / size_of(p->dst.type) * p->dst.twin_size;
+}
+
+static void visit_locate(worker *w, const sweeper *p, sweep *s, tap_indices where) {
+    const ordered_pass *o = p->context;
+    const char *earlier = p->src.twin ? p->src.twin + (s->src - p->src.data) : NULL;
+    const locating l = {twin_at(p, s->dst), p->dst.twin_size, earlier,      where.position,
+                        where.deltas,       o->origins,       o->first_real};
+    if (s->taps) w->kernels->locate[p->src.type](s, &l);
+}
+
+/* Batcher's merge exchange, which sorts any count of taps. Returns its comparators, and lists them if given room. */
+static int64_t sorting_network(int taps, uint16_t *pairs) {
+    int64_t count = 0;
+    const int top = taps > 1 ? 1 << (31 - __builtin_clz(taps - 1)) : 0;
+    for (int bit = top; bit; bit /= 2) {
+        for (int limit = top, distance = bit, side = 0; distance; distance = limit - bit, limit /= 2, side = bit) {
+            for (int i = 0; i < taps - distance; i++) {
+                if ((i & bit) != side) continue;
+                if (pairs) pairs[2 * count] = (uint16_t)i, pairs[2 * count + 1] = (uint16_t)(i + distance);
+                count++;
+            }
+        }
+    }
+    return count;
+}
+
+/* The real taps of each window of a padded row. */
+static const char *list_counts(worker *w, const sweeper *p, lattice l, int64_t taps) {
+    const span *row = &p->spans[w->plan->row];
+    char *counts = new_table(w, p);
+    set_table(w, p, counts, (range){0, row->count}, taps, 0);
+    const int64_t leading = least(row->count, ceil_div(l.lead, l.stride));
+    const int64_t trailing = most(leading, row->count - ceil_div(l.trail, l.stride));
+    for (int64_t i = leading ? 0 : trailing; i < row->count; i = i + 1 == leading ? trailing : i + 1)
+        set_table(w, p, counts, (range){i, i + 1}, taps / l.taps * taps_of(row, row->first + i).count, 0);
+    return counts;
+}
+
+static void visit_rank(worker *w, const sweeper *p, sweep *s, tap_indices where) {
+    (void)where;
+    const ordered_pass *o = p->context;
+    ranking r = {.upper = twin_at(p, s->dst),
+                 .mode = w->math->family == FP_MODE,
+                 .missing = skips_missing(w->math),
+                 .floats = is_float(w->math->lanes),
+                 .min_count = w->math->min_count,
+                 .comparators = sorting_network(s->taps, NULL),
+                 .spare = take(w, s->taps * w->vector_bytes)};
+    uint16_t *network = TAKE(w, uint16_t, 2 * r.comparators);
+    sorting_network(s->taps, network);
+    r.network = network;
+    if (!r.missing && (o->l.lead || o->l.trail)) r.counts = list_counts(w, p, o->l, s->taps);
+    w->kernels->rank[p->src.type](s, &r);
+}
+
+static box locate_along_rows(worker *w, const span *spans, box src) {
+    spread_rows s = spread_over(w, spans, src);
+    box result = new_box(w, with_extent(w, src.dim, w->plan->row, s.count), src.type);
+    result.twin = new_box(w, result.dim, src.type).data, result.twin_size = size_of(src.type);
+    s.dst = result.data;
+    w->kernels->locate_along[src.type](&s, result.twin);
+    return result;
+}
+
+/* Only a first pass may run along the row. Later ones carry the indices of earlier ones. */
+box reduce_ordered(worker *w, const reduction *r, fp_pass pass, const span *spans, box src, const destination *to) {
+    if (pass.method == FP_SPREAD) return locate_along_rows(w, spans, src);
+    ordered_pass o = {0};
+    sweeper p = {.src = src,
+                 .spans = spans,
+                 .axes = pass.axes,
+                 .twins = true,
+                 .visit = r->kind == LOCATED ? visit_locate : visit_rank,
+                 .context = &o};
+    if (pass.method == FP_UNFOLD) {
+        const span *row = &spans[w->plan->row];
+        o.l = lattice_of(row);
+        ptrdiff_t *offsets = TAKE(w, ptrdiff_t, o.l.taps);
+        p.src = unfolded(w, r, row, o.l, src, offsets);
+        p.axes &= ~((uint64_t)1 << w->plan->row);
+        p.row_run = row->count, p.row_taps = (int)o.l.taps, p.row_offsets = offsets;
+        if (r->kind == LOCATED) list_origins(w, &p, &o);
+    }
+    return run_sweeps(w, &p, r->lanes, to);
+}

@@ -1,0 +1,261 @@
+/* The methods that reduce values alone: maxima, minima and sums. */
+#include "engine.h"
+
+#define SCAN_BLOCK 64    /* outputs: their rows stay cached between the scan's two directions */
+#define RADIX 4          /* of a long row's partial results: the fewest loads and stores per doubling of the window */
+#define LEVEL_BYTES 6144 /* rows at a time in a long row's levels, so that all levels stay in L1 */
+
+static const destination anywhere = {0};
+
+static const reducer *reducer_for(const worker *w, const reduction *r, fp_type source) {
+    return w->kernels->reducers[r->op][source][r->lanes];
+}
+
+/* Any number of taps: a stencil takes the odd ones, and then groups extend its result. */
+static void apply_stencil(const reducer *kernels, sweep *s) {
+    const double divisor = s->divisor;
+    int left = s->taps > STENCIL_TAPS ? (s->taps - 2) / EXTEND_TAPS * EXTEND_TAPS : 0;
+    s->taps -= left, s->divisor = left ? 0 : divisor;
+    kernels->stencil(s);
+    for (s->offsets += s->taps; left; s->offsets += EXTEND_TAPS) {
+        left -= EXTEND_TAPS, s->divisor = left ? 0 : divisor;
+        kernels->extend(s);
+    }
+}
+
+static void visit_stencil(worker *w, const sweeper *p, sweep *s, tap_indices where) {
+    (void)where;
+    apply_stencil(reducer_for(w, p->context, p->src.type), s);
+}
+
+static box stencil_pass(worker *w, const reduction *r, uint64_t axes, const span *spans, box src,
+                        const destination *to) {
+    sweeper p = {.src = src, .spans = spans, .axes = axes, .visit = visit_stencil, .context = r};
+    return run_sweeps(w, &p, r->lanes, to);
+}
+
+/* The source of a pass along the row: contiguous rows, with margins if it wants them. */
+static box prepared_rows(worker *w, const reduction *r, const span *spans, box src, const destination *wanted) {
+    int64_t run;
+    if (src.margins) return src;
+    if (run_of(w, src, w->plan->row, &run) != w->plan->row) src = gathered(w, src);
+    return wanted->margins ? stencil_pass(w, r, 0, spans, src, wanted) : src;
+}
+
+static destination margins_for(const reduction *r, lattice l) {
+    return (destination){.margins = l.lead || l.trail || l.taps > STENCIL_TAPS,
+                         .lead = l.lead,
+                         .trail = l.trail,
+                         .padding = neutral_bits(r->op, r->lanes)};
+}
+
+/* The margins that a pass wants around the rows of its source. */
+destination wanted_by(worker *w, const reduction *r, fp_pass pass, const span *spans) {
+    const span *row = &spans[w->plan->row];
+    const bool padded = (pass.method == FP_DENSE || pass.method == FP_HALVE) && row->window->kind == FP_REGULAR;
+    return padded ? margins_for(r, lattice_of(row)) : anywhere;
+}
+
+/* The windows of every `period`-th output from `phase` on share a grid of taps; here they count along it. */
+static void scan_phase(worker *w, const sweeper *p, const sweep *s, int a, int64_t phase, int64_t period) {
+    const span *axis = &p->spans[a];
+    const fp_window *v = axis->window;
+    const int64_t start = (axis->first + phase) * v->stride - v->before - axis->low;
+    const int64_t first_tap = floor_div(start, v->dilation), grid = start - first_tap * v->dilation;
+    const int64_t on_grid = most(0, ceil_div(axis->high - axis->low - grid, v->dilation));
+    const int64_t count = ceil_div(axis->count - phase, period), advance = v->stride / v->common;
+    range *windows = TAKE(w, range, count);
+    for (int64_t o = 0; o < count; o++) {
+        const int64_t first = first_tap + o * advance;
+        windows[o] = (range){least(most(first, 0), on_grid), least(most(first + v->kernel, 0), on_grid)};
+    }
+    scan_block block = {.tap_step = on_grid > 1 ? v->dilation * p->src.dim[a].step : 0,
+                        .dst_step = count > 1 ? period * p->dst.dim[a].step : 0};
+    sweep part = *s;
+    part.src += on_grid ? grid * p->src.dim[a].step : 0, part.dst += phase * p->dst.dim[a].step;
+    for (int64_t o = 0; o < count; o += block.count, part.dst += block.count * block.dst_step) {
+        block.windows = windows + o, block.count = 1;
+        while (block.count < least(SCAN_BLOCK, count - o) && windows[o + block.count].first <= windows[o].last)
+            block.count++;
+        reducer_for(w, p->context, p->src.type)->scan(&part, &block);
+    }
+}
+
+static void visit_scan(worker *w, const sweeper *p, sweep *s, tap_indices where) {
+    (void)where;
+    const int a = __builtin_ctzll(p->whole);
+    const int64_t period = p->spans[a].window->dilation / p->spans[a].window->common;
+    for (int64_t phase = 0; phase < least(period, p->spans[a].count); phase++) scan_phase(w, p, s, a, phase, period);
+}
+
+static box scan_pass(worker *w, const reduction *r, uint64_t axis, const span *spans, box src, const destination *to) {
+    sweeper p = {.src = converted(w, src, r->lanes), .spans = spans, .whole = axis, .visit = visit_scan, .context = r};
+    return run_sweeps(w, &p, r->lanes, to->divisor != 0 ? &anywhere : to);
+}
+
+typedef struct {
+    const reduction *r;
+    lattice l;
+    int64_t pixel_bytes;
+} long_row;
+
+/* Level n holds the results of RADIX ** n taps, for a few rows as one flat run. A window then needs a few entries of
+ * the top level. Extremes let the last one overlap; sums take what is left from the lower levels. */
+static void visit_long_row(worker *w, const sweeper *p, sweep *s, tap_indices where) {
+    (void)where;
+    const long_row *row = p->context;
+    const reducer *kernels = reducer_for(w, row->r, p->src.type);
+    const int64_t size = size_of(p->src.type), tap_bytes = row->l.dilation * row->pixel_bytes;
+    const int64_t pitch = s->inner.src, at_once = pitch ? most(1, least(s->inner.count, LEVEL_BYTES / pitch)) : 1;
+    const int64_t row_bytes = s->run * size + (row->l.taps - 1) * tap_bytes;
+    const char *levels[32];
+    int top = 0;
+    for (int64_t unit = 1; row->l.taps > (RADIX + 2) * unit; unit *= RADIX)
+        levels[++top] = take(w, (at_once - 1) * pitch + row_bytes + SLACK);
+    ptrdiff_t *offsets = TAKE(w, ptrdiff_t, RADIX *(top + 2));
+    const loop once = {1, 0, 0, 0};
+    for (int64_t outer = 0; outer < s->outer.count; outer++) {
+        for (int64_t done = 0; done < s->inner.count; done += at_once) {
+            const loop rows = {least(at_once, s->inner.count - done), pitch, s->inner.dst, 0};
+            levels[0] = s->src + s->offsets[0] + outer * s->outer.src + done * pitch;
+            int64_t unit = 1;
+            for (int level = 1; level <= top; level++, unit *= RADIX) {
+                for (int j = 0; j < RADIX; j++) offsets[j] = j * unit * tap_bytes;
+                const int64_t bytes = (rows.count - 1) * pitch + row_bytes - (RADIX * unit - 1) * tap_bytes;
+                kernels->stencil(&(sweep){(char *)levels[level], levels[level - 1], once, once, bytes / size, RADIX,
+                                          offsets, 0, false});
+            }
+            int count = 0;
+            for (int64_t covered = 0, level = top; covered < row->l.taps; covered += unit) {
+                if (row->r->op != OP_SUM) covered = least(covered, row->l.taps - unit);
+                while (covered + unit > row->l.taps) unit /= RADIX, level--;
+                offsets[count++] = (ptrdiff_t)((uintptr_t)levels[level] - (uintptr_t)levels[top]) + covered * tap_bytes;
+            }
+            char *dst = s->dst + outer * s->outer.dst + done * s->inner.dst;
+            apply_stencil(kernels, &(sweep){dst, levels[top], once, rows, s->run, count, offsets, s->divisor, false});
+        }
+    }
+}
+
+/* Results at every pixel from the first window's to the last's, of which a stride then keeps some. */
+static box dense_pass(worker *w, const reduction *r, uint64_t outer_axes, const span *spans, lattice l, box src,
+                      const destination *to) {
+    const int row = w->plan->row;
+    const int64_t count = spans[row].count, pixel = volume(w, src.dim, row + 1);
+    const long_row levels = {r, l, pixel * size_of(src.type)};
+    const bool is_long = l.taps > STENCIL_TAPS, strided = l.stride > 1 && count > 1;
+    ptrdiff_t offsets[STENCIL_TAPS];
+    sweeper p = {.src = src,
+                 .spans = spans,
+                 .axes = outer_axes,
+                 .row_run = (count - 1) * l.stride + 1,
+                 .row_taps = is_long ? 1 : (int)l.taps,
+                 .row_offsets = offsets,
+                 .visit = is_long ? visit_long_row : visit_stencil,
+                 .context = is_long ? (const void *)&levels : r};
+    for (int j = 0; j < p.row_taps; j++) offsets[j] = (l.start + j * l.dilation) * levels.pixel_bytes;
+    const box all = run_sweeps(w, &p, r->lanes, strided ? &anywhere : to);
+    if (!strided) return all;
+
+    const box kept = new_box(w, with_extent(w, all.dim, row, count), r->lanes);
+    restriding pick = {kept.data, all.data, {0}, count, pixel * size_of(r->lanes), l.stride, 1};
+    rows_of(w, all, row, &pick.rows);
+    pick.rows.dst = count * pick.pixel_bytes;
+    w->kernels->restride(&pick);
+    return kept;
+}
+
+/* The adjoint of a stride is a row with zeros between its pixels, under windows of stride 1. */
+static box stuffed_pass(worker *w, const reduction *r, const span *spans, box src, const destination *to) {
+    const int row = w->plan->row;
+    const span *given = &spans[row];
+    fp_window window = *given->window;
+    const int64_t stride = window.stride;
+    window.kind = FP_REGULAR, window.stride = 1, window.before = (window.kernel - 1) * window.dilation - window.before;
+    const span stuffed = {&window, given->first, given->count, given->low * stride, (given->high - 1) * stride + 1,
+                          0,       false};
+    const lattice l = lattice_of(&stuffed);
+    const destination margins = margins_for(r, l);
+
+    restriding spaced = {.pixels = given->high - given->low, .src_stride = 1, .dst_stride = stride};
+    spaced.src = (src = as_rows(w, converted(w, src, r->lanes), row, true, &spaced.rows)).data;
+    const box rows = new_rows(w, with_extent(w, src.dim, row, stuffed.high - stuffed.low), r->lanes, &margins);
+    spaced.dst = rows.data, spaced.rows.dst = row ? rows.dim[row - 1].step : 0, spaced.pixel_bytes = rows.dim[row].step;
+    w->kernels->restride(&spaced);
+    pad_rows(w, rows, rows.dim[row].extent, &margins);
+    return dense_pass(w, r, 0, spans, l, rows, to);
+}
+
+static void visit_halve(worker *w, const sweeper *p, sweep *s, tap_indices where) {
+    (void)where;
+    const reduction *r = p->context;
+    const reducer *kernels = reducer_for(w, r, p->src.type);
+    s->lone_first = r->op == OP_SUM && p->row_taps > 1 && p->row_offsets[1] - p->row_offsets[0] == size_of(p->src.type);
+    (s->taps ? kernels->halve : kernels->stencil)(s);
+}
+
+/* Taps go in pairs. Of an odd count, the first pair overlaps the next; a sum then masks the tap that they share. */
+static box halve_pass(worker *w, const reduction *r, uint64_t outer_axes, const span *spans, lattice l, box src,
+                      const destination *to) {
+    ptrdiff_t offsets[HALVE_TAPS];
+    sweeper p = {.src = src,
+                 .spans = spans,
+                 .axes = outer_axes,
+                 .row_run = spans[w->plan->row].count,
+                 .row_taps = (int)(l.taps + 1) / 2,
+                 .row_offsets = offsets,
+                 .visit = visit_halve,
+                 .context = r};
+    for (int j = 0; j < p.row_taps; j++) offsets[j] = (l.start + most(0, 2 * j - l.taps % 2)) * size_of(src.type);
+    return run_sweeps(w, &p, r->lanes, to);
+}
+
+/* The row's windows over the source's rows. They count from the start of the whole axis. */
+spread_rows spread_over(worker *w, const span *spans, box src) {
+    const span *row = &spans[w->plan->row];
+    loop rows;
+    src = as_rows(w, src, w->plan->row, true, &rows);
+    range *windows = TAKE(w, range, row->count);
+    for (int64_t o = 0; o < row->count; o++) {
+        const taps t = taps_of(row, row->first + o);
+        windows[o] = (range){t.first, t.first + t.count};
+    }
+    return (spread_rows){NULL,       (const char *)((uintptr_t)src.data - row->low * size_of(src.type)),
+                         rows.count, rows.src,
+                         windows,    row->count};
+}
+
+static box spread_pass(worker *w, const reduction *r, const span *spans, box src) {
+    const reducer *kernels = reducer_for(w, r, r->lanes);
+    const int size = size_of(r->lanes), lanes = w->vector_bytes / size;
+    spread_rows s = spread_over(w, spans, converted(w, src, r->lanes));
+    box result = new_box(w, with_extent(w, src.dim, w->plan->row, s.count), r->lanes);
+    int64_t share = lanes / least(SPREAD_WINDOWS, lanes);
+    s.dst = result.data = take(w, s.rows * s.count * share * size + SLACK);
+    kernels->spread(&s);
+    const loop once = {1, 0, 0, 0};
+    const ptrdiff_t here = 0;
+    while (share /= 2)
+        kernels->halve(
+            &(sweep){s.dst, s.dst, once, once, round_up(s.rows * s.count * share, lanes), 1, &here, 0, false});
+    return result;
+}
+
+box reduce_values(worker *w, const reduction *r, fp_pass pass, const span *spans, box src, const destination *to) {
+    if (!reducer_for(w, r, src.type)) src = converted(w, src, r->lanes);
+    switch (pass.method) {
+    case FP_STENCIL: return stencil_pass(w, r, pass.axes, spans, src, to);
+    case FP_SCAN: return scan_pass(w, r, pass.axes, spans, src, to);
+    case FP_SPREAD: return spread_pass(w, r, spans, src);
+    default: break;
+    }
+    const span *row = &spans[w->plan->row];
+    if (row->window->kind == FP_ADJOINT) return stuffed_pass(w, r, spans, src, to);
+    const lattice l = lattice_of(row);
+    const destination wanted = margins_for(r, l);
+    const uint64_t outer_axes = pass.axes & ~((uint64_t)1 << w->plan->row);
+    src = prepared_rows(w, r, spans, src, &wanted);
+    /* The end of a piece may leave too few taps, or an odd count where only one pair can be masked. */
+    const bool pairs = l.taps > 1 && !(l.taps % 2 && r->op == OP_SUM && outer_axes);
+    return (pass.method == FP_HALVE && pairs ? halve_pass : dense_pass)(w, r, outer_axes, spans, l, src, to);
+}

@@ -1,0 +1,224 @@
+/* Tiles that follow indices: the gradient of maxima, unpooling, and its gradient.
+ *
+ * The axes are those of whole planes, then the pooled ones in their logical order, then maybe channels. A scatter's
+ * tile owns a band of rows of its planes, so it needs no atomics, and takes the values in row-major order, so the
+ * result is the same for any bands. Every index is checked where it is used. */
+#include "engine.h"
+
+#define ZERO_AHEAD 8192 /* bytes cleared at a time, just before they are needed and still in L1 when they are */
+
+static int first_pooled_axis(const worker *w) {
+    int a = 0;
+    while (!w->plan->axis[a].weight) a++;
+    return a;
+}
+
+static box index_planes(worker *w, const span *spans, side which, int axis, loop *planes) {
+    box b = input_box(w, FP_SECOND, spans, which);
+    if (b.type == FP_U64) b.type = FP_I64; /* the upper half turns negative, and is as bad as before */
+    return as_rows(w, b.type == FP_I32 ? b : converted(w, b, FP_I64), axis, false, planes);
+}
+
+/* One plane's band. Places count pixels from its start. */
+typedef struct {
+    char *data;
+    int64_t start, size, plane, channels, pixel_bytes;
+    uint64_t zeroed;
+} band;
+
+static _Noreturn void reject(worker *w, const band *b, int64_t index) {
+    fail(w, (uint64_t)index < (uint64_t)b->plane ? FP_STRAY_INDEX : FP_BAD_INDEX, index);
+}
+
+static void zero_until(band *b, uint64_t end) {
+    memset(b->data + b->zeroed * b->pixel_bytes, 0, (end - b->zeroed) * b->pixel_bytes);
+    b->zeroed = end;
+}
+
+/* For a place past the cleared ones, so one comparison guards both the bounds and the clearing. */
+static __attribute__((noinline)) uint64_t reach_place(worker *w, band *b, uint64_t place) {
+    if (place >= (uint64_t)b->size) reject(w, b, (int64_t)(place + b->start));
+    zero_until(b, least(b->size, place + 1 + ZERO_AHEAD / b->pixel_bytes));
+    return b->zeroed;
+}
+
+typedef struct {
+    fp_type type; /* floats are added, and bits are put */
+    int index_size;
+} scattering;
+
+INLINE void land(fp_type type, char *cell, const char *value) {
+    if (type == FP_F32) {
+        float a, b;
+        memcpy(&a, cell, 4), memcpy(&b, value, 4), a += b, memcpy(cell, &a, 4);
+    } else if (type == FP_F64) {
+        write_bits(8, cell, real_bits(type, read_real(type, cell) + read_real(type, value)));
+    } else {
+        memcpy(cell, value, size_of(type));
+    }
+}
+
+/* Rows that only this band reads. An index into another band is a stray. */
+INLINE void scatter_own(scattering k, bool one_channel, worker *w, band *b, const char *values, const char *indices,
+                        int64_t pixels) {
+    const int size = size_of(k.type);
+    const int64_t run = one_channel ? pixels : b->channels, pixel_bytes = one_channel ? size : b->pixel_bytes;
+    const uint64_t start = b->start;
+    char *const data = b->data;
+    uint64_t zeroed = b->zeroed;
+    for (int64_t line = one_channel ? 1 : pixels; line; line--, values += run * size, indices += run * k.index_size) {
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < run; i++) {
+            const uint64_t place = read_signed(k.index_size, indices + i * k.index_size) - start;
+            if (RARELY(place >= zeroed)) zeroed = reach_place(w, b, place);
+            land(k.type, data + place * pixel_bytes + (one_channel ? 0 : i * size), values + i * size);
+        }
+    }
+}
+
+/* Rows that a neighbouring band reads too. Between them they own the indices in `allowed`. */
+INLINE void scatter_shared(scattering k, worker *w, band *b, const char *values, const char *indices, int64_t pixels,
+                           range allowed) {
+    const int size = size_of(k.type);
+    char elsewhere[8] = {0};
+    for (; pixels; pixels--) {
+        for (int64_t c = 0; c < b->channels; c++, values += size, indices += k.index_size) {
+            const int64_t index = read_signed(k.index_size, indices);
+            if (RARELY(index < allowed.first || index >= allowed.last)) reject(w, b, index);
+            const uint64_t mine = -(uint64_t)((uint64_t)(index - b->start) < (uint64_t)b->size),
+                           place = (index - b->start) & mine;
+            if (RARELY(place >= b->zeroed)) reach_place(w, b, place);
+            const uintptr_t cell = (uintptr_t)(b->data + place * b->pixel_bytes + c * size);
+            land(k.type, (char *)((cell & mine) | ((uintptr_t)elsewhere & ~mine)), values);
+        }
+    }
+}
+
+/* A band's pixels of values: those shared with the band before, its own, and those shared with the one after. */
+typedef struct {
+    band b;
+    box values, indices;
+    loop value_planes, index_planes, planes;
+    int64_t pixels[3];
+    range allowed[3];
+} scatter_job;
+
+INLINE void scatter_planes(scattering k, worker *w, const scatter_job *job) {
+    for (int64_t plane = 0; plane < job->planes.count; plane++) {
+        band b = job->b;
+        b.data += plane * job->planes.src;
+        const char *values = job->values.data + plane * job->value_planes.src,
+                   *indices = job->indices.data + plane * job->index_planes.src;
+        for (int part = 0; part < 3; part++) {
+            const int64_t pixels = job->pixels[part];
+            if (part != 1)
+                scatter_shared(k, w, &b, values, indices, pixels, job->allowed[part]);
+            else if (b.channels == 1)
+                scatter_own(k, true, w, &b, values, indices, pixels);
+            else
+                scatter_own(k, false, w, &b, values, indices, pixels);
+            values += pixels * b.channels * size_of(k.type), indices += pixels * b.channels * k.index_size;
+        }
+        if (b.zeroed < (uint64_t)b.size) zero_until(&b, b.size);
+    }
+}
+
+INLINE void scatter_as(fp_type type, worker *w, const scatter_job *job) {
+    if (job->indices.type == FP_I32)
+        scatter_planes((scattering){type, 4}, w, job);
+    else
+        scatter_planes((scattering){type, 8}, w, job);
+}
+
+/* Bands are at least a window high, so a row of values is shared with one neighbour at most. */
+static void share_rows(const fp_axis *axis, const span *rows, int64_t row_pixels, scatter_job *job) {
+    const int64_t end = rows->first + rows->count, after = least(axis->tile, axis->window.count - end);
+    span other = *rows;
+    int64_t own_first = rows->low, own_end = rows->high;
+    if (rows->first)
+        aim(&other, rows->first - axis->tile, axis->tile), own_first = least(most(own_first, other.high), own_end);
+    if (after) aim(&other, end, after), own_end = most(least(own_end, other.low), own_first);
+    job->pixels[0] = (own_first - rows->low) * row_pixels;
+    job->pixels[1] = (own_end - own_first) * row_pixels;
+    job->pixels[2] = (rows->high - own_end) * row_pixels;
+    job->allowed[0] = (range){(rows->first - axis->tile) * axis->weight, end * axis->weight};
+    job->allowed[2] = (range){rows->first * axis->weight, (end + after) * axis->weight};
+}
+
+void scatter_tile(worker *w, span *spans) {
+    const int axis = first_pooled_axis(w);
+    const fp_type lanes = w->math->lanes;
+    const int64_t weight = w->plan->axis[axis].weight;
+    const box out = operand_box(w, FP_RESULT, spans, OUTPUTS);
+    if (spans[axis].low >= spans[axis].high) {
+        fill_box(w, out, 0);
+        return;
+    }
+    scatter_job job;
+    job.values = as_rows(w, converted(w, input_box(w, FP_FIRST, spans, INPUTS), lanes), axis, false, &job.value_planes);
+    job.indices = index_planes(w, spans, INPUTS, axis, &job.index_planes);
+    box result = out;
+    if (out.type != lanes || !rows_of(w, out, axis, &job.planes))
+        rows_of(w, result = new_box(w, out.dim, lanes), axis, &job.planes);
+    const int64_t channels = volume(w, out.dim, w->plan->row + 1);
+    job.b = (band){result.data,
+                   spans[axis].first * weight,
+                   spans[axis].count * weight,
+                   spans[axis].window->count * weight,
+                   channels,
+                   channels * size_of(lanes),
+                   0};
+    const int64_t band_bytes = job.b.size * job.b.pixel_bytes;
+    if (band_bytes <= ZERO_AHEAD && job.planes.src == band_bytes) {
+        memset(result.data, 0, job.planes.count * band_bytes);
+        job.b.zeroed = job.b.size;
+    }
+    share_rows(&w->plan->axis[axis], &spans[axis], volume(w, job.values.dim, axis + 1) / channels, &job);
+    switch (w->math->family == FP_SCATTER_ADD ? lanes : unsigned_of(size_of(lanes))) {
+    case FP_F32: scatter_as(FP_F32, w, &job); break;
+    case FP_F64: scatter_as(FP_F64, w, &job); break;
+    case FP_U8: scatter_as(FP_U8, w, &job); break;
+    case FP_U16: scatter_as(FP_U16, w, &job); break;
+    case FP_U32: scatter_as(FP_U32, w, &job); break;
+    default: scatter_as(FP_U64, w, &job);
+    }
+    deliver(w, out, result);
+}
+
+/* Backwards, so that of repeated indices the last one meets its place untaken. */
+INLINE void gather_plane(int size, worker *w, char *dst, const char *src, box indices, const band *b, int64_t pixels,
+                         uint8_t *taken) {
+    const int index_size = size_of(indices.type);
+    const int64_t channels = b->channels, plane = b->plane;
+    memset(taken, 0, plane * channels);
+    for (int64_t i = pixels * channels - 1, c = channels - 1; i >= 0; i--, c = (c ? c : channels) - 1) {
+        const int64_t index =
+            index_size == 4 ? read_signed(4, indices.data + 4 * i) : read_signed(8, indices.data + 8 * i);
+        if (RARELY((uint64_t)index >= (uint64_t)plane)) fail(w, FP_BAD_INDEX, index);
+        const int64_t place = index * channels + c;
+        write_bits(size, dst + i * size, read_bits(size, src + place * size) & ((uint64_t)taken[place] - 1));
+        taken[place] = 1;
+    }
+}
+
+void gather_tile(worker *w, span *spans) {
+    const int axis = first_pooled_axis(w);
+    loop sources, index_loop, planes;
+    const box src = as_rows(w, input_box(w, FP_FIRST, spans, INPUTS), axis, false, &sources);
+    box indices = index_planes(w, spans, OUTPUTS, axis, &index_loop);
+    const box out = operand_box(w, FP_RESULT, spans, OUTPUTS);
+    box result = out;
+    if (!rows_of(w, out, axis, &planes)) rows_of(w, result = new_box(w, out.dim, out.type), axis, &planes);
+    const int64_t channels = volume(w, out.dim, w->plan->row + 1), pixels = volume(w, out.dim, axis) / channels;
+    const band b = {.plane = volume(w, src.dim, axis) / channels, .channels = channels};
+    uint8_t *taken = take(w, b.plane * channels);
+    for (int64_t plane = 0; plane < planes.count; plane++, indices.data += index_loop.src) {
+        char *dst = result.data + plane * planes.src;
+        const char *from = src.data + plane * sources.src;
+        switch (size_of(out.type)) {
+        case 2: gather_plane(2, w, dst, from, indices, &b, pixels, taken); break;
+        case 4: gather_plane(4, w, dst, from, indices, &b, pixels, taken); break;
+        default: gather_plane(8, w, dst, from, indices, &b, pixels, taken);
+        }
+    }
+    deliver(w, out, result);
+}

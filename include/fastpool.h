@@ -1,0 +1,165 @@
+/* All that Cython sees: the plan of one call, and the functions that run a share of its tasks. */
+#ifndef FASTPOOL_H
+#define FASTPOOL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define FP_MAX_AXES 64
+
+typedef enum {
+    FP_BOOL,
+    FP_U8,
+    FP_I8,
+    FP_U16,
+    FP_I16,
+    FP_U32,
+    FP_I32,
+    FP_U64,
+    FP_I64,
+    FP_F16,
+    FP_BF16,
+    FP_F32,
+    FP_F64,
+    FP_TYPES
+} fp_type;
+
+/* What a task computes, and from which operands. */
+typedef enum {
+    FP_MAX,               /* FIRST: data. SECOND: samples, for fractional windows. */
+    FP_MIN,               /* as FP_MAX */
+    FP_SUM,               /* FIRST: data, or the gradient of an average */
+    FP_NORM,              /* FIRST: data */
+    FP_NORM_GRADIENT,     /* FIRST: gradient. SECOND: norms. THIRD: data. */
+    FP_RESPONSE,          /* FIRST: data */
+    FP_RESPONSE_GRADIENT, /* FIRST: gradient. SECOND: data. */
+    FP_MEDIAN,            /* FIRST: data */
+    FP_MODE,              /* FIRST: data */
+    FP_SCATTER_ADD,       /* FIRST: values. SECOND: indices. */
+    FP_SCATTER_PUT,       /* as FP_SCATTER_ADD */
+    FP_GATHER_LAST        /* FIRST: the planes to read. SECOND: indices. */
+} fp_family;
+
+typedef enum { FP_FIRST, FP_SECOND, FP_THIRD, FP_RESULT, FP_INDICES, FP_OPERANDS } fp_slot;
+
+typedef enum {
+    FP_KEPT,      /* not pooled */
+    FP_REGULAR,   /* taps at o*stride - before + j*dilation */
+    FP_ADJOINT,   /* output i reads the regular windows that hold input i */
+    FP_ADAPTIVE,  /* its own adjoint, with length and count swapped */
+    FP_FRACTIONAL /* differs from plane to plane */
+} fp_window_kind;
+
+/* Which of `length` inputs each of `count` outputs reads, along one axis. */
+typedef struct {
+    fp_window_kind kind;
+    int64_t length, count, kernel, stride, dilation, before, after;
+    int64_t common;  /* gcd(stride, dilation) */
+    int64_t inverse; /* of stride / common, modulo dilation / common */
+} fp_window;
+
+typedef struct {
+    fp_window window;
+    fp_window forward;         /* in a gradient: the windows that `window` is the adjoint of */
+    int64_t weight;            /* of this axis in an index */
+    int64_t sample;            /* byte offset of this axis's fractional sample */
+    int64_t tile;              /* outputs per task */
+    int64_t piece;             /* most inputs reduced at once; longer ranges are halved and merged */
+    int64_t step[FP_OPERANDS]; /* bytes */
+} fp_axis;
+
+/* How a pass reduces its axes. The last four run along the row, the innermost pooled axis. */
+typedef enum {
+    FP_STENCIL, /* load every tap; vectors run along the axes behind the pooled ones */
+    FP_SCAN,    /* running results from both sides of a pivot, for long windows */
+    FP_DENSE,   /* a result at every pixel of the row, of which the stride keeps some */
+    FP_HALVE,   /* stride 2: combine even and odd lanes */
+    FP_SPREAD,  /* vectors run along each window */
+    FP_UNFOLD   /* split the row by position modulo the stride, which makes the stride 1 */
+} fp_method;
+
+typedef struct {
+    fp_method method;
+    uint64_t axes; /* a bit per axis */
+} fp_pass;
+
+typedef enum { FP_HALF_EVEN, FP_HALF_AWAY, FP_TRUNC, FP_FLOOR } fp_rounding;
+
+typedef enum {
+    FP_BY_CONSTANT,    /* `divisor` alone */
+    FP_BY_REAL_TAPS,   /* `divisor` times the taps inside the input */
+    FP_BY_PADDED_TAPS, /* `divisor` times the taps inside the padded input */
+    FP_BY_VALID_TAPS   /* the taps that aren't missing */
+} fp_divide;
+
+/* The arithmetic of a call. */
+typedef struct {
+    fp_family family;
+    fp_type lanes; /* the type that is reduced */
+    fp_type real;  /* the float type that divides it */
+    fp_type tally; /* the type that counts valid taps */
+    int limb_bits; /* if not 0, integers are summed in limbs of this many bits and divided at full width */
+    fp_divide divide;
+    int64_t divisor;
+    fp_rounding rounding;
+    bool by_mulhi;   /* 8-bit averages may be divided in 16-bit lanes */
+    bool one_by_one; /* vectors can't serve: take each window alone */
+    bool gradient;   /* FP_SUM divides its inputs, by the forward windows */
+    bool indices;
+    bool omit_nan, has_nodata;
+    uint64_t nodata;   /* bits, in the input's type */
+    int64_t min_count; /* 0 if no window can fall short */
+    uint64_t fill;     /* bits, in the result's type, for a window that does */
+    double fill_value;
+    bool clamp;
+    int64_t low, high, zero_point;
+    double power, scale, bias; /* Lp: p. Response norm: x * (bias + scale * sum) ** power. */
+} fp_math;
+
+typedef struct {
+    fp_type type;
+    bool swapped;
+    bool staged;   /* tiles are copied to scratch first, because vectors can't load them in place */
+    int64_t bytes; /* of the whole array if it has no gaps, else 0 */
+} fp_operand;
+
+typedef struct fp_kernels fp_kernels;
+
+typedef struct {
+    const fp_kernels *kernels;
+    fp_math math;
+    fp_operand operand[FP_OPERANDS];
+    int rank, passes;
+    int row;       /* the innermost pooled axis */
+    fp_axis *axis; /* outermost first */
+    fp_pass *pass;
+    int64_t tiles;
+    int parts, part_axis; /* few tiles with long windows: each is first reduced in `parts` parts */
+    int64_t part_bytes;   /* for one part of one tile */
+} fp_plan;
+
+typedef enum { FP_OK, FP_NO_MEMORY, FP_OVERFLOW, FP_BAD_INDEX, FP_STRAY_INDEX } fp_status;
+
+typedef struct {
+    fp_status status;
+    int64_t index; /* the bad one */
+} fp_outcome;
+
+typedef enum { FP_WHOLE_TILES, FP_REDUCE_PARTS, FP_MERGE_PARTS } fp_phase;
+
+typedef struct {
+    char *data[FP_OPERANDS];
+    char *parts; /* tiles * parts * part_bytes, if the plan has parts */
+    fp_phase phase;
+} fp_call;
+
+/* Runs the share-th of `shares` equal ranges of the phase's tasks. Results don't depend on `shares`. */
+fp_outcome fp_run_share(const fp_plan *plan, const fp_call *call, int share, int shares);
+
+/* The instruction sets that this build has and this CPU runs, best last; NULL past the end. */
+const fp_kernels *fp_available_kernels(int position);
+const char *fp_kernels_name(const fp_kernels *kernels);
+int fp_vector_bytes(const fp_kernels *kernels);
+
+#endif

@@ -1,0 +1,148 @@
+/* The table of vector kernels that each instruction set fills, and the arguments of those kernels.
+ *
+ * Kernels load and store whole vectors, at any alignment. A run of at least one vector is never overstepped: its last
+ * vector steps back over finished elements. A shorter run is read and written as one whole vector, for which the
+ * caller must have room. Sources and destinations don't overlap unless a kernel says that they may. */
+#ifndef FASTPOOL_KERNELS_H
+#define FASTPOOL_KERNELS_H
+
+#include "types.h"
+
+#define STENCIL_TAPS 9 /* the most whose offsets fit x86's registers */
+#define EXTEND_TAPS 8
+#define HALVE_TAPS 4
+#define SPREAD_WINDOWS 4 /* that share one vector of a spread's result */
+
+typedef struct {
+    int64_t count;
+    ptrdiff_t src, dst; /* steps in bytes */
+    int64_t position;   /* step of the index */
+} loop;
+
+/* Two loops over lines; each line is a run of results whose taps lie at the same offsets. */
+typedef struct {
+    char *dst;
+    const char *src;
+    loop outer, inner;
+    int64_t run;
+    int taps;
+    const ptrdiff_t *offsets;
+    double divisor;  /* divides float sums, unless 0 */
+    bool lone_first; /* halving sums: the first pair of taps counts only its first */
+} sweep;
+
+/* Windows [first, last) that start no later than the first one ends, neither bound ever decreasing. */
+typedef struct {
+    int64_t first, last;
+} range;
+
+typedef struct {
+    const range *windows;
+    int64_t count;
+    ptrdiff_t tap_step, dst_step;
+} scan_block;
+
+/* The same windows on each of `rows` rows. Reads up to a vector past each window. */
+typedef struct {
+    char *dst;
+    const char *src;
+    int64_t rows;
+    ptrdiff_t row_step;
+    const range *windows;
+    int64_t count;
+} spread_rows;
+
+typedef struct {
+    void (*stencil)(const sweep *);
+    void (*extend)(const sweep *);
+    void (*halve)(const sweep *);
+    void (*scan)(const sweep *, const scan_block *); /* these two only where the source has the lanes' type */
+    void (*spread)(const spread_rows *);
+} reducer;
+
+/* What a sweep needs to give indices as well. Tables have integer lanes as wide as the values. */
+typedef struct {
+    char *indices; /* laid out as the sweep's dst, with elements of `index_size` */
+    int index_size;
+    const char *earlier;    /* indices from the pass before, laid out as the sweep's src; or NULL */
+    int64_t position;       /* the index of the first line's first tap */
+    const int64_t *deltas;  /* from it to each tap */
+    const char *origins;    /* a table of what each element of a run adds to `position`; or NULL */
+    const char *first_real; /* with it, a table of the delta to the first tap that isn't padding */
+} locating;
+
+/* The lower key of a window with too few taps, whose upper key is 0. It is 2 in every float type. */
+#define SHORT_KEY(key) (sign_bit(key) >> 1)
+
+/* What a sweep needs to sort its taps, which are keys: see keys.h. */
+typedef struct {
+    char *upper; /* laid out as the sweep's dst */
+    bool mode, missing, floats;
+    int64_t min_count;
+    const char *counts;      /* a table of each element's real taps; NULL if all are real */
+    const uint16_t *network; /* pairs of taps to order */
+    int64_t comparators;
+    char *spare; /* a vector per tap */
+} ranking;
+
+/* Copies `pixels` pixels a row, from every src_stride-th place to every dst_stride-th; one of the two is 1. Places
+ * in between become zero, and then a stride spans at most 16 bytes. Oversteps rows by up to two vectors. */
+typedef struct {
+    char *dst;
+    const char *src;
+    loop rows;
+    int64_t pixels, pixel_bytes, src_stride, dst_stride;
+} restriding;
+
+/* An elementwise kernel's run, of at least as many elements as a vector has bytes. */
+typedef struct {
+    char *out;
+    const char *in[3];
+    fp_type type[3];
+    int64_t count;
+    const fp_math *math;
+    double number;
+    uint64_t bits;
+} elements;
+
+/* Returns whether it met what its contract calls out of range. */
+typedef bool (*map_kernel)(const elements *);
+
+/* Elementwise kernels; each has an instance for the result types that it serves. */
+typedef enum {
+    MAP_FLIP,
+    MAP_CLAMP,
+    MAP_NEUTRALIZE,
+    MAP_FILL_SHORT,
+    MAP_DIVIDE_F32,
+    MAP_DIVIDE_F64,
+    MAP_DIVIDE_BYTES,
+    MAP_MIDPOINT,
+    MAP_RAISE,
+    MAP_ROOT,
+    MAP_WEIGH,
+    MAP_RESPOND,
+    MAP_RESPONSE_SHARE,
+    MAP_RESPONSE_GRADIENT,
+    MAP_FROM_KEYS,
+    MAP_TO_KEYS,    /* by the type of its input */
+    MAP_FLAG_VALID, /* by the type of its input */
+    MAPS
+} map_name;
+
+struct fp_kernels {
+    const char *name;
+    int vector_bytes;
+    const reducer *reducers[OPS][FP_TYPES][FP_TYPES]; /* by source and lanes */
+    void (*locate[FP_TYPES])(const sweep *, const locating *);
+    void (*locate_along[FP_TYPES])(const spread_rows *, char *offsets);
+    void (*merge_located[FP_TYPES])(char *values, char *indices, const char *other_values, const char *other_indices,
+                                    int64_t count);
+    void (*rank[FP_TYPES])(const sweep *, const ranking *);
+    void (*restride)(const restriding *);
+    void (*fill_rows)(char *dst, int64_t rows, ptrdiff_t step, int64_t bytes, uint64_t pattern);
+    map_kernel convert[FP_TYPES][FP_TYPES]; /* from, to */
+    map_kernel maps[MAPS][FP_TYPES];
+};
+
+#endif

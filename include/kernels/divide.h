@@ -1,0 +1,102 @@
+/* Elementwise kernels that turn sums into results. */
+
+/* Sums and counts come in several types, and a branch per vector costs less than an instance for each. */
+INLINE vec load_number(fp_type real, const elements *e, int input, int64_t i) {
+    const fp_type t = e->type[input];
+    const char *p = e->in[input];
+    if (t == real) return v_load(p + i * size_of(real));
+    if (t == FP_I16) return load_as(real, FP_I16, p + 2 * i);
+    if (t == FP_I32 || real == FP_F32) return load_as(real, FP_I32, p + 4 * i);
+    return t == FP_F32 ? load_as(real, FP_F32, p + 4 * i) : load_as(real, FP_I64, p + 8 * i);
+}
+
+INLINE vec v_nearest(fp_type t, vec v) { return v_sub(t, v_add(t, v, v_integer_maker(t)), v_integer_maker(t)); }
+INLINE vec v_floor(fp_type t, vec v) {
+    const vec nearest = v_nearest(t, v);
+    return v_select(t, v_greater(t, nearest, v), v_sub(t, nearest, v_real(t, 1)), nearest);
+}
+INLINE vec v_round(fp_type t, fp_rounding rounding, vec v) {
+    if (rounding == FP_HALF_EVEN) return v_nearest(t, v);
+    if (rounding == FP_FLOOR) return v_floor(t, v);
+    const vec magnitude = v_add(t, v_abs(t, v), v_real(t, rounding == FP_HALF_AWAY ? 0.5 : 0));
+    return v_or(v_floor(t, magnitude), v_sign(t, v));
+}
+
+/* in[0] over in[1], or over `number` without it. in[2], if given, counts the real or valid taps: the others add the
+ * zero point, and too few give the fill. Out of range: an integer result that doesn't fit.
+ *
+ * Integer results are exact for sums within v_integer_maker's range: a quotient that is neither whole nor a tie is at
+ * least 1 / (2 * divisor) from both, which is more than the division's error. */
+INLINE bool divide(fp_type real, fp_type result, elements e) {
+    const fp_math math = *e.math;
+    const double lowest = is_signed(result) ? -(double)sign_bit(result) : 0, highest = (double)highest_bits(result);
+    mask overflow = m_none();
+    FOR_VECTORS (i, e.count, lanes_of(real)) {
+        vec v = load_number(real, &e, 0, i);
+        const vec divisor = e.in[1] ? load_number(real, &e, 1, i) : v_real(real, e.number);
+        vec count = divisor;
+        if (e.in[2]) {
+            if (e.in[2] != e.in[1]) count = load_number(real, &e, 2, i);
+            if (math.zero_point)
+                v = v_mul_add(real, v_sub(real, divisor, count), v_real(real, (double)math.zero_point), v);
+        }
+        v = v_div(real, v, divisor);
+        if (!is_float(result)) v = v_round(real, math.rounding, v);
+        if (e.in[2] && math.min_count)
+            v = v_select(real, v_greater(real, v_real(real, (double)math.min_count), count),
+                         v_real(real, math.fill_value), v);
+        if (!is_float(result))
+            overflow = m_or(overflow,
+                            m_or(v_greater(real, v, v_real(real, highest)), v_greater(real, v_real(real, lowest), v)));
+        store_as(real, result, e.out + i * size_of(result), v);
+    }
+    return m_any(overflow);
+}
+INLINE bool divide_f32(fp_type result, elements e) { return divide(FP_F32, result, e); }
+INLINE bool divide_f64(fp_type result, elements e) { return divide(FP_F64, result, e); }
+
+typedef struct {
+    vec divisor, reciprocal, offset;
+    int shift;
+} byte_divisor;
+
+INLINE vec divide_sums(fp_type result, fp_rounding rounding, const byte_divisor *by, vec sum) {
+    const vec one = v_splat(FP_I16, 1);
+    const vec raised = result == FP_I8 ? v_add(FP_I16, sum, by->offset) : sum;
+    const vec floor = v_shift_right(FP_U16, v_mulhi_u16(raised, by->reciprocal), by->shift);
+    if (rounding == FP_FLOOR || (rounding == FP_TRUNC && result == FP_U8)) return floor;
+    const vec rest = v_sub(FP_I16, raised, v_mul(FP_I16, floor, by->divisor));
+    const vec negative = v_shift_right(FP_U16, sum, 15);
+    if (rounding == FP_TRUNC) return v_add(FP_I16, floor, v_min(FP_I16, rest, negative));
+    const vec tie_goes_up = rounding == FP_HALF_EVEN ? v_and(floor, one) : v_xor(negative, one);
+    const vec slack = v_sub(FP_I16, by->divisor, v_add(FP_I16, v_add(FP_I16, rest, rest), tie_goes_up));
+    return v_add(FP_I16, floor, v_shift_right(FP_U16, slack, 15));
+}
+
+/* 16-bit sums of bytes over `number`, which is from 2 to 128 and no less than the count of those bytes. Signed bytes
+ * are raised by 128 each. With sums below 2**15, a 16-bit reciprocal rounded up gives the exact floor. */
+INLINE bool divide_bytes(fp_type result, elements e) {
+    const uint32_t divisor = (uint32_t)e.number;
+    const int shift = 31 - __builtin_clz(divisor - 1);
+    const byte_divisor by = {v_splat(FP_I16, divisor), v_splat(FP_I16, ((1u << (16 + shift)) + divisor - 1) / divisor),
+                             v_splat(FP_I16, 128 * divisor), shift};
+    const fp_rounding rounding = e.math->rounding;
+    FOR_VECTORS (i, e.count, VECTOR_BYTES) {
+        const vec low = divide_sums(result, rounding, &by, load_input(FP_I16, &e, 0, i));
+        const vec high = divide_sums(result, rounding, &by, load_input(FP_I16, &e, 0, i + VECTOR_BYTES / 2));
+        v_store(e.out + i, v_xor(v_in_order(v_evens(FP_U8, low, high)), v_splat(FP_U8, result == FP_I8 ? 0x80 : 0)));
+    }
+    return false;
+}
+
+/* Halfway between in[0] and in[1], without overflow; the fill where in[0] is the greater. */
+INLINE bool midpoint(fp_type t, elements e) {
+    const vec half = v_real(t, 0.5), fill = v_real(t, e.math->fill_value), infinity = v_splat(t, highest_bits(t));
+    FOR_VECTORS (i, e.count, lanes_of(t)) {
+        const vec a = load_input(t, &e, 0, i), b = load_input(t, &e, 1, i), sum = v_add(t, a, b);
+        const vec of_halves = v_add(t, v_mul(t, a, half), v_mul(t, b, half));
+        const vec middle = v_select(t, v_equal(t, v_abs(t, sum), infinity), of_halves, v_mul(t, sum, half));
+        store_output(t, &e, i, v_select(t, v_greater(t, a, b), fill, middle));
+    }
+    return false;
+}

@@ -1,0 +1,106 @@
+/* What all kernels share: their loops, and loads and stores that change the type. */
+
+INLINE int lanes_of(fp_type t) { return VECTOR_BYTES / size_of(t); }
+
+/* Each vector's first element in a run of n, the last one stepping back to end with the run. */
+#define FOR_VECTORS(i, n, lanes)                                                                                       \
+    for (int64_t i = 0, last_ = (n) - (lanes), more_ = 1; more_; more_ = i < last_, i = least(i + (lanes), last_))
+
+/* Each line of a sweep. */
+typedef struct {
+    const char *src;
+    char *dst;
+    int64_t position, left;
+} line;
+
+INLINE line next_line(line at, loop by) {
+    return (line){at.src + by.src, at.dst + by.dst, at.position + by.position, at.left - 1};
+}
+#define FOR_LINES(at, s)                                                                                               \
+    for (line outer_ = {(s).src, (s).dst, 0, (s).outer.count}; outer_.left; outer_ = next_line(outer_, (s).outer))     \
+        for (line at = {outer_.src, outer_.dst, outer_.position, (s).inner.count}; at.left;                            \
+             at = next_line(at, (s).inner))
+
+#define UNROLLED _Pragma("GCC unroll 32")
+
+INLINE vec v_zero(void) { return v_splat(FP_U64, 0); }
+INLINE vec v_real(fp_type t, double value) { return v_splat(t, real_bits(t, value)); }
+INLINE vec v_abs(fp_type t, vec v) { return v_and(v, v_splat(t, sign_bit(t) - 1)); }
+INLINE vec v_sign(fp_type t, vec v) { return v_and(v, v_splat(t, sign_bit(t))); }
+
+INLINE mask v_is_nan(fp_type t, vec v) {
+    if (is_half(t)) return v_greater(FP_I16, v_abs(t, v), v_splat(t, highest_bits(t)));
+    return is_float(t) ? v_either_nan(t, v, v) : m_none();
+}
+
+/* The first `count` lanes of v, and `rest` in the others. */
+INLINE vec v_first_lanes(fp_type t, vec v, int64_t count, vec rest) {
+    static const int64_t ones_then_zeros[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
+    const vec kept = v_load((const char *)ones_then_zeros + 64 - count * size_of(t));
+    return v_or(v_and(v, kept), v_and_not(rest, kept));
+}
+
+/* Floats near this one are spaced by 1, so adding it rounds to an integer and leaves that in the low bits. It serves
+ * magnitudes below 2**22 in float32, and below 2**51 in float64. */
+INLINE vec v_integer_maker(fp_type real) { return v_real(real, real == FP_F32 ? 0x1.8p23 : 0x1.8p52); }
+
+INLINE vec v_to_real(fp_type real, vec integers) {
+    return v_sub(real, v_add(signed_of(size_of(real)), integers, v_integer_maker(real)), v_integer_maker(real));
+}
+
+/* A vector of `lanes` from as many `stored` elements, which are no wider and hold values that the lanes can. */
+INLINE vec load_as(fp_type lanes, fp_type stored, const char *p) {
+    if (stored == lanes) return v_load(p);
+    if (stored == FP_F16) return v_load_f16_as_f32(p);
+    if (stored == FP_BF16) return v_shift_left(FP_U32, v_load_widened(FP_U16, 4, p), 16);
+    if (stored == FP_F32) return v_load_f32_as_f64(p);
+    const vec v = size_of(stored) == size_of(lanes) ? v_load(p) : v_load_widened(stored, size_of(lanes), p);
+    if (stored == FP_BOOL) return v_min(FP_U8, v, v_splat(FP_U8, 1));
+    return is_float(lanes) ? v_to_real(lanes, v) : v;
+}
+
+INLINE void store_low_bits(int from_size, int to_size, char *p, vec v) {
+    UNROLLED for (int size = 4; size >= 1; size /= 2) {
+        if (size < from_size && size >= to_size) v = v_in_order(v_evens(unsigned_of(size), v, v));
+    }
+    if (from_size == to_size)
+        v_store(p, v);
+    else
+        v_store_low(p, v, VECTOR_BYTES * to_size / from_size);
+}
+
+/* The reverse of load_as. Rounds to the nearest even; an integer that doesn't fit wraps. */
+INLINE void store_as(fp_type lanes, fp_type stored, char *p, vec v) {
+    if (stored == lanes) {
+        v_store(p, v);
+    } else if (stored == FP_F16) {
+        v_store_f32_as_f16(p, v);
+    } else if (stored == FP_BF16) {
+        const vec odd = v_and(v_shift_right(FP_U32, v, 16), v_splat(FP_U32, 1));
+        const vec rounded = v_add(FP_U32, v_add(FP_U32, v, odd), v_splat(FP_U32, 0x7fff));
+        const vec bits = v_select(FP_F32, v_is_nan(FP_F32, v), v_or(v, v_splat(FP_U32, 0x400000)), rounded);
+        v_store_low(p, v_in_order(v_odds(FP_U16, bits, bits)), VECTOR_BYTES / 2);
+    } else if (stored == FP_F32) {
+        v_store_f64_as_f32(p, v);
+    } else {
+        if (is_float(lanes))
+            v = v_sub(signed_of(size_of(lanes)), v_add(lanes, v, v_integer_maker(lanes)), v_integer_maker(lanes));
+        store_low_bits(size_of(lanes), size_of(stored), p, v);
+    }
+}
+
+/* The i-th element onwards of an elementwise kernel's input, and of its output. */
+INLINE vec load_input(fp_type t, const elements *e, int input, int64_t i) {
+    return v_load(e->in[input] + i * size_of(t));
+}
+INLINE void store_output(fp_type t, const elements *e, int64_t i, vec v) { v_store(e->out + i * size_of(t), v); }
+
+/* Elementwise: the same values as `to`. One of the two types must be one that load_as makes from the other. */
+INLINE bool convert(fp_type from, fp_type to, elements e) {
+    const bool widens =
+        size_of(to) > size_of(from) || from == FP_BOOL || (size_of(to) == size_of(from) && is_float(to));
+    const fp_type lanes = widens ? to : from;
+    FOR_VECTORS (i, e.count, lanes_of(lanes))
+        store_as(lanes, to, e.out + i * size_of(to), load_as(lanes, from, e.in[0] + i * size_of(from)));
+    return false;
+}

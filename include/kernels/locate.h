@@ -1,0 +1,141 @@
+/* Maxima with their indices, in 32- or 64-bit lanes; an index shares its value's lane.
+ * Ties go to the first tap and NaN to the last NaN. The value is the winning tap, bit for bit. */
+
+INLINE mask wins(fp_type t, vec later, vec best) { return m_or(v_greater(t, later, best), v_is_nan(t, later)); }
+
+INLINE void store_indices(fp_type t, char *p, int index_size, vec indices) {
+    if (index_size == size_of(t)) {
+        v_store(p, indices);
+    } else if (index_size == 4) {
+        store_low_bits(8, 4, p, indices);
+    } else {
+        char narrow[VECTOR_BYTES];
+        v_store(narrow, indices);
+        v_store(p, v_load_widened(FP_U32, 8, narrow));
+        v_store(p + VECTOR_BYTES, v_load_widened(FP_U32, 8, narrow + VECTOR_BYTES / 2));
+    }
+}
+
+/* `taps` is a constant where it is not 0. */
+INLINE void locate_of(fp_type t, bool chained, int taps, const sweep *given, const locating *extra) {
+    const sweep s = *given;
+    const locating l = *extra;
+    const int size = size_of(t);
+    const fp_type index = signed_of(size);
+    ptrdiff_t offsets[STENCIL_TAPS];
+    vec deltas[STENCIL_TAPS];
+    UNROLLED for (int j = 0; j < taps; j++) offsets[j] = s.offsets[j], deltas[j] = v_splat(index, l.deltas[j]);
+    FOR_LINES (at, s) {
+        const vec position = v_splat(index, l.position + at.position);
+        char *const indices = l.indices + (at.dst - s.dst) / size * l.index_size;
+        FOR_VECTORS (i, s.run, lanes_of(t)) {
+            const char *src = at.src + i * size, *earlier = chained ? l.earlier + (src - s.src) : NULL;
+            __asm__("" : "+r"(src));
+            vec best = v_load(src + (taps ? offsets[0] : s.offsets[0]));
+            vec where = chained     ? v_load(earlier + s.offsets[0])
+                        : l.origins ? v_load(l.first_real + i * size)
+                                    : v_zero();
+#define COMPETE(offset, delta)                                                                                         \
+    do {                                                                                                               \
+        vec tap = v_load(src + (offset));                                                                              \
+        V_HOLD(tap);                                                                                                   \
+        const mask won = wins(t, tap, best);                                                                           \
+        best = v_select(t, won, tap, best);                                                                            \
+        where = v_select(t, won, chained ? v_add(index, delta, v_load(earlier + (offset))) : delta, where);            \
+    } while (0)
+            UNROLLED for (int j = 1; j < taps; j++) COMPETE(offsets[j], deltas[j]);
+            for (int j = 1; !taps && j < s.taps; j++) COMPETE(s.offsets[j], v_splat(index, l.deltas[j]));
+#undef COMPETE
+            if (!chained && l.origins) where = v_add(index, where, v_load(l.origins + i * size));
+            v_store(at.dst + i * size, best);
+            store_indices(t, indices + i * l.index_size, l.index_size, v_add(index, where, position));
+        }
+    }
+}
+
+/* Taps come in the order of their indices. Padding holds the lowest value, and so never wins. */
+INLINE void locate(fp_type t, const sweep *s, const locating *l) {
+    if (l->earlier)
+        locate_of(t, true, 0, s, l);
+    else if (s->taps == 4)
+        locate_of(t, false, 4, s, l);
+    else if (s->taps == 9)
+        locate_of(t, false, 9, s, l);
+    else
+        locate_of(t, false, 0, s, l);
+}
+
+/* Of two located values in any order, whether the second wins. A negative index marks a window without taps. */
+INLINE mask second_wins(fp_type t, vec a, vec at_a, vec b, vec at_b) {
+    const fp_type index = signed_of(size_of(t));
+    const mask b_first = v_greater(index, at_a, at_b);
+    const mask by_value = m_or(v_greater(t, b, a), m_and(v_equal(t, a, b), b_first));
+    const mask by_nan = m_and_not(v_is_nan(t, b), m_and(v_is_nan(t, a), b_first));
+    return m_and_not(m_or(m_or(by_value, by_nan), v_greater(index, v_zero(), at_a)), v_greater(index, v_zero(), at_b));
+}
+
+/* In place, on whole vectors. */
+INLINE void merge_located(fp_type t, char *values, char *indices, const char *other_values, const char *other_indices,
+                          int64_t count) {
+    for (int64_t i = 0; i < count * size_of(t); i += VECTOR_BYTES) {
+        const vec a = v_load(values + i), at_a = v_load(indices + i);
+        const vec b = v_load(other_values + i), at_b = v_load(other_indices + i);
+        const mask won = second_wins(t, a, at_a, b, at_b);
+        v_store(values + i, v_select(t, won, b, a));
+        v_store(indices + i, v_select(t, won, at_b, at_a));
+    }
+}
+
+/* One window's winner in each lane, and its offset in the row. Lanes past the window hold the lowest value at a later
+ * offset than any tap, so they lose. */
+INLINE void locate_window(fp_type t, const char *row, range window, vec *best, vec *where) {
+    static const int32_t count_32[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    static const int64_t count_64[8] = {0, 1, 2, 3, 4, 5, 6, 7};
+    const fp_type index = signed_of(size_of(t));
+    const int lanes = lanes_of(t);
+    const vec lowest = v_splat(t, lowest_bits(t));
+    vec offsets =
+        v_add(index, v_load(size_of(t) == 4 ? (const void *)count_32 : count_64), v_splat(index, window.first));
+    *best = lowest, *where = offsets;
+    for (int64_t i = window.first; i < window.last; i += lanes) {
+        vec tap = v_load(row + i * size_of(t));
+        if (window.last - i < lanes) tap = v_first_lanes(t, tap, window.last - i, lowest);
+        const mask won = wins(t, tap, *best);
+        *best = v_select(t, won, tap, *best), *where = v_select(t, won, offsets, *where);
+        offsets = v_add(index, offsets, v_splat(index, lanes));
+    }
+}
+
+/* For windows whose taps are neighbours in memory. Results and offsets are written as whole vectors. */
+INLINE void locate_along(fp_type t, const spread_rows *given, char *offsets) {
+    const spread_rows s = *given;
+    const int lanes = lanes_of(t);
+    const char *row = s.src;
+    for (int64_t done = 0, total = s.rows * s.count, o = 0; done < total; done += lanes) {
+        vec best[VECTOR_BYTES / 4], where[VECTOR_BYTES / 4];
+        const int windows = (int)least(lanes, total - done);
+        for (int g = 0; g < windows; g++) {
+            locate_window(t, row, s.windows[o], &best[g], &where[g]);
+            if (++o == s.count) o = 0, row += s.row_step;
+        }
+        /* Each round halves the lanes that a window has. */
+        for (int share = lanes, vectors = windows; share > 1; share /= 2, vectors = (vectors + 1) / 2) {
+            for (int g = 0; g < vectors; g += 2) {
+                const int next = (int)least(g + 1, vectors - 1);
+                const vec a = v_evens(t, best[g], best[next]), at_a = v_evens(t, where[g], where[next]);
+                const vec b = v_odds(t, best[g], best[next]), at_b = v_odds(t, where[g], where[next]);
+                const mask won = second_wins(t, a, at_a, b, at_b);
+                best[g / 2] = v_in_order(v_select(t, won, b, a));
+                where[g / 2] = v_in_order(v_select(t, won, at_b, at_a));
+            }
+        }
+        v_store(s.dst + done * size_of(t), best[0]);
+        v_store(offsets + done * size_of(t), where[0]);
+    }
+}
+
+/* Elementwise: in[0] ^ bits. That reverses the order of values, or makes unsigned ones compare as signed. */
+INLINE bool flip(fp_type t, elements e) {
+    FOR_VECTORS (i, e.count, lanes_of(t)) store_output(t, &e, i, v_xor(load_input(t, &e, 0, i), v_splat(t, e.bits)));
+    return false;
+}

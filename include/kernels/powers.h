@@ -1,0 +1,165 @@
+/* Powers of float32 and float64 vectors, and the elementwise kernels of Lp pooling and response normalisation. */
+
+INLINE int exponent_bias(fp_type t) { return t == FP_F32 ? 127 : 1023; }
+
+/* For positive normal x. The fraction is brought within a factor of sqrt(2) of 1, where atanh's series is quick. */
+INLINE vec v_log2(fp_type t, vec x) {
+    const fp_type bits = unsigned_of(size_of(t));
+    const vec root_half = v_real(t, 0.70710678118654752), one = v_real(t, 1);
+    const vec raised = v_add(bits, x, v_sub(bits, one, root_half));
+    const vec exponent = v_sub(bits, v_shift_right(bits, raised, fraction_bits(t)), v_splat(t, exponent_bias(t)));
+    const vec fraction = v_add(bits, v_and(raised, v_splat(t, fraction_mask(t))), root_half);
+    const vec z = v_div(t, v_sub(t, fraction, one), v_add(t, fraction, one)), square = v_mul(t, z, z);
+    vec series = v_zero();
+    UNROLLED for (int k = t == FP_F32 ? 9 : 21; k >= 1; k -= 2) {
+        series = v_mul_add(t, series, square, v_real(t, 2.8853900817779268 / k)); /* 2 / ln 2 */
+    }
+    return v_mul_add(t, series, z, v_to_real(t, exponent));
+}
+
+/* For results that are normal. */
+INLINE vec v_exp2(fp_type t, vec x) {
+    static const double inverse_factorials[] = {
+        1,         1,          1. / 2,      1. / 6,       1. / 24,       1. / 120,       1. / 720,
+        1. / 5040, 1. / 40320, 1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
+    const fp_type bits = unsigned_of(size_of(t));
+    const vec whole = v_add(t, x, v_integer_maker(t));
+    const vec rest = v_mul(t, v_sub(t, x, v_sub(t, whole, v_integer_maker(t))), v_real(t, 0.69314718055994531));
+    vec series = v_zero();
+    UNROLLED for (int k = t == FP_F32 ? 7 : 13; k >= 0; k--) {
+        series = v_mul_add(t, series, rest, v_real(t, inverse_factorials[k]));
+    }
+    return v_add(bits, series, v_shift_left(bits, whole, fraction_bits(t)));
+}
+
+INLINE mask is_not_positive_normal(fp_type t, vec x) {
+    const fp_type bits = signed_of(size_of(t));
+    return m_or(v_greater(bits, v_splat(t, fraction_mask(t) + 1), x),
+                v_greater(bits, x, v_splat(t, highest_bits(t) - 1)));
+}
+
+static __attribute__((noinline)) void pow_each_lane(fp_type t, char *lanes, double exponent) {
+    for (int i = 0; i < VECTOR_BYTES; i += size_of(t))
+        write_bits(size_of(t), lanes + i, real_bits(t, pow(read_real(t, lanes + i), exponent)));
+}
+
+/* An exponent, and whether it has a quicker way than logarithms. */
+typedef struct {
+    enum { ANY, ZERO, ONE, SQUARE, SQRT, RECIPROCAL, RECIPROCAL_SQRT, MINUS_THREE_QUARTERS } kind;
+    double value;
+} exponent;
+
+INLINE exponent exponent_of(double value) {
+    static const double quick[] = {[ZERO] = 0,
+                                   [ONE] = 1,
+                                   [SQUARE] = 2,
+                                   [SQRT] = 0.5,
+                                   [RECIPROCAL] = -1,
+                                   [RECIPROCAL_SQRT] = -0.5,
+                                   [MINUS_THREE_QUARTERS] = -0.75};
+    exponent e = {MINUS_THREE_QUARTERS, value};
+    while (e.kind != ANY && quick[e.kind] != value) e.kind--;
+    return e;
+}
+
+/* x ** e, as C's pow has it, to a few units in the last place times the size of the result's logarithm. */
+INLINE vec v_pow(fp_type t, vec x, exponent e) {
+    const vec one = v_real(t, 1);
+    if (e.kind == MINUS_THREE_QUARTERS && t == FP_F32 && !RARELY(m_any(is_not_positive_normal(t, x)))) {
+        /* Cube an estimate z of x ** -1/4, and mend it by the series of (1 - error) ** -3/4. */
+        const vec rsqrt = v_rough_rsqrt(x), z = v_mul(t, rsqrt, v_rough_rsqrt(rsqrt)), square = v_mul(t, z, z);
+        const vec error = v_sub(t, one, v_mul(t, v_mul(t, x, square), square)), cube = v_mul(t, square, z);
+        const vec mend = v_mul_add(t, error, v_real(t, 21. / 32), v_real(t, 0.75));
+        return v_mul_add(t, v_mul(t, cube, error), mend, cube);
+    }
+    switch (e.kind) {
+    case ZERO: return one;
+    case ONE: return x;
+    case SQUARE: return v_mul(t, x, x);
+    case SQRT: return v_sqrt(t, x);
+    case RECIPROCAL: return v_div(t, one, x);
+    case RECIPROCAL_SQRT: return v_div(t, one, v_sqrt(t, x));
+    default: break;
+    }
+    const mask zero = v_equal(t, x, v_zero()); /* common after a ReLU, so it stays on the vector path */
+    const vec base = v_select(t, zero, one, x), logarithm = v_mul(t, v_log2(t, base), v_real(t, e.value));
+    const mask too_far = v_greater(signed_of(size_of(t)), v_abs(t, logarithm), v_real(t, exponent_bias(t) - 3));
+    if (RARELY(m_any(m_or(is_not_positive_normal(t, base), too_far)))) {
+        char lanes[VECTOR_BYTES];
+        v_store(lanes, x);
+        pow_each_lane(t, lanes, e.value);
+        return v_load(lanes);
+    }
+    return v_select(t, zero, v_real(t, e.value > 0 ? 0 : INFINITY), v_exp2(t, logarithm));
+}
+
+/* Whether the power of a finite magnitude other than 0 is too near the type's limits to be summed or multiplied. */
+INLINE mask is_unsafe_power(fp_type t, vec magnitude, vec power) {
+    const vec high = v_real(t, t == FP_F32 ? 0x1p78 : 0x1p480), low = v_real(t, t == FP_F32 ? 0x1p-120 : 0x1p-480);
+    return m_or(m_and(v_greater(t, power, high), v_greater(t, v_splat(t, highest_bits(t)), magnitude)),
+                m_and(v_greater(t, low, power), v_greater(t, magnitude, v_zero())));
+}
+
+/* |in[0]| ** number. Out of range: an unsafe power. */
+INLINE bool raise_magnitude(fp_type t, elements e) {
+    const exponent p = exponent_of(e.number);
+    mask unsafe = m_none();
+    FOR_VECTORS (i, e.count, lanes_of(t)) {
+        const vec magnitude = v_abs(t, load_input(t, &e, 0, i));
+        const vec power = p.kind == SQUARE ? v_mul(t, magnitude, magnitude) : v_pow(t, magnitude, p);
+        unsafe = m_or(unsafe, is_unsafe_power(t, magnitude, power));
+        store_output(t, &e, i, power);
+    }
+    return m_any(unsafe);
+}
+
+/* in[0] ** number. */
+INLINE bool root(fp_type t, elements e) {
+    const exponent p = exponent_of(e.number);
+    FOR_VECTORS (i, e.count, lanes_of(t)) store_output(t, &e, i, v_pow(t, load_input(t, &e, 0, i), p));
+    return false;
+}
+
+/* in[0] * sign(in[1]) * |in[1]| ** number, and 0 where in[1] is. Out of range: an unsafe power. */
+INLINE bool weigh(fp_type t, elements e) {
+    const exponent p = exponent_of(e.number);
+    mask unsafe = m_none();
+    FOR_VECTORS (i, e.count, lanes_of(t)) {
+        const vec x = load_input(t, &e, 1, i), magnitude = v_abs(t, x), power = v_pow(t, magnitude, p);
+        const mask zero = v_equal(t, x, v_zero());
+        unsafe = m_or(unsafe, m_and_not(is_unsafe_power(t, magnitude, power), zero));
+        store_output(t, &e, i,
+                     v_select(t, zero, v_zero(), v_mul(t, load_input(t, &e, 0, i), v_xor(power, v_sign(t, x)))));
+    }
+    return m_any(unsafe);
+}
+
+/* in[0] * (bias + scale * in[1]) ** power. */
+INLINE bool respond(fp_type t, elements e) {
+    const exponent p = exponent_of(e.math->power);
+    const vec scale = v_real(t, e.math->scale), bias = v_real(t, e.math->bias);
+    FOR_VECTORS (i, e.count, lanes_of(t)) {
+        const vec base = v_mul_add(t, load_input(t, &e, 1, i), scale, bias);
+        store_output(t, &e, i, v_mul(t, load_input(t, &e, 0, i), v_pow(t, base, p)));
+    }
+    return false;
+}
+
+/* in[0] * in[1] / (bias + scale * in[2]). */
+INLINE bool response_share(fp_type t, elements e) {
+    const vec scale = v_real(t, e.math->scale), bias = v_real(t, e.math->bias);
+    FOR_VECTORS (i, e.count, lanes_of(t)) {
+        const vec base = v_mul_add(t, load_input(t, &e, 2, i), scale, bias);
+        store_output(t, &e, i, v_div(t, v_mul(t, load_input(t, &e, 0, i), load_input(t, &e, 1, i)), base));
+    }
+    return false;
+}
+
+/* in[0] + number * in[1] * in[2]. */
+INLINE bool response_gradient(fp_type t, elements e) {
+    FOR_VECTORS (i, e.count, lanes_of(t)) {
+        const vec scaled = v_mul(t, load_input(t, &e, 1, i), v_real(t, e.number));
+        store_output(t, &e, i, v_mul_add(t, scaled, load_input(t, &e, 2, i), load_input(t, &e, 0, i)));
+    }
+    return false;
+}

@@ -1,0 +1,69 @@
+/* Kernels that move the bytes of rows, blind to their type. */
+
+/* Writes the repeating `pattern` over at least a vector's `bytes` of each row. */
+static void fill_rows(char *dst, int64_t rows, ptrdiff_t step, int64_t bytes, uint64_t pattern) {
+    const vec v = v_splat(FP_U64, pattern);
+    for (; rows; rows--, dst += step) {
+        for (int64_t i = 0; i < bytes - VECTOR_BYTES; i += VECTOR_BYTES) v_store(dst + i, v);
+        v_store(dst + bytes - VECTOR_BYTES, v);
+    }
+}
+
+#define FOR_ROWS(r) for (int64_t left_ = r.rows.count; left_; left_--, r.src += r.rows.src, r.dst += r.rows.dst)
+
+INLINE void keep_even_pixels(fp_type pixel, restriding r) {
+    FOR_ROWS(r) {
+        for (int64_t i = 0; i < r.pixels * size_of(pixel); i += VECTOR_BYTES)
+            v_store(r.dst + i, v_in_order(v_evens(pixel, v_load(r.src + 2 * i), v_load(r.src + 2 * i + VECTOR_BYTES))));
+    }
+}
+
+/* As many pixels at a time as one shuffle reaches. */
+static void shuffle_pixels(restriding r, int64_t at_once) {
+    uint8_t choice[16];
+    memset(choice, 0x80, sizeof choice);
+    for (int64_t pixel = 0; pixel < at_once; pixel++)
+        for (int64_t byte = 0; byte < r.pixel_bytes; byte++)
+            choice[pixel * r.dst_stride * r.pixel_bytes + byte] =
+                (uint8_t)(pixel * r.src_stride * r.pixel_bytes + byte);
+    const ptrdiff_t src_step = at_once * r.src_stride * r.pixel_bytes,
+                    dst_step = at_once * r.dst_stride * r.pixel_bytes;
+    const int64_t steps = (r.pixels + at_once - 1) / at_once;
+    FOR_ROWS(r) {
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < steps; i++) {
+            shuffle_16_bytes(r.dst + i * dst_step, r.src + i * src_step, choice);
+        }
+    }
+}
+
+INLINE void copy_pixels(int chunk, restriding r) {
+    const ptrdiff_t src_step = r.src_stride * r.pixel_bytes;
+    FOR_ROWS(r) {
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < r.pixels; i++) {
+            int64_t byte = 0;
+            do memcpy(r.dst + i * r.pixel_bytes + byte, r.src + i * src_step + byte, chunk);
+            while (chunk == VECTOR_BYTES && (byte += chunk) < r.pixel_bytes);
+        }
+    }
+}
+
+static void restride(const restriding *given) {
+    restriding r = *given;
+    if (r.src_stride == r.dst_stride) r.pixel_bytes *= r.pixels, r.pixels = 1;
+    if (r.src_stride == 2) {
+        switch (r.pixel_bytes) {
+        case 1: keep_even_pixels(FP_U8, r); return;
+        case 2: keep_even_pixels(FP_U16, r); return;
+        case 4: keep_even_pixels(FP_U32, r); return;
+        case 8: keep_even_pixels(FP_U64, r); return;
+        }
+    }
+    if (r.dst_stride > 1)
+        shuffle_pixels(r, 16 / (r.dst_stride * r.pixel_bytes));
+    else if (r.pixels > 1 && (r.src_stride + 1) * r.pixel_bytes <= 16)
+        shuffle_pixels(r, 1 + (16 - r.pixel_bytes) / (r.src_stride * r.pixel_bytes));
+    else if (r.pixel_bytes <= 8)
+        copy_pixels(8, r);
+    else
+        copy_pixels(VECTOR_BYTES, r);
+}

@@ -1,0 +1,106 @@
+/* Reductions that load every tap. The count of taps is a constant in each loop, so their offsets stay in registers. */
+
+/* `so_far`, combined with taps [first, taps). */
+INLINE vec combine_taps(reducing r, vec so_far, const char *p, const ptrdiff_t *offsets, int first, int taps) {
+    if ((taps - first) % 2) so_far = combine(r.op, r.lanes, so_far, load_tap(r, p + offsets[first++]));
+    UNROLLED for (int j = first; j < taps; j += 2) {
+        so_far = combine_two_more(r.op, r.lanes, so_far, load_tap(r, p + offsets[j]), load_tap(r, p + offsets[j + 1]));
+    }
+    return so_far;
+}
+
+INLINE vec divided(reducing r, const sweep *s, vec v) {
+    return r.op == OP_SUM && is_float(r.lanes) && s->divisor != 0 ? v_div(r.lanes, v, v_real(r.lanes, s->divisor)) : v;
+}
+
+/* One vector of results. With `halves`, each tap stands for two neighbours, and results are two elements apart. */
+INLINE vec stencil_vector(reducing r, bool halves, int taps, const char *p, const ptrdiff_t *offsets, vec first_kept) {
+    if (taps == 0) return neutral(r.op, r.lanes);
+    if (!halves) return combine_taps(r, load_tap(r, p), p, offsets, 1, taps);
+    vec sides[2];
+    UNROLLED for (int side = 0; side < 2; side++) {
+        const char *q = p + side * lanes_of(r.lanes) * size_of(r.source);
+        const vec first = r.op == OP_SUM && taps > 1 ? v_and(load_tap(r, q), first_kept) : load_tap(r, q);
+        sides[side] = combine_taps(r, first, q, offsets, 1, taps);
+    }
+    return combine_pairs(r.op, r.lanes, sides[0], sides[1]);
+}
+
+INLINE void stencil_of(reducing r, bool halves, int taps, const sweep *given) {
+    static const uint64_t even_lanes[3][8] = {
+#define EIGHT(a, b) {a, b, a, b, a, b, a, b}
+        EIGHT(0xffff0000ffff, 0xffff0000ffff), EIGHT(0xffffffff, 0xffffffff), EIGHT(UINT64_MAX, 0)
+#undef EIGHT
+    };
+    sweep s = *given;
+    ptrdiff_t offsets[STENCIL_TAPS];
+    UNROLLED for (int j = 0; j < taps; j++) offsets[j] = s.offsets[j] - s.offsets[0];
+    if (taps) s.src += s.offsets[0];
+    const vec first_kept = s.lone_first ? v_load(even_lanes[size_of(r.lanes) / 4]) : v_splat(FP_U64, UINT64_MAX);
+    const int lanes = lanes_of(r.lanes), src_size = size_of(r.source) * (halves ? 2 : 1);
+    const int64_t last = most(s.run - lanes, 0);
+    FOR_LINES (at, s) {
+        const char *src = at.src;
+        char *dst = at.dst, *const last_dst = dst + last * size_of(r.lanes);
+        for (;;) {
+            /* Hides the pointer's stride, or the compiler keeps a pointer per tap and spills them. */
+            __asm__("" : "+r"(src));
+            store_result(r, dst, divided(r, &s, stencil_vector(r, halves, taps, src, offsets, first_kept)));
+            src += lanes * src_size, dst += VECTOR_BYTES;
+            if (__builtin_expect(dst <= last_dst, 1)) continue;
+            if (dst == last_dst + VECTOR_BYTES) break;
+            src = at.src + last * src_size, dst = last_dst;
+        }
+    }
+}
+
+#define TAPS_CASE(halves, taps)                                                                                        \
+    case taps: stencil_of(r, halves, taps, s); break
+
+/* dst[i] = the taps src[offsets[j] + i] combined, for up to STENCIL_TAPS taps. dst may be a tap, if the run is a whole
+ * number of vectors. */
+INLINE void stencil(reducing r, const sweep *s) {
+    switch (s->taps) {
+        TAPS_CASE(false, 0);
+        TAPS_CASE(false, 1);
+        TAPS_CASE(false, 2);
+        TAPS_CASE(false, 3);
+        TAPS_CASE(false, 4);
+        TAPS_CASE(false, 5);
+        TAPS_CASE(false, 6);
+        TAPS_CASE(false, 7);
+        TAPS_CASE(false, 8);
+        TAPS_CASE(false, 9);
+    }
+}
+
+/* dst[i] = the taps src[offsets[j] + 2i] and src[offsets[j] + 2i + 1] combined, for 1 to HALVE_TAPS offsets. */
+INLINE void halve(reducing r, const sweep *s) {
+    switch (s->taps) {
+        TAPS_CASE(true, 1);
+        TAPS_CASE(true, 2);
+        TAPS_CASE(true, 3);
+        TAPS_CASE(true, 4);
+    }
+}
+
+/* Combines EXTEND_TAPS more taps into dst. */
+INLINE void extend(reducing r, const sweep *given) {
+    const sweep s = *given;
+    ptrdiff_t offsets[EXTEND_TAPS];
+    UNROLLED for (int j = 0; j < EXTEND_TAPS; j++) offsets[j] = s.offsets[j] - s.offsets[0];
+    const int lanes = lanes_of(r.lanes), size = size_of(r.lanes);
+    const int64_t last = most(s.run - lanes, 0);
+    FOR_LINES (at, s) {
+        /* The last vector may overlap the one before, so it is read before that one is written. */
+        const vec at_last = v_load(at.dst + last * size);
+        FOR_VECTORS (i, s.run, lanes) {
+            const char *src = at.src + s.offsets[0] + i * size_of(r.source);
+            __asm__("" : "+r"(src));
+            const vec before = enter(r.op, r.lanes, i == last ? at_last : v_load(at.dst + i * size));
+            const vec more = combine_taps(r, load_tap(r, src), src, offsets, 1, EXTEND_TAPS - 1);
+            const vec all = combine_two_more(r.op, r.lanes, more, before, load_tap(r, src + offsets[EXTEND_TAPS - 1]));
+            store_result(r, at.dst + i * size, divided(r, &s, all));
+        }
+    }
+}

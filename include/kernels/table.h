@@ -1,0 +1,105 @@
+/* Makes one instruction set's kernels and their table. The includer has included its vector layer, and defines
+ * KERNELS as the table's name and KERNELS_NAME as the instruction set's. The lists are the support matrix. */
+#include "../kernels.h"
+
+#include "lanes.h"
+#include "combine.h"
+#include "stencil.h"
+#include "scan.h"
+#include "spread.h"
+#include "locate.h"
+#include "missing.h"
+#include "divide.h"
+#include "powers.h"
+#include "keys.h"
+#include "rank.h"
+#include "rows.h"
+
+// clang-format off
+#define NARROW_INTEGERS(F, ...) F(__VA_ARGS__, U8) F(__VA_ARGS__, I8) F(__VA_ARGS__, U16) F(__VA_ARGS__, I16)
+#define WIDE_INTEGERS(F, ...) F(__VA_ARGS__, U32) F(__VA_ARGS__, I32) F(__VA_ARGS__, U64) F(__VA_ARGS__, I64)
+#define UNSIGNED(F, ...) F(__VA_ARGS__, U8) F(__VA_ARGS__, U16) F(__VA_ARGS__, U32) F(__VA_ARGS__, U64)
+#define HALVES(F, ...) F(__VA_ARGS__, F16) F(__VA_ARGS__, BF16)
+#define REALS(F, ...) F(__VA_ARGS__, F32) F(__VA_ARGS__, F64)
+#define INTEGER_TYPES(F, ...) NARROW_INTEGERS(F, __VA_ARGS__) WIDE_INTEGERS(F, __VA_ARGS__)
+#define NUMBERS(F, ...) INTEGER_TYPES(F, __VA_ARGS__) HALVES(F, __VA_ARGS__) REALS(F, __VA_ARGS__)
+
+/* op, lanes */
+#define REDUCERS(F) NUMBERS(F, MAX) NUMBERS(F, MIN) F(SUM, I16) F(SUM, I32) F(SUM, I64) REALS(F, SUM)
+/* lanes, source */
+#define WIDENING_SUMS(F) F(I16, U8) F(I16, I8) NARROW_INTEGERS(F, I32) F(I64, U32) F(I64, I32) HALVES(F, F32)
+#define LOCATORS(F) F(I32) F(I64) F(F32) F(F64)
+#define RANKERS(F) F(I8) F(I16) F(I32) F(I64)
+/* wide, narrow: converted both ways */
+#define CONVERSIONS(F) \
+    F(I16, U8) F(I16, I8) NARROW_INTEGERS(F, I32) NARROW_INTEGERS(F, I64) F(I64, U32) F(I64, I32) \
+    NARROW_INTEGERS(F, F32) HALVES(F, F32) F(F64, U32) F(F64, I32) F(F64, I64) F(F64, F32)
+/* name, kernel, type */
+#define ELEMENTWISE(F) \
+    WIDE_INTEGERS(F, FLIP, flip) REALS(F, FLIP, flip) \
+    NARROW_INTEGERS(F, CLAMP, clamp) \
+    NUMBERS(F, NEUTRALIZE, neutralize) NUMBERS(F, FLAG_VALID, flag_valid) UNSIGNED(F, FILL_SHORT, fill_short) \
+    NARROW_INTEGERS(F, DIVIDE_F32, divide_f32) HALVES(F, DIVIDE_F32, divide_f32) F(DIVIDE_F32, divide_f32, F32) \
+    INTEGER_TYPES(F, DIVIDE_F64, divide_f64) REALS(F, DIVIDE_F64, divide_f64) \
+    F(DIVIDE_BYTES, divide_bytes, U8) F(DIVIDE_BYTES, divide_bytes, I8) \
+    REALS(F, MIDPOINT, midpoint) REALS(F, RAISE, raise_magnitude) REALS(F, ROOT, root) F(WEIGH, weigh, F64) \
+    REALS(F, RESPOND, respond) REALS(F, RESPONSE_SHARE, response_share) \
+    REALS(F, RESPONSE_GRADIENT, response_gradient) \
+    NUMBERS(F, TO_KEYS, to_keys) NUMBERS(F, FROM_KEYS, from_keys)
+
+#define DEFINE_STENCILS(name, ...) \
+    static void stencil_##name(const sweep *s) { stencil((reducing){__VA_ARGS__}, s); } \
+    static void extend_##name(const sweep *s) { extend((reducing){__VA_ARGS__}, s); } \
+    static void halve_##name(const sweep *s) { halve((reducing){__VA_ARGS__}, s); }
+#define DEFINE_REDUCER(op, t) \
+    DEFINE_STENCILS(op##_##t, OP_##op, FP_##t, FP_##t) \
+    static void scan_##op##_##t(const sweep *s, const scan_block *b) { scan((reducing){OP_##op, FP_##t, FP_##t}, s, b); } \
+    static void spread_##op##_##t(const spread_rows *s) { spread((reducing){OP_##op, FP_##t, FP_##t}, s); } \
+    static const reducer op##_##t = \
+        {stencil_##op##_##t, extend_##op##_##t, halve_##op##_##t, scan_##op##_##t, spread_##op##_##t};
+#define DEFINE_WIDENING_SUM(t, source) \
+    DEFINE_STENCILS(SUM_##source##_##t, OP_SUM, FP_##source, FP_##t) \
+    static const reducer SUM_##source##_##t = \
+        {stencil_SUM_##source##_##t, extend_SUM_##source##_##t, halve_SUM_##source##_##t, NULL, NULL};
+#define DEFINE_LOCATOR(t) \
+    static void locate_##t(const sweep *s, const locating *l) { locate(FP_##t, s, l); } \
+    static void locate_along_##t(const spread_rows *s, char *offsets) { locate_along(FP_##t, s, offsets); } \
+    static void merge_located_##t(char *values, char *indices, const char *others, const char *at, int64_t count) { \
+        merge_located(FP_##t, values, indices, others, at, count); \
+    }
+#define DEFINE_RANKER(t) static void rank_##t(const sweep *s, const ranking *r) { rank(FP_##t, s, r); }
+#define DEFINE_CONVERSION(from, to) static bool from##_to_##to(const elements *e) { return convert(FP_##from, FP_##to, *e); }
+#define DEFINE_CONVERSIONS(wide, narrow) DEFINE_CONVERSION(wide, narrow) DEFINE_CONVERSION(narrow, wide)
+#define DEFINE_MAP(name, kernel, t) static bool kernel##_##t(const elements *e) { return kernel(FP_##t, *e); }
+
+REDUCERS(DEFINE_REDUCER)
+WIDENING_SUMS(DEFINE_WIDENING_SUM)
+LOCATORS(DEFINE_LOCATOR)
+RANKERS(DEFINE_RANKER)
+CONVERSIONS(DEFINE_CONVERSIONS)
+DEFINE_CONVERSION(BOOL, U8)
+ELEMENTWISE(DEFINE_MAP)
+
+#define LIST_REDUCER(op, t) .reducers[OP_##op][FP_##t][FP_##t] = &op##_##t,
+#define LIST_WIDENING_SUM(t, source) .reducers[OP_SUM][FP_##source][FP_##t] = &SUM_##source##_##t,
+#define LIST_LOCATOR(t) \
+    .locate[FP_##t] = locate_##t, .locate_along[FP_##t] = locate_along_##t, .merge_located[FP_##t] = merge_located_##t,
+#define LIST_RANKER(t) .rank[FP_##t] = rank_##t,
+#define LIST_CONVERSION(from, to) .convert[FP_##from][FP_##to] = from##_to_##to,
+#define LIST_CONVERSIONS(wide, narrow) LIST_CONVERSION(wide, narrow) LIST_CONVERSION(narrow, wide)
+#define LIST_MAP(name, kernel, t) .maps[MAP_##name][FP_##t] = kernel##_##t,
+
+const fp_kernels KERNELS = {
+    .name = KERNELS_NAME,
+    .vector_bytes = VECTOR_BYTES,
+    .restride = restride,
+    .fill_rows = fill_rows,
+    REDUCERS(LIST_REDUCER)
+    WIDENING_SUMS(LIST_WIDENING_SUM)
+    LOCATORS(LIST_LOCATOR)
+    RANKERS(LIST_RANKER)
+    CONVERSIONS(LIST_CONVERSIONS)
+    LIST_CONVERSION(BOOL, U8)
+    ELEMENTWISE(LIST_MAP)
+};
+// clang-format on

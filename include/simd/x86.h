@@ -1,0 +1,100 @@
+/* The operations whose intrinsics differ only by name between x86's vector sizes.
+ * The includer defines vec, floats, doubles, X (an intrinsic's name) and WHOLE (that of one on a whole register). */
+
+#define PS(name, a, b) (vec) X(name##_ps)((floats)(a), (floats)(b))
+#define PD(name, a, b) (vec) X(name##_pd)((doubles)(a), (doubles)(b))
+#define BY_FLOAT(name) (t == FP_F32 ? PS(name, a, b) : PD(name, a, b))
+#define BY_SIZE(name)                                                                                                  \
+    (is_float(t)       ? BY_FLOAT(name)                                                                                \
+     : size_of(t) == 1 ? X(name##_epi8)(a, b)                                                                          \
+     : size_of(t) == 2 ? X(name##_epi16)(a, b)                                                                         \
+     : size_of(t) == 4 ? X(name##_epi32)(a, b)                                                                         \
+                       : X(name##_epi64)(a, b))
+#define BY_ORDER(name)                                                                                                 \
+    (is_float(t)   ? BY_FLOAT(name)                                                                                    \
+     : t == FP_U8  ? X(name##_epu8)(a, b)                                                                              \
+     : t == FP_I8  ? X(name##_epi8)(a, b)                                                                              \
+     : t == FP_U16 ? X(name##_epu16)(a, b)                                                                             \
+     : t == FP_I16 ? X(name##_epi16)(a, b)                                                                             \
+     : t == FP_U32 ? X(name##_epu32)(a, b)                                                                             \
+     : t == FP_I32 ? X(name##_epi32)(a, b)                                                                             \
+                   : name##_64(t, a, b))
+
+INLINE vec max_64(fp_type t, vec a, vec b);
+INLINE vec min_64(fp_type t, vec a, vec b);
+
+INLINE vec v_load(const void *p) { return WHOLE(loadu)(p); }
+INLINE void v_store(void *p, vec v) { WHOLE(storeu)(p, v); }
+INLINE vec v_splat(fp_type t, uint64_t bits) {
+    return size_of(t) == 1   ? X(set1_epi8)((char)bits)
+           : size_of(t) == 2 ? X(set1_epi16)((short)bits)
+           : size_of(t) == 4 ? X(set1_epi32)((int)bits)
+                             : SPLAT_64((long long)bits);
+}
+
+#define V_HOLD(v) __asm__("" : "+v"(v))
+
+INLINE __m128i load_up_to_16(const char *p, int bytes) {
+    return bytes >= 16  ? _mm_loadu_si128((const void *)p)
+           : bytes == 8 ? _mm_cvtsi64_si128((long long)read_bits(8, p))
+                        : _mm_cvtsi32_si128((int)read_bits(bytes, p));
+}
+INLINE void store_up_to_16(void *p, __m128i v, int bytes) {
+    if (bytes >= 16)
+        _mm_storeu_si128(p, v);
+    else
+        write_bits(bytes, p, (uint64_t)_mm_cvtsi128_si64(v));
+}
+
+INLINE vec v_and(vec a, vec b) { return WHOLE (and)(a, b); }
+INLINE vec v_or(vec a, vec b) { return WHOLE(or)(a, b); }
+INLINE vec v_xor(vec a, vec b) { return WHOLE(xor)(a, b); }
+INLINE vec v_and_not(vec a, vec b) { return WHOLE(andnot)(b, a); }
+INLINE vec v_shift_left(fp_type t, vec a, int bits) {
+    return size_of(t) == 2 ? X(slli_epi16)(a, bits) : size_of(t) == 4 ? X(slli_epi32)(a, bits) : X(slli_epi64)(a, bits);
+}
+INLINE vec v_shift_right(fp_type t, vec a, int bits) {
+    if (is_signed(t)) return t == FP_I16 ? X(srai_epi16)(a, bits) : X(srai_epi32)(a, bits);
+    return size_of(t) == 2 ? X(srli_epi16)(a, bits) : size_of(t) == 4 ? X(srli_epi32)(a, bits) : X(srli_epi64)(a, bits);
+}
+
+INLINE vec v_add(fp_type t, vec a, vec b) { return BY_SIZE(add); }
+INLINE vec v_sub(fp_type t, vec a, vec b) { return BY_SIZE(sub); }
+INLINE vec v_mul(fp_type t, vec a, vec b) { return is_float(t) ? BY_FLOAT(mul) : X(mullo_epi16)(a, b); }
+INLINE vec v_mulhi_u16(vec a, vec b) { return X(mulhi_epu16)(a, b); }
+INLINE vec v_div(fp_type t, vec a, vec b) { return BY_FLOAT(div); }
+INLINE vec v_sqrt(fp_type t, vec a) { return t == FP_F32 ? (vec)X(sqrt_ps)((floats)a) : (vec)X(sqrt_pd)((doubles)a); }
+INLINE vec v_max(fp_type t, vec a, vec b) { return BY_ORDER(max); }
+INLINE vec v_min(fp_type t, vec a, vec b) { return BY_ORDER(min); }
+
+/* These stay within 16-byte blocks, which is what v_in_order mends. */
+INLINE vec v_evens(fp_type t, vec a, vec b) {
+    const vec low = v_splat(unsigned_of(2 * size_of(t)), all_bits(t));
+    return size_of(t) == 1   ? X(packus_epi16)(v_and(a, low), v_and(b, low))
+           : size_of(t) == 2 ? X(packus_epi32)(v_and(a, low), v_and(b, low))
+           : size_of(t) == 4 ? (vec)X(shuffle_ps)((floats)a, (floats)b, 0x88)
+                             : X(unpacklo_epi64)(a, b);
+}
+INLINE vec v_odds(fp_type t, vec a, vec b) {
+    return size_of(t) == 1   ? X(packus_epi16)(X(srli_epi16)(a, 8), X(srli_epi16)(b, 8))
+           : size_of(t) == 2 ? X(packus_epi32)(X(srli_epi32)(a, 16), X(srli_epi32)(b, 16))
+           : size_of(t) == 4 ? (vec)X(shuffle_ps)((floats)a, (floats)b, 0xdd)
+                             : X(unpackhi_epi64)(a, b);
+}
+INLINE void shuffle_16_bytes(char *dst, const char *src, const uint8_t *choice) {
+    store_up_to_16(dst, _mm_shuffle_epi8(load_up_to_16(src, 16), load_up_to_16((const char *)choice, 16)), 16);
+}
+
+#define WIDEN(from_bits, to_bits, low)                                                                                 \
+    if (size_of(from) * 8 == from_bits && to_size * 8 == to_bits)                                                      \
+    return is_signed(from) ? X(cvtepi##from_bits##_epi##to_bits)(low) : X(cvtepu##from_bits##_epi##to_bits)(low)
+
+INLINE vec v_load_widened(fp_type from, int to_size, const char *p) {
+    WIDEN(8, 16, LOAD_HALF(p));
+    WIDEN(16, 32, LOAD_HALF(p));
+    WIDEN(32, 64, LOAD_HALF(p));
+    WIDEN(8, 32, load_up_to_16(p, VECTOR_BYTES / 4));
+    WIDEN(16, 64, load_up_to_16(p, VECTOR_BYTES / 4));
+    WIDEN(8, 64, load_up_to_16(p, VECTOR_BYTES / 8));
+    __builtin_unreachable();
+}
