@@ -1,0 +1,142 @@
+# cython: auto_pickle=False, boundscheck=False, wraparound=False
+"""Runs plans: takes the arrays' buffers, releases the GIL, and shares the tasks among OpenMP's threads."""
+
+from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cython.parallel cimport prange
+from libc.stdlib cimport calloc, free, malloc
+
+from ._engine cimport (
+    FP_MERGE_PARTS, FP_OK, FP_OPERANDS, FP_REDUCE_PARTS, FP_RESULT, FP_WHOLE_TILES, fp_available_kernels, fp_axis,
+    fp_call, fp_kernels_name, fp_outcome, fp_pass, fp_plan, fp_run_share, fp_vector_bytes,
+)
+
+cdef extern from * nogil:
+    """
+    #ifdef _OPENMP
+    #include <omp.h>
+    #define FP_OPENMP 1
+    #else
+    #define FP_OPENMP 0
+    #define omp_get_max_threads() 1
+    #define omp_get_num_procs() 1
+    #endif
+    """
+    bint FP_OPENMP
+    int omp_get_max_threads()
+    int omp_get_num_procs()
+
+cdef enum:
+    MOST_THREADS = 256
+
+OPENMP = FP_OPENMP
+
+
+def openmp_limit():
+    """OpenMP's thread limit for the calling thread."""
+    return omp_get_max_threads()
+
+
+def processor_count():
+    return omp_get_num_procs()
+
+
+def instruction_sets():
+    """The vector size in bytes of each instruction set that this CPU runs. A plan names one by its position."""
+    found = {}
+    while fp_available_kernels(len(found)):
+        kernels = fp_available_kernels(len(found))
+        found[fp_kernels_name(kernels).decode()] = fp_vector_bytes(kernels)
+    return found
+
+
+cdef fp_outcome run_phase(const fp_plan *plan, const fp_call *call, int shares) noexcept nogil:
+    cdef fp_outcome outcomes[MOST_THREADS]
+    cdef int share
+    if shares == 1:  # without a parallel region, which a forked child must never enter
+        return fp_run_share(plan, call, 0, 1)
+    for share in prange(shares, num_threads=shares, schedule="static"):
+        outcomes[share] = fp_run_share(plan, call, share, shares)
+    for share in range(shares):
+        if outcomes[share].status != FP_OK:
+            return outcomes[share]
+    return outcomes[0]
+
+
+cdef fp_outcome run_plan(const fp_plan *plan, fp_call *call, int shares) noexcept nogil:
+    cdef fp_outcome outcome
+    call.phase = FP_REDUCE_PARTS if call.parts else FP_WHOLE_TILES
+    outcome = run_phase(plan, call, shares)
+    if call.parts and outcome.status == FP_OK:
+        call.phase = FP_MERGE_PARTS
+        outcome = run_phase(plan, call, 1)
+    return outcome
+
+
+cdef class Plan:
+    """A call's work, for arrays of exactly the layouts that it was made for. Nothing here checks those again.
+
+    Parameters that aren't fields of ``fp_plan``: `useful_threads` is the most that the work pays for;
+    ``thread_count(threads, useful)`` says how many to use; ``recover(status, index, inputs, outputs, threads)``
+    answers a failure; and ``observe(threads)``, if given, hears of each run.
+    """
+
+    cdef fp_plan plan
+    cdef int useful_threads
+    cdef object thread_count, recover, observe
+
+    def __cinit__(self, *, isa, math, operands, axes, passes, row, tiles, parts, part_axis, part_bytes,
+                  useful_threads, thread_count, recover, observe):
+        self.plan.axis = <fp_axis *> calloc(len(axes), sizeof(fp_axis))
+        self.plan.pass_list = <fp_pass *> calloc(len(passes) + 1, sizeof(fp_pass))
+        if not self.plan.axis or not self.plan.pass_list:
+            raise MemoryError
+        self.plan.kernels = fp_available_kernels(isa)
+        self.plan.math = math
+        for slot, operand in operands.items():
+            self.plan.operand[slot] = operand
+        for position, axis in enumerate(axes):
+            self.plan.axis[position] = axis
+        for position, one_pass in enumerate(passes):
+            self.plan.pass_list[position].method, self.plan.pass_list[position].axes = one_pass
+        self.plan.rank, self.plan.passes, self.plan.row, self.plan.tiles = len(axes), len(passes), row, tiles
+        self.plan.parts, self.plan.part_axis, self.plan.part_bytes = parts, part_axis, part_bytes
+        self.useful_threads = max(1, min(useful_threads, tiles * parts, <int> MOST_THREADS))
+        self.thread_count, self.recover, self.observe = thread_count, recover, observe
+
+    def __dealloc__(self):
+        free(self.plan.axis)
+        free(self.plan.pass_list)
+
+    def __call__(self, tuple inputs, tuple outputs, threads):
+        cdef Py_buffer views[5]
+        cdef fp_call call
+        cdef fp_outcome outcome
+        cdef int held = 0, slot, shares = 1
+        if self.useful_threads > 1:
+            shares = self.thread_count(threads, self.useful_threads)
+        if self.observe is not None:
+            self.observe(shares)
+        call.parts = NULL
+        try:
+            for slot in range(FP_OPERANDS):
+                if slot < len(inputs):
+                    PyObject_GetBuffer(inputs[slot], &views[held], PyBUF_STRIDES)
+                elif 0 <= slot - FP_RESULT < len(outputs):
+                    PyObject_GetBuffer(outputs[slot - FP_RESULT], &views[held], PyBUF_STRIDES | PyBUF_WRITABLE)
+                else:
+                    call.data[slot] = NULL
+                    continue
+                call.data[slot] = <char *> views[held].buf
+                held += 1
+            if self.plan.parts > 1:
+                call.parts = <char *> malloc(self.plan.tiles * self.plan.parts * self.plan.part_bytes)
+                if not call.parts:
+                    raise MemoryError("fastpool could not allocate its scratch memory")
+            with nogil:
+                outcome = run_plan(&self.plan, &call, shares)
+        finally:
+            free(call.parts)
+            for slot in range(held):
+                PyBuffer_Release(&views[slot])
+        if outcome.status != FP_OK:
+            self.recover(outcome.status, outcome.index, inputs, outputs, threads)

@@ -1,0 +1,97 @@
+"""Makes the public functions: one per rank from a shared body, with docstrings from a shared glossary."""
+
+from __future__ import annotations
+
+import inspect
+import textwrap
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+_GLOSSARY = {
+    "input": ("array_like", "Of shape ``(..., {spatial})``, or ``(..., {spatial}, C)`` with `channels_last`."),
+    "grad_output": ("array_like", "The gradient of the forward function's result, in a float dtype."),
+    "kernel_size": ("int or sequence of int", "The taps of a window along each pooled axis."),
+    "stride": ("int or sequence of int, optional", "The distance between windows. By default, `kernel_size`."),
+    "padding": (
+        "int, sequence or str",
+        "An integer or a ``(before, after)`` pair for each axis, or one of 'valid', 'same' and 'same_lower'.",
+    ),
+    "dilation": ("int or sequence of int", "The distance between a window's taps."),
+    "ceil_mode": ("bool", "Keep a last window that overhangs the padded input."),
+    "output_size": ("int, None or a sequence of them", "The result's length along each pooled axis; None keeps it."),
+    "return_indices": ("bool", "Also return where each result is, as a row-major offset within the pooled axes."),
+    "index_dtype": ("{{np.int64, np.int32}}", "The type of the indices."),
+    "indices": ("array_like of int", "Row-major offsets within the pooled axes, as the forward function gave them."),
+    "count_include_pad": ("bool", "Count padding in the divisor. The overhang of `ceil_mode` never counts."),
+    "divisor_override": ("int, optional", "Divide every sum by this instead."),
+    "dtype": ("dtype, optional", "The result's type: the default one, the input's own, float32 or float64."),
+    "rounding": ("{{'half_even', 'half_away', 'trunc', 'floor'}}", "How an integer result is rounded."),
+    "norm_type": ("float", "The p of the norm, above 0 and up to infinity."),
+    "size": ("int", "The neighbouring channels in each sum."),
+    "alpha": ("float", "The factor of the mean square."),
+    "beta": ("float", "The exponent."),
+    "k": ("float", "The added constant."),
+    "axes": (
+        "int or sequence of int, optional",
+        "The axes to pool, paired with the per-axis arguments. By default a sequence `kernel_size` pools that many "
+        "last axes, and an integer all axes of a 1-d or 2-d array.",
+    ),
+    "nan_policy": ("{{'propagate', 'omit'}}", "Whether a NaN makes its windows NaN, or is skipped."),
+    "nodata": ("scalar, optional", "A value to skip, and the result of windows with too few valid taps."),
+    "min_count": ("int", "A window with fewer valid taps gives `nodata`, or NaN without it."),
+    "channels_last": ("bool", "The last axis holds channels. Memory order is read from the strides either way."),
+    "out": ("ndarray, optional", "Receives the result, and is returned. A pair where indices are returned."),
+    "threads": ("int, optional", "The most threads to use, instead of `get_num_threads`."),
+}
+
+
+def _parameters(signature: inspect.Signature, own: dict[str, tuple[str, str]]) -> str:
+    entries = []
+    for name in signature.parameters:
+        kind, text = own.get(name) or _GLOSSARY[name]
+        entries.append(f"{name} : {kind}\n{textwrap.indent(textwrap.fill(text, 100), '    ')}")
+    return "\n".join(["Parameters", "----------", *entries])
+
+
+def _publish(function: Any, name: str, doc: str | None, own: dict[str, tuple[str, str]], **words: Any) -> None:
+    text = inspect.cleandoc(doc or "").replace("{parameters}", _parameters(inspect.signature(function), own))
+    function.__doc__ = text.format(**words)
+    function.__name__ = function.__qualname__ = name
+    function.__module__ = "fastpool"
+
+
+def public(**own: tuple[str, str]) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
+    """Fills in a docstring's ``{parameters}``. `own` has the type and text of those that the glossary doesn't fit."""
+
+    def decorate(function: Callable[_P, _R]) -> Callable[_P, _R]:
+        _publish(function, function.__name__, function.__doc__, own, spatial="H, W")
+        return function
+
+    return decorate
+
+
+def of_rank(body: Callable[Concatenate[int, _P], _R], rank: int, **own: tuple[str, str]) -> Callable[_P, _R]:
+    """The body with its first argument fixed. A body named ``_max_poolNd`` gives ``max_pool2d``."""
+
+    def function(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        return body(rank, *args, **kwargs)
+
+    name = body.__name__.lstrip("_")
+    body.__qualname__ = name  # which Python's own errors about arguments show
+    signature = inspect.signature(body, eval_str=True)
+    signature = signature.replace(parameters=list(signature.parameters.values())[1:])
+    vars(function)["__signature__"] = signature
+    function.__annotations__ = {p.name: p.annotation for p in signature.parameters.values()}
+    function.__annotations__["return"] = signature.return_annotation
+    spatial = ("L", "H, W", "D, H, W")[rank - 1]
+    # Examples pool one row, behind as many axes of length 1 as the rank needs.
+    words = {"N": rank, "spatial": spatial, "ones": "1, " * (rank - 1)}
+    words |= {f"row{n}": n if rank == 1 else (*[1] * (rank - 1), n) for n in (2, 3)}
+    _publish(function, name.replace("Nd", f"{rank}d"), body.__doc__, own, **words)
+    return function
+
+
+SHAPE_INPUT = ("array_like or tuple of int", "The forward function's input, or its shape.")

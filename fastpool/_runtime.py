@@ -1,0 +1,62 @@
+"""The instruction set in use, and the other process-wide state that plans are made under."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from . import _core
+from ._threads import get_num_threads
+from ._tiling import Budget
+
+VECTOR_BYTES = _core.instruction_sets()
+
+
+class Run(NamedTuple):
+    """One run of a plan, as tests see it."""
+
+    kernel: str
+    isa: str
+    staged: bool  # the input's layout made it go through a copy
+    threads: int
+
+
+def _initial_isa() -> str:
+    wanted = os.environ.get("FASTPOOL_ISA", "").strip().lower()
+    if not wanted:
+        return [name for name in VECTOR_BYTES if name != "avx512"][-1]
+    if wanted not in VECTOR_BYTES:
+        raise ImportError(f"FASTPOOL_ISA is {wanted!r}, but this CPU runs only {', '.join(VECTOR_BYTES)}")
+    return wanted
+
+
+@dataclass
+class Runtime:
+    isa: str = field(default_factory=_initial_isa)
+    budget: Budget = Budget()
+    observer: Callable[[Run], None] | None = None
+
+
+runtime = Runtime()
+
+
+def runtime_info() -> dict[str, Any]:
+    """Describe how fastpool runs in this process.
+
+    Returns
+    -------
+    dict
+        ``isa``, the instruction set in use; ``available_isas``, those that ``FASTPOOL_ISA`` may name on this CPU;
+        ``threads``, as `get_num_threads` gives it; and ``openmp``, whether this build can use threads at all.
+
+    Examples
+    --------
+    >>> import fastpool
+    >>> info = fastpool.runtime_info()
+    >>> info["isa"] in info["available_isas"]
+    True
+    """
+    threads = get_num_threads()
+    return {"isa": runtime.isa, "available_isas": list(VECTOR_BYTES), "threads": threads, "openmp": _core.OPENMP}

@@ -1,0 +1,112 @@
+"""Plans that follow indices: see include/engine/scatter.c."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ._arithmetic import Math, stored_type
+from ._arrays import INTEGERS, Array, HasLayout, Shape, checked_type, memory_order
+from ._axes import Axis, arrange, is_contiguous, row_of
+from ._calls import Runner
+from ._codes import Family, Kind, Slot, Status, Type
+from ._plan import make_plan, operand_slots, raise_for
+from ._runtime import runtime
+from ._windows import Window, Windows, ceil_div
+
+ELEMENT_WORK = 40  # bytes that take as long to move as one index takes to follow
+BAND_OVERLAPS = 12  # a band is this many times higher than the rows that it shares, which cost about double
+
+
+def check_indices(indices: HasLayout, shape: Shape, of: str) -> None:
+    checked_type(indices, "indices", INTEGERS)
+    if indices.shape != shape:
+        raise ValueError(f"indices must have the shape of {of}, {shape}, got {indices.shape}")
+
+
+def _band_window(w: Window | None, large: int, small: int) -> Window | None:
+    """Which rows of values reach each row of the result, if all of them reach one."""
+    if w is None or w.kind == Kind.ADAPTIVE:
+        return w and w.adjoint()
+    if w.before >= w.span or (small - 1) * w.stride - w.before >= large:
+        return None
+    return Window(small, w.span, w.stride, 1, w.before, 0, large, Kind.ADJOINT)
+
+
+def _cut(axes: Sequence[Axis], first: int, bands: Window | None, size: int, copies: bool) -> None:
+    """Tiles are groups of planes; or bands of one, for the sake of threads or of scratch; or else some channels."""
+    budget, row = runtime.budget, row_of(axes)
+    for axis in axes:
+        axis.tile = axis.window.count
+
+    def tile_bytes() -> int:
+        return size * math.prod(max(a.tile, a.window.inputs_of(a.tile)) for a in axes)
+
+    wanted = max(1, min(budget.tiles, tile_bytes() // budget.thread))
+    limit = min(budget.near if copies else budget.far, tile_bytes() // wanted)
+    for axis in axes[:first]:
+        axis.tile = ceil_div(axis.tile, ceil_div(tile_bytes(), limit))
+    planes = math.prod(ceil_div(axis.window.count, axis.tile) for axis in axes[:first])
+    count = max(ceil_div(wanted // 2, planes) if planes % 2 else 1, tile_bytes() // budget.far if copies else 1)
+    if bands and count > 1:
+        adaptive = bands.kind == Kind.ADAPTIVE
+        step, span = (1, ceil_div(bands.count, bands.length) + 1) if adaptive else (bands.stride, bands.kernel)
+        shared = 1 if adaptive else max(span - step, bands.before % step)
+        count = min(count, max(2, bands.count // max(1, BAND_OVERLAPS * shared))) if not copies else count
+        height = ceil_div(max(span, ceil_div(bands.count, count + count % 2)), step) * step
+        if height < bands.count:
+            axes[first].window, axes[first].tile = bands, height
+    for axis in axes[row + 1 :]:
+        if copies and tile_bytes() > budget.most:
+            axis.tile = ceil_div(axis.tile, ceil_div(tile_bytes(), budget.most))
+
+
+def plan_scatter(
+    family: Family,
+    inputs: Sequence[HasLayout],
+    output: HasLayout,
+    pooled: Sequence[int],
+    windows: Windows | None = None,
+) -> Runner:
+    """`inputs` are values and indices. `windows`, if known, say where the indices are likely to point."""
+    values, indices = inputs
+    large = values if family == Family.GATHER_LAST else output
+    plane = tuple(large.shape[a] for a in pooled)
+
+    def recover(status: int, index: int, arrays: tuple[Array, ...], outputs: tuple[Array, ...], threads: Any) -> None:
+        if status == Status.STRAY_INDEX:
+            plan_scatter(family, inputs, output, pooled)(arrays, outputs, threads)
+        elif status == Status.BAD_INDEX:
+            index = index % 2**64 if indices.dtype.kind == "u" else index
+            raise IndexError(f"indices holds {index}, which is outside a plane of shape {plane}")
+        else:
+            raise_for(status, index, arrays, outputs, threads)
+
+    order = memory_order(large.shape, large.strides)
+    last_pooled = max(order.index(a) for a in pooled)
+    order = [a for a in order[:last_pooled] if a not in pooled] + list(pooled) + order[last_pooled + 1 :]
+    operands = operand_slots(inputs, [output])
+    whole = {a: Window(large.shape[a], 1, 1, 1, 0, 0, indices.shape[a], Kind.ADAPTIVE) for a in pooled}
+    axes = arrange(large.shape, order, whole, operands, weighted=True)
+    if axes[0].window.length == axes[0].window.count == 1:  # planes of one element
+        axes.append(axes.pop(0))
+    first = next(a for a, axis in enumerate(axes) if axis.is_pooled)
+    bands = None
+    if family != Family.GATHER_LAST:
+        for axis in axes:
+            axis.window = axis.window.adjoint()
+        rows = next((a for a in pooled if max(large.shape[a], indices.shape[a]) > 1), pooled[0])
+        bands = _band_window(windows and windows[rows] or None, large.shape[rows], indices.shape[rows])
+
+    data = stored_type(values.dtype)
+    lanes = Type.F32 if family == Family.SCATTER_ADD and data.size == 2 else data
+    in_place = all(
+        x.dtype.isnative
+        and is_contiguous(axes[first:], slot, x.dtype.itemsize, x.shape == values.shape and slot != Slot.RESULT)
+        for slot, x in operands.items()
+    )
+    copies = family == Family.GATHER_LAST or not in_place or lanes != data or indices.dtype.str[1:] not in ("i4", "i8")
+    _cut(axes, first, bands, max(lanes.size, 4), copies)
+    work = math.prod(large.shape) * data.size + math.prod(indices.shape) * ELEMENT_WORK
+    return make_plan(Math(family, lanes), axes, operands, work, staged=not in_place, recover=recover)

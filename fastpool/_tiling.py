@@ -1,0 +1,152 @@
+"""The second half of the strategy: how work is cut into tiles, pieces and parts, and how many threads it pays for."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ._arithmetic import Math
+from ._axes import Axis, row_of
+from ._codes import Family, Kind, Method
+from ._strategy import Pass
+from ._windows import ceil_div
+
+
+class Budget(NamedTuple):
+    """Bytes, but for `tiles`."""
+
+    near: int = 32 << 10  # a tile's scratch should stay in L1
+    far: int = 384 << 10  # or in L2, where smaller tiles would repeat too much work
+    most: int = 3 << 20  # and never pass this, whatever that costs
+    thread: int = 96 << 10  # moving these takes about as long as starting and joining a thread that is awake
+    tiles: int = 16  # enough to share evenly
+
+
+SHORT_RUN = 256  # bytes: cutting memory into runs this short about doubles the time to stream it
+TOLERABLE, RUINOUS = 0.15, 0.8  # the share of work that halving a tile adds
+# Taps of one axis in one piece. They bound a float sum's chain of additions, and the lists of offsets.
+PIECE_TAPS = {Method.STENCIL: 256, Method.UNFOLD: 256, Method.SCAN: 1024, Method.SPREAD: 16384, Method.DENSE: 2**48}
+PASS_TAPS = 4096
+
+
+class Tiling:
+    """Sets the `tile` and `piece` of a reduction's axes."""
+
+    def __init__(
+        self,
+        axes: Sequence[Axis],
+        passes: Sequence[Pass],
+        m: Math,
+        size: int,
+        copies: bool,
+        vector: int,
+        budget: Budget,
+    ) -> None:
+        """`size` is that of an input element, and `copies` says that inputs go through scratch before any pass."""
+        self.axes, self.passes, self.m, self.size, self.vector, self.budget = axes, passes, m, size, vector, budget
+        self.copies, self.row = copies, row_of(axes)
+        self.lane_size = m.lanes.size * (2 if m.indices or m.family in (Family.MEDIAN, Family.MODE) else 1)
+        self.fixed = set(range(self.row + 1, len(axes))) if any(p.method > Method.SCAN for p in passes) else set()
+        fractional = any(axis.window.kind == Kind.FRACTIONAL for axis in axes)
+        for axis in axes:
+            axis.tile = 1 if fractional and not axis.is_pooled else axis.window.count
+        self._limit_taps()
+        self._shrink_tiles()
+        self._shrink_pieces()
+
+    def tile_count(self) -> int:
+        return math.prod(ceil_div(axis.window.count, axis.tile) for axis in self.axes)
+
+    def _inputs(self) -> list[int]:
+        return [min(axis.window.inputs_of(axis.tile), axis.piece) for axis in self.axes]
+
+    def _limit_taps(self) -> None:
+        if self.m.family in (Family.MEDIAN, Family.MODE):
+            return
+        for one_pass in self.passes:
+            room = PASS_TAPS
+            for a in sorted(one_pass.axes, reverse=True):
+                axis, w = self.axes[a], self.axes[a].window
+                limit = PIECE_TAPS.get(one_pass.method, 2**48)
+                limit = min(limit, room) if len(one_pass.axes) > 1 else limit
+                if w.most_taps > limit:
+                    axis.piece = limit * (w.dilation if w.kind == Kind.REGULAR else 1)
+                    axis.tile = max(1, min(w.count, axis.piece * w.count // w.length))
+                room = max(1, room // min(w.most_taps, limit))
+
+    def _bytes(self) -> float:
+        """About what a tile keeps in the cache. Input that is only streamed counts for little."""
+        extents = self._inputs()
+        total = math.prod(extents) * (max(self.size, self.lane_size) if self.copies else self.size / 8)
+        if not self.passes:
+            total = 0
+        for one_pass in self.passes:
+            if one_pass.method in (Method.DENSE, Method.HALVE, Method.UNFOLD):  # rows with margins
+                rows, w = math.prod(extents[: self.row]), self.axes[self.row].window
+                total += rows * (2 * self.vector + min(w.span, 2 * extents[self.row]) * self.lane_size) * w.is_clipped
+            for a in one_pass.axes:
+                extents[a] = self.axes[a].tile
+            run = math.prod(extents[max(one_pass.axes) + (one_pass.method <= Method.SCAN) :])
+            if one_pass is not self.passes[-1] or run * self.lane_size < self.vector:
+                total += math.prod(extents) // run * max(run * self.lane_size, self.vector)
+        return total + math.prod(axis.tile for axis in self.axes) * self.lane_size / (1 if self.copies else 4)
+
+    def _harm(self, a: int, inputs: list[int]) -> float:
+        """The share of work that halving this axis adds: inputs that both halves need, and shorter runs."""
+        axis = self.axes[a]
+        half = axis.window.inputs_of(ceil_div(axis.tile, 2))
+        repeated = max(0.0, half * axis.tile / ceil_div(axis.tile, 2) / axis.window.inputs_of(axis.tile) - 1)
+        if self.passes and self.passes[0].method == Method.STENCIL and a in self.passes[0].axes and not self.copies:
+            repeated /= 8  # they are loaded for each window anyway
+        return repeated + SHORT_RUN / (min(half, inputs[a]) * math.prod(inputs[a + 1 :]) * self.size)
+
+    def _shrink_tiles(self) -> None:
+        budget = self.budget
+        wanted = min(budget.tiles, self.work() // budget.thread)
+        while True:
+            inputs, size, tiles = self._inputs(), self._bytes(), self.tile_count()
+            harms = {
+                a: self._harm(a, inputs) for a, axis in enumerate(self.axes) if axis.tile > 1 and a not in self.fixed
+            }
+            if not harms or size <= budget.near and tiles >= wanted:
+                return
+            a = min(harms, key=harms.__getitem__)
+            outputs = math.prod(axis.tile for axis in self.axes) * 8
+            if harms[a] > TOLERABLE and size <= budget.far and (tiles >= min(wanted, 2) or harms[a] > RUINOUS):
+                return
+            if harms[a] > RUINOUS and outputs <= budget.most // 4 and (size <= budget.most or self.can_cut()):
+                return
+            axis = self.axes[a]
+            axis.tile = ceil_div(axis.tile, 2)
+
+    def can_cut(self) -> bool:
+        return self.m.family not in (Family.MEDIAN, Family.MODE)
+
+    def _shrink_pieces(self) -> None:
+        """An input at the array's end, or of an odd layout, is copied whole, so its size counts in full here."""
+        while self.can_cut() and max(self._bytes(), math.prod(inputs := self._inputs()) * self.size) > self.budget.most:
+            a = max((a for a, axis in enumerate(self.axes) if axis.is_pooled), key=inputs.__getitem__)
+            if inputs[a] == 1:
+                return
+            self.axes[a].piece = ceil_div(inputs[a], 2)
+
+    def work(self) -> int:
+        """In bytes that take as long to move."""
+        inputs = math.prod(min(axis.window.length, axis.window.count * axis.window.most_taps) for axis in self.axes)
+        outputs = math.prod(axis.window.count for axis in self.axes)
+        taps = [math.prod(self.axes[a].window.most_taps for a in p.axes) for p in self.passes]
+        if not self.can_cut():
+            return outputs * math.prod(axis.window.most_taps for axis in self.axes) * self.lane_size
+        return (inputs + outputs * (1 + sum(min(t, 16) for t in taps) // 4)) * self.lane_size * (1 + self.copies)
+
+    def parts(self) -> tuple[int, int, int]:
+        """How many parts each tile is first reduced in, along which axis, and the bytes of one part's results."""
+        tiles = self.tile_count()
+        reach = [axis.window.inputs_of(axis.tile) // axis.tile if axis.is_pooled else 0 for axis in self.axes]
+        longest = max(range(len(reach)), key=lambda a: (min(reach[a], self.budget.tiles), -a))
+        count = min(self.budget.tiles // tiles, self.work() // self.budget.thread // tiles, reach[longest] // 4)
+        results = ceil_div(math.prod(axis.tile for axis in self.axes) * 8, 64) * 64
+        if count < 2 or self.m.family > Family.SUM or results > self.budget.far // 16:
+            return 1, 0, 0
+        return count, longest, results * 9 + 256  # eight limbs and a count, then room to read past them

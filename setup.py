@@ -1,0 +1,93 @@
+"""Builds the extension modules: each instruction set's kernels with its own flags, and OpenMP where it links."""
+
+from __future__ import annotations
+
+import os
+import sysconfig
+import tempfile
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError, LinkError
+
+# Contraction is off so that the same source rounds the same way on every compiler.
+C_FLAGS = ["-std=gnu11", "-g0", "-fno-math-errno", "-ffp-contract=off", "-fvisibility=hidden"]
+OWN_FLAGS = ["-Wall", "-Wextra"]
+# The engine leaves a few plain loops to the vectoriser. Kernels are vectors already, and -O3 only slows their build.
+FOLDER_FLAGS = {"engine": ["-O3"], "targets": ["-O2", "-fno-tree-vectorize", "-fno-tree-slp-vectorize"]}
+X86_FLAGS = {
+    "sse4": ["-msse4.2"],
+    "avx2": ["-mavx2", "-mfma", "-mf16c"],
+    "avx512": ["-mavx512f", "-mavx512bw", "-mavx512vl", "-mavx512dq", "-mfma", "-mf16c"],
+}
+OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
+# Compile and link flags: GCC's and LLVM's spelling, then Apple's, for which the user supplies libomp.
+OPENMP_FLAGS = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]
+
+HEADERS = sorted(Path("include").rglob("*.h"))
+C_SOURCES = sorted(Path("include/targets").glob("*.c")) + sorted(Path("include/engine").glob("*.c"))
+
+
+class BuildExtensions(build_ext):
+    def build_extension(self, ext: Extension) -> None:
+        if ext.name == "fastpool._core":
+            compile_flags, link_flags = self.openmp_flags()
+            ext.extra_compile_args = ext.extra_compile_args + compile_flags
+            ext.extra_link_args = ext.extra_link_args + link_flags
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                ext.extra_objects = list(pool.map(self.compile_c, C_SOURCES))
+        super().build_extension(ext)
+
+    def compile_c(self, source: Path) -> str:
+        """Compile a file unless its object is newer than all that it can include."""
+        (target,) = self.compiler.object_filenames([str(source)], output_dir=self.build_temp)
+        unused = {"kernels", "simd"} if source.parent.name == "engine" else {"engine"}
+        inputs = [source, Path(__file__), *(header for header in HEADERS if header.parent.name not in unused)]
+        if (
+            self.force
+            or not Path(target).exists()
+            or Path(target).stat().st_mtime < max(p.stat().st_mtime for p in inputs)
+        ):
+            flags = C_FLAGS + OWN_FLAGS + FOLDER_FLAGS[source.parent.name]
+            if "x86_64" in (os.environ.get("ARCHFLAGS") or sysconfig.get_platform()):
+                flags += X86_FLAGS.get(source.stem, [])
+            self.compiler.compile([str(source)], output_dir=self.build_temp, extra_postargs=flags)
+        return str(target)
+
+    def openmp_flags(self) -> tuple[list[str], list[str]]:
+        for compile_flags, link_flags in OPENMP_FLAGS:
+            with tempfile.TemporaryDirectory() as folder:
+                probe = Path(folder, "probe.c")
+                probe.write_text(OPENMP_PROBE)
+                try:
+                    objects = self.compiler.compile([str(probe)], output_dir=folder, extra_postargs=compile_flags)
+                    self.compiler.link_executable(objects, "probe", output_dir=folder, extra_postargs=link_flags)
+                except (CompileError, LinkError):
+                    continue
+                return compile_flags, link_flags
+        warnings.warn("The compiler has no OpenMP, so fastpool will run on one thread.", stacklevel=1)
+        return [], []
+
+
+def extension(name: str, depends: list[Path]) -> Extension:
+    return Extension(
+        f"fastpool.{name}",
+        [f"fastpool/{name}.pyx"],
+        include_dirs=["include"],
+        libraries=["m"],
+        depends=[str(path) for path in depends],
+        define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        py_limited_api=True,
+        extra_compile_args=C_FLAGS,
+    )
+
+
+setup(
+    ext_modules=cythonize([extension("_core", HEADERS + C_SOURCES), extension("_dispatch", [])], language_level=3),
+    cmdclass={"build_ext": BuildExtensions},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)
