@@ -1,0 +1,141 @@
+"""The operators of fastpool.torch under opcheck, torch.compile and torch.export."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.testing import assert_close
+
+import fastpool.torch as ft
+from fastpool.torch import _ops
+
+from .torch_cases import CASES, parts
+
+# PyTorch's compiler imports parts of PyTorch that it has deprecated.
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:torch")
+
+
+@pytest.fixture(autouse=True)
+def fresh_compiler():
+    # The caches on disk don't know when a fake kernel or a derivative changes.
+    torch.compiler.reset()
+    with torch._functorch.config.patch(enable_autograd_cache=False), torch._inductor.config.patch(fx_graph_cache=False):
+        yield
+
+
+def operator_arguments(rank, channels_last):
+    """Give arguments for each operator."""
+
+    def tensor(length, requires_grad=True):
+        x = torch.rand(2, *[length] * rank, 3, dtype=torch.float64).movedim(-1, 1)
+        return (x if channels_last else x.contiguous()).requires_grad_(requires_grad)
+
+    x, grad, indices = tensor(6), tensor(3), (tensor(3, False) * 6**rank).long()
+    ones, twos, threes, sixes = ([n] * rank for n in (1, 2, 3, 6))
+    maximum, average = (threes, twos, ones, twos, True), (threes, twos, ones, False, True, None)
+    lp, norm = (3.0, threes, twos, True), (2, 0.5, 0.75, 1.0)
+    fractional = x, torch.rand(2, 3, rank, dtype=torch.float64), twos, threes
+    return {
+        "max_pool": (x, *maximum),
+        "max_pool_with_indices": (x, *maximum, torch.int32),
+        "adaptive_max_pool": (x, threes),
+        "adaptive_max_pool_with_indices": (x, ones, torch.int64),
+        "fractional_max_pool": fractional,
+        "fractional_max_pool_with_indices": (*fractional, torch.int32),
+        "max_pool_backward": (grad, sixes, channels_last, indices),
+        "avg_pool": (x, *average),
+        "avg_pool_backward": (grad, sixes, channels_last, *average),
+        "adaptive_avg_pool": (x, ones),
+        "adaptive_avg_pool_backward": (grad, sixes, channels_last),
+        "lp_pool": (x, *lp),
+        "lp_pool_backward": (grad.detach(), x.detach(), *lp),
+        "max_unpool": (grad, indices, sixes),
+        "max_unpool_backward": (x, indices, rank),
+        "local_response_norm": (x, *norm),
+        "local_response_norm_backward": (tensor(6, False), x.detach(), *norm),
+    }
+
+
+@pytest.mark.parametrize("name", [name for name, value in vars(_ops).items() if isinstance(value, _ops.Operator)])
+@pytest.mark.parametrize(("rank", "channels_last"), [(2, False), (2, True), (3, True)])
+def test_opcheck(name, rank, channels_last):
+    report = torch.library.opcheck(getattr(torch.ops.fastpool, name), operator_arguments(rank, channels_last)[name])
+    assert set(report.values()) == {"SUCCESS"}
+
+
+@pytest.mark.parametrize("name", ["max_pool", "adaptive_max_pool", "fractional_max_pool"])
+def test_operators_without_indices_find_them_for_a_gradient(name):
+    x, *args = operator_arguments(2, False)[name]
+    assert torch.autograd.gradcheck(lambda x: getattr(torch.ops.fastpool, name)(x, *args), x, fast_mode=True)
+
+
+def test_fake_sizes_are_the_real_ones():
+    compared = 0
+    for length, k, s, p, d, ceil_mode in torch.cartesian_prod(
+        *(torch.arange(*bounds) for bounds in [(1, 8), (1, 4), (1, 5), (0, 4), (1, 3), (0, 2)])
+    ).tolist():
+        x, geometry = torch.ones(1, length), ([k], [s], [p], [d], bool(ceil_mode))
+        try:
+            real = torch.ops.fastpool.max_pool(x, *geometry)
+        except ValueError:
+            continue
+        assert torch.ops.fastpool.max_pool(x.to("meta"), *geometry).shape == real.shape
+        compared += 1
+    assert compared > 500
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_every_function_compiles_into_one_graph(rank):
+    cases = [case for case in CASES if case.rank == rank]
+
+    def pool(library, x):
+        return [parts(case(library, x))[0] for case in cases]
+
+    x = cases[0].input(layout="channels_last").requires_grad_()
+    ours, theirs = torch.compile(pool, fullgraph=True, backend="aot_eager")(ft, x), pool(F, x)
+    assert_close(ours, theirs)
+    assert_close(*(torch.autograd.grad(sum(y.square().sum() for y in ys), x) for ys in (ours, theirs)))
+
+
+def pooling_stack():
+    return nn.Sequential(
+        nn.MaxPool2d(3, 2, 1, ceil_mode=True), nn.LocalResponseNorm(3), nn.AvgPool2d(2, 1), nn.AdaptiveAvgPool2d(2)
+    )
+
+
+@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
+def test_inductor_trains_a_converted_model(memory_format):
+    x = torch.rand(2, 3, 12, 13).to(memory_format=memory_format).requires_grad_()
+    ours, theirs = torch.compile(ft.convert(pooling_stack()), fullgraph=True)(x), pooling_stack()(x)
+    assert_close(ours, theirs)
+    assert_close(*(torch.autograd.grad(y.square().sum(), x) for y in (ours, theirs)))
+
+
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_one_dynamic_graph_serves_all_sizes(requires_grad):
+    graphs = []
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
+
+    compiled = torch.compile(ft.convert(pooling_stack()), fullgraph=True, dynamic=True, backend=backend)
+    for shape in (5, 4, 12, 13), (6, 7, 17, 20):
+        x = torch.rand(shape, requires_grad=requires_grad)
+        with torch._dynamo.config.patch(error_on_recompile=True):
+            assert_close(compiled(x), pooling_stack()(x))
+    assert "fastpool" in graphs[-1].code
+    assert ("with_indices" in graphs[-1].code) == requires_grad
+
+
+def test_compiled_autocast():
+    x = torch.rand(1, 2, 4, 4, 4).bfloat16()
+    with torch.autocast("cpu"):
+        assert_close(torch.compile(ft.avg_pool3d, fullgraph=True, backend="aot_eager")(x, 2), F.avg_pool3d(x, 2))
+
+
+def test_export():
+    x = torch.rand(2, 3, 12, 13)
+    program = torch.export.export(ft.convert(pooling_stack()), (x,))
+    assert torch.ops.fastpool.max_pool.default in {node.target for node in program.graph.nodes}
+    assert_close(program.module()(x), pooling_stack()(x))
