@@ -67,7 +67,7 @@ def make_plan(
         useful_threads=work // runtime.budget.thread,
         thread_count=thread_count,
         recover=recover,
-        observe=observer and (lambda threads: observer(Run(kernel, isa, staged, threads))),
+        observe=None if observer is None else lambda threads: observer(Run(kernel, isa, staged, threads)),
     )
 
 

@@ -90,7 +90,9 @@ def of_rank(body: Callable[Concatenate[int, _P], _R], rank: int, **own: tuple[st
     # Examples pool one row, behind as many axes of length 1 as the rank needs.
     words = {"N": rank, "spatial": spatial, "ones": "1, " * (rank - 1)}
     words |= {f"row{n}": n if rank == 1 else (*[1] * (rank - 1), n) for n in (2, 3)}
-    _publish(function, name.replace("Nd", f"{rank}d"), body.__doc__, own, **words)
+    doc = vars(body).setdefault("doc_template", body.__doc__)
+    body.__doc__ = None  # its examples run only once they are filled in
+    _publish(function, name.replace("Nd", f"{rank}d"), doc, own, **words)
     return function
 
 

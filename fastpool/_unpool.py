@@ -150,7 +150,7 @@ def _max_unpoolNd_backward(
 _FORWARD = {
     "output_size": (
         "sequence of int, optional",
-        "The result's pooled lengths, or its whole shape. By default ``(L - 1) * stride + kernel_size`` less the padding.",
+        "The result's pooled lengths, or its whole shape. By default ``(L - 1) * stride + kernel_size``, less padding.",
     )
 }
 
