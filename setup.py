@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import sysconfig
 import tempfile
 import warnings
@@ -19,6 +20,8 @@ C_FLAGS = ["-std=gnu11", "-g0", "-fno-math-errno", "-ffp-contract=off", "-fvisib
 OWN_FLAGS = ["-Wall", "-Wextra"]
 # The engine leaves a few plain loops to the vectoriser. Kernels are vectors already, and -O3 only slows their build.
 FOLDER_FLAGS = {"engine": ["-O3"], "targets": ["-O2", "-fno-tree-vectorize", "-fno-tree-slp-vectorize"]}
+# Last on the command line of the files in include/, so that a check can add -Werror or lower -O.
+EXTRA_FLAGS = shlex.split(os.environ.get("FASTPOOL_CFLAGS", ""))
 X86_FLAGS = {
     "sse4": ["-msse4.2"],
     "avx2": ["-mavx2", "-mfma", "-mf16c"],
@@ -52,7 +55,7 @@ class BuildExtensions(build_ext):
             or not Path(target).exists()
             or Path(target).stat().st_mtime < max(p.stat().st_mtime for p in inputs)
         ):
-            flags = C_FLAGS + OWN_FLAGS + FOLDER_FLAGS[source.parent.name]
+            flags = C_FLAGS + OWN_FLAGS + FOLDER_FLAGS[source.parent.name] + EXTRA_FLAGS
             if "x86_64" in (os.environ.get("ARCHFLAGS") or sysconfig.get_platform()):
                 flags += X86_FLAGS.get(source.stem, [])
             self.compiler.compile([str(source)], output_dir=self.build_temp, extra_postargs=flags)

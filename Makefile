@@ -1,0 +1,81 @@
+# Each target sets up what it needs, in .venv. PYTHON is the interpreter (3.11 or later) that makes that environment.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+PY := $(BIN)/python
+CHECK := PYTHON="$(PY)"
+FUZZ_CALLS ?= 1000000
+FUZZ_SEED ?= 0
+COMPANIONS := fastpool/_dask.py fastpool/onnx.py fastpool/torch
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: demo build test test-peers bench report lint fuzz sanitize test-serial test-emulated test-neon test-no-avx \
+	wheel test-wheel clean
+
+demo: build
+	PYTHONPATH=. "$(PY)" examples/demo.py
+
+build: $(VENV)/has-build $(VENV)/has-test
+	@echo "Building fastpool; the first time takes a minute or two."
+	"$(PY)" setup.py --quiet build_ext --inplace
+
+test: build
+	"$(PY)" -m pytest -q --doctest-modules fastpool tests \
+		$(addprefix --ignore=,$(COMPANIONS) tests/peers tests/companions)
+
+test-peers: build $(VENV)/has-peers
+	"$(PY)" -m pytest -q --doctest-modules $(COMPANIONS) tests/peers tests/companions
+
+# Compares with whichever peers are installed; `make test-peers` installs them all.
+bench: build $(VENV)/has-bench
+	"$(PY)" -m bench $(ARGS)
+
+report: build $(VENV)/has-bench
+	"$(PY)" -m bench.report $(ARGS)
+
+lint: $(VENV)/has-lint
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/cython-lint" fastpool/*.pyx fastpool/*.pxd
+	find include bench tests -name '*.[ch]' -exec "$(BIN)/clang-format" --dry-run --Werror {} +
+	"$(BIN)/mypy" --no-site-packages
+
+# These two need Clang, with its sanitizer and OpenMP runtimes. Tests that measure memory would measure ASan's.
+sanitize: $(VENV)/has-build $(VENV)/has-test
+	$(CHECK) FASTPOOL_TEST_SCALE=0.3 .ci/sanitized -m pytest -q --capture=sys tests \
+		$(addprefix --ignore=tests/,peers companions safety/test_memory.py safety/test_huge.py safety/test_primitives.py)
+
+fuzz: $(VENV)/has-build $(VENV)/has-test
+	$(CHECK) .ci/sanitized -m tests.safety.fuzz $(FUZZ_CALLS) $(FUZZ_SEED)
+
+test-serial: build
+	$(CHECK) .ci/serial
+
+# These need an x86-64 Debian or its like, with qemu-user and gcc-aarch64-linux-gnu.
+test-emulated: test-neon test-no-avx
+
+test-neon: $(VENV)/has-build
+	$(CHECK) .ci/neon
+
+test-no-avx: wheel
+	$(CHECK) .ci/installed no-avx
+
+wheel: wheelhouse/built
+
+wheelhouse/built: setup.py pyproject.toml MANIFEST.in README.md $(VENV)/has-wheel \
+		$(shell find include fastpool -name '*.py*' ! -name '*.pyc' ! -type d -o -name '*.pxd' -o -path 'include/*.[ch]')
+	$(CHECK) .ci/wheel
+	touch $@
+
+test-wheel: wheel
+	$(CHECK) .ci/installed pythons
+
+clean:
+	rm -rf build dist wheelhouse fastpool/*.c fastpool/*.so *.egg-info
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-%: requirements/%.txt | $(VENV)/pyvenv.cfg
+	"$(PY)" -m pip install --quiet --disable-pip-version-check -r $<
+	touch $@
