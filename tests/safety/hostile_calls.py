@@ -1,0 +1,209 @@
+"""Random calls of every public function: well-formed ones, often extreme, and ways to spoil them."""
+
+import inspect
+from functools import cache
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+import fastpool.quantized
+from tests import reference
+from tests.arrays import DTYPES, FLOATS, INTEGERS, arrange, choose, random_array
+from tests.cases import ROUNDINGS, divisor_options, flip, log_uniform
+
+NAMES = [name for name in fastpool.__all__ if "pool" in name or "norm" in name]
+NAMES += ["output_shape", "quantized.max_pool2d", "quantized.avg_pool2d"]
+HUGE = [127, 256, 2**15, 2**16 + 1, 2**31 - 1, 2**31, 2**32 + 1, 2**47, 2**48 - 1, 2**48, 2**63, 2**64 + 2]
+
+JUNK = ["two", 2.5, 1j, object(), {1: 2}, [[[1]]], np.ones(2)]
+NOT_COUNTS = [*JUNK, 0, -1, -(2**63), -(2**70), True, 2.0, np.nan]
+NOT_LENGTHS = [*NOT_COUNTS, (1,) * 9, (0,), (None,), ("1",)]
+NOT_ARRAYS = [None, "text", object(), [[1], [1, 2]], 3, np.ma.ones((2,) * 4)]
+NOT_ARRAYS += [np.zeros((2,) * 4, dtype) for dtype in (complex, object, "S2", "M8[s]", "i1,i1")]
+NOT_NUMBERS = [None, "two", 1j, object(), (1, 2)]
+# Values that the parameter of this name never takes.
+MALFORMED = {
+    **dict.fromkeys(["input", "grad_output"], NOT_ARRAYS),
+    **dict.fromkeys(["threads", "min_count", "size"], NOT_COUNTS),
+    **dict.fromkeys(["alpha", "beta", "k"], NOT_NUMBERS),
+    **dict.fromkeys(["activation_min", "activation_max", "zero_point"], [*JUNK, 2**40, -(2**70)]),
+    "shape": [None, "two", 2.5, (-1,) * 4, (2.0,) * 4],
+    "indices": [*NOT_ARRAYS[1:], np.zeros((2,) * 4)],
+    "kernel_size": [*NOT_LENGTHS, None, (), 2**48, 2**70],
+    "stride": [*NOT_LENGTHS, 2**48, 2**70],
+    "dilation": [*NOT_LENGTHS, None],
+    "padding": [*JUNK, -1, True, 2**48, 2**70, (0,) * 9, ((0, -1),), ((0, 0, 0),), ""],
+    "output_size": [*JUNK, -1, True, -(2**70), (1,) * 9],
+    "axes": [*JUNK, (), 9, -9, 2**70, (0, 0)],
+    "norm_type": [*NOT_NUMBERS, 0, -1, np.nan, -np.inf],
+    "divisor_override": [*JUNK, 0, True],
+    "dtype": ["two", 2.5, complex, object, "U1"],
+    "rounding": [*JUNK, None, 0],
+    "nan_policy": [*JUNK, None, 0],
+    "nodata": NOT_NUMBERS[1:],
+    "index_dtype": ["two", 2.5, np.int16, np.uint64, float],
+    "random_samples": ["two", object(), np.zeros((1,) * 9)],
+    "out": [*JUNK[:-1], (), np.zeros((1,) * 9), (None,) * 3],
+}
+
+
+class Call(NamedTuple):
+    name: str
+    arrays: dict  # the leading arguments
+    options: dict
+    errors: tuple = ()  # of which it must raise one; none if the reference decides
+
+
+@cache
+def parameters(name):
+    return inspect.signature(attrgetter(name)(fastpool)).parameters
+
+
+def _layout(rng, x):
+    return arrange(rng, x) if x.size else x
+
+
+def _axis_window(rng, length):
+    """Return kernel, stride, padding and dilation. However large they are, they give few windows, or none."""
+    k, s, huge = log_uniform(rng, length + 1), log_uniform(rng, 4), choose(rng, HUGE)
+    if flip(rng, 0.85):
+        return k, s, (int(rng.integers(k)), int(rng.integers(k))), choose(rng, [1, 1, 1, 1, 2, 3])
+    return choose(rng, [
+        (huge, s, (huge // 2, huge // 2), 1),
+        (huge, huge, (huge - 1, huge - 1), 1),
+        (huge, s, (0, huge - 1), 1),
+        (k, huge, (0, 0), 1),
+        (k, huge, (0, huge - 1), 1),
+        (k, s, (huge, 0), 1),
+        (1, s, (0, 0), huge),
+        (2, s, (huge, 0), huge),
+        (3, s, (huge, huge), huge),
+    ])  # fmt: skip
+
+
+def _sliding(rng, lengths):
+    kernel, stride, padding, dilation = zip(*(_axis_window(rng, length) for length in lengths), strict=True)
+    padding = choose(rng, [padding] * 8 + ["same", "SAME_LOWER", "valid"])
+    return {"kernel_size": kernel, "stride": stride, "padding": padding, "dilation": dilation, "ceil_mode": flip(rng)}
+
+
+def _dtype(rng, name):
+    if name.startswith("quantized"):
+        return np.dtype(choose(rng, ["i1", "u1", "i2"]))
+    if name.startswith(("lp", "local")) or name.endswith("backward"):
+        return choose(rng, FLOATS)
+    return choose(rng, DTYPES[:9] if name == "mode_pool" else DTYPES)
+
+
+def _shape_and_axes(rng, name, last):
+    any_axes = "axes" in parameters(name)
+    n = int(rng.integers(1, 5)) if any_axes else next((n for n in (1, 2, 3) if f"{n}d" in name), 2)
+    lengths = [log_uniform(rng, [150, 18, 7, 4][n - 1]) for _ in range(n)]
+    others = [log_uniform(rng, 3) for _ in range(rng.integers(name.startswith(("local", "quantized")), 2))]
+    others += [choose(rng, [1, 2, 3, 3, log_uniform(rng, 70)])] if last or others or flip(rng, 0.8) else []
+    if others and flip(rng, 0.03):
+        others[rng.integers(len(others))] = 0
+    split = len(others) - last
+    shape, axes = (*others[:split], *lengths, *others[split:]), range(split, split + n)
+    return shape, tuple(map(int, rng.permutation(len(shape))[:n] if any_axes else axes))
+
+
+def _value_options(rng, name, x):
+    """Return options that don't bear on the windows; the caller keeps those that the function has."""
+    options = divisor_options(rng) | {
+        "norm_type": choose(rng, [0.5, 1, 2, 3, np.inf]),
+        "rounding": choose(rng, ROUNDINGS),
+        "dtype": choose(rng, [np.float32, np.float64] + [None, x.dtype] * (x.dtype != bool)),
+        "return_indices": flip(rng),
+        "index_dtype": choose(rng, [np.int32, np.int64]),
+        "size": choose(rng, [1, 2, 3, 5, 8, 2**31, 2**47]),
+        "alpha": choose(rng, [0, 1e-4, 0.5]),
+        "beta": choose(rng, [0, 0.5, 0.75, 1.3]),
+        "k": choose(rng, [1.0, 2]),
+        "activation_max": choose(rng, [None, 0, 100]),
+        "zero_point": choose(rng, [0, 127]),
+    }
+    if "nodata" in parameters(name) and flip(rng):
+        options |= {"return_indices": False, "nodata": choose(rng, [0, 1]), "min_count": choose(rng, [1, 2, 4, 2**40])}
+        options["nan_policy"] = choose(rng, ["omit", "propagate"])
+    return options
+
+
+def _window_options(rng, name, shape, axes):
+    lengths = [shape[axis] for axis in axes]
+    if name.startswith("adaptive"):
+        return {"output_size": tuple(choose(rng, [1, n, n + 2, log_uniform(rng, n)]) for n in lengths)}
+    if name.startswith("fractional"):
+        kernel = tuple(log_uniform(rng, n) for n in lengths)
+        size = tuple(log_uniform(rng, n - k + 1) for n, k in zip(lengths, kernel, strict=True))
+        samples = rng.random((*np.delete(shape, axes), len(axes)), np.float32)
+        return {"kernel_size": kernel, "output_size": size, "random_samples": samples}
+    if "unpool" in name:
+        return {"kernel_size": 2, "output_size": tuple(log_uniform(rng, 2 * n) for n in lengths)}
+    if name.startswith("local"):
+        return {}
+    return _sliding(rng, lengths) | ({"dilation": 1} if name.startswith("quantized") else {})
+
+
+def well_formed(rng):
+    name = choose(rng, NAMES)
+    last = name.startswith("quantized") or ("channels_last" in parameters(name) and flip(rng, 0.3))
+    shape, axes = _shape_and_axes(rng, name, last)
+    special = not name.startswith(("lp", "local")) and flip(rng, 0.3)
+    x = random_array(rng, shape, _dtype(rng, name), special)
+    windows, errors = _window_options(rng, name, shape, axes), ()
+    other = list(shape)  # the forward result's
+    if "stride" in windows:
+        try:
+            other = reference.output_shape(shape, **windows, axes=axes)
+        except ValueError:
+            errors = (ValueError,)
+    for axis, length in zip(axes, windows.get("output_size", ()), strict=False):
+        other[axis] = length
+
+    def indices(into, like):
+        dtype = choose(rng, INTEGERS)
+        return rng.integers(0, min(max(np.prod(np.take(into, axes)), 1), np.iinfo(dtype).max), like, dtype)
+
+    arrays = {"grad_output": random_array(rng, other, x.dtype), "input": x}
+    if "unpool" in name:
+        arrays["indices"] = indices(other, shape)
+    elif "indices" in parameters(name) and (name.startswith("fractional") or flip(rng)):
+        arrays["indices"] = indices(shape, other)
+    arrays = {key: _layout(rng, array) for key, array in arrays.items() if key in parameters(name)}
+    options = windows | _value_options(rng, name, x) | {"axes": axes, "channels_last": last}
+    if name.startswith("max_pool") and "indices" in arrays:
+        options["indices"] = arrays.pop("indices")
+    options = {key: value for key, value in options.items() if key in parameters(name)}
+    return Call(name, arrays or {"shape": shape}, options, errors)
+
+
+def _changed(call, key, value, *errors):
+    if key in call.arrays:
+        return call._replace(arrays=call.arrays | {key: value}, errors=errors)
+    return call._replace(options=call.options | {key: value}, errors=errors)
+
+
+def spoiled(rng, call):
+    """Return a valid call with one argument changed, so that it must be refused."""
+    given = call.arrays | call.options
+    indices = given.get("indices")
+    if indices is not None and indices.size and flip(rng, 0.3):
+        bad = choose(rng, [np.int8(-1), np.int32(2**31 - 1), np.int64(2**32), np.int64(-(2**63)), np.uint64(2**63)])
+        indices = np.zeros(indices.shape, bad.dtype)
+        indices.flat[rng.integers(indices.size)] = bad
+        layout = choose(rng, ["c", "fortran", "sliced", "reversed", "swapped", "unaligned"])
+        return _changed(call, "indices", arrange(rng, indices, layout), IndexError)
+    if len(call.arrays) > 1 and flip(rng, 0.3):
+        key = choose(rng, list(call.arrays))
+        shape, free_planes = list(given[key].shape), "adaptive" in call.name or "grad_output" in given
+        if flip(rng) or (free_planes and "kernel_size" not in given) or (key == "input" and free_planes):
+            shape.insert(0, 2)
+        else:
+            shape[rng.integers(len(shape))] += 1
+        return _changed(call, key, np.zeros(shape, given[key].dtype), ValueError)
+    if call.name.startswith("adaptive") and "output_size" in given and given["input"].size and flip(rng, 0.1):
+        return _changed(call, "output_size", choose(rng, [2**47, 2**62, 2**70]), MemoryError, ValueError)
+    key = choose(rng, [key for key in parameters(call.name) if key in MALFORMED])
+    return _changed(call, key, choose(rng, MALFORMED[key]), TypeError, ValueError)

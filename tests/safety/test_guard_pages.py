@@ -1,0 +1,136 @@
+"""No kernel touches a byte before or after its inputs, indices and outputs."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+
+import fastpool
+from fastpool import quantized
+from fastpool._inspect import small_tiles
+from fastpool._runtime import VECTOR_BYTES
+from tests.arrays import DTYPES, FLOATS, choose
+from tests.cases import repeats
+from tests.checks import ISAS, describe, note, parts
+from tests.safety.child import announce, in_child
+from tests.safety.fence import Fence
+
+# kernel_size, stride, padding, dilation. With ceil_mode, each fits any plane.
+COMMON = [(2, 2, 0, 1), (3, 1, 1, 1), (3, 2, 1, 1)]
+RARE = [
+    (1, 1, 0, 1),
+    (1, 2, 0, 1),
+    (2, 1, "same", 1),
+    (3, 3, 0, 1),
+    (4, 4, 0, 1),
+    (4, 2, "same", 1),
+    (5, 3, 2, 1),
+    (3, 1, 2, 2),
+    (3, 2, 2, 2),
+    ((1, 19), 1, "same", 1),
+    ((13, 1), 1, "same", 1),
+    ((2, 16), (2, 16), 0, 1),
+]
+
+
+def calls(rng, x, window):
+    """Yield (function, arrays, keywords) for every kernel family that takes the dtype of the (N, C, H, W) array."""
+    sliding = dict(zip(("kernel_size", "stride", "padding", "dilation"), window, strict=True), ceil_mode=True)
+    any_axes = sliding | {"axes": (2, 3)}
+    size = {"output_size": choose(rng, [1, (2, 3), (None, 1), (1, None)])}
+    located = {"return_indices": True, "index_dtype": choose(rng, [np.int32, np.int64])}
+    y, indices = fastpool.max_pool2d(x, **sliding, **located)
+    yield fastpool.max_pool2d, [x], sliding
+    yield choose(rng, [fastpool.max_pool, fastpool.min_pool]), [x], any_axes | located
+    yield fastpool.avg_pool2d, [x], sliding | {"dtype": np.float32 if x.dtype == bool else None}
+    yield fastpool.adaptive_max_pool2d, [x], size | choose(rng, [{}, located])
+    yield fastpool.adaptive_avg_pool2d, [x], size | {"dtype": np.float32 if x.dtype == bool else None}
+    yield fastpool.max_unpool2d, [y, indices], {"kernel_size": 2, "output_size": x.shape[2:]}
+    fractional = {"kernel_size": [min(n, 2) for n in x.shape[2:]], "output_size": [max(n // 2, 1) for n in x.shape[2:]]}
+    yield fastpool.fractional_max_pool2d, [x], fractional | {"rng": 0} | choose(rng, [{}, located])
+    missing = choose(rng, [{}, {"nodata": 1}])
+    yield choose(rng, [fastpool.min_pool, fastpool.mean_pool, fastpool.sum_pool]), [x], any_axes | missing
+    yield choose(rng, [fastpool.median_pool] + [fastpool.mode_pool] * (x.dtype not in FLOATS)), [x], any_axes | missing
+    if x.dtype.name in ("int8", "uint8", "int16") and sliding["dilation"] == 1:
+        clamped = {key: value for key, value in sliding.items() if key != "dilation"} | {"activation_max": 50}
+        yield choose(rng, [quantized.max_pool2d, quantized.avg_pool2d]), [x.transpose(0, 2, 3, 1)], clamped
+    if x.dtype in FLOATS:
+        norm = sliding | {"norm_type": choose(rng, [1, 2, 2.5, np.inf])}
+        yield fastpool.lp_pool2d, [x], norm
+        yield fastpool.lp_pool2d_backward, [y, x], norm
+        yield fastpool.local_response_norm, [x], {"size": 5}
+        yield fastpool.local_response_norm_backward, [x, x], {"size": 4}
+        yield fastpool.max_pool2d_backward, [y, x], sliding
+        yield fastpool.avg_pool2d_backward, [y, x], sliding
+        yield fastpool.adaptive_avg_pool2d_backward, [y, x], {}
+        yield fastpool.fractional_max_pool2d_backward, [y, x, indices], {}
+        yield fastpool.max_unpool2d_backward, [x, indices], {}
+
+
+def make(rng, shape, dtype, channels_last, step=1):
+    n, c, h, w = shape
+    x = rng.integers(0, 2 if dtype.kind == "b" else 30, (n, h, w * step, c) if channels_last else (n, c, h, w * step))
+    return (x.astype(dtype).transpose(0, 3, 1, 2) if channels_last else x.astype(dtype))[..., ::step]
+
+
+def narrow_arrays(rng, isa):
+    """Rows, and then pixels, of every width up to past two vectors; of a sample, if the tests are scaled down."""
+    for dtype in DTYPES:
+        widest = 2 * VECTOR_BYTES[isa] // dtype.itemsize + 2
+        for width in 1 + rng.permutation(widest)[: len(repeats(widest))]:
+            yield make(rng, (1, 2, choose(rng, [1, 4, 5]), width), dtype, False)
+            yield make(rng, (1, width, choose(rng, [3, 4]), choose(rng, [4, 5, 18])), dtype, True)
+
+
+def large_arrays(rng):
+    """Many tiles, the last of which ends at the page; few channels; gaps between elements."""
+    for dtype in DTYPES:
+        for _ in repeats(4):
+            shape = choose(rng, [(1, 1, 150, 260), (1, 3, 50, 130), (2, 70, 12, 12), (3, 4, 1, 900)])
+            shape = (*shape[:3], shape[3] + int(rng.integers(4)))
+            yield make(rng, shape, dtype, rng.random() < 0.5, choose(rng, [1, 1, 1, 2]))
+
+
+def run_fenced(rng, x, fences):
+    for function, arrays, options in calls(rng, x, choose(rng, choose(rng, [COMMON, RARE]))):
+        case = f"{function.__module__}.{function.__name__}({describe(x)}, {options})"
+        announce(case)
+        expected = parts(function(*arrays, **options))
+        for at_end in False, True:
+            inputs = [fence.copy(array, at_end) for fence, array in zip(fences, arrays, strict=False)]
+            out = tuple(fence.like(part, at_end) for fence, part in zip(fences[3:], expected, strict=False))
+            function(*inputs, **options, out=out if len(out) == 2 else out[0])
+            assert all(a.tobytes() == e.tobytes() for a, e in zip(out, expected, strict=True)), case
+
+
+def run_all(isa):
+    rng, fences = np.random.default_rng(0), [Fence() for _ in range(5)]
+    assert fastpool.runtime_info()["isa"] == isa
+    for x in narrow_arrays(rng, isa):
+        run_fenced(rng, x, fences)
+    for x in large_arrays(rng):
+        with small_tiles() if rng.random() < 0.3 else nullcontext():
+            run_fenced(rng, x, fences)
+
+
+def test_kernels_stay_inside_their_arrays():
+    def run(isa):
+        with note(f"on {isa}"):
+            in_child(run_all, isa, FASTPOOL_ISA=isa, OMP_WAIT_POLICY="passive")
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(run, reversed(ISAS)))
+
+
+def overstep(at_end):
+    x = Fence().copy(np.zeros(100, np.uint8), at_end)
+    announce("one byte too far")
+    fastpool.max_pool1d(np.lib.stride_tricks.as_strided(x if at_end else x[::-1], (101,)), 1)
+
+
+@pytest.mark.parametrize("at_end", [False, True])
+def test_the_fence_catches_one_byte(at_end):
+    with pytest.raises(AssertionError, match=r"(?s)in one byte too far.*(SEGV|Segmentation fault|Bus error)"):
+        in_child(overstep, at_end)

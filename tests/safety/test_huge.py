@@ -1,0 +1,51 @@
+"""Planes and arrays of more than 2**31 elements. Pages of zeros that are only read take no memory."""
+
+import numpy as np
+import pytest
+
+import fastpool
+
+ROWS, COLUMNS = 2**15 + 2, 2**16
+PLACES = [5, 2**31 + 3, ROWS * COLUMNS - 1]
+
+
+@pytest.fixture(scope="module")
+def x():
+    flat = np.zeros(ROWS * COLUMNS, np.int8)
+    flat[PLACES] = 1, 2, 3
+    return flat.reshape(ROWS, COLUMNS)
+
+
+def test_values_and_indices_in_one_plane(x):
+    values, indices = fastpool.max_pool2d(x, (2, COLUMNS // 2), return_indices=True)
+    assert values[values != 0].tolist() == [1, 2, 3]
+    assert indices[values != 0].tolist() == PLACES
+
+
+def test_one_window_holds_it_all(x):
+    assert [a.item() for a in fastpool.adaptive_max_pool1d(x.ravel(), 1, True)] == [3, PLACES[-1]]
+    assert fastpool.sum_pool(x, x.shape).item() == 6
+
+
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_many_planes(x, channels_last):
+    y = fastpool.max_pool2d(x.reshape(-1, 32, 32, 64), 32, channels_last=channels_last)
+    assert y[y != 0].tolist() == [1, 2, 3]
+    assert np.nonzero(y)[0].tolist() == [place // COLUMNS for place in PLACES]
+
+
+def test_a_sum_and_a_count_past_32_bits():
+    x = np.broadcast_to(np.full(COLUMNS, 255, np.uint8), (ROWS, COLUMNS))
+    assert fastpool.sum_pool(x, x.shape).item() == 255 * x.size
+    assert fastpool.adaptive_avg_pool2d(x, 1).item() == 255
+
+
+def test_unpooling():
+    y = fastpool.max_unpool2d(np.array([[1, 2, 3]], np.int8), [PLACES], 2, output_size=(ROWS, COLUMNS))
+    assert y.ravel()[PLACES].tolist() == [1, 2, 3]
+    assert np.count_nonzero(y) == 3
+
+
+def test_unpoolings_gradient(x):
+    grad = np.broadcast_to(np.arange(ROWS, dtype=np.float32)[:, None], x.shape)
+    assert fastpool.max_unpool2d_backward(grad, [PLACES]).tolist() == [[place // COLUMNS for place in PLACES]]

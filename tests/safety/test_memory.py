@@ -1,0 +1,73 @@
+"""Scratch is small, is given back, and may be refused."""
+
+import gc
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastpool
+from tests.calls import sample_calls
+from tests.safety.child import MIB, announce, cap_memory, in_child, linux_only, memory
+
+pytestmark = linux_only
+
+
+def pool_512_mib():
+    block = np.ones((8, 4096, 8192), np.float32)
+    half = block[:4]
+    for layout, x in {"contiguous": half, "transposed": half.transpose(0, 2, 1), "sliced": block[..., ::2]}.items():
+        assert x.nbytes == 512 * MIB
+        for function in fastpool.max_pool2d, fastpool.avg_pool2d:
+            announce(f"{function.__name__}, {layout}")
+            Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+            before = memory("VmRSS")
+            y = function(x, 3, 2, 1, threads=2)
+            extra = memory("VmHWM") - before - y.nbytes
+            assert extra < 48 * MIB, f"{extra / MIB:.0f} MiB"
+            assert y.max() == 1
+            del y
+
+
+def test_pooling_512_mib_takes_under_48_beside_the_result():
+    in_child(pool_512_mib)
+
+
+def run_out_of_scratch():
+    x = np.broadcast_to(np.arange(2.0**14), (2**14, 2**14))
+    cap_memory(256 * MIB)
+    for threads in 1, 2:
+        with pytest.raises(MemoryError):
+            fastpool.median_pool(x, (2**14, 2**13), threads=threads)
+    assert fastpool.median_pool(x[:2, :4], 2).tolist() == [[0.5, 2.5]]
+
+
+def test_a_failed_scratch_allocation_is_a_memory_error():
+    in_child(run_out_of_scratch)
+
+
+def call_100_000_times():
+    x = np.ones((1, 2, 6, 6), np.float32)
+    calls = [(getattr(fastpool, name), args) for name, args in sample_calls(x).items()]
+    calls += [(fastpool.max_unpool2d, (x, np.full(x.shape, -1), 2)), (fastpool.max_pool2d, (x, 0))]
+    calls += [(fastpool.avg_pool1d, (np.full(4, 127, np.int8), 2, 2, 0, False, True, 1))]
+
+    def use_after(rounds):
+        for i in rounds:
+            fastpool.max_pool1d(x, 2, i + 1)  # a plan that no cache has
+            for function, args in calls:
+                with suppress(IndexError, OverflowError, ValueError):
+                    function(*args)
+        gc.collect()
+        return np.array([memory("VmRSS"), sys.getallocatedblocks(), sys.getrefcount(x)])
+
+    before = use_after(range(1500))
+    growth = use_after(range(1500, 1500 + 100_000 // len(calls))) - before
+    # A leak in just one of the calls would show 4,000 times.
+    assert (growth < [MIB, 2000, 10]).all(), growth
+
+
+def test_nothing_leaks():
+    in_child(call_100_000_times)
