@@ -33,7 +33,7 @@ def _derivative_of(operator: _ops.Operator) -> Callable[[_Rule], _Rule]:
             others = (None,) * (len(ctx.needs_input_grad) - 1)
             return None if grad is None else ctx.pull_back(grad, *ctx.saved_tensors), *others
 
-        operator.op.register_autograd(backward, setup_context=setup_context)
+        operator.register_autograd(backward, setup_context)
         return rule
 
     return register
@@ -44,38 +44,46 @@ def _layout(input: Tensor, rank: int) -> tuple[tuple[int, ...], bool]:
     return tuple(input.shape[-rank:]), is_channels_last(input, rank)
 
 
-def _register_maximum(values: _ops.Operator, with_indices: _ops.Operator, per_axis_argument: int) -> None:
+def _register_maximum(
+    values: _ops.Operator, with_indices: _ops.Operator, backward: _ops.Operator, tensors: int = 0, geometry: int = 0
+) -> None:
+    """Register one family of maxima.
+
+    After its input come `tensors` more tensors, then a per-axis argument. `backward` repeats the first `geometry`
+    of these arguments.
+    """
+
     @_derivative_of(with_indices)
     def follow_indices(output: tuple[Tensor, Tensor], input: Tensor, *args: Any) -> Any:
-        layout = _layout(input, len(args[per_axis_argument]))
-        return [output[1]], lambda grad, indices: _ops.max_pool_backward(grad, *layout, indices)
+        layout, windows = _layout(input, len(args[tensors])), args[:geometry]
+        return [output[1]], lambda grad, indices: backward(grad, *layout, indices, *windows)
 
     # Reached by a graph that was traced without gradients and is then differentiated.
     @_derivative_of(values)
     def find_indices(output: Tensor, input: Tensor, *args: Any) -> Any:
-        layout = _layout(input, len(args[per_axis_argument]))
-        tensors, options = args[:per_axis_argument], args[per_axis_argument:]
+        layout, windows, options = _layout(input, len(args[tensors])), args[:geometry], args[tensors:]
 
-        def pull_back(grad: Tensor, input: Tensor, *tensors: Tensor) -> Tensor:
-            _, indices = with_indices(input.detach(), *tensors, *options, torch.int64)
-            return _ops.max_pool_backward(grad, *layout, indices)
+        def pull_back(grad: Tensor, input: Tensor, *others: Tensor) -> Tensor:
+            _, indices = with_indices(input.detach(), *others, *options, torch.int64)
+            return backward(grad, *layout, indices, *windows)
 
-        return [input, *tensors], pull_back
+        return [input, *args[:tensors]], pull_back
+
+    @_derivative_of(backward)
+    def gather(output: Tensor, grad: Tensor, input_size: Sequence[int], _: bool, indices: Tensor, *args: Any) -> Any:
+        first = -len(input_size)
+
+        def pull_back(grad: Tensor, indices: Tensor) -> Tensor:
+            return grad.flatten(first).gather(-1, indices.flatten(first).long()).view(indices.shape)
+
+        return [indices], pull_back
 
 
-_register_maximum(_ops.max_pool, _ops.max_pool_with_indices, 0)
-_register_maximum(_ops.adaptive_max_pool, _ops.adaptive_max_pool_with_indices, 0)
-_register_maximum(_ops.fractional_max_pool, _ops.fractional_max_pool_with_indices, 1)
-
-
-@_derivative_of(_ops.max_pool_backward)
-def _max_pool_backward(output: Tensor, grad: Tensor, input_size: Sequence[int], _: bool, indices: Tensor) -> Any:
-    first = -len(input_size)
-
-    def gather(grad: Tensor, indices: Tensor) -> Tensor:
-        return grad.flatten(first).gather(-1, indices.flatten(first).long()).view(indices.shape)
-
-    return [indices], gather
+_register_maximum(_ops.max_pool, _ops.max_pool_with_indices, _ops.max_pool_backward, geometry=5)
+_register_maximum(_ops.adaptive_max_pool, _ops.adaptive_max_pool_with_indices, _ops.adaptive_max_pool_backward)
+_register_maximum(
+    _ops.fractional_max_pool, _ops.fractional_max_pool_with_indices, _ops.fractional_max_pool_backward, tensors=1
+)
 
 
 @_derivative_of(_ops.avg_pool)
@@ -129,8 +137,9 @@ def _lp_gradient(
     rank = len(kernel_size)
     layout, window = _layout(input, rank), (kernel_size, stride, [0] * rank)
     if p == math.inf:
-        _, indices = _ops.max_pool_with_indices(input.detach().abs(), *window, [1] * rank, ceil_mode, torch.int64)
-        return input.sign() * _ops.max_pool_backward(grad, *layout, indices)
+        geometry = *window, [1] * rank, ceil_mode
+        _, indices = _ops.max_pool_with_indices(input.detach().abs(), *geometry, torch.int64)
+        return input.sign() * _ops.max_pool_backward(grad, *layout, indices, *geometry)
     norm = _ops.lp_pool(input, p, kernel_size, stride, ceil_mode)
     spread = _ops.avg_pool_backward(grad * _signed_power(norm, 1 - p), *layout, *window, ceil_mode, False, 1)
     return _signed_power(input, p - 1) * spread

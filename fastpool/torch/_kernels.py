@@ -22,7 +22,9 @@ def _by_rank(name: str, ranks: Sequence[int] = (1, 2, 3)) -> dict[int, Callable[
 _MAX = _by_rank("max_pool{}d")
 _ADAPTIVE_MAX = _by_rank("adaptive_max_pool{}d")
 _FRACTIONAL_MAX = _by_rank("fractional_max_pool{}d", (2, 3))
-_MAX_BACKWARD = _by_rank("adaptive_max_pool{}d_backward")  # takes any pair of sizes, so it serves all three
+_MAX_BACKWARD = _by_rank("max_pool{}d_backward")
+_ADAPTIVE_MAX_BACKWARD = _by_rank("adaptive_max_pool{}d_backward")
+_FRACTIONAL_MAX_BACKWARD = _by_rank("fractional_max_pool{}d_backward", (2, 3))
 _AVG = _by_rank("avg_pool{}d")
 _AVG_BACKWARD = _by_rank("avg_pool{}d_backward")
 _ADAPTIVE_AVG = _by_rank("adaptive_avg_pool{}d")
@@ -102,13 +104,39 @@ def fractional_max_pool_with_indices(
     return _with_indices(pool, input, output_size, index_dtype, *sizes, random_samples=view(samples))
 
 
-def max_pool_backward(grad: Tensor, input_size: Sequence[int], channels_last: bool, indices: Tensor) -> Tensor:
+def _backward(
+    by_rank: dict[int, Callable[..., Any]], grad: Tensor, input_size: Sequence[int], channels_last: bool, *args: Any
+) -> Tensor:
+    """Run a backward function that needs only its input's shape."""
     output = empty(grad, input_size, channels_last)
     out = view(output)
-    _MAX_BACKWARD[len(input_size)](
-        dense_view(grad, channels_last), out.shape, view(indices), out=out, threads=threads()
-    )
+    by_rank[len(input_size)](dense_view(grad, channels_last), out.shape, *args, out=out, threads=threads())
     return output
+
+
+def max_pool_backward(
+    grad: Tensor,
+    input_size: Sequence[int],
+    channels_last: bool,
+    indices: Tensor,
+    kernel_size: Sequence[int],
+    stride: Sequence[int],
+    padding: Sequence[int],
+    dilation: Sequence[int],
+    ceil_mode: bool,
+) -> Tensor:
+    geometry = tuple(kernel_size), tuple(stride), tuple(padding), tuple(dilation), ceil_mode
+    return _backward(_MAX_BACKWARD, grad, input_size, channels_last, *geometry, view(indices))
+
+
+def adaptive_max_pool_backward(grad: Tensor, input_size: Sequence[int], channels_last: bool, indices: Tensor) -> Tensor:
+    return _backward(_ADAPTIVE_MAX_BACKWARD, grad, input_size, channels_last, view(indices))
+
+
+def fractional_max_pool_backward(
+    grad: Tensor, input_size: Sequence[int], channels_last: bool, indices: Tensor
+) -> Tensor:
+    return _backward(_FRACTIONAL_MAX_BACKWARD, grad, input_size, channels_last, view(indices))
 
 
 def avg_pool(
@@ -140,10 +168,7 @@ def avg_pool_backward(
     divisor_override: int | None,
 ) -> Tensor:
     arguments = tuple(kernel_size), tuple(stride), tuple(padding), ceil_mode, count_include_pad, divisor_override
-    output = empty(grad, input_size, channels_last)
-    out = view(output)
-    _AVG_BACKWARD[len(input_size)](dense_view(grad, channels_last), out.shape, *arguments, out=out, threads=threads())
-    return output
+    return _backward(_AVG_BACKWARD, grad, input_size, channels_last, *arguments)
 
 
 def adaptive_avg_pool(input: Tensor, output_size: Sequence[int]) -> Tensor:
@@ -154,10 +179,7 @@ def adaptive_avg_pool(input: Tensor, output_size: Sequence[int]) -> Tensor:
 
 
 def adaptive_avg_pool_backward(grad: Tensor, input_size: Sequence[int], channels_last: bool) -> Tensor:
-    output = empty(grad, input_size, channels_last)
-    out = view(output)
-    _ADAPTIVE_AVG_BACKWARD[len(input_size)](dense_view(grad, channels_last), out.shape, out=out, threads=threads())
-    return output
+    return _backward(_ADAPTIVE_AVG_BACKWARD, grad, input_size, channels_last)
 
 
 def lp_pool(

@@ -24,17 +24,32 @@ class Operator:
         self.kernel = kernel
         self.op = torch.library.custom_op(f"fastpool::{kernel.__name__}", kernel, mutates_args=(), device_types="cpu")
         self.op.register_fake(fake)
+        self.differentiably: Callable[..., Any] = self.op
+
+    def register_autograd(self, backward: Callable[..., Any], setup_context: Callable[..., None]) -> None:
+        """Give the derivative to the operator, and to a lighter autograd function around the bare kernel."""
+        self.op.register_autograd(backward, setup_context=setup_context)
+
+        def forward(ctx: Any, *args: Any) -> Any:
+            output = self.kernel(*args)
+            setup_context(ctx, args, output)
+            return output
+
+        methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+        function: Any = type(f"fastpool_{self.kernel.__name__}", (torch.autograd.Function,), methods)
+        self.differentiably = function.apply
 
     def __call__(self, tensor: Tensor, *args: Any) -> Any:
         if (
             torch.compiler.is_compiling()
-            or (tensor.requires_grad and torch.is_grad_enabled())
             or type(tensor) is not Tensor
             or not torch._C._has_storage(tensor)  # a batched gradient
             or torch._C._len_torch_dispatch_stack()
             or torch.autograd._profiler_enabled()
         ):
             return self.op(tensor, *args)
+        if tensor.requires_grad and torch.is_grad_enabled():
+            return self.differentiably(tensor, *args)
         return self.kernel(tensor, *args)
 
 
@@ -101,6 +116,8 @@ adaptive_max_pool_with_indices = Operator(_kernels.adaptive_max_pool_with_indice
 fractional_max_pool = Operator(_kernels.fractional_max_pool, _fake_sized)
 fractional_max_pool_with_indices = Operator(_kernels.fractional_max_pool_with_indices, _with_indices(_fake_sized))
 max_pool_backward = Operator(_kernels.max_pool_backward, _fake_backward)
+adaptive_max_pool_backward = Operator(_kernels.adaptive_max_pool_backward, _fake_backward)
+fractional_max_pool_backward = Operator(_kernels.fractional_max_pool_backward, _fake_backward)
 avg_pool = Operator(_kernels.avg_pool, _fake_avg)
 avg_pool_backward = Operator(_kernels.avg_pool_backward, _fake_backward)
 adaptive_avg_pool = Operator(_kernels.adaptive_avg_pool, _fake_sized)

@@ -31,7 +31,7 @@ def is_channels_last(tensor: Tensor, rank: int) -> bool:
 
 def empty(like: Tensor, size: Sequence[int], channels_last: bool, dtype: torch.dtype | None = None) -> Tensor:
     """Allocate `like`'s leading axes followed by `size`. Real and fake kernels share this, so their strides agree."""
-    shape = (*like.shape[: like.dim() - len(size)], *size)
+    shape = tuple(like.shape)[: -len(size)] + tuple(size)
     if channels_last:
         return torch.empty_permuted(shape, (0, *range(2, len(shape)), 1), dtype=dtype or like.dtype, device=like.device)
     return like.new_empty(shape, dtype=dtype)
@@ -49,6 +49,8 @@ def dense_view(tensor: Tensor, channels_last: bool) -> np.ndarray:
     """
     if not channels_last:
         return view(tensor.contiguous())
+    if tensor.is_contiguous(memory_format=torch.channels_last):
+        return view(tensor)
     return view(tensor.movedim(1, -1).contiguous().movedim(-1, 1))
 
 
