@@ -50,7 +50,7 @@ def build_pyramid(source: str, destination: str, levels: int = 4, method: str = 
     pyramid = [downsample(volume, 2**level, method) for level in range(1, levels + 1)]
     group = zarr.open_group(destination, mode="w-")
     # A stored chunk per task: each is written as soon as it exists, and by one thread, so no lock is needed.
-    targets = [
+    targets: list[Any] = [
         group.create_array(str(level), shape=array.shape, dtype=array.dtype, chunks=array.chunksize)
         for level, array in enumerate(pyramid, start=1)
     ]

@@ -65,7 +65,7 @@ def pool_lazily(array: Array, windows: dict[int, Window], reduction: Reduction, 
             inputs.append(TaskRef(key))
         layer[name, *index] = Task((name, *index), pool, spans, *inputs)
 
-    graph = HighLevelGraph.from_collections(name, layer, dependencies=[array])
+    graph = HighLevelGraph.from_collections(name, layer, dependencies=[array])  # type: ignore[list-item]
     chunks = tuple(tuple(span.result_length for span in spans) for spans in axes)
     return Array(graph, name, chunks, meta=np.empty((0,) * array.ndim, reduction.dtype))
 
