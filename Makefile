@@ -36,7 +36,7 @@ report: build $(VENV)/has-bench
 lint: $(VENV)/has-lint
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
-	"$(BIN)/cython-lint" fastpool/*.pyx fastpool/*.pxd
+	PATH="$(BIN):$$PATH" cython-lint fastpool/*.pyx fastpool/*.pxd
 	find include bench tests -name '*.[ch]' -exec "$(BIN)/clang-format" --dry-run --Werror {} +
 	"$(BIN)/mypy" --no-site-packages
 

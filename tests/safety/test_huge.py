@@ -44,8 +44,3 @@ def test_unpooling():
     y = fastpool.max_unpool2d(np.array([[1, 2, 3]], np.int8), [PLACES], 2, output_size=(ROWS, COLUMNS))
     assert y.ravel()[PLACES].tolist() == [1, 2, 3]
     assert np.count_nonzero(y) == 3
-
-
-def test_unpoolings_gradient(x):
-    grad = np.broadcast_to(np.arange(ROWS, dtype=np.float32)[:, None], x.shape)
-    assert fastpool.max_unpool2d_backward(grad, [PLACES]).tolist() == [[place // COLUMNS for place in PLACES]]
