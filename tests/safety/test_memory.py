@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import fastpool
+from fastpool._calls import call
 from tests.calls import sample_calls
 from tests.safety.child import MIB, announce, cap_memory, in_child, linux_only, memory
 
@@ -55,18 +56,21 @@ def call_100_000_times():
     calls += [(fastpool.avg_pool1d, (np.full(4, 127, np.int8), 2, 2, 0, False, True, 1))]
 
     def use_after(rounds):
-        for i in rounds:
-            fastpool.max_pool1d(x, 2, i + 1)  # a plan that no cache has
+        for i in range(rounds):
             for function, args in calls:
-                with suppress(IndexError, OverflowError, ValueError):
-                    function(*args)
+                if i % 8 == 0 or not function.__name__.endswith("backward"):  # some take 100 times as long
+                    with suppress(IndexError, OverflowError, ValueError):
+                        function(*args)
+            if i % 100 == 0:
+                call.forget()  # plans are made and freed too
+        call.forget()
         gc.collect()
         return np.array([memory("VmRSS"), sys.getallocatedblocks(), sys.getrefcount(x)])
 
-    before = use_after(range(1500))
-    growth = use_after(range(1500, 1500 + 100_000 // len(calls))) - before
-    # A leak in just one of the calls would show 4,000 times.
-    assert (growth < [MIB, 2000, 10]).all(), growth
+    before = use_after(1500)
+    # Over 100,000 calls, in which a leak in just one function would show at least 750 times.
+    growth = use_after(6000) - before
+    assert (growth < [MIB, 500, 10]).all(), growth
 
 
 def test_nothing_leaks():
