@@ -7,6 +7,8 @@ from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcpy
 
+from enum import Enum
+
 import numpy as np
 
 cdef object ndarray = np.ndarray, numpy_scalar = np.generic, numpy_dtype = np.dtype
@@ -61,7 +63,7 @@ cdef bint write_setting(Fingerprint *f, list objects, value) except -1:
         return write(f, FLOAT, word)
     if type(value) is str or type(value) is type:
         objects.append(value)
-    elif isinstance(value, numpy_dtype):
+    elif isinstance(value, (numpy_dtype, Enum)):
         objects.append((type(value), value))
     elif isinstance(value, numpy_scalar):
         objects.append((type(value), value.tobytes()))

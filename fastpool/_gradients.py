@@ -1,10 +1,8 @@
-"""What the backward functions share: their `input` as an array or a shape, and recomputing in blocks."""
+"""What the backward functions share: their `input` as an array or a shape, and their two kinds of plan."""
 
 from __future__ import annotations
 
-import itertools
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,19 +16,16 @@ from ._arrays import (
     as_array,
     checked_shape,
     checked_type,
-    memory_order,
     new_layout,
 )
-from ._calls import Recipe, Runner, call
+from ._calls import Recipe, Runner
 from ._codes import Family
-from ._plan import plan_reduction, pool_block
+from ._plan import plan_reduction
 from ._reduction import Reduction
-from ._runtime import runtime
 from ._scatter import check_indices, plan_scatter
-from ._windows import Window, Windows, ceil_div, pooled_shape
+from ._windows import Windows, pooled_shape
 
 Template: TypeAlias = tuple[Any, Shape | None, np.dtype[Any] | None]
-Block: TypeAlias = tuple[slice, ...]
 
 
 def _is_shape(input: Any) -> bool:
@@ -96,44 +91,3 @@ def routed(
     return gradient_recipe(
         grad_output, full, lambda outputs: plan_scatter(Family.SCATTER_ADD, inputs, outputs[0], axes, windows)
     )
-
-
-def _blocks(full: Layout, windows: Windows) -> Iterator[Block]:
-    """Groups of whole planes, so small that what is recomputed for one group is little beside a large input."""
-    extents = list(full.shape)
-    outputs = math.prod(window.count for window in windows.values())
-    for a in memory_order(full.shape, full.strides):
-        if a not in windows:
-            planes = math.prod(extent for b, extent in enumerate(extents) if b not in windows)
-            size = planes * max(8 * outputs, full.dtype.itemsize * math.prod(w.length for w in windows.values()))
-            extents[a] = ceil_div(extents[a], ceil_div(size, 4 * runtime.budget.most))
-    steps = [[slice(i, i + extent) for i in range(0, n, extent)] for n, extent in zip(full.shape, extents, strict=True)]
-    return itertools.product(*([slice(None)] if a in windows else step for a, step in enumerate(steps)))
-
-
-def blockwise(
-    grad_output: HasLayout, full: Layout, windows: Windows, one_block: Callable[[Array, Array, Array, int | None], None]
-) -> Recipe:
-    """A gradient that needs the forward result again. `one_block` takes grad_output, input, out and threads."""
-    check_gradient(grad_output, full, windows)
-
-    def run(inputs: tuple[Array, ...], outputs: tuple[Array, ...], threads: int | None) -> None:
-        for block in _blocks(full, windows):
-            one_block(inputs[0][block], inputs[1][block], np.asarray(outputs[0])[block], threads)
-
-    return gradient_recipe(grad_output, full, lambda _: run)
-
-
-def _describe_routed(
-    grad_output: Layout, indices: Layout, shape: Shape, items: tuple[tuple[int, Window], ...]
-) -> Recipe:
-    return routed(
-        grad_output, indices, new_layout(shape, grad_output.dtype, grad_output), sorted(dict(items)), dict(items)
-    )
-
-
-def route_to_maxima(windows: Windows, grad_output: Array, input: Array, out: Array, threads: int | None) -> None:
-    narrow = math.prod(window.length for window in windows.values()) < 2**31
-    locate = Reduction(Family.MAX, input.dtype.newbyteorder("="), np.dtype(np.int32 if narrow else np.int64))
-    indices = pool_block(input, windows, locate, threads)[1]
-    call(_describe_routed, (grad_output, indices), (out.shape, tuple(windows.items())), out, threads)

@@ -13,9 +13,10 @@ from ._arguments import Padding, PerAxis, real
 from ._arrays import FLOATS, Array, Layout, checked_type, native, spatial_axes
 from ._calls import Recipe, call
 from ._codes import Family
-from ._gradients import adjoint, blockwise, full_layout, route_to_maxima, with_values
+from ._gradients import adjoint, full_layout, with_values
 from ._plan import pool_block, pooling
 from ._public import of_rank
+from ._recompute import blockwise, route_to_maxima
 from ._reduction import Reduction
 from ._windows import Window, Windows, regular_windows
 
@@ -75,11 +76,12 @@ def _describe_weighted(
     return adjoint([grad_output, norms, input], full, dict(items), Reduction(Family.NORM_GRADIENT, full.dtype, power=p))
 
 
-def _one_block(windows: Windows, p: float, grad_output: Array, input: Array, out: Array, threads: int | None) -> None:
+def _one_block(p: float, windows: Windows, grad_output: Array, input: Array, out: Array, threads: int | None) -> None:
     if p == math.inf:
         route_to_maxima(windows, grad_output, np.abs(input), out, threads)
         with np.errstate(invalid="ignore"):
-            np.multiply(out, np.sign(input).astype(out.dtype, copy=False), out=out)
+            np.negative(out, out=out, where=input < 0)
+            np.copyto(out, np.zeros((), out.dtype), where=input == 0)
         return
     norms = pool_block(input, windows, Reduction(Family.NORM, np.dtype(np.float64), power=p), threads)
     call(_describe_weighted, (grad_output, norms, input), (tuple(windows.items()), p), out, threads)
@@ -88,7 +90,7 @@ def _one_block(windows: Windows, p: float, grad_output: Array, input: Array, out
 def _describe_gradient(grad_output: Layout, input: Layout, *settings: Any) -> Recipe:
     full = full_layout(grad_output, input)
     windows, p = _checked(input, *settings)
-    return blockwise(grad_output, full, windows, partial(_one_block, windows, p))
+    return blockwise(grad_output, full, windows, partial(_one_block, p))
 
 
 def _lp_poolNd_backward(

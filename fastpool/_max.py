@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,10 @@ from ._arguments import OutputSize, Padding, PerAxis
 from ._arrays import Array, Layout, Shape, checked_type, spatial_axes
 from ._calls import Recipe, call
 from ._codes import Family
-from ._gradients import Template, blockwise, full_layout, route_to_maxima, routed, template, with_values
+from ._gradients import Template, full_layout, routed, template, with_values
 from ._plan import pooling
 from ._public import of_rank
+from ._recompute import blockwise, route_to_maxima
 from ._reduction import extreme
 from ._windows import Windows, adaptive_windows, adaptive_windows_between, regular_windows
 
@@ -116,7 +116,7 @@ def _describe_given(grad_output: Layout, indices: Layout, input: Template, *sett
 def _describe_found(grad_output: Layout, input: Layout, *settings: Any) -> Recipe:
     full = full_layout(grad_output, input)
     windows = _forward_windows(grad_output, full, *settings)
-    return blockwise(grad_output, full, windows, partial(route_to_maxima, windows))
+    return blockwise(grad_output, full, windows, route_to_maxima)
 
 
 def _backward(grad_output: Any, input: Any, indices: Any, settings: tuple[Any, ...], out: Any, threads: Any) -> Array:

@@ -15,6 +15,7 @@ from ._plan import make_plan, operand_slots, raise_for
 from ._runtime import runtime
 from ._windows import Window, Windows, ceil_div
 
+F32_CHAIN, F64_CHAIN = 160, 800  # the most additions in a row that keep the error bound
 ELEMENT_WORK = 40  # bytes that take as long to move as one index takes to follow
 BAND_OVERLAPS = 12  # a band is this many times higher than the rows that it shares, which cost about double
 
@@ -68,6 +69,7 @@ def plan_scatter(
     output: HasLayout,
     pooled: Sequence[int],
     windows: Windows | None = None,
+    banded: bool = True,
 ) -> Runner:
     """`inputs` are values and indices. `windows`, if known, say where the indices are likely to point."""
     values, indices = inputs
@@ -76,7 +78,7 @@ def plan_scatter(
 
     def recover(status: int, index: int, arrays: tuple[Array, ...], outputs: tuple[Array, ...], threads: Any) -> None:
         if status == Status.STRAY_INDEX:
-            plan_scatter(family, inputs, output, pooled)(arrays, outputs, threads)
+            plan_scatter(family, inputs, output, pooled, windows, banded=False)(arrays, outputs, threads)
         elif status == Status.BAD_INDEX:
             index = index % 2**64 if indices.dtype.kind == "u" else index
             raise IndexError(f"indices holds {index}, which is outside a plane of shape {plane}")
@@ -97,16 +99,30 @@ def plan_scatter(
         for axis in axes:
             axis.window = axis.window.adjoint()
         rows = next((a for a in pooled if max(large.shape[a], indices.shape[a]) > 1), pooled[0])
-        bands = _band_window(windows and windows[rows] or None, large.shape[rows], indices.shape[rows])
+        bands = _band_window(windows[rows] if windows and banded else None, large.shape[rows], indices.shape[rows])
 
     data = stored_type(values.dtype)
-    lanes = Type.F32 if family == Family.SCATTER_ADD and data.size == 2 else data
+    m = Math(family, data)
+    if family == Family.SCATTER_ADD:
+        meeting = math.prod(
+            windows[a].adjoint().most_taps if windows else min(indices.shape[a], large.shape[a] - indices.shape[a] + 1)
+            for a in pooled
+        )
+        m.lanes = Type.F64 if data == Type.F64 or meeting > F32_CHAIN else Type.F32
+        m.one_by_one = meeting > (F64_CHAIN if data == Type.F64 else F64_CHAIN << 27)
+    lanes, bands = m.lanes, None if m.one_by_one else bands
     in_place = all(
         x.dtype.isnative
         and is_contiguous(axes[first:], slot, x.dtype.itemsize, x.shape == values.shape and slot != Slot.RESULT)
         for slot, x in operands.items()
     )
-    copies = family == Family.GATHER_LAST or not in_place or lanes != data or indices.dtype.str[1:] not in ("i4", "i8")
+    copies = (
+        family == Family.GATHER_LAST
+        or not in_place
+        or lanes != data
+        or m.one_by_one
+        or indices.dtype.str[1:] not in ("i4", "i8")
+    )
     _cut(axes, first, bands, max(lanes.size, 4), copies)
     work = math.prod(large.shape) * data.size + math.prod(indices.shape) * ELEMENT_WORK
-    return make_plan(Math(family, lanes), axes, operands, work, staged=not in_place, recover=recover)
+    return make_plan(m, axes, operands, work, staged=not in_place, recover=recover)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from ._arithmetic import Math
 from ._axes import Axis, row_of
 from ._codes import Family, Kind, Method
-from ._strategy import Pass
-from ._windows import ceil_div
+from ._strategy import STENCIL_TAPS, Pass
+from ._windows import Window, ceil_div
 
 
 class Budget(NamedTuple):
@@ -28,6 +28,12 @@ TOLERABLE, RUINOUS = 0.15, 0.8  # the share of work that halving a tile adds
 # Taps of one axis in one piece. They bound a float sum's chain of additions, and the lists of offsets.
 PIECE_TAPS = {Method.STENCIL: 256, Method.UNFOLD: 256, Method.SCAN: 1024, Method.SPREAD: 16384, Method.DENSE: 2**48}
 PASS_TAPS = 4096
+SPARSE = 4096  # elements between taps that take longer to copy than a tile takes to set up
+
+
+def _is_sparse(w: Window) -> bool:
+    """Whether a tile of several windows would mostly hold gaps, which it might have to copy."""
+    return w.inputs_of(w.count) > SPARSE * w.count * w.most_taps
 
 
 class Tiling:
@@ -50,7 +56,7 @@ class Tiling:
         self.fixed = set(range(self.row + 1, len(axes))) if any(p.method > Method.SCAN for p in passes) else set()
         fractional = any(axis.window.kind == Kind.FRACTIONAL for axis in axes)
         for axis in axes:
-            axis.tile = 1 if fractional and not axis.is_pooled else axis.window.count
+            axis.tile = 1 if fractional and not axis.is_pooled or _is_sparse(axis.window) else axis.window.count
         self._limit_taps()
         self._shrink_tiles()
         self._shrink_pieces()
@@ -84,7 +90,11 @@ class Tiling:
         for one_pass in self.passes:
             if one_pass.method in (Method.DENSE, Method.HALVE, Method.UNFOLD):  # rows with margins
                 rows, w = math.prod(extents[: self.row]), self.axes[self.row].window
-                total += rows * (2 * self.vector + min(w.span, 2 * extents[self.row]) * self.lane_size) * w.is_clipped
+                margins = min(w.span, 2 * self.axes[self.row].tile * w.stride) * w.is_clipped
+                pixel_bytes = math.prod(extents[self.row + 1 :]) * self.lane_size
+                total += rows * (2 * self.vector * w.is_clipped + margins * pixel_bytes)
+                if w.most_taps > STENCIL_TAPS:  # a copy of one row for each level
+                    total += (extents[self.row] + margins) * pixel_bytes * (1 + math.log(w.most_taps, 4))
             for a in one_pass.axes:
                 extents[a] = self.axes[a].tile
             run = math.prod(extents[max(one_pass.axes) + (one_pass.method <= Method.SCAN) :])

@@ -104,7 +104,7 @@ typedef struct {
     int64_t divisor;
     fp_rounding rounding;
     bool by_mulhi;   /* 8-bit averages may be divided in 16-bit lanes */
-    bool one_by_one; /* vectors can't serve: take each window alone */
+    bool one_by_one; /* the quick way can't serve: take each window, or each scattered value, with care */
     bool gradient;   /* FP_SUM divides its inputs, by the forward windows */
     bool indices;
     bool omit_nan, has_nodata;

@@ -4,13 +4,13 @@ import zlib
 from contextlib import contextmanager, nullcontext
 from operator import attrgetter
 
-import fastpool.quantized
 import ml_dtypes
 import numpy as np
 import pytest
-from fastpool._inspect import small_tiles, use_isa
 
 import fastpool
+import fastpool.quantized
+from fastpool._inspect import small_tiles, use_isa
 from tests import reference
 from tests.arrays import FLOATS, choose, dirty
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from fastpool._inspect import small_tiles
 
 import fastpool
+from fastpool._inspect import small_tiles
 from tests import reference
 from tests.arrays import DTYPES, FLOATS, INTEGERS, arrange, choose, random_array
 from tests.cases import (

@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-from fastpool._inspect import traced
 
 import fastpool
+from fastpool._inspect import traced
 from tests import reference
 from tests.arrays import FLOATS, arrange, random_array
 from tests.cases import (

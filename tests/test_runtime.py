@@ -9,10 +9,10 @@ from operator import attrgetter
 
 import numpy as np
 import pytest
-from fastpool._inspect import small_tiles, traced
 from threadpoolctl import threadpool_limits
 
 import fastpool
+from fastpool._inspect import small_tiles, traced
 from tests import reference
 from tests.arrays import arrange
 from tests.calls import NAMES, sample_calls

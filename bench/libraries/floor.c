@@ -31,7 +31,6 @@ void move_bytes(const traffic *t) {
         }
         volatile vector kept = a + b; /* so that a block with nothing to write still reads */
         const vector value = kept;
-        for (size_t i = writes * block / blocks, end = writes * (block + 1) / blocks; i < end; i++)
-            target[i] = value;
+        for (size_t i = writes * block / blocks, end = writes * (block + 1) / blocks; i < end; i++) target[i] = value;
     }
 }

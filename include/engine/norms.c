@@ -5,12 +5,15 @@ static box real_input(worker *w, fp_slot slot, const span *spans, side which) {
     return converted(w, input_box(w, slot, spans, which), w->math->lanes);
 }
 
-/* Writes an elementwise kernel's result in the lanes' type to `out`, which may have another. Returns its flag. */
-static bool finish(worker *w, map_name name, box out, operands given) {
-    const box result = out.type == w->math->lanes ? out : new_box(w, out.dim, w->math->lanes);
-    const bool flag = map_into(w, w->kernels->maps[name][result.type], result, given);
-    deliver(w, out, result);
-    return flag;
+/* Where results in the lanes' type go, before they are delivered to `out`. */
+static box in_lanes(worker *w, box out) {
+    return out.type == w->math->lanes ? out : new_box(w, out.dim, w->math->lanes);
+}
+
+static void finish(worker *w, map_name name, box out, operands given) {
+    const box results = in_lanes(w, out);
+    map_into(w, w->kernels->maps[name][results.type], results, given);
+    deliver(w, out, results);
 }
 
 /* The powers of magnitudes, which set the flag in the context if one of them is unsafe. */
@@ -66,29 +69,41 @@ static long double careful_gradient(worker *w, const span *spans, const int64_t 
     return x < 0 ? -sum : sum;
 }
 
-/* Redoes a tile slowly, an output at a time. */
-static void redo_tile(worker *w, const span *spans, box out,
-                      long double (*one)(worker *, const span *, const int64_t *)) {
-    const box results = new_box(w, out.dim, FP_F64);
+/* Whether a sum of powers overflowed, or is so small that a term which underflowed could matter. */
+static bool is_unsafe_sum(const worker *w, box sums, const int64_t *at) {
+    const double sum = read_real(sums.type, address(sums, at, w->rank));
+    return isinf(sum) || sum < (sums.type == FP_F32 ? 0x1p-52 : 0x1p-900);
+}
+
+/* Redoes results slowly, one at a time: those with unsafe sums, or all if no sums are given. */
+static void redo(worker *w, const span *spans, box results, const box *sums,
+                 long double (*one)(worker *, const span *, const int64_t *)) {
     int64_t *at = origin(w);
-    double *result = (double *)results.data;
     const scratch_mark mark = w->scratch;
-    do *result++ = (double)one(w, spans, at), w->scratch = mark;
-    while (advance(at, out.dim, w->rank));
-    deliver(w, out, results);
+    do {
+        if (sums && !is_unsafe_sum(w, *sums, at)) continue;
+        write_bits(size_of(results.type), address(results, at, w->rank),
+                   real_bits(results.type, (double)one(w, spans, at)));
+        w->scratch = mark;
+    } while (advance(at, results.dim, w->rank));
 }
 
 void norm_tile(worker *w, span *spans) {
     const box out = operand_box(w, FP_RESULT, spans, OUTPUTS);
     const double p = w->math->power;
-    bool unsafe = w->math->one_by_one;
+    bool unsafe = false;
     const reduction r = {
         .op = isinf(p) ? OP_MAX : OP_SUM, .lanes = w->math->lanes, .fetch = fetch_powers, .context = &unsafe};
-    if (!unsafe) {
+    const box results = in_lanes(w, out);
+    if (w->math->one_by_one) {
+        redo(w, spans, results, NULL, careful_norm);
+    } else {
         const box sums = reduce(w, &r, spans, NULL);
-        if (!unsafe) finish(w, MAP_ROOT, out, (operands){.in = {sums}, .number = isinf(p) ? 1 : 1 / p});
+        map_into(w, w->kernels->maps[MAP_ROOT][r.lanes], results,
+                 (operands){.in = {sums}, .number = isinf(p) ? 1 : 1 / p});
+        if (unsafe) redo(w, spans, results, &sums, careful_norm);
     }
-    if (unsafe) redo_tile(w, spans, out, careful_norm);
+    deliver(w, out, results);
 }
 
 static box fetch_weighted(worker *w, const reduction *r, const span *spans) {
@@ -106,7 +121,10 @@ void norm_gradient_tile(worker *w, span *spans) {
     const reduction r = {.op = OP_SUM, .lanes = w->math->lanes, .fetch = fetch_weighted, .context = &unsafe};
     const operands given = {.in = {reduce(w, &r, spans, NULL), real_input(w, FP_THIRD, spans, OUTPUTS)},
                             .number = w->math->power - 1};
-    if (finish(w, MAP_WEIGH, out, given) || unsafe) redo_tile(w, spans, out, careful_gradient);
+    const box results = in_lanes(w, out);
+    if (map_into(w, w->kernels->maps[MAP_WEIGH][r.lanes], results, given) || unsafe)
+        redo(w, spans, results, NULL, careful_gradient);
+    deliver(w, out, results);
 }
 
 static box fetch_squares(worker *w, const reduction *r, const span *spans) {

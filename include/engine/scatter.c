@@ -129,6 +129,30 @@ INLINE void scatter_as(fp_type type, worker *w, const scatter_job *job) {
         scatter_planes((scattering){type, 8}, w, job);
 }
 
+/* For whole float64 planes in which very many values may meet: each addition's error is kept, and added at the end. */
+static void scatter_compensated(worker *w, const scatter_job *job) {
+    const band *b = &job->b;
+    const int64_t cells = b->size * b->channels;
+    const int index_size = size_of(job->indices.type);
+    double *errors = TAKE(w, double, cells);
+    for (int64_t plane = 0; plane < job->planes.count; plane++) {
+        char *sums = memset(b->data + plane * job->planes.src, 0, 8 * cells);
+        memset(errors, 0, 8 * cells);
+        for (int64_t i = 0; i < job->pixels[1] * b->channels; i++) {
+            const int64_t index =
+                read_signed(index_size, job->indices.data + plane * job->index_planes.src + i * index_size);
+            if ((uint64_t)index >= (uint64_t)b->size) reject(w, b, index);
+            const int64_t cell = index * b->channels + i % b->channels;
+            const double old = read_real(FP_F64, sums + 8 * cell);
+            const double value = read_real(FP_F64, job->values.data + plane * job->value_planes.src + 8 * i);
+            const double sum = old + value, added = sum - old;
+            if (isfinite(sum)) errors[cell] += (old - (sum - added)) + (value - added);
+            write_bits(8, sums + 8 * cell, real_bits(FP_F64, sum));
+        }
+        for (int64_t cell = 0; cell < cells; cell++) land(FP_F64, sums + 8 * cell, (const char *)&errors[cell]);
+    }
+}
+
 /* Bands are at least a window high, so a row of values is shared with one neighbour at most. */
 static void share_rows(const fp_axis *axis, const span *rows, int64_t row_pixels, scatter_job *job) {
     const int64_t end = rows->first + rows->count, after = least(axis->tile, axis->window.count - end);
@@ -175,7 +199,12 @@ void scatter_tile(worker *w, span *spans) {
     share_rows(&w->plan->axis[axis], &spans[axis], volume(w, job.values.dim, axis + 1) / channels, &job);
     switch (w->math->family == FP_SCATTER_ADD ? lanes : unsigned_of(size_of(lanes))) {
     case FP_F32: scatter_as(FP_F32, w, &job); break;
-    case FP_F64: scatter_as(FP_F64, w, &job); break;
+    case FP_F64:
+        if (w->math->one_by_one)
+            scatter_compensated(w, &job);
+        else
+            scatter_as(FP_F64, w, &job);
+        break;
     case FP_U8: scatter_as(FP_U8, w, &job); break;
     case FP_U16: scatter_as(FP_U16, w, &job); break;
     case FP_U32: scatter_as(FP_U32, w, &job); break;

@@ -1,7 +1,7 @@
 /* Windows whose taps are neighbours in memory, reduced with vectors that run along them. */
 
-#define SPREAD_CHAIN 16 /* steps of four vectors in a row, before the result is set aside to keep a sum's error small  \
-                         */
+/* Steps of four vectors in a row, before the result is set aside to keep a sum's error small. */
+#define SPREAD_CHAIN 16
 
 /* A vector whose lanes, combined, are the result of `count` elements. */
 INLINE vec spread_window(reducing r, const char *p, int64_t count) {

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from fastpool._inspect import use_isa
 
 import fastpool
+from fastpool._inspect import use_isa
 from tests.arrays import choose, random_array
 from tests.cases import (
     flip,
