@@ -40,6 +40,8 @@ def _inputs_per_output(w: Window) -> float:
 def _pays_to_fuse(axes: Sequence[Axis], group: Sequence[int], axis: int, limit: int) -> bool:
     """Whether loading every tap of both beats reducing `group` first, at each input of `axis`."""
     taps, w = _taps(axes, group), axes[axis].window
+    if w.kind == Kind.ADJOINT and math.prod(x.window.length for x in axes[axis + 1 :]) < 256:
+        return False  # its phases would write short runs far apart
     return taps * w.most_taps <= min(limit, (taps + PASS) * _inputs_per_output(w) + w.most_taps)
 
 

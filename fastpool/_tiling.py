@@ -16,7 +16,7 @@ from ._windows import Window, ceil_div
 class Budget(NamedTuple):
     """Bytes, but for `tiles`."""
 
-    near: int = 32 << 10  # a tile's scratch should stay in L1
+    near: int = 128 << 10  # a tile this large pays for its set-up, and its scratch still fits any L2
     far: int = 384 << 10  # or in L2, where smaller tiles would repeat too much work
     most: int = 3 << 20  # and never pass this, whatever that costs
     thread: int = 96 << 10  # moving these takes about as long as starting and joining a thread that is awake

@@ -22,6 +22,8 @@ typedef enum {
     FP_BF16,
     FP_F32,
     FP_F64,
+    FP_F32_SQUARED, /* stored as floats, and loaded as their squares */
+    FP_F64_SQUARED,
     FP_TYPES
 } fp_type;
 
@@ -107,6 +109,7 @@ typedef struct {
     bool one_by_one; /* the quick way can't serve: take each window, or each scattered value, with care */
     bool gradient;   /* FP_SUM divides its inputs, by the forward windows */
     bool indices;
+
     bool omit_nan, has_nodata;
     uint64_t nodata;   /* bits, in the input's type */
     int64_t min_count; /* 0 if no window can fall short */

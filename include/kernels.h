@@ -49,7 +49,7 @@ typedef struct {
     int64_t rows;
     ptrdiff_t row_step;
     const range *windows;
-    int64_t count;
+    int64_t count, longest;
 } spread_rows;
 
 typedef struct {
@@ -94,7 +94,7 @@ typedef struct {
     int64_t pixels, pixel_bytes, src_stride, dst_stride;
 } restriding;
 
-/* An elementwise kernel's run, of at least as many elements as a vector has bytes. */
+/* An elementwise kernel's run, of 64 elements or more. */
 typedef struct {
     char *out;
     const char *in[3];
@@ -105,6 +105,9 @@ typedef struct {
     uint64_t bits;
 } elements;
 
+/* In a sum of powers below this, terms that underflowed could matter. */
+#define LEAST_SAFE_SUM(t) ((t) == FP_F32 ? 0x1p-52 : 0x1p-900)
+
 /* Returns whether it met what its contract calls out of range. */
 typedef bool (*map_kernel)(const elements *);
 
@@ -112,6 +115,7 @@ typedef bool (*map_kernel)(const elements *);
 typedef enum {
     MAP_FLIP,
     MAP_CLAMP,
+
     MAP_NEUTRALIZE,
     MAP_FILL_SHORT,
     MAP_DIVIDE_F32,

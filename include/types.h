@@ -16,13 +16,13 @@
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
 
 INLINE int size_of(fp_type t) {
-    return t <= FP_I8     ? 1
-           : t <= FP_I16  ? 2
-           : t <= FP_I32  ? 4
-           : t <= FP_I64  ? 8
-           : t <= FP_BF16 ? 2
-           : t == FP_F32  ? 4
-                          : 8;
+    return t <= FP_I8                           ? 1
+           : t <= FP_I16                        ? 2
+           : t <= FP_I32                        ? 4
+           : t <= FP_I64                        ? 8
+           : t <= FP_BF16                       ? 2
+           : t == FP_F32 || t == FP_F32_SQUARED ? 4
+                                                : 8;
 }
 INLINE bool is_float(fp_type t) { return t >= FP_F16; }
 INLINE bool is_half(fp_type t) { return t == FP_F16 || t == FP_BF16; }
@@ -87,6 +87,9 @@ INLINE double read_real(fp_type t, const void *p) {
     double wide;
     return t == FP_F32 ? (memcpy(&narrow, p, 4), narrow) : (memcpy(&wide, p, 8), wide);
 }
+
+/* A hint, which reads nothing, so the address may lie anywhere. */
+INLINE void prefetch(const void *p, ptrdiff_t ahead) { __builtin_prefetch((const void *)((uintptr_t)p + ahead)); }
 
 INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 INLINE int64_t most(int64_t a, int64_t b) { return a > b ? a : b; }

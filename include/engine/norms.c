@@ -16,6 +16,17 @@ static void finish(worker *w, map_name name, box out, operands given) {
     deliver(w, out, results);
 }
 
+static box fetch_squares(worker *w, const reduction *r, const span *spans) {
+    box x = real_input(w, *(const fp_slot *)r->context, spans, INPUTS);
+    x.type = r->lanes == FP_F32 ? FP_F32_SQUARED : FP_F64_SQUARED;
+    return x;
+}
+
+static box sums_of_squares(worker *w, fp_slot slot, span *spans) {
+    return reduce(w, &(reduction){.op = OP_SUM, .lanes = w->math->lanes, .fetch = fetch_squares, .context = &slot},
+                  spans, NULL);
+}
+
 /* The powers of magnitudes, which set the flag in the context if one of them is unsafe. */
 static box fetch_powers(worker *w, const reduction *r, const span *spans) {
     const box x = real_input(w, FP_FIRST, spans, INPUTS), powers = new_box(w, x.dim, r->lanes);
@@ -72,7 +83,7 @@ static long double careful_gradient(worker *w, const span *spans, const int64_t 
 /* Whether a sum of powers overflowed, or is so small that a term which underflowed could matter. */
 static bool is_unsafe_sum(const worker *w, box sums, const int64_t *at) {
     const double sum = read_real(sums.type, address(sums, at, w->rank));
-    return isinf(sum) || sum < (sums.type == FP_F32 ? 0x1p-52 : 0x1p-900);
+    return isinf(sum) || sum < LEAST_SAFE_SUM(sums.type);
 }
 
 /* Redoes results slowly, one at a time: those with unsafe sums, or all if no sums are given. */
@@ -88,20 +99,27 @@ static void redo(worker *w, const span *spans, box results, const box *sums,
     } while (advance(at, results.dim, w->rank));
 }
 
-void norm_tile(worker *w, span *spans) {
-    const box out = operand_box(w, FP_RESULT, spans, OUTPUTS);
+/* Returns whether one of the sums is unsafe. */
+static bool take_roots(worker *w, box results, box sums) {
     const double p = w->math->power;
-    bool unsafe = false;
-    const reduction r = {
-        .op = isinf(p) ? OP_MAX : OP_SUM, .lanes = w->math->lanes, .fetch = fetch_powers, .context = &unsafe};
-    const box results = in_lanes(w, out);
+    return map_into(w, w->kernels->maps[MAP_ROOT][results.type], results,
+                    (operands){.in = {sums}, .number = isinf(p) ? 1 : 1 / p});
+}
+
+/* Squares are summed as they are loaded, unchecked. Only a sum that is unsafe, as that of zeros is, makes it worth
+ * finding out whether one of the powers was. */
+void norm_tile(worker *w, span *spans) {
+    const box out = operand_box(w, FP_RESULT, spans, OUTPUTS), results = in_lanes(w, out);
     if (w->math->one_by_one) {
         redo(w, spans, results, NULL, careful_norm);
-    } else {
+    } else if (w->math->power != 2 || take_roots(w, results, sums_of_squares(w, FP_FIRST, spans))) {
+        bool unsafe = false;
+        const reduction r = {.op = isinf(w->math->power) ? OP_MAX : OP_SUM,
+                             .lanes = results.type,
+                             .fetch = fetch_powers,
+                             .context = &unsafe};
         const box sums = reduce(w, &r, spans, NULL);
-        map_into(w, w->kernels->maps[MAP_ROOT][r.lanes], results,
-                 (operands){.in = {sums}, .number = isinf(p) ? 1 : 1 / p});
-        if (unsafe) redo(w, spans, results, &sums, careful_norm);
+        if (take_roots(w, results, sums) && unsafe) redo(w, spans, results, &sums, careful_norm);
     }
     deliver(w, out, results);
 }
@@ -125,16 +143,6 @@ void norm_gradient_tile(worker *w, span *spans) {
     if (map_into(w, w->kernels->maps[MAP_WEIGH][r.lanes], results, given) || unsafe)
         redo(w, spans, results, NULL, careful_gradient);
     deliver(w, out, results);
-}
-
-static box fetch_squares(worker *w, const reduction *r, const span *spans) {
-    const box x = real_input(w, *(const fp_slot *)r->context, spans, INPUTS);
-    return mapped(w, MAP_ROOT, r->lanes, (operands){.in = {x}, .number = 2});
-}
-
-static box sums_of_squares(worker *w, fp_slot slot, span *spans) {
-    return reduce(w, &(reduction){.op = OP_SUM, .lanes = w->math->lanes, .fetch = fetch_squares, .context = &slot},
-                  spans, NULL);
 }
 
 void response_tile(worker *w, span *spans) {

@@ -216,13 +216,15 @@ spread_rows spread_over(worker *w, const span *spans, box src) {
     loop rows;
     src = as_rows(w, src, w->plan->row, true, &rows);
     range *windows = TAKE(w, range, row->count);
+    int64_t longest = 0;
     for (int64_t o = 0; o < row->count; o++) {
         const taps t = taps_of(row, row->first + o);
-        windows[o] = (range){t.first, t.first + t.count};
+        windows[o] = (range){t.first, t.first + t.count}, longest = most(longest, t.count);
     }
     return (spread_rows){NULL,       (const char *)((uintptr_t)src.data - row->low * size_of(src.type)),
                          rows.count, rows.src,
-                         windows,    row->count};
+                         windows,    row->count,
+                         longest};
 }
 
 static box spread_pass(worker *w, const reduction *r, const span *spans, box src) {

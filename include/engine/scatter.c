@@ -30,15 +30,21 @@ static _Noreturn void reject(worker *w, const band *b, int64_t index) {
     fail(w, (uint64_t)index < (uint64_t)b->plane ? FP_STRAY_INDEX : FP_BAD_INDEX, index);
 }
 
-static void zero_until(band *b, uint64_t end) {
-    memset(b->data + b->zeroed * b->pixel_bytes, 0, (end - b->zeroed) * b->pixel_bytes);
+/* With plain stores, which leave the lines in L1; memset's string instruction may not. */
+static void zero_until(worker *w, band *b, uint64_t end) {
+    char *const first = b->data + b->zeroed * b->pixel_bytes;
+    const int64_t bytes = (end - b->zeroed) * b->pixel_bytes;
+    if (bytes < w->vector_bytes)
+        memset(first, 0, bytes);
+    else
+        w->kernels->fill_rows(first, 1, 0, bytes, 0);
     b->zeroed = end;
 }
 
 /* For a place past the cleared ones, so one comparison guards both the bounds and the clearing. */
 static __attribute__((noinline)) uint64_t reach_place(worker *w, band *b, uint64_t place) {
     if (place >= (uint64_t)b->size) reject(w, b, (int64_t)(place + b->start));
-    zero_until(b, least(b->size, place + 1 + ZERO_AHEAD / b->pixel_bytes));
+    zero_until(w, b, least(b->size, place + 1 + ZERO_AHEAD / b->pixel_bytes));
     return b->zeroed;
 }
 
@@ -118,7 +124,7 @@ INLINE void scatter_planes(scattering k, worker *w, const scatter_job *job) {
                 scatter_own(k, false, w, &b, values, indices, pixels);
             values += pixels * b.channels * size_of(k.type), indices += pixels * b.channels * k.index_size;
         }
-        if (b.zeroed < (uint64_t)b.size) zero_until(&b, b.size);
+        if (b.zeroed < (uint64_t)b.size) zero_until(w, &b, b.size);
     }
 }
 

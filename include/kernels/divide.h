@@ -27,8 +27,7 @@ INLINE vec v_round(fp_type t, fp_rounding rounding, vec v) {
  *
  * Integer results are exact for sums within v_integer_maker's range: a quotient that is neither whole nor a tie is at
  * least 1 / (2 * divisor) from both, which is more than the division's error. */
-INLINE bool divide(fp_type real, fp_type result, elements e) {
-    const fp_math math = *e.math;
+INLINE bool divide_loop(fp_type real, fp_type result, elements e, const fp_math math) {
     const double lowest = is_signed(result) ? -(double)sign_bit(result) : 0, highest = (double)highest_bits(result);
     mask overflow = m_none();
     FOR_VECTORS (i, e.count, lanes_of(real)) {
@@ -51,6 +50,14 @@ INLINE bool divide(fp_type real, fp_type result, elements e) {
         store_as(real, result, e.out + i * size_of(result), v);
     }
     return m_any(overflow);
+}
+/* The commonest case has a loop of its own, in which all choices are constants. */
+INLINE bool divide(fp_type real, fp_type result, elements e) {
+    const fp_type usual = is_float(result) ? real : FP_I32;
+    if (e.in[1] || e.in[2] || e.type[0] != usual || e.math->rounding != FP_HALF_EVEN)
+        return divide_loop(real, result, e, *e.math);
+    const elements plain = {.out = e.out, .in = {e.in[0]}, .type = {usual}, .count = e.count, .number = e.number};
+    return divide_loop(real, result, plain, (fp_math){.rounding = FP_HALF_EVEN});
 }
 INLINE bool divide_f32(fp_type result, elements e) { return divide(FP_F32, result, e); }
 INLINE bool divide_f64(fp_type result, elements e) { return divide(FP_F64, result, e); }
@@ -75,18 +82,23 @@ INLINE vec divide_sums(fp_type result, fp_rounding rounding, const byte_divisor 
 
 /* 16-bit sums of bytes over `number`, which is from 2 to 128 and no less than the count of those bytes. Signed bytes
  * are raised by 128 each. With sums below 2**15, a 16-bit reciprocal rounded up gives the exact floor. */
-INLINE bool divide_bytes(fp_type result, elements e) {
+INLINE bool divide_bytes_loop(fp_type result, elements e, fp_rounding rounding) {
     const uint32_t divisor = (uint32_t)e.number;
     const int shift = 31 - __builtin_clz(divisor - 1);
     const byte_divisor by = {v_splat(FP_I16, divisor), v_splat(FP_I16, ((1u << (16 + shift)) + divisor - 1) / divisor),
                              v_splat(FP_I16, 128 * divisor), shift};
-    const fp_rounding rounding = e.math->rounding;
     FOR_VECTORS (i, e.count, VECTOR_BYTES) {
         const vec low = divide_sums(result, rounding, &by, load_input(FP_I16, &e, 0, i));
         const vec high = divide_sums(result, rounding, &by, load_input(FP_I16, &e, 0, i + VECTOR_BYTES / 2));
         v_store(e.out + i, v_xor(v_in_order(v_evens(FP_U8, low, high)), v_splat(FP_U8, result == FP_I8 ? 0x80 : 0)));
     }
     return false;
+}
+
+INLINE bool divide_bytes(fp_type result, elements e) {
+    const fp_rounding rounding = e.math->rounding;
+    return rounding == FP_HALF_EVEN ? divide_bytes_loop(result, e, FP_HALF_EVEN)
+                                    : divide_bytes_loop(result, e, rounding);
 }
 
 /* Halfway between in[0] and in[1], without overflow; the fill where in[0] is the greater. */

@@ -4,7 +4,8 @@ INLINE int lanes_of(fp_type t) { return VECTOR_BYTES / size_of(t); }
 
 /* Each vector's first element in a run of n, the last one stepping back to end with the run. */
 #define FOR_VECTORS(i, n, lanes)                                                                                       \
-    for (int64_t i = 0, last_ = (n) - (lanes), more_ = 1; more_; more_ = i < last_, i = least(i + (lanes), last_))
+    for (int64_t i = 0, last_ = (n) - (lanes), more_ = 1; more_;                                                       \
+         RARELY((i += (lanes)) > last_) ? more_ = i < last_ + (lanes), i = last_ : 0)
 
 /* Each line of a sweep. */
 typedef struct {
@@ -51,6 +52,7 @@ INLINE vec v_to_real(fp_type real, vec integers) {
 /* A vector of `lanes` from as many `stored` elements, which are no wider and hold values that the lanes can. */
 INLINE vec load_as(fp_type lanes, fp_type stored, const char *p) {
     if (stored == lanes) return v_load(p);
+    if (stored >= FP_F32_SQUARED) return v_mul(lanes, v_load(p), v_load(p));
     if (stored == FP_F16) return v_load_f16_as_f32(p);
     if (stored == FP_BF16) return v_shift_left(FP_U32, v_load_widened(FP_U16, 4, p), 16);
     if (stored == FP_F32) return v_load_f32_as_f64(p);

@@ -43,6 +43,23 @@ static __attribute__((noinline)) void pow_each_lane(fp_type t, char *lanes, doub
         write_bits(size_of(t), lanes + i, real_bits(t, pow(read_real(t, lanes + i), exponent)));
 }
 
+INLINE vec any_pow(fp_type t, vec x, double exponent) {
+    const vec one = v_real(t, 1);
+    const mask zero = v_equal(t, x, v_zero()); /* common after a ReLU, so it stays on the vector path */
+    const vec base = v_select(t, zero, one, x), logarithm = v_mul(t, v_log2(t, base), v_real(t, exponent));
+    const mask too_far = v_greater(signed_of(size_of(t)), v_abs(t, logarithm), v_real(t, exponent_bias(t) - 3));
+    if (RARELY(m_any(m_or(is_not_positive_normal(t, base), too_far)))) {
+        char lanes[VECTOR_BYTES];
+        v_store(lanes, x);
+        pow_each_lane(t, lanes, exponent);
+        return v_load(lanes);
+    }
+    return v_select(t, zero, v_real(t, exponent > 0 ? 0 : INFINITY), v_exp2(t, logarithm));
+}
+
+static __attribute__((noinline)) vec any_pow_f32(vec x, double exponent) { return any_pow(FP_F32, x, exponent); }
+static __attribute__((noinline)) vec any_pow_f64(vec x, double exponent) { return any_pow(FP_F64, x, exponent); }
+
 /* An exponent, and whether it has a quicker way than logarithms. */
 typedef struct {
     enum { ANY, ZERO, ONE, SQUARE, SQRT, RECIPROCAL, RECIPROCAL_SQRT, MINUS_THREE_QUARTERS } kind;
@@ -81,16 +98,7 @@ INLINE vec v_pow(fp_type t, vec x, exponent e) {
     case RECIPROCAL_SQRT: return v_div(t, one, v_sqrt(t, x));
     default: break;
     }
-    const mask zero = v_equal(t, x, v_zero()); /* common after a ReLU, so it stays on the vector path */
-    const vec base = v_select(t, zero, one, x), logarithm = v_mul(t, v_log2(t, base), v_real(t, e.value));
-    const mask too_far = v_greater(signed_of(size_of(t)), v_abs(t, logarithm), v_real(t, exponent_bias(t) - 3));
-    if (RARELY(m_any(m_or(is_not_positive_normal(t, base), too_far)))) {
-        char lanes[VECTOR_BYTES];
-        v_store(lanes, x);
-        pow_each_lane(t, lanes, e.value);
-        return v_load(lanes);
-    }
-    return v_select(t, zero, v_real(t, e.value > 0 ? 0 : INFINITY), v_exp2(t, logarithm));
+    return (t == FP_F32 ? any_pow_f32 : any_pow_f64)(x, e.value);
 }
 
 /* Whether the power of a finite magnitude other than 0 is too near the type's limits to be summed or multiplied. */
@@ -100,25 +108,36 @@ INLINE mask is_unsafe_power(fp_type t, vec magnitude, vec power) {
                 m_and(v_greater(t, low, power), v_greater(t, magnitude, v_zero())));
 }
 
-/* |in[0]| ** number. Out of range: an unsafe power. */
-INLINE bool raise_magnitude(fp_type t, elements e) {
-    const exponent p = exponent_of(e.number);
+/* Calls a loop with the exponent's kind as a constant, if it is the usual one. */
+#define WITH_EXPONENT(loop, value, usual)                                                                              \
+    (exponent_of(value).kind == usual ? loop(t, e, (exponent){usual, value}) : loop(t, e, exponent_of(value)))
+
+INLINE bool raise_loop(fp_type t, elements e, exponent p) {
     mask unsafe = m_none();
     FOR_VECTORS (i, e.count, lanes_of(t)) {
-        const vec magnitude = v_abs(t, load_input(t, &e, 0, i));
-        const vec power = p.kind == SQUARE ? v_mul(t, magnitude, magnitude) : v_pow(t, magnitude, p);
+        const vec magnitude = v_abs(t, load_input(t, &e, 0, i)), power = v_pow(t, magnitude, p);
         unsafe = m_or(unsafe, is_unsafe_power(t, magnitude, power));
         store_output(t, &e, i, power);
     }
     return m_any(unsafe);
 }
 
-/* in[0] ** number. */
-INLINE bool root(fp_type t, elements e) {
-    const exponent p = exponent_of(e.number);
-    FOR_VECTORS (i, e.count, lanes_of(t)) store_output(t, &e, i, v_pow(t, load_input(t, &e, 0, i), p));
-    return false;
+/* |in[0]| ** number. Out of range: an unsafe power. */
+INLINE bool raise_magnitude(fp_type t, elements e) { return WITH_EXPONENT(raise_loop, e.number, SQUARE); }
+
+INLINE bool root_loop(fp_type t, elements e, exponent p) {
+    mask unsafe = m_none();
+    FOR_VECTORS (i, e.count, lanes_of(t)) {
+        const vec sum = load_input(t, &e, 0, i);
+        unsafe =
+            m_or(unsafe, m_or(v_greater(t, v_real(t, LEAST_SAFE_SUM(t)), sum), v_equal(t, sum, v_real(t, INFINITY))));
+        store_output(t, &e, i, v_pow(t, sum, p));
+    }
+    return m_any(unsafe);
 }
+
+/* in[0] ** number. Out of range: a sum that is infinite or below the least safe one. */
+INLINE bool root(fp_type t, elements e) { return WITH_EXPONENT(root_loop, e.number, SQRT); }
 
 /* in[0] * sign(in[1]) * |in[1]| ** number, and 0 where in[1] is. Out of range: an unsafe power. */
 INLINE bool weigh(fp_type t, elements e) {
@@ -134,9 +153,7 @@ INLINE bool weigh(fp_type t, elements e) {
     return m_any(unsafe);
 }
 
-/* in[0] * (bias + scale * in[1]) ** power. */
-INLINE bool respond(fp_type t, elements e) {
-    const exponent p = exponent_of(e.math->power);
+INLINE bool respond_loop(fp_type t, elements e, exponent p) {
     const vec scale = v_real(t, e.math->scale), bias = v_real(t, e.math->bias);
     FOR_VECTORS (i, e.count, lanes_of(t)) {
         const vec base = v_mul_add(t, load_input(t, &e, 1, i), scale, bias);
@@ -144,6 +161,9 @@ INLINE bool respond(fp_type t, elements e) {
     }
     return false;
 }
+
+/* in[0] * (bias + scale * in[1]) ** power. */
+INLINE bool respond(fp_type t, elements e) { return WITH_EXPONENT(respond_loop, e.math->power, MINUS_THREE_QUARTERS); }
 
 /* in[0] * in[1] / (bias + scale * in[2]). */
 INLINE bool response_share(fp_type t, elements e) {

@@ -16,7 +16,8 @@ INLINE void restart(reducing r, int width, running *run) {
     UNROLLED for (int v = 0; v < width; v++) run->recent[v] = run->earlier[v] = neutral(r.op, r.lanes);
 }
 
-INLINE void absorb(reducing r, int width, running *run, const char *p, int64_t tap) {
+/* `columns` has the offset of each vector. The last may overlap the one before. */
+INLINE void absorb(reducing r, int width, running *run, const char *p, const ptrdiff_t *columns, int64_t tap) {
     if (sets_aside(r) && RARELY(tap % SCAN_CHAIN == 0)) {
         UNROLLED for (int v = 0; v < width; v++) {
             run->earlier[v] = v_add(r.lanes, run->earlier[v], run->recent[v]);
@@ -24,7 +25,9 @@ INLINE void absorb(reducing r, int width, running *run, const char *p, int64_t t
         }
     }
     UNROLLED for (int v = 0; v < width; v++) {
-        run->recent[v] = combine(r.op, r.lanes, run->recent[v], load_tap(r, p + v * VECTOR_BYTES));
+        /* The hardware doesn't foresee a walk down columns. */
+        if (width == SCAN_WIDTH && v * VECTOR_BYTES % 64 == 0) prefetch(p, (SCAN_WIDTH + v) * VECTOR_BYTES);
+        run->recent[v] = combine(r.op, r.lanes, run->recent[v], load_tap(r, p + columns[v]));
     }
 }
 
@@ -32,43 +35,42 @@ INLINE vec so_far(reducing r, const running *run, int v) {
     return sets_aside(r) ? v_add(r.lanes, run->earlier[v], run->recent[v]) : run->recent[v];
 }
 
-INLINE void scan_column(reducing r, int width, char *dst, const char *src, scan_block b) {
+INLINE void scan_columns(reducing r, int width, char *dst, const char *src, ptrdiff_t last_column, scan_block b) {
     const int64_t pivot = b.windows[0].last;
+    ptrdiff_t columns[SCAN_WIDTH];
+    UNROLLED for (int v = 0; v < width; v++) columns[v] = v == width - 1 ? last_column : v * VECTOR_BYTES;
     running run;
     restart(r, width, &run);
     for (int64_t o = b.count - 1, tap = pivot; o >= 0; o--) {
-        for (const int64_t first = b.windows[o].first; tap > first; tap--) {
-            const char *p = src + (tap - 1) * b.tap_step;
-            /* The hardware doesn't foresee a walk down columns. */
-            __builtin_prefetch((const void *)((uintptr_t)p + 2 * width * VECTOR_BYTES));
-            absorb(r, width, &run, p, tap);
-        }
-        UNROLLED for (int v = 0; v < width; v++)
-            store_result(r, dst + o * b.dst_step + v * VECTOR_BYTES, so_far(r, &run, v));
+        for (const int64_t first = b.windows[o].first; tap > first; tap--)
+            absorb(r, width, &run, src + (tap - 1) * b.tap_step, columns, tap);
+        UNROLLED for (int v = 0; v < width; v++) store_result(r, dst + o * b.dst_step + columns[v], so_far(r, &run, v));
     }
     restart(r, width, &run);
     for (int64_t o = 1, tap = pivot; o < b.count; o++) {
-        for (const int64_t last = b.windows[o].last; tap < last; tap++) {
-            const char *p = src + tap * b.tap_step;
-            __builtin_prefetch((const void *)((uintptr_t)p + 2 * width * VECTOR_BYTES));
-            absorb(r, width, &run, p, tap);
-        }
+        for (const int64_t last = b.windows[o].last; tap < last; tap++)
+            absorb(r, width, &run, src + tap * b.tap_step, columns, tap);
+        vec heads[SCAN_WIDTH];
+        UNROLLED for (int v = 0; v < width; v++) heads[v] = load_tap(r, dst + o * b.dst_step + columns[v]);
         UNROLLED for (int v = 0; v < width; v++) {
-            char *result = dst + o * b.dst_step + v * VECTOR_BYTES;
-            store_result(r, result, combine(r.op, r.lanes, load_tap(r, result), so_far(r, &run, v)));
+            store_result(r, dst + o * b.dst_step + columns[v], combine(r.op, r.lanes, heads[v], so_far(r, &run, v)));
         }
     }
 }
 
 INLINE void scan(reducing r, const sweep *given, const scan_block *block) {
     const sweep s = *given;
-    const int lanes = lanes_of(r.lanes), size = size_of(r.lanes);
+    const int64_t bytes = most(s.run * size_of(r.lanes), VECTOR_BYTES), group = least(bytes, SCAN_WIDTH * VECTOR_BYTES);
+    const ptrdiff_t last_column = group - VECTOR_BYTES;
     FOR_LINES (at, s) {
-        if (s.run >= SCAN_WIDTH * lanes) {
-            FOR_VECTORS (i, s.run, SCAN_WIDTH * lanes)
-                scan_column(r, SCAN_WIDTH, at.dst + i * size, at.src + i * size, *block);
+        if (last_column > 2 * VECTOR_BYTES) {
+            FOR_VECTORS (i, bytes, group) scan_columns(r, SCAN_WIDTH, at.dst + i, at.src + i, last_column, *block);
+        } else if (last_column > VECTOR_BYTES) {
+            scan_columns(r, 3, at.dst, at.src, last_column, *block);
+        } else if (last_column) {
+            scan_columns(r, 2, at.dst, at.src, last_column, *block);
         } else {
-            FOR_VECTORS (i, s.run, lanes) scan_column(r, 1, at.dst + i * size, at.src + i * size, *block);
+            scan_columns(r, 1, at.dst, at.src, 0, *block);
         }
     }
 }

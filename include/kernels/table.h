@@ -27,13 +27,15 @@
 /* op, lanes */
 #define REDUCERS(F) NUMBERS(F, MAX) NUMBERS(F, MIN) F(SUM, I16) F(SUM, I32) F(SUM, I64) REALS(F, SUM)
 /* lanes, source */
-#define WIDENING_SUMS(F) F(I16, U8) F(I16, I8) NARROW_INTEGERS(F, I32) F(I64, U32) F(I64, I32) HALVES(F, F32)
+#define WIDENING_SUMS(F) F(I16, U8) F(I16, I8) NARROW_INTEGERS(F, I32) F(I64, U32) F(I64, I32) HALVES(F, F32) \
+    F(F32, F32_SQUARED) F(F64, F64_SQUARED)
 #define LOCATORS(F) F(I32) F(I64) F(F32) F(F64)
 #define RANKERS(F) F(I8) F(I16) F(I32) F(I64)
 /* wide, narrow: converted both ways */
 #define CONVERSIONS(F) \
     F(I16, U8) F(I16, I8) NARROW_INTEGERS(F, I32) NARROW_INTEGERS(F, I64) F(I64, U32) F(I64, I32) \
     NARROW_INTEGERS(F, F32) HALVES(F, F32) F(F64, U32) F(F64, I32) F(F64, I64) F(F64, F32)
+#define ONE_WAY_CONVERSIONS(F) F(BOOL, U8) F(F32_SQUARED, F32) F(F64_SQUARED, F64)
 /* name, kernel, type */
 #define ELEMENTWISE(F) \
     WIDE_INTEGERS(F, FLIP, flip) REALS(F, FLIP, flip) \
@@ -47,10 +49,13 @@
     REALS(F, RESPONSE_GRADIENT, response_gradient) \
     NUMBERS(F, TO_KEYS, to_keys) NUMBERS(F, FROM_KEYS, from_keys)
 
+#define DEFINE_SWEEP(kernel, halves, name, ...) \
+    static __attribute__((noinline)) void kernel##_loops_##name(const strokes *s) { kernel((reducing){__VA_ARGS__}, s); } \
+    static void kernel##_##name(const sweep *s) { sweep_by((reducing){__VA_ARGS__}, halves, kernel##_loops_##name, s); }
 #define DEFINE_STENCILS(name, ...) \
-    static void stencil_##name(const sweep *s) { stencil((reducing){__VA_ARGS__}, s); } \
-    static void extend_##name(const sweep *s) { extend((reducing){__VA_ARGS__}, s); } \
-    static void halve_##name(const sweep *s) { halve((reducing){__VA_ARGS__}, s); }
+    DEFINE_SWEEP(stencil, false, name, __VA_ARGS__) \
+    DEFINE_SWEEP(halve, true, name, __VA_ARGS__) \
+    static void extend_##name(const sweep *s) { extend((reducing){__VA_ARGS__}, s); }
 #define DEFINE_REDUCER(op, t) \
     DEFINE_STENCILS(op##_##t, OP_##op, FP_##t, FP_##t) \
     static void scan_##op##_##t(const sweep *s, const scan_block *b) { scan((reducing){OP_##op, FP_##t, FP_##t}, s, b); } \
@@ -77,7 +82,7 @@ WIDENING_SUMS(DEFINE_WIDENING_SUM)
 LOCATORS(DEFINE_LOCATOR)
 RANKERS(DEFINE_RANKER)
 CONVERSIONS(DEFINE_CONVERSIONS)
-DEFINE_CONVERSION(BOOL, U8)
+ONE_WAY_CONVERSIONS(DEFINE_CONVERSION)
 ELEMENTWISE(DEFINE_MAP)
 
 #define LIST_REDUCER(op, t) .reducers[OP_##op][FP_##t][FP_##t] = &op##_##t,
@@ -99,7 +104,7 @@ const fp_kernels KERNELS = {
     LOCATORS(LIST_LOCATOR)
     RANKERS(LIST_RANKER)
     CONVERSIONS(LIST_CONVERSIONS)
-    LIST_CONVERSION(BOOL, U8)
+    ONE_WAY_CONVERSIONS(LIST_CONVERSION)
     ELEMENTWISE(LIST_MAP)
 };
 // clang-format on
