@@ -30,7 +30,10 @@ class Math:
     by_mulhi: bool = False
     one_by_one: bool = False
     gradient: bool = False
+    divides_first: bool = False
+    by_shift: bool = False
     indices: bool = False
+    routes: bool = False
     omit_nan: bool = False
     has_nodata: bool = False
     nodata: int = 0
@@ -83,6 +86,8 @@ def choose_math(r: Reduction, dtypes: Sequence[np.dtype[Any]], windows: Sequence
         m.lanes = (Type.F64 if wide else Type.F32) if data.is_float else Type.I64 if wide else Type.I32
     elif r.family == Family.SUM:
         _choose_divisor(m, r, windows)
+        spreads = math.prod(w.length / w.count for w in windows) > 2  # then there are fewer inputs to divide
+        m.divides_first = m.gradient and (m.divide != Divide.CONSTANT or spreads and m.divisor != 1)
         _choose_sum_types(m, data, result, math.prod(w.kernel for w in windows) if r.zero_point else taps)
     elif r.family in (Family.MEDIAN, Family.MODE):
         all_odd = not m.min_count and not any(w.is_clipped or w.kernel % 2 == 0 for w in windows)
@@ -131,3 +136,6 @@ def _choose_sum_types(m: Math, data: Type, result: Type, taps: int) -> None:
     m.real = Type.F32 if largest < _EXACT_IN_F32 and (result.size <= 2 or result == Type.F32) else Type.F64
     uniform = m.divide == Divide.CONSTANT and not m.min_count and not m.zero_point
     m.by_mulhi = uniform and data.size == result.size == 1 and max(taps, 2) <= m.divisor <= 128
+    halves = result == data and m.lanes.size == 2 * data.size <= 4 and largest < 2 ** (8 * m.lanes.size - 2)
+    even = m.rounding == 0 and max(taps, 2) <= m.divisor <= largest and m.divisor.bit_count() == 1
+    m.by_shift = uniform and halves and even

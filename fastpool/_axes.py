@@ -11,6 +11,8 @@ from ._arrays import HasLayout
 from ._codes import Kind, Slot
 from ._windows import Window, Windows, kept
 
+WIDE_PIXEL = 256  # elements that pay for a kernel call
+
 
 @dataclass
 class Axis:
@@ -83,10 +85,14 @@ def arrange(
 
 
 def merge_whole_planes(axes: list[Axis]) -> None:
-    """Global pooling of contiguous planes is one long window."""
-    while len(axes) > 1 and axes[-2].is_whole and axes[-1].is_whole and _follows(axes[-2], axes[-1]):
-        length = axes.pop(-2).window.length * axes[-1].window.length
-        axes[-1].window = Window(length, length, length, 1, 0, 0, 1)
+    """Global pooling of contiguous planes is one long window, but for narrow pixels, which need rows as their runs."""
+    row = row_of(axes)
+    if 1 < math.prod(axis.window.length for axis in axes[row + 1 :]) < WIDE_PIXEL:
+        return
+    while row and axes[row - 1].is_whole and axes[row].is_whole and _follows(axes[row - 1], axes[row]):
+        length, row = axes[row - 1].window.length * axes[row].window.length, row - 1
+        del axes[row]
+        axes[row].window = Window(length, length, length, 1, 0, 0, 1)
 
 
 def row_of(axes: Sequence[Axis]) -> int:

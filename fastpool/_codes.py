@@ -34,7 +34,11 @@ class Kind(IntEnum):
 
 
 class Method(IntEnum):
-    STENCIL, SCAN, DENSE, HALVE, SPREAD, UNFOLD = range(6)
+    STENCIL, SCAN, LADDER, DENSE, MASKED, TRIPLE, HALVE, SPREAD, IN_PLACE, UNFOLD = range(10)
+
+    @property
+    def runs_along_row(self) -> bool:
+        return self >= Method.DENSE
 
 
 class Divide(IntEnum):

@@ -2,7 +2,7 @@
 """Runs plans: takes the arrays' buffers, releases the GIL, and shares the tasks among OpenMP's threads."""
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from cython.parallel cimport prange
+from cython.parallel cimport parallel, threadid
 from libc.stdlib cimport calloc, free, malloc
 
 from ._engine cimport (
@@ -19,11 +19,13 @@ cdef extern from * nogil:
     #define FP_OPENMP 0
     #define omp_get_max_threads() 1
     #define omp_get_num_procs() 1
+    #define omp_get_num_threads() 1
     #endif
     """
     bint FP_OPENMP
     int omp_get_max_threads()
     int omp_get_num_procs()
+    int omp_get_num_threads()
 
 cdef enum:
     MOST_THREADS = 256
@@ -49,13 +51,21 @@ def instruction_sets():
     return found
 
 
+cdef void run_shares(
+    const fp_plan *plan, const fp_call *call, fp_outcome *outcomes, int share, int shares
+) noexcept nogil:
+    while share < shares:  # the team may be smaller than was asked for
+        outcomes[share] = fp_run_share(plan, call, share, shares)
+        share += omp_get_num_threads()
+
+
 cdef fp_outcome run_phase(const fp_plan *plan, const fp_call *call, int shares) noexcept nogil:
     cdef fp_outcome outcomes[MOST_THREADS]
     cdef int share
     if shares == 1:  # without a parallel region, which a forked child must never enter
         return fp_run_share(plan, call, 0, 1)
-    for share in prange(shares, num_threads=shares, schedule="static"):
-        outcomes[share] = fp_run_share(plan, call, share, shares)
+    with parallel(num_threads=shares):  # prange would wait at a second barrier
+        run_shares(plan, call, outcomes, threadid(), shares)
     for share in range(shares):
         if outcomes[share].status != FP_OK:
             return outcomes[share]
@@ -85,7 +95,7 @@ cdef class Plan:
     cdef object thread_count, recover, observe
 
     def __cinit__(self, *, isa, math, operands, axes, passes, row, tiles, parts, part_axis, part_bytes,
-                  useful_threads, thread_count, recover, observe):
+                  trim, useful_threads, thread_count, recover, observe):
         self.plan.axis = <fp_axis *> calloc(len(axes), sizeof(fp_axis))
         self.plan.pass_list = <fp_pass *> calloc(len(passes) + 1, sizeof(fp_pass))
         if not self.plan.axis or not self.plan.pass_list:
@@ -100,6 +110,7 @@ cdef class Plan:
             self.plan.pass_list[position].method, self.plan.pass_list[position].axes = one_pass
         self.plan.rank, self.plan.passes, self.plan.row, self.plan.tiles = len(axes), len(passes), row, tiles
         self.plan.parts, self.plan.part_axis, self.plan.part_bytes = parts, part_axis, part_bytes
+        self.plan.trim_axis, self.plan.trim_first, self.plan.trim_last = trim
         self.useful_threads = max(1, min(useful_threads, tiles * parts, <int> MOST_THREADS))
         self.thread_count, self.recover, self.observe = thread_count, recover, observe
 

@@ -26,7 +26,7 @@ cdef extern from "fastpool.h" nogil:
     ctypedef struct fp_math:
         int family, lanes, real, tally, limb_bits, divide, rounding
         int64_t divisor, min_count, low, high, zero_point
-        bint by_mulhi, one_by_one, gradient, indices, omit_nan, has_nodata, clamp
+        bint by_mulhi, one_by_one, routes, divides_first, by_shift, gradient, indices, omit_nan, has_nodata, clamp
         uint64_t nodata, fill
         double fill_value, power, scale, bias
 
@@ -42,10 +42,10 @@ cdef extern from "fastpool.h" nogil:
         const fp_kernels *kernels
         fp_math math
         fp_operand operand[5]
-        int rank, passes, row, parts, part_axis
+        int rank, passes, row, parts, part_axis, trim_axis
         fp_axis *axis
         fp_pass *pass_list "pass"
-        int64_t tiles, part_bytes
+        int64_t tiles, part_bytes, trim_first, trim_last
 
     ctypedef struct fp_outcome:
         int status

@@ -38,6 +38,7 @@ def make_plan(
     passes: Sequence[Pass] = (),
     staged: bool = False,
     parts: tuple[int, int, int] = (1, 0, 0),
+    trim: tuple[int, int, int] = (0, 0, 0),
     recover: Callable[..., None] = raise_for,
 ) -> _core.Plan:
     isa, observer = runtime.isa, runtime.observer
@@ -64,6 +65,7 @@ def make_plan(
         parts=parts[0],
         part_axis=parts[1],
         part_bytes=parts[2],
+        trim=trim,
         useful_threads=work // runtime.budget.thread,
         thread_count=thread_count,
         recover=recover,
@@ -74,7 +76,7 @@ def make_plan(
 def _is_staged(axes: Sequence[Axis], source: HasLayout, passes: Sequence[Pass]) -> bool:
     """Whether vectors would find gaps in the innermost axes that they run along."""
     row = row_of(axes)
-    first = row if any(p.method > Method.SCAN for p in passes) else len(axes) - 1
+    first = row if any(p.method.runs_along_row for p in passes) else len(axes) - 1
     return not source.dtype.isnative or not is_contiguous(axes[first:], Slot.FIRST, source.dtype.itemsize)
 
 
@@ -107,15 +109,18 @@ def plan_reduction(
     tiling = Tiling(
         axes, passes, m, source.dtype.itemsize, staged or _prepares(m, source, passes), vector, runtime.budget
     )
-    return make_plan(m, axes, operands, tiling.work(), passes, staged, tiling.parts())
+    parts = tiling.parts()
+    trim = tiling.trim() if parts[0] == 1 and bytes_without_gaps(source) else (0, 0, 0)
+    return make_plan(m, axes, operands, tiling.work(), passes, staged, parts, trim)
 
 
 def _prepares(m: Math, source: HasLayout, passes: Sequence[Pass]) -> bool:
     """Whether inputs are converted, masked or raised to a power before the first pass."""
     data = type_of(source.dtype)
-    if m.family > Family.SUM or m.min_count or m.limb_bits or m.gradient and m.divide or data == Type.BOOL:
+    if m.family > Family.SUM or m.min_count or m.limb_bits or m.divides_first or data == Type.BOOL:
         return True
-    widens_in_stencil = m.family == Family.SUM and passes[0].method not in (Method.SCAN, Method.SPREAD)
+    widens_on_loading = m.family == Family.SUM or m.family == Family.MAX and m.lanes == Type.I32
+    widens_in_stencil = widens_on_loading and passes[0].method not in (Method.SCAN, Method.SPREAD)
     return passes[0].method == Method.UNFOLD or data != m.lanes and not widens_in_stencil
 
 

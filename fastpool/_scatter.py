@@ -12,7 +12,7 @@ from ._axes import Axis, arrange, is_contiguous, row_of
 from ._calls import Runner
 from ._codes import Family, Kind, Slot, Status, Type
 from ._plan import make_plan, operand_slots, raise_for
-from ._runtime import runtime
+from ._runtime import VECTOR_BYTES, runtime
 from ._windows import Window, Windows, ceil_div
 
 F32_CHAIN, F64_CHAIN = 160, 800  # the most additions in a row that keep the error bound
@@ -44,12 +44,16 @@ def _cut(axes: Sequence[Axis], first: int, bands: Window | None, size: int, copi
     def tile_bytes() -> int:
         return size * math.prod(max(a.tile, a.window.inputs_of(a.tile)) for a in axes)
 
-    wanted = max(1, min(budget.tiles, tile_bytes() // budget.thread))
+    wanted = budget.tiles_for(3 * tile_bytes())
     limit = min(budget.near if copies else budget.far, tile_bytes() // wanted)
     for axis in axes[:first]:
-        axis.tile = ceil_div(axis.tile, ceil_div(tile_bytes(), limit))
+        cuts = ceil_div(tile_bytes(), limit)
+        axis.tile = ceil_div(axis.tile, 1 << (cuts - 1).bit_length())
     planes = math.prod(ceil_div(axis.window.count, axis.tile) for axis in axes[:first])
-    count = max(ceil_div(wanted // 2, planes) if planes % 2 else 1, tile_bytes() // budget.far if copies else 1)
+    count = max(
+        ceil_div(max(min(2, wanted), wanted // 2), planes) if planes % 2 else 1,
+        tile_bytes() // budget.far if copies else 1,
+    )
     if bands and count > 1:
         adaptive = bands.kind == Kind.ADAPTIVE
         step, span = (1, ceil_div(bands.count, bands.length) + 1) if adaptive else (bands.stride, bands.kernel)
@@ -61,6 +65,15 @@ def _cut(axes: Sequence[Axis], first: int, bands: Window | None, size: int, copi
     for axis in axes[row + 1 :]:
         if copies and tile_bytes() > budget.most:
             axis.tile = ceil_div(axis.tile, ceil_div(tile_bytes(), budget.most))
+
+
+def _pays_to_route(axes: Sequence[Axis], windows: Sequence[Window], size: int) -> bool:
+    """Whether offering a vector of values to each tap, two cycles each, beats following each value in three."""
+    lanes, taps = VECTOR_BYTES[runtime.isa] // size, math.prod(w.kernel for w in windows)
+    channels = math.prod(axis.window.count for axis in axes[row_of(axes) + 1 :])
+    regular = all(w.kind == Kind.REGULAR and w.span <= w.length and w.before < w.span for w in windows)
+    fits_lanes = size >= 4 and 1 < math.prod(w.length for w in windows) < 2**30
+    return regular and fits_lanes and channels >= lanes and taps <= 1.25 * lanes
 
 
 def plan_scatter(
@@ -123,6 +136,11 @@ def plan_scatter(
         or m.one_by_one
         or indices.dtype.str[1:] not in ("i4", "i8")
     )
+    if windows and banded and not m.one_by_one and _pays_to_route(axes, [windows[a] for a in pooled], lanes.size):
+        m.routes = True
+        forward = (windows[a] for a in pooled if max(large.shape[a], indices.shape[a]) > 1)
+        for axis, window in zip((axis for axis in axes if axis.is_pooled), forward, strict=True):
+            axis.forward = window
     _cut(axes, first, bands, max(lanes.size, 4), copies)
     work = math.prod(large.shape) * data.size + math.prod(indices.shape) * ELEMENT_WORK
     return make_plan(m, axes, operands, work, staged=not in_place, recover=recover)

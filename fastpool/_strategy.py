@@ -1,7 +1,7 @@
 """The one place that picks a strategy: a plan's passes, the size of its tiles, and how many threads pay.
 
 Costs are in cycles of a core that loads two vectors a cycle. They and the thresholds were measured with
-``python -m bench.sweep`` on Zen 4. None of them may depend on the thread count, because the order of a float sum
+``python -m bench.sweep`` on Zen 3 and Zen 4. None of them may depend on the thread count, because the order of a float sum
 follows from them.
 """
 
@@ -16,7 +16,8 @@ from ._axes import Axis, row_of
 from ._codes import Family, Kind, Method, Type
 from ._windows import Window, ceil_div
 
-STENCIL_TAPS, HALVE_TAPS = 9, 4  # the most that one kernel call takes: see include/kernels.h
+STENCIL_TAPS, HALVE_TAPS, TRIPLE_TAPS, LADDER_RESULTS = 9, 4, 3, 4  # what one kernel call takes: see include/kernels.h
+HEADROOM = 128  # bytes of padding that can be masked: see include/engine/engine.h
 LOAD = 0.6  # a tap's share of a vector of results
 PASS = 3  # storing a pass's vector and setting up its loops, in taps
 SCAN_OVERLAP = 6  # windows per element from which a scan's three loads and two stores beat loading every tap
@@ -33,6 +34,11 @@ def _taps(axes: Sequence[Axis], members: Sequence[int]) -> int:
     return math.prod(axes[a].window.most_taps for a in members)
 
 
+def _pixel(axes: Sequence[Axis], a: int) -> int:
+    """The elements behind an axis."""
+    return math.prod(axis.window.length for axis in axes[a + 1 :])
+
+
 def _inputs_per_output(w: Window) -> float:
     return w.length / w.count
 
@@ -40,7 +46,7 @@ def _inputs_per_output(w: Window) -> float:
 def _pays_to_fuse(axes: Sequence[Axis], group: Sequence[int], axis: int, limit: int) -> bool:
     """Whether loading every tap of both beats reducing `group` first, at each input of `axis`."""
     taps, w = _taps(axes, group), axes[axis].window
-    if w.kind == Kind.ADJOINT and math.prod(x.window.length for x in axes[axis + 1 :]) < 256:
+    if w.kind == Kind.ADJOINT and _pixel(axes, axis) < 256:
         return False  # its phases would write short runs far apart
     return taps * w.most_taps <= min(limit, (taps + PASS) * _inputs_per_output(w) + w.most_taps)
 
@@ -75,39 +81,69 @@ def _row_costs(w: Window, pixel: int, size: int, lanes: int) -> dict[Method, flo
     return costs
 
 
+def _fits_ladder(w: Window) -> bool:
+    shaped = (w.kind, w.stride, w.dilation) == (Kind.REGULAR, 1, 1) and w.kernel in (3, 5)
+    return shaped and max(w.before, w.overhang) <= w.kernel // 2 and w.count >= LADDER_RESULTS
+
+
+def _row_method(axes: Sequence[Axis], size: int, lanes: int) -> Method:
+    row = row_of(axes)
+    w, pixel = axes[row].window, _pixel(axes, row)
+    if pixel >= 2 * lanes:  # so many channels fill vectors by themselves
+        return Method.STENCIL
+    costs = _row_costs(w, pixel, size, lanes)
+    method = min(costs, key=costs.__getitem__)
+    return Method.TRIPLE if method == Method.HALVE and w.kernel == 3 and w.before <= 1 else method
+
+
+def _joined(axes: Sequence[Axis], before: Pass, method: Method, a: int, size: int, lanes: int) -> Method | None:
+    """The method that reduces axis `a` within the pass before, if one does and that pays."""
+    w, taps, pixel, on_row = axes[a].window, _taps(axes, before.axes), _pixel(axes, a), a == row_of(axes)
+    if before.method not in (Method.STENCIL, Method.LADDER):
+        return None
+    padding = max(w.before, w.overhang)
+    if before.method == Method.LADDER and on_row and axes[before.axes[0]].window.kernel == 3:
+        if (w.kind, w.kernel) == (Kind.REGULAR, 3) and padding <= w.dilation:
+            if method == Method.DENSE and padding * pixel * size <= HEADROOM:
+                return Method.MASKED
+            if method in (Method.STENCIL, Method.LADDER) and pixel >= lanes:
+                return Method.LADDER
+    if method in (Method.STENCIL, Method.LADDER):
+        fills_vectors, shares = not on_row or pixel >= lanes, method == before.method == Method.LADDER
+        fuses = fills_vectors and not shares and _pays_to_fuse(axes, before.axes, a, STENCIL_TAPS)
+        return Method.STENCIL if fuses else None
+    if method == Method.TRIPLE:
+        shrinks = all(_inputs_per_output(axes[b].window) >= 1 for b in before.axes)
+        return method if taps <= TRIPLE_TAPS and shrinks else None
+    if w.kind != Kind.REGULAR or w.is_clipped:  # margins need a copy of the row, which may as well be the pass before
+        return None
+    if method == Method.HALVE:
+        return method if w.kernel % 2 == 0 and taps * w.kernel <= 2 * HALVE_TAPS else None
+    return method if method == Method.DENSE and taps * w.kernel <= taps + w.kernel + PASS <= STENCIL_TAPS else None
+
+
 def _value_passes(axes: Sequence[Axis], size: int, vector: int) -> list[Pass]:
     row, lanes = row_of(axes), vector // size
-    pixel = math.prod(axis.window.length for axis in axes[row + 1 :])
-    along = Method.STENCIL
-    if pixel < 2 * lanes:  # more channels fill vectors by themselves
-        costs = _row_costs(axes[row].window, pixel, size, lanes)
-        along = min(costs, key=costs.__getitem__)
+    along = _row_method(axes, size, lanes)
     passes: list[Pass] = []
     for a, axis in enumerate(axes):
         if not axis.is_pooled:
             continue
         w, method = axis.window, along if a == row else Method.STENCIL
-        if method == Method.STENCIL and _wants_scan(w, math.prod(x.window.length for x in axes[a + 1 :]) / lanes):
+        if method == Method.STENCIL and _wants_scan(w, _pixel(axes, a) / lanes):
             method = Method.SCAN
-        group = passes[-1].axes if passes and passes[-1].method == Method.STENCIL else ()
-        if method == Method.STENCIL:
-            fuses = _pays_to_fuse(axes, group, a, STENCIL_TAPS) and (a < row or pixel >= lanes)
-        elif method in (Method.DENSE, Method.HALVE) and w.kind == Kind.REGULAR and not w.is_clipped:
-            # Margins would need a copy of the row, which may as well be the pass before.
-            pairs = method == Method.HALVE and w.kernel % 2 == 0 and _taps(axes, group) * w.kernel <= 2 * HALVE_TAPS
-            fuses = (
-                pairs
-                or method == Method.DENSE
-                and _taps(axes, group) * w.kernel <= _taps(axes, group) + w.kernel + PASS <= STENCIL_TAPS
-            )
-        else:
-            fuses = False
-        if group and fuses:
-            passes[-1] = Pass(method, (*group, a))
+        elif method == Method.STENCIL and _fits_ladder(w):
+            method = Method.LADDER
+        waits_for_row = along == Method.TRIPLE and a == row - 1 and w.most_taps <= TRIPLE_TAPS
+        if passes and not waits_for_row and (joined := _joined(axes, passes[-1], method, a, size, lanes)) is not None:
+            passes[-1] = Pass(joined, (*passes[-1].axes, a))
         else:
             passes.append(Pass(method, (a,)))
-    # The costly pass along the row should meet the least data: last when rows dwindle, first when they multiply.
-    return passes[::-1] if math.prod(_inputs_per_output(axis.window) for axis in axes[:row]) < 1 else passes
+    # A pass along the row should meet the least data: last when rows dwindle, first when they multiply. But one that
+    # takes a second axis with it keeps up with memory, and leaves the others less to do.
+    keeps_up = passes[-1].method in (Method.TRIPLE, Method.MASKED) and len(passes[-1].axes) > 1
+    multiplies = math.prod(_inputs_per_output(axis.window) for axis in axes[:row]) < 1
+    return passes[::-1] if keeps_up or multiplies else passes
 
 
 def _unfolds(w: Window, pixel: int, lanes: int) -> float:
@@ -115,25 +151,29 @@ def _unfolds(w: Window, pixel: int, lanes: int) -> float:
     if w.kind != Kind.REGULAR or w.span > 8 * (w.length + lanes):
         return math.inf
     vectors = ceil_div(w.count * pixel, lanes)
-    return w.kernel * vectors * 2.5 + min(w.kernel, w.stride) * (2 + (vectors if w.stride <= 2 else w.count * 0.8))
+    return w.kernel * vectors * 2.5 + min(w.kernel, w.stride) * (4 + (2 * vectors if w.stride <= 2 else w.count * 0.8))
 
 
 def _located_passes(axes: Sequence[Axis], lanes: int) -> list[Pass]:
     """Reducing the axes that weigh least first keeps the rule for ties."""
     row = row_of(axes)
-    w, pixel = axes[row].window, math.prod(axis.window.length for axis in axes[row + 1 :])
+    w, pixel, weighs_least = axes[row].window, _pixel(axes, row), axes[row].weight == 1
     costs = {Method.STENCIL: w.count * ceil_div(pixel, lanes) * (2.5 * w.most_taps + 3)}
-    if pixel < lanes:
-        costs[Method.UNFOLD] = _unfolds(w, pixel, lanes)
-    if pixel == 1 and w.dilation == 1 and axes[row].weight == 1:
+    if pixel < lanes and (unfolding := _unfolds(w, pixel, lanes)) < math.inf:
+        costs[Method.UNFOLD] = unfolding
+        if weighs_least and (w.stride == 1 or (w.stride, pixel) == (2, 1)):
+            vectors = ceil_div(w.count * pixel, lanes)
+            padded = sum(ceil_div(max(0, side) * pixel, w.stride * lanes) for side in (w.before, w.overhang))
+            costs[Method.IN_PLACE] = w.kernel * (vectors * (2 + 0.4 * w.stride) + 3 * min(padded, vectors))
+    if pixel == 1 and w.dilation == 1 and weighs_least:
         costs[Method.SPREAD] = w.count * (8 + 3 * ceil_div(w.most_taps, lanes))
     along = min(costs, key=costs.__getitem__)
     passes: list[Pass] = []
     for a in sorted((a for a, axis in enumerate(axes) if axis.is_pooled), key=lambda a: (axes[a].weight, a != row)):
         if not passes:
             passes.append(Pass(along, (a,)))
-        elif along == Method.UNFOLD and len(passes) == 1 and row not in passes[0].axes:
-            passes[0] = Pass(along, (*passes[0].axes, a))  # only a first pass can unfold
+        elif along in (Method.IN_PLACE, Method.UNFOLD) and len(passes) == 1 and row not in passes[0].axes:
+            passes[0] = Pass(along, (*passes[0].axes, a))  # only a first pass can run along the row
         elif passes[-1].method != Method.SPREAD and _pays_to_fuse(axes, passes[-1].axes, a, 3 * STENCIL_TAPS):
             passes[-1] = Pass(passes[-1].method, (*passes[-1].axes, a))
         else:
@@ -145,7 +185,7 @@ def _ranked_passes(axes: Sequence[Axis], m: Math, vector: int) -> list[Pass]:
     """One pass, since a median of medians is no median; or none, for windows that are taken one by one."""
     row = row_of(axes)
     pooled = tuple(a for a, axis in enumerate(axes) if axis.is_pooled)
-    w, pixel = axes[row].window, math.prod(axis.window.length for axis in axes[row + 1 :])
+    w, pixel = axes[row].window, _pixel(axes, row)
     lanes = vector // m.lanes.size
     unfolds = pixel < lanes and w.count > 1 and _unfolds(w, pixel, lanes) < math.inf
     taps = _taps(axes, pooled) // w.most_taps * (w.kernel if unfolds else w.most_taps)

@@ -73,7 +73,9 @@ def checked_threads(threads: Any, name: str = "threads") -> int:
 def thread_count(threads: int | None, useful: int) -> int:
     """The threads for one call. OpenMP aborts if it can't start one, so a wild number is held to the machine's."""
     wanted = get_num_threads() if threads is None or _serial else threads
-    return min(wanted, useful, max(_processors, _core.openmp_limit(), 4))
+    if wanted > useful:  # quicker than min, which every threaded call would feel
+        wanted = useful
+    return wanted if wanted <= _processors else min(wanted, max(_processors, _core.openmp_limit(), 4))
 
 
 def set_num_threads(n: int | None) -> None:
@@ -113,4 +115,4 @@ def get_num_threads() -> int:
     """
     if _serial:
         return 1
-    return _chosen or min(_core.openmp_limit(), _quota or 2**31)
+    return _chosen or (min(_core.openmp_limit(), _quota) if _quota else _core.openmp_limit())

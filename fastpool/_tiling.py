@@ -8,26 +8,34 @@ from typing import NamedTuple
 
 from ._arithmetic import Math
 from ._axes import Axis, row_of
-from ._codes import Family, Kind, Method
-from ._strategy import STENCIL_TAPS, Pass
+from ._codes import Family, Kind, Method, Slot
+from ._strategy import LADDER_RESULTS, STENCIL_TAPS, Pass
 from ._windows import Window, ceil_div
 
 
 class Budget(NamedTuple):
     """Bytes, but for `tiles`."""
 
-    near: int = 128 << 10  # a tile this large pays for its set-up, and its scratch still fits any L2
+    near: int = 256 << 10  # a tile this large pays for its set-up, and its scratch still fits most L2 caches
     far: int = 384 << 10  # or in L2, where smaller tiles would repeat too much work
     most: int = 3 << 20  # and never pass this, whatever that costs
     thread: int = 96 << 10  # moving these takes about as long as starting and joining a thread that is awake
     tiles: int = 16  # enough to share evenly
 
+    def tiles_for(self, work: int) -> int:
+        """A power of two. Setting up a tile costs about a third of `thread`, so beyond two they need more work."""
+        count = min(self.tiles, max(min(2, work // self.thread), work // (8 * self.thread), 1))
+        return 1 << count.bit_length() - 1
+
 
 SHORT_RUN = 256  # bytes: cutting memory into runs this short about doubles the time to stream it
 TOLERABLE, RUINOUS = 0.15, 0.8  # the share of work that halving a tile adds
 # Taps of one axis in one piece. They bound a float sum's chain of additions, and the lists of offsets.
-PIECE_TAPS = {Method.STENCIL: 256, Method.UNFOLD: 256, Method.SCAN: 1024, Method.SPREAD: 16384, Method.DENSE: 2**48}
+PIECE_TAPS = {Method.STENCIL: 256, Method.IN_PLACE: 256, Method.UNFOLD: 256, Method.SCAN: 1024, Method.SPREAD: 16384}
 PASS_TAPS = 4096
+SLACK = 256  # bytes: see include/engine/engine.h
+WORTH_TRIMMING = 32 << 10  # bytes that take as long to copy as two tiles take to set up
+_LOAD_EVERY_TAP = (Method.STENCIL, Method.LADDER, Method.MASKED, Method.TRIPLE, Method.IN_PLACE)
 SPARSE = 4096  # elements between taps that take longer to copy than a tile takes to set up
 
 
@@ -53,7 +61,11 @@ class Tiling:
         self.axes, self.passes, self.m, self.size, self.vector, self.budget = axes, passes, m, size, vector, budget
         self.copies, self.row = copies, row_of(axes)
         self.lane_size = m.lanes.size * (2 if m.indices or m.family in (Family.MEDIAN, Family.MODE) else 1)
-        self.fixed = set(range(self.row + 1, len(axes))) if any(p.method > Method.SCAN for p in passes) else set()
+        self.fixed = set(range(self.row + 1, len(axes))) if any(p.method.runs_along_row for p in passes) else set()
+        self.is_direct = m.family <= Family.SUM and (
+            size == m.lanes.size or m.indices and not copies
+        )  # results go straight to their array
+        self.ladders = {p.axes[0] for p in passes if p.method in (Method.LADDER, Method.MASKED)}
         fractional = any(axis.window.kind == Kind.FRACTIONAL for axis in axes)
         for axis in axes:
             axis.tile = 1 if fractional and not axis.is_pooled or _is_sparse(axis.window) else axis.window.count
@@ -83,8 +95,8 @@ class Tiling:
 
     def _bytes(self) -> float:
         """About what a tile keeps in the cache. Input that is only streamed counts for little."""
-        extents = self._inputs()
-        total = math.prod(extents) * (max(self.size, self.lane_size) if self.copies else self.size / 8)
+        extents, streamed = self._inputs(), 16 if len(self.passes) == 1 else 4
+        total = math.prod(extents) * (max(self.size, self.lane_size) if self.copies else self.size / streamed)
         if not self.passes:
             total = 0
         for one_pass in self.passes:
@@ -97,23 +109,29 @@ class Tiling:
                     total += (extents[self.row] + margins) * pixel_bytes * (1 + math.log(w.most_taps, 4))
             for a in one_pass.axes:
                 extents[a] = self.axes[a].tile
-            run = math.prod(extents[max(one_pass.axes) + (one_pass.method <= Method.SCAN) :])
+            run = math.prod(extents[max(one_pass.axes) + (not one_pass.method.runs_along_row) :])
             if one_pass is not self.passes[-1] or run * self.lane_size < self.vector:
                 total += math.prod(extents) // run * max(run * self.lane_size, self.vector)
-        return total + math.prod(axis.tile for axis in self.axes) * self.lane_size / (1 if self.copies else 4)
+        return total + math.prod(axis.tile for axis in self.axes) * self.lane_size / (
+            1 if self.copies else streamed if self.is_direct else 4
+        )
 
     def _harm(self, a: int, inputs: list[int]) -> float:
         """The share of work that halving this axis adds: inputs that both halves need, and shorter runs."""
         axis = self.axes[a]
         half = axis.window.inputs_of(ceil_div(axis.tile, 2))
         repeated = max(0.0, half * axis.tile / ceil_div(axis.tile, 2) / axis.window.inputs_of(axis.tile) - 1)
-        if self.passes and self.passes[0].method == Method.STENCIL and a in self.passes[0].axes and not self.copies:
+        if self.passes and self.passes[0].method in _LOAD_EVERY_TAP and a in self.passes[0].axes and not self.copies:
             repeated /= 8  # they are loaded for each window anyway
+        if a in self.ladders:  # its last step overlaps the one before, and a shorter tile can't take one
+            steps = ceil_div(axis.tile, LADDER_RESULTS)
+            tile = ceil_div(axis.tile, 2)
+            repeated += 2 * ceil_div(tile, LADDER_RESULTS) / steps - 1 + (tile < LADDER_RESULTS) / 2
         return repeated + SHORT_RUN / (min(half, inputs[a]) * math.prod(inputs[a + 1 :]) * self.size)
 
     def _shrink_tiles(self) -> None:
         budget = self.budget
-        wanted = min(budget.tiles, self.work() // budget.thread)
+        wanted = budget.tiles_for(self.work())
         while True:
             inputs, size, tiles = self._inputs(), self._bytes(), self.tile_count()
             harms = {
@@ -149,6 +167,24 @@ class Tiling:
         if not self.can_cut():
             return outputs * math.prod(axis.window.most_taps for axis in self.axes) * self.lane_size
         return (inputs + outputs * (1 + sum(min(t, 16) for t in taps) // 4)) * self.lane_size * (1 + self.copies)
+
+    def trim(self) -> tuple[int, int, int]:
+        """An axis, and the outputs along it at the array's start and end whose kernels would read past those."""
+        a = next((a for a, axis in enumerate(self.axes[: self.row + 1]) if axis.tile > 1), None)
+        if a is None or self.copies or not self.passes or math.prod(self._inputs()) * self.size < WORTH_TRIMMING:
+            return 0, 0, 0
+        method, row, w = self.passes[0].method, self.axes[self.row].window, self.axes[a].window
+        pixel = math.prod(axis.window.length for axis in self.axes[self.row + 1 :])
+        run = pixel * (row.most_taps if method == Method.SPREAD else row.count if method.runs_along_row else row.length)
+        masks = method in (Method.MASKED, Method.IN_PLACE)
+        at_end = masks or method == Method.TRIPLE and row.overhang > 0 or run * self.lane_size <= self.vector
+        reach = ceil_div(SLACK, max(1, abs(self.axes[a].steps[Slot.FIRST]))) + w.span - 1
+        outputs = ceil_div(reach * w.count, w.length)
+        return (
+            (a, outputs * (masks and row.before > 0), outputs * at_end)
+            if 4 * outputs <= self.axes[a].tile
+            else (0, 0, 0)
+        )
 
     def parts(self) -> tuple[int, int, int]:
         """How many parts each tile is first reduced in, along which axis, and the bytes of one part's results."""

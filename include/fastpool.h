@@ -71,14 +71,18 @@ typedef struct {
     int64_t step[FP_OPERANDS]; /* bytes */
 } fp_axis;
 
-/* How a pass reduces its axes. The last four run along the row, the innermost pooled axis. */
+/* How a pass reduces its axes. From FP_DENSE on they run along the row, the innermost pooled axis. */
 typedef enum {
-    FP_STENCIL, /* load every tap; vectors run along the axes behind the pooled ones */
-    FP_SCAN,    /* running results from both sides of a pivot, for long windows */
-    FP_DENSE,   /* a result at every pixel of the row, of which the stride keeps some */
-    FP_HALVE,   /* stride 2: combine even and odd lanes */
-    FP_SPREAD,  /* vectors run along each window */
-    FP_UNFOLD   /* split the row by position modulo the stride, which makes the stride 1 */
+    FP_STENCIL,  /* load every tap; vectors run along the axes behind the pooled ones */
+    FP_SCAN,     /* running results from both sides of a pivot, for long windows */
+    FP_LADDER,   /* a stencil whose results along the first axis share what their windows do */
+    FP_DENSE,    /* a result at every pixel of the row, of which the stride keeps some */
+    FP_MASKED,   /* the same as a ladder, which masks padding instead of needing margins */
+    FP_TRIPLE,   /* three taps at stride 2, without margins */
+    FP_HALVE,    /* stride 2: combine even and odd lanes */
+    FP_SPREAD,   /* vectors run along each window */
+    FP_IN_PLACE, /* locate at stride 1 or 2, ignoring padding by its index */
+    FP_UNFOLD    /* split the row by position modulo the stride, which makes the stride 1 */
 } fp_method;
 
 typedef struct {
@@ -105,10 +109,13 @@ typedef struct {
     fp_divide divide;
     int64_t divisor;
     fp_rounding rounding;
-    bool by_mulhi;   /* 8-bit averages may be divided in 16-bit lanes */
-    bool one_by_one; /* the quick way can't serve: take each window, or each scattered value, with care */
-    bool gradient;   /* FP_SUM divides its inputs, by the forward windows */
+    bool by_mulhi;      /* 8-bit averages may be divided in 16-bit lanes */
+    bool by_shift;      /* 8- and 16-bit averages may be divided by a shift */
+    bool one_by_one;    /* the quick way can't serve: take each window, or each scattered value, with care */
+    bool gradient;      /* FP_SUM divides by the forward windows */
+    bool divides_first; /* and does so to its inputs */
     bool indices;
+    bool routes; /* a scatter's indices are expected among the taps of the forward windows */
 
     bool omit_nan, has_nodata;
     uint64_t nodata;   /* bits, in the input's type */
@@ -140,6 +147,10 @@ typedef struct {
     int64_t tiles;
     int parts, part_axis; /* few tiles with long windows: each is first reduced in `parts` parts */
     int64_t part_bytes;   /* for one part of one tile */
+    /* Where kernels need room around their input, the tiles at the array's ends are copied. So many outputs of the
+     * first and the last tile, along one axis, are then tiles of their own, so that only those are. */
+    int trim_axis;
+    int64_t trim_first, trim_last;
 } fp_plan;
 
 typedef enum { FP_OK, FP_NO_MEMORY, FP_OVERFLOW, FP_BAD_INDEX, FP_STRAY_INDEX } fp_status;

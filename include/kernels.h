@@ -11,6 +11,10 @@
 #define STENCIL_TAPS 9 /* the most whose offsets fit x86's registers */
 #define EXTEND_TAPS 8
 #define HALVE_TAPS 4
+#define TRIPLE_TAPS 3
+#define LADDER_RESULTS 4 /* more rows at once would be more streams than a cache has ways */
+#define MOST_RUNGS (LADDER_RESULTS + 4)
+#define ROUTE_GROUP 3    /* taps at a time */
 #define SPREAD_WINDOWS 4 /* that share one vector of a spread's result */
 
 typedef struct {
@@ -42,6 +46,35 @@ typedef struct {
     ptrdiff_t tap_step, dst_step;
 } scan_block;
 
+/* The rungs of LADDER_RESULTS rows of results. In place of padding stands the nearest real row. */
+typedef struct {
+    ptrdiff_t row[MOST_RUNGS], dst;
+    uint32_t real[MOST_RUNGS]; /* all ones, or 0 for padding */
+} ladder_step;
+
+/* Whole vectors of results. In each, the first tap is padding for `padding_before` bytes of lanes, and the last tap
+ * is from `real_after` on. */
+typedef struct {
+    ptrdiff_t src, dst;
+    int64_t bytes;
+    int padding_before, real_after;
+    bool masked;
+} stretch;
+
+/* Every stretch of every step. */
+typedef struct {
+    int kernel; /* 3 or 5 */
+    const ladder_step *steps;
+    const stretch *stretches;
+    int64_t step_count, stretch_count;
+    ptrdiff_t dst_step;
+} ladder_route;
+
+/* Taps that are padding: 0 or 1 at the start of a row, and up to 2 at its end. Those at the end are read. */
+typedef struct {
+    int lead, trail;
+} row_ends;
+
 /* The same windows on each of `rows` rows. Reads up to a vector past each window. */
 typedef struct {
     char *dst;
@@ -49,15 +82,27 @@ typedef struct {
     int64_t rows;
     ptrdiff_t row_step;
     const range *windows;
-    int64_t count, longest;
+    int64_t count;
 } spread_rows;
+
+/* `total` windows, in bytes. Their list has whole groups of SPREAD_WINDOWS, and repeats every `step` bytes of the
+ * source. Reads a whole vector of a window that is shorter. */
+typedef struct {
+    char *dst;
+    const char *src;
+    const range *windows;
+    int64_t count, total, shortest, longest;
+    ptrdiff_t step;
+} spreading;
 
 typedef struct {
     void (*stencil)(const sweep *);
     void (*extend)(const sweep *);
     void (*halve)(const sweep *);
+    void (*triple)(const sweep *, row_ends);
+    void (*ladder)(const sweep *, const ladder_route *);
     void (*scan)(const sweep *, const scan_block *); /* these two only where the source has the lanes' type */
-    void (*spread)(const spread_rows *);
+    void (*spread)(const spreading *);
 } reducer;
 
 /* What a sweep needs to give indices as well. Tables have integer lanes as wide as the values. */
@@ -69,6 +114,12 @@ typedef struct {
     const int64_t *deltas;  /* from it to each tap */
     const char *origins;    /* a table of what each element of a run adds to `position`; or NULL */
     const char *first_real; /* with it, a table of the delta to the first tap that isn't padding */
+    bool narrow;            /* results have the source's type, not the lanes' */
+    bool alternate;         /* a run takes every other element of the source, and reads one more */
+    /* A row that is read in place has `row_taps` taps, which weigh 1. Those outside `real` are read and ignored.
+     * Vectors that start in `unpadded`, its last included, have none. */
+    int row_taps;
+    range real, unpadded;
 } locating;
 
 /* The lower key of a window with too few taps, whose upper key is 0. It is 2 in every float type. */
@@ -84,6 +135,18 @@ typedef struct {
     int64_t comparators;
     char *spare; /* a vector per tap */
 } ranking;
+
+/* A row of pixels to scatter, whose first taps lie `advance` indices apart. */
+typedef struct {
+    char *cells; /* of the first pixel's first tap */
+    const char *values, *indices;
+    int64_t pixels, channels, first_index, advance;
+    int index_size, taps;
+    const int64_t *deltas; /* from the first tap's index to each tap's, ascending */
+    char *spare;           /* room for the values, in whole vectors for each pixel */
+    const char *ahead;     /* memory to prefetch, ahead_step bytes for each vector and group of taps */
+    int ahead_step;
+} routing;
 
 /* Copies `pixels` pixels a row, from every src_stride-th place to every dst_stride-th; one of the two is 1. Places
  * in between become zero, and then a stride spans at most 16 bytes. Oversteps rows by up to two vectors. */
@@ -121,6 +184,7 @@ typedef enum {
     MAP_DIVIDE_F32,
     MAP_DIVIDE_F64,
     MAP_DIVIDE_BYTES,
+    MAP_SHIFT,
     MAP_MIDPOINT,
     MAP_RAISE,
     MAP_ROOT,
@@ -137,12 +201,14 @@ typedef enum {
 struct fp_kernels {
     const char *name;
     int vector_bytes;
-    const reducer *reducers[OPS][FP_TYPES][FP_TYPES]; /* by source and lanes */
-    void (*locate[FP_TYPES])(const sweep *, const locating *);
+    const reducer *reducers[OPS][FP_TYPES][FP_TYPES];          /* by source and lanes */
+    void (*locate[FP_TYPES])(const sweep *, const locating *); /* by source; narrow integers get 32-bit lanes */
+    void (*locate_again[FP_TYPES])(const sweep *, const locating *);
     void (*locate_along[FP_TYPES])(const spread_rows *, char *offsets);
     void (*merge_located[FP_TYPES])(char *values, char *indices, const char *other_values, const char *other_indices,
                                     int64_t count);
     void (*rank[FP_TYPES])(const sweep *, const ranking *);
+    bool (*route[FP_TYPES])(const routing *);
     void (*restride)(const restriding *);
     void (*fill_rows)(char *dst, int64_t rows, ptrdiff_t step, int64_t bytes, uint64_t pattern);
     map_kernel convert[FP_TYPES][FP_TYPES]; /* from, to */

@@ -33,7 +33,11 @@ box new_box(worker *w, const dim *extents, fp_type type) {
         dims[a].step = bytes;
         if (__builtin_mul_overflow(bytes, dims[a].extent, &bytes) || bytes >> 60) fail(w, FP_NO_MEMORY, 0);
     }
-    return (box){.data = take(w, bytes + SLACK), .dim = dims, .type = type, .roomy = true};
+    return (box){.data = (char *)take(w, HEADROOM + bytes + SLACK) + HEADROOM,
+                 .dim = dims,
+                 .type = type,
+                 .roomy = true,
+                 .headroom = true};
 }
 
 /* The part of an operand that the spans cover, in place. */
@@ -50,6 +54,7 @@ box operand_box(worker *w, fp_slot slot, const span *spans, side which) {
                  .dim = dims,
                  .type = operand->type,
                  .roomy = operand->bytes && first + last + SLACK < operand->bytes,
+                 .headroom = operand->bytes && first >= HEADROOM,
                  .swapped = operand->swapped};
 }
 
@@ -172,4 +177,10 @@ box gathered(worker *w, box b) {
 box dense(worker *w, box b) {
     int64_t run;
     return run_of(w, b, 0, &run) == 0 ? b : gathered(w, b);
+}
+
+/* The box, or a copy if its rows have gaps within them. */
+box contiguous_rows(worker *w, box b) {
+    int64_t run;
+    return run_of(w, b, w->plan->row, &run) == w->plan->row ? b : gathered(w, b);
 }

@@ -29,7 +29,8 @@ typedef struct {
 } worker;
 
 #define FOR_AXES(a, w) for (int a = 0; a < (w)->rank; a++)
-#define SLACK 256 /* bytes behind every buffer of elements that kernels may overstep into */
+#define SLACK 256    /* bytes behind every buffer of elements that kernels may overstep into */
+#define HEADROOM 128 /* and in front of it, for padding that is loaded and then masked */
 
 /* Abandons the thread's share of the call. */
 _Noreturn void fail(worker *w, fp_status status, int64_t index);
@@ -80,6 +81,7 @@ void aim(span *s, int64_t first, int64_t count);
 void confine(span *s, int64_t low, int64_t high);
 int64_t tap_step(const fp_window *window);
 taps taps_of(const span *s, int64_t output);
+range list_windows(const span *s, int64_t unit, range *windows);
 int64_t padded_taps_of(const fp_window *window, int64_t output);
 int segments_of(worker *w, const span *s, segment **found);
 lattice lattice_of(const span *s);
@@ -97,7 +99,8 @@ typedef struct {
     char *twin; /* indices or upper middles, laid out alike but for their size */
     int twin_size;
     fp_type type;
-    bool roomy; /* may be read SLACK bytes past any element */
+    bool roomy;    /* may be read SLACK bytes past any element */
+    bool headroom; /* and HEADROOM bytes before any */
     bool swapped;
     bool margins; /* its rows are evenly spaced scratch, padded as the next pass needs */
 } box;
@@ -119,6 +122,7 @@ void copy_box(worker *w, box dst, box src);
 void fill_box(worker *w, box dst, uint64_t bits);
 box gathered(worker *w, box b);
 box dense(worker *w, box b);
+box contiguous_rows(worker *w, box b);
 
 /* Steps `at` through a box's coordinates in row-major order. False once it has wrapped around. */
 INLINE bool advance(int64_t *at, const dim *dims, int rank) {
@@ -183,7 +187,7 @@ box new_rows(worker *w, const dim *extents, fp_type type, const destination *to)
 void pad_rows(worker *w, box rows, int64_t pixels, const destination *to);
 box run_sweeps(worker *w, sweeper *p, fp_type lanes, const destination *to);
 
-/* reduce.c, passes.c and ordered.c: a tile through all of the plan's passes. */
+/* reduce.c, passes.c, ladders.c and ordered.c: a tile through all of the plan's passes. */
 
 typedef struct reduction reduction;
 struct reduction {
@@ -199,9 +203,16 @@ box reduce(worker *w, const reduction *r, span *spans, const box *target);
 destination wanted_by(worker *w, const reduction *r, fp_pass pass, const span *spans);
 box reduce_values(worker *w, const reduction *r, fp_pass pass, const span *spans, box src, const destination *to);
 box reduce_ordered(worker *w, const reduction *r, fp_pass pass, const span *spans, box src, const destination *to);
-spread_rows spread_over(worker *w, const span *spans, box src);
+box stencil_pass(worker *w, const reduction *r, uint64_t axes, const span *spans, box src, const destination *to);
+box padded_pass(worker *w, const reduction *r, uint64_t axes, const span *spans, box src, const destination *to);
+box ladder_along(worker *w, const reduction *r, uint64_t axes, const span *spans, box src, const destination *to);
+box masked_pass(worker *w, const reduction *r, uint64_t axes, const span *spans, box src, const destination *to);
+box run_dense(worker *w, sweeper *p, fp_type lanes, lattice l, const destination *to);
 dim *with_extent(worker *w, const dim *dims, int axis, int64_t extent);
 
+INLINE const reducer *reducer_for(const worker *w, const reduction *r, fp_type source) {
+    return w->kernels->reducers[r->op][source][r->lanes];
+}
 INLINE bool only_reducing(const worker *w) { return w->call->phase == FP_REDUCE_PARTS; }
 INLINE bool skips_missing(const fp_math *math) { return math->omit_nan || math->has_nodata; }
 

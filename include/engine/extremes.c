@@ -69,8 +69,14 @@ static box flipped(worker *w, box b, fp_type type) {
     return bits ? mapped(w, MAP_FLIP, type, (operands){.in = {b}, .bits = bits}) : b;
 }
 
+static bool is_located_as_stored(const worker *w) {
+    const fp_type data = w->plan->operand[FP_RESULT].type;
+    return !flipped_bits(w) && (data == w->math->lanes || (data <= FP_I16 && w->math->lanes == FP_I32));
+}
+
 static box fetch_located(worker *w, const reduction *r, const span *spans) {
     const box b = input_box(w, FP_FIRST, spans, INPUTS);
+    if (is_located_as_stored(w)) return b;
     return flipped(w, size_of(b.type) < size_of(r->lanes) ? converted(w, b, r->lanes) : b, r->lanes);
 }
 
@@ -105,7 +111,7 @@ static void located_tile(worker *w, span *spans) {
     const box out_indices = operand_box(w, FP_INDICES, spans, OUTPUTS);
     const int size = size_of(out.type);
     out.twin = out_indices.data, out.twin_size = size_of(out_indices.type);
-    bool direct = out.type == lanes && !flipped_bits(w);
+    bool direct = is_located_as_stored(w) && (out.type == lanes || w->plan->passes == 1);
     FOR_AXES (a, w)
         direct &= out.dim[a].step % size == 0 && out.dim[a].step / size * out.twin_size == out_indices.dim[a].step;
 

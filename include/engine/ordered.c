@@ -2,8 +2,9 @@
 #include "engine.h"
 
 typedef struct {
-    lattice l; /* of the row, if it is unfolded */
-    const char *origins, *first_real;
+    lattice l; /* of the row, if the pass runs along it */
+    fp_type lanes;
+    locating how; /* what all of its sweeps share */
 } ordered_pass;
 
 /* Splits rows by position modulo the stride. Each tap then finds its pixels side by side in one of those phases.
@@ -19,7 +20,7 @@ static box unfolded(worker *w, const reduction *r, const span *row, lattice l, b
     const int64_t reached = row->count + floor_div(l.start + (l.taps - 1) * l.dilation, l.stride);
     const destination margins = {.lead = ceil_div(l.lead, l.stride),
                                  .trail = most(0, reached - length / l.stride),
-                                 .padding = neutral_bits(r->op, r->lanes)};
+                                 .padding = neutral_bits(r->op, src.type)};
     const int64_t phases = least(l.taps, l.stride / row->window->common);
     const dim *extents = with_extent(w, src.dim, axis, ceil_div(length, l.stride));
     restriding pick = {.pixel_bytes = pixel_bytes, .src_stride = l.stride, .dst_stride = 1};
@@ -43,9 +44,11 @@ static box unfolded(worker *w, const reduction *r, const span *row, lattice l, b
     return first;
 }
 
+static int lane_size(const sweeper *p) { return size_of(((const ordered_pass *)p->context)->lanes); }
+
 /* A table has an entry for each element of an unfolded row's run, the same for all of a pixel's. */
 static char *new_table(worker *w, const sweeper *p) {
-    const int64_t bytes = p->row_run * volume(w, p->src.dim, w->plan->row + 1) * size_of(p->src.type);
+    const int64_t bytes = p->row_run * volume(w, p->src.dim, w->plan->row + 1) * lane_size(p);
     return memset(take(w, bytes + SLACK), 0, bytes + w->vector_bytes);
 }
 
@@ -61,7 +64,7 @@ INLINE void set_entries(int size, char *table, int64_t pixel, range outputs, int
 /* Gives these outputs `value`, `value + step` and so on. */
 static void set_table(worker *w, const sweeper *p, char *table, range outputs, int64_t value, int64_t step) {
     const int64_t pixel = volume(w, p->src.dim, w->plan->row + 1);
-    switch (size_of(p->src.type)) {
+    switch (lane_size(p)) {
     case 1: set_entries(1, table, pixel, outputs, value, step); break;
     case 2: set_entries(2, table, pixel, outputs, value, step); break;
     case 4: set_entries(4, table, pixel, outputs, value, step); break;
@@ -77,7 +80,7 @@ static void list_origins(worker *w, const sweeper *p, ordered_pass *o) {
               l.stride * weight);
     for (int64_t i = 0, start = l.start; start < 0 && i < p->row_run; i++, start += l.stride)
         set_table(w, p, first_real, (range){i, i + 1}, ceil_div(-start, l.dilation) * l.dilation * weight, 0);
-    o->origins = origins, o->first_real = first_real;
+    o->how.origins = origins, o->how.first_real = first_real;
 }
 
 static char *twin_at(const sweeper *p, const char *dst) {
@@ -86,10 +89,23 @@ static char *twin_at(const sweeper *p, const char *dst) {
 
 static void visit_locate(worker *w, const sweeper *p, sweep *s, tap_indices where) {
     const ordered_pass *o = p->context;
-    const char *earlier = p->src.twin ? p->src.twin + (s->src - p->src.data) : NULL;
-    const locating l = {twin_at(p, s->dst), p->dst.twin_size, earlier,      where.position,
-                        where.deltas,       o->origins,       o->first_real};
-    if (s->taps) w->kernels->locate[p->src.type](s, &l);
+    locating l = o->how;
+    l.indices = twin_at(p, s->dst), l.index_size = p->dst.twin_size, l.narrow = p->dst.type != o->lanes;
+    l.earlier = p->src.twin ? p->src.twin + (s->src - p->src.data) : NULL;
+    l.position = where.position, l.deltas = where.deltas;
+    if (s->taps) (l.earlier ? w->kernels->locate_again : w->kernels->locate)[p->src.type](s, &l);
+}
+
+/* For a row whose padding is within HEADROOM. */
+static box in_place(worker *w, const span *row, ordered_pass *o, box src, ptrdiff_t *offsets) {
+    const lattice l = o->l;
+    const int64_t pixel = volume(w, src.dim, w->plan->row + 1), lanes = w->vector_bytes / size_of(o->lanes);
+    for (int64_t j = 0; j < l.taps; j++) offsets[j] = (l.start + j * l.dilation) * pixel * size_of(src.type);
+    o->how.alternate = l.stride == 2, o->how.row_taps = (int)l.taps, o->how.real = (range){row->low, row->high};
+    o->how.unpadded.first = ceil_div(l.lead, l.stride) * pixel;
+    if (l.trail) o->how.unpadded.last = (row->count - ceil_div(l.trail, l.stride)) * pixel - lanes;
+    src = contiguous_rows(w, src);
+    return (l.lead && !src.headroom) || ((l.trail || l.stride == 2) && !src.roomy) ? gathered(w, src) : src;
 }
 
 /* Batcher's merge exchange, which sorts any count of taps. Returns its comparators, and lists them if given room. */
@@ -138,7 +154,16 @@ static void visit_rank(worker *w, const sweeper *p, sweep *s, tap_indices where)
 }
 
 static box locate_along_rows(worker *w, const span *spans, box src) {
-    spread_rows s = spread_over(w, spans, src);
+    const span *row = &spans[w->plan->row];
+    loop rows;
+    src = as_rows(w, src, w->plan->row, true, &rows);
+    range *windows = TAKE(w, range, row->count);
+    list_windows(row, 1, windows);
+    /* Offsets count from the start of the whole axis. */
+    for (int64_t o = 0; o < row->count; o++) windows[o].first += row->low, windows[o].last += row->low;
+    spread_rows s = {NULL,       (const char *)((uintptr_t)src.data - row->low * size_of(src.type)),
+                     rows.count, rows.src,
+                     windows,    row->count};
     box result = new_box(w, with_extent(w, src.dim, w->plan->row, s.count), src.type);
     result.twin = new_box(w, result.dim, src.type).data, result.twin_size = size_of(src.type);
     s.dst = result.data;
@@ -148,19 +173,21 @@ static box locate_along_rows(worker *w, const span *spans, box src) {
 
 /* Only a first pass may run along the row. Later ones carry the indices of earlier ones. */
 box reduce_ordered(worker *w, const reduction *r, fp_pass pass, const span *spans, box src, const destination *to) {
-    if (pass.method == FP_SPREAD) return locate_along_rows(w, spans, src);
-    ordered_pass o = {0};
+    if (pass.method == FP_SPREAD) return locate_along_rows(w, spans, converted(w, src, r->lanes));
+    ordered_pass o = {.lanes = r->lanes, .how.unpadded = {0, INT64_MAX}};
     sweeper p = {.src = src,
                  .spans = spans,
                  .axes = pass.axes,
                  .twins = true,
                  .visit = r->kind == LOCATED ? visit_locate : visit_rank,
                  .context = &o};
-    if (pass.method == FP_UNFOLD) {
+    if (pass.method != FP_STENCIL) {
         const span *row = &spans[w->plan->row];
         o.l = lattice_of(row);
         ptrdiff_t *offsets = TAKE(w, ptrdiff_t, o.l.taps);
-        p.src = unfolded(w, r, row, o.l, src, offsets);
+        const int64_t padding = most(o.l.lead, o.l.trail) * volume(w, src.dim, w->plan->row + 1) * size_of(src.type);
+        p.src = pass.method == FP_IN_PLACE && padding <= HEADROOM ? in_place(w, row, &o, src, offsets)
+                                                                  : unfolded(w, r, row, o.l, src, offsets);
         p.axes &= ~((uint64_t)1 << w->plan->row);
         p.row_run = row->count, p.row_taps = (int)o.l.taps, p.row_offsets = offsets;
         if (r->kind == LOCATED) list_origins(w, &p, &o);

@@ -7,10 +7,6 @@
 
 static const destination anywhere = {0};
 
-static const reducer *reducer_for(const worker *w, const reduction *r, fp_type source) {
-    return w->kernels->reducers[r->op][source][r->lanes];
-}
-
 /* Any number of taps: a stencil takes the odd ones, and then groups extend its result. */
 static void apply_stencil(const reducer *kernels, sweep *s) {
     const double divisor = s->divisor;
@@ -28,19 +24,12 @@ static void visit_stencil(worker *w, const sweeper *p, sweep *s, tap_indices whe
     apply_stencil(reducer_for(w, p->context, p->src.type), s);
 }
 
-static box stencil_pass(worker *w, const reduction *r, uint64_t axes, const span *spans, box src,
-                        const destination *to) {
+box stencil_pass(worker *w, const reduction *r, uint64_t axes, const span *spans, box src, const destination *to) {
     sweeper p = {.src = src, .spans = spans, .axes = axes, .visit = visit_stencil, .context = r};
     return run_sweeps(w, &p, r->lanes, to);
 }
 
-/* The source of a pass along the row: contiguous rows, with margins if it wants them. */
-static box prepared_rows(worker *w, const reduction *r, const span *spans, box src, const destination *wanted) {
-    int64_t run;
-    if (src.margins) return src;
-    if (run_of(w, src, w->plan->row, &run) != w->plan->row) src = gathered(w, src);
-    return wanted->margins ? stencil_pass(w, r, 0, spans, src, wanted) : src;
-}
+static uint64_t but_row(const worker *w, uint64_t axes) { return axes & ~((uint64_t)1 << w->plan->row); }
 
 static destination margins_for(const reduction *r, lattice l) {
     return (destination){.margins = l.lead || l.trail || l.taps > STENCIL_TAPS,
@@ -137,32 +126,73 @@ static void visit_long_row(worker *w, const sweeper *p, sweep *s, tap_indices wh
     }
 }
 
-/* Results at every pixel from the first window's to the last's, of which a stride then keeps some. */
-static box dense_pass(worker *w, const reduction *r, uint64_t outer_axes, const span *spans, lattice l, box src,
-                      const destination *to) {
+/* A dense pass has results at every pixel from the first window's to the last's, of which a stride then keeps some. */
+box run_dense(worker *w, sweeper *p, fp_type lanes, lattice l, const destination *to) {
     const int row = w->plan->row;
-    const int64_t count = spans[row].count, pixel = volume(w, src.dim, row + 1);
-    const long_row levels = {r, l, pixel * size_of(src.type)};
-    const bool is_long = l.taps > STENCIL_TAPS, strided = l.stride > 1 && count > 1;
-    ptrdiff_t offsets[STENCIL_TAPS];
-    sweeper p = {.src = src,
-                 .spans = spans,
-                 .axes = outer_axes,
-                 .row_run = (count - 1) * l.stride + 1,
-                 .row_taps = is_long ? 1 : (int)l.taps,
-                 .row_offsets = offsets,
-                 .visit = is_long ? visit_long_row : visit_stencil,
-                 .context = is_long ? (const void *)&levels : r};
-    for (int j = 0; j < p.row_taps; j++) offsets[j] = (l.start + j * l.dilation) * levels.pixel_bytes;
-    const box all = run_sweeps(w, &p, r->lanes, strided ? &anywhere : to);
+    const int64_t count = p->spans[row].count, pixel = volume(w, p->src.dim, row + 1);
+    const bool strided = l.stride > 1 && count > 1;
+    ptrdiff_t *offsets = TAKE(w, ptrdiff_t, p->row_taps);
+    for (int j = 0; j < p->row_taps; j++) offsets[j] = (l.start + j * l.dilation) * pixel * size_of(p->src.type);
+    p->row_run = (count - 1) * l.stride + 1, p->row_offsets = offsets;
+    const box all = run_sweeps(w, p, lanes, strided ? &anywhere : to);
     if (!strided) return all;
 
-    const box kept = new_box(w, with_extent(w, all.dim, row, count), r->lanes);
-    restriding pick = {kept.data, all.data, {0}, count, pixel * size_of(r->lanes), l.stride, 1};
+    const box kept = new_box(w, with_extent(w, all.dim, row, count), lanes);
+    restriding pick = {kept.data, all.data, {0}, count, pixel * size_of(lanes), l.stride, 1};
     rows_of(w, all, row, &pick.rows);
     pick.rows.dst = count * pick.pixel_bytes;
     w->kernels->restride(&pick);
     return kept;
+}
+
+static box dense_pass(worker *w, const reduction *r, uint64_t outer_axes, const span *spans, lattice l, box src,
+                      const destination *to) {
+    const long_row levels = {r, l, volume(w, src.dim, w->plan->row + 1) * size_of(src.type)};
+    sweeper p = {
+        .src = src, .spans = spans, .axes = outer_axes, .row_taps = (int)l.taps, .visit = visit_stencil, .context = r};
+    if (l.taps > STENCIL_TAPS) p.row_taps = 1, p.visit = visit_long_row, p.context = &levels;
+    return run_dense(w, &p, r->lanes, l, to);
+}
+
+/* The outer axes first, into rows with margins. This serves any windows of the row. */
+box padded_pass(worker *w, const reduction *r, uint64_t axes, const span *spans, box src, const destination *to) {
+    const lattice l = lattice_of(&spans[w->plan->row]);
+    const destination wanted = margins_for(r, l);
+    return dense_pass(w, r, 0, spans, l, stencil_pass(w, r, but_row(w, axes), spans, contiguous_rows(w, src), &wanted),
+                      to);
+}
+
+typedef struct {
+    const reduction *r;
+    row_ends ends;
+} triple_row;
+
+static void visit_triple(worker *w, const sweeper *p, sweep *s, tap_indices where) {
+    (void)where;
+    const triple_row *row = p->context;
+    const reducer *kernels = reducer_for(w, row->r, p->src.type);
+    if (s->taps)
+        kernels->triple(s, row->ends);
+    else
+        kernels->stencil(s);
+}
+
+static box triple_pass(worker *w, const reduction *r, uint64_t axes, const span *spans, box src,
+                       const destination *to) {
+    const lattice l = lattice_of(&spans[w->plan->row]);
+    if (l.taps < 3 || l.lead > 1 || l.trail > 2) return padded_pass(w, r, axes, spans, src, to); /* only in a piece */
+    src = contiguous_rows(w, src);
+    const triple_row row = {r, {(int)l.lead, (int)l.trail}};
+    const ptrdiff_t first_pair = (l.start + 1) * size_of(src.type);
+    sweeper p = {.src = l.trail && !src.roomy ? gathered(w, src) : src,
+                 .spans = spans,
+                 .axes = but_row(w, axes),
+                 .row_run = spans[w->plan->row].count,
+                 .row_taps = 1,
+                 .row_offsets = &first_pair,
+                 .visit = visit_triple,
+                 .context = &row};
+    return run_sweeps(w, &p, r->lanes, to);
 }
 
 /* The adjoint of a stride is a row with zeros between its pixels, under windows of stride 1. */
@@ -210,36 +240,31 @@ static box halve_pass(worker *w, const reduction *r, uint64_t outer_axes, const 
     return run_sweeps(w, &p, r->lanes, to);
 }
 
-/* The row's windows over the source's rows. They count from the start of the whole axis. */
-spread_rows spread_over(worker *w, const span *spans, box src) {
-    const span *row = &spans[w->plan->row];
-    loop rows;
-    src = as_rows(w, src, w->plan->row, true, &rows);
-    range *windows = TAKE(w, range, row->count);
-    int64_t longest = 0;
-    for (int64_t o = 0; o < row->count; o++) {
-        const taps t = taps_of(row, row->first + o);
-        windows[o] = (range){t.first, t.first + t.count}, longest = most(longest, t.count);
-    }
-    return (spread_rows){NULL,       (const char *)((uintptr_t)src.data - row->low * size_of(src.type)),
-                         rows.count, rows.src,
-                         windows,    row->count,
-                         longest};
-}
-
 static box spread_pass(worker *w, const reduction *r, const span *spans, box src) {
     const reducer *kernels = reducer_for(w, r, r->lanes);
     const int size = size_of(r->lanes), lanes = w->vector_bytes / size;
-    spread_rows s = spread_over(w, spans, converted(w, src, r->lanes));
-    box result = new_box(w, with_extent(w, src.dim, w->plan->row, s.count), r->lanes);
+    const span *row = &spans[w->plan->row];
+    const int64_t period = least(volume(w, src.dim, 0) / src.dim[w->plan->row].extent, row->count % 2   ? 4
+                                                                                       : row->count % 4 ? 2
+                                                                                                        : 1);
+    range *windows = TAKE(w, range, period * row->count);
+    const range lengths = list_windows(row, size, windows);
+    loop rows;
+    src = as_rows(w, converted(w, src, r->lanes), w->plan->row, lengths.first < w->vector_bytes, &rows);
+    for (int64_t i = row->count; i < period * row->count; i++)
+        windows[i] = (range){windows[i - row->count].first + rows.src, windows[i - row->count].last + rows.src};
+
+    box result = new_box(w, with_extent(w, src.dim, w->plan->row, row->count), r->lanes);
+    const int64_t total = rows.count * row->count;
     int64_t share = lanes / least(SPREAD_WINDOWS, lanes);
-    s.dst = result.data = take(w, s.rows * s.count * share * size + SLACK);
-    kernels->spread(&s);
+    result.data = take(w, total * share * size + SLACK), result.headroom = false;
+    kernels->spread(&(spreading){result.data, src.data, windows, period * row->count, total, lengths.first,
+                                 lengths.last, period * rows.src});
     const loop once = {1, 0, 0, 0};
     const ptrdiff_t here = 0;
     while (share /= 2)
         kernels->halve(
-            &(sweep){s.dst, s.dst, once, once, round_up(s.rows * s.count * share, lanes), 1, &here, 0, false});
+            &(sweep){result.data, result.data, once, once, round_up(total * share, lanes), 1, &here, 0, false});
     return result;
 }
 
@@ -248,6 +273,9 @@ box reduce_values(worker *w, const reduction *r, fp_pass pass, const span *spans
     switch (pass.method) {
     case FP_STENCIL: return stencil_pass(w, r, pass.axes, spans, src, to);
     case FP_SCAN: return scan_pass(w, r, pass.axes, spans, src, to);
+    case FP_LADDER: return ladder_along(w, r, pass.axes, spans, src, to);
+    case FP_MASKED: return masked_pass(w, r, pass.axes, spans, src, to);
+    case FP_TRIPLE: return triple_pass(w, r, pass.axes, spans, src, to);
     case FP_SPREAD: return spread_pass(w, r, spans, src);
     default: break;
     }
@@ -255,8 +283,9 @@ box reduce_values(worker *w, const reduction *r, fp_pass pass, const span *spans
     if (row->window->kind == FP_ADJOINT) return stuffed_pass(w, r, spans, src, to);
     const lattice l = lattice_of(row);
     const destination wanted = margins_for(r, l);
-    const uint64_t outer_axes = pass.axes & ~((uint64_t)1 << w->plan->row);
-    src = prepared_rows(w, r, spans, src, &wanted);
+    const uint64_t outer_axes = but_row(w, pass.axes);
+    if (!src.margins) src = contiguous_rows(w, src);
+    if (!src.margins && wanted.margins) src = stencil_pass(w, r, 0, spans, src, &wanted);
     /* The end of a piece may leave too few taps, or an odd count where only one pair can be masked. */
     const bool pairs = l.taps > 1 && !(l.taps % 2 && r->op == OP_SUM && outer_axes);
     return (pass.method == FP_HALVE && pairs ? halve_pass : dense_pass)(w, r, outer_axes, spans, l, src, to);

@@ -5,7 +5,11 @@
  * result is the same for any bands. Every index is checked where it is used. */
 #include "engine.h"
 
-#define ZERO_AHEAD 8192 /* bytes cleared at a time, just before they are needed and still in L1 when they are */
+#define ZERO_AHEAD 2048   /* bytes cleared at a time, just before they are needed and still in L1 when they are */
+#define FETCH_AHEAD 4096  /* bytes beyond those that are fetched meanwhile, so that clearing them doesn't wait */
+#define BATCH 256         /* values between clearings */
+#define GROUP 8           /* values between prefetches */
+#define ROUTED_BYTES 2048 /* of values in one call of the route kernel */
 
 static int first_pooled_axis(const worker *w) {
     int a = 0;
@@ -24,6 +28,8 @@ typedef struct {
     char *data;
     int64_t start, size, plane, channels, pixel_bytes;
     uint64_t zeroed;
+    int64_t batch, batch_reach; /* so many pixels of values reach about so many more of the result */
+    int64_t group_bytes;        /* of the result, for each GROUP of values */
 } band;
 
 static _Noreturn void reject(worker *w, const band *b, int64_t index) {
@@ -34,10 +40,10 @@ static _Noreturn void reject(worker *w, const band *b, int64_t index) {
 static void zero_until(worker *w, band *b, uint64_t end) {
     char *const first = b->data + b->zeroed * b->pixel_bytes;
     const int64_t bytes = (end - b->zeroed) * b->pixel_bytes;
-    if (bytes < w->vector_bytes)
-        memset(first, 0, bytes);
-    else
+    if (bytes >= w->vector_bytes)
         w->kernels->fill_rows(first, 1, 0, bytes, 0);
+    else if (bytes)
+        memset(first, 0, bytes);
     b->zeroed = end;
 }
 
@@ -68,18 +74,50 @@ INLINE void land(fp_type type, char *cell, const char *value) {
 INLINE void scatter_own(scattering k, bool one_channel, worker *w, band *b, const char *values, const char *indices,
                         int64_t pixels) {
     const int size = size_of(k.type);
-    const int64_t run = one_channel ? pixels : b->channels, pixel_bytes = one_channel ? size : b->pixel_bytes;
+    const int64_t pixel_bytes = one_channel ? size : b->pixel_bytes, group_bytes = b->group_bytes,
+                  cell_step = one_channel ? 0 : size;
     const uint64_t start = b->start;
-    char *const data = b->data;
-    uint64_t zeroed = b->zeroed;
-    for (int64_t line = one_channel ? 1 : pixels; line; line--, values += run * size, indices += run * k.index_size) {
-        _Pragma("GCC unroll 4") for (int64_t i = 0; i < run; i++) {
-            const uint64_t place = read_signed(k.index_size, indices + i * k.index_size) - start;
-            if (RARELY(place >= zeroed)) zeroed = reach_place(w, b, place);
-            land(k.type, data + place * pixel_bytes + (one_channel ? 0 : i * size), values + i * size);
+#define FOLLOW(i)                                                                                                      \
+    do {                                                                                                               \
+        const uint64_t place = read_signed(k.index_size, indices + (i) * k.index_size) - start;                        \
+        if (RARELY(place >= zeroed)) zeroed = reach_place(w, b, place);                                                \
+        land(k.type, cells + place * pixel_bytes + (i) * cell_step, values + (i) * size);                              \
+    } while (0)
+    for (int64_t batch; pixels; pixels -= batch) {
+        /* Clearing keeps pace with the values, so that it is seldom an index that calls for it. */
+        batch = least(pixels, b->batch);
+        zero_until(w, b, least(b->size, b->zeroed + b->batch_reach));
+        uint64_t zeroed = b->zeroed;
+        uintptr_t ahead = (uintptr_t)b->data + zeroed * pixel_bytes + FETCH_AHEAD;
+        for (int64_t line = one_channel ? 1 : batch; line; line--) {
+            char *cells = b->data;
+            const char *const end = values + (one_channel ? batch : b->channels) * size;
+            for (; end - values >= GROUP * size;
+                 values += GROUP * size, indices += GROUP * k.index_size, cells += GROUP * cell_step) {
+                prefetch((const void *)ahead, 0), prefetch((const void *)ahead, 64), ahead += group_bytes;
+                _Pragma("GCC unroll 8") for (int i = 0; i < GROUP; i++) FOLLOW(i);
+            }
+            for (; values < end; values += size, indices += k.index_size, cells += cell_step) FOLLOW(0);
         }
     }
+#undef FOLLOW
 }
+
+/* Each has a function to itself, or its loop's variables are spilled. */
+typedef void own_scatter(worker *w, band *b, const char *values, const char *indices, int64_t pixels);
+#define OWN_SCATTER(type, index_size)                                                                                  \
+    static __attribute__((noinline)) void own_##type##_##index_size(worker *w, band *b, const char *values,            \
+                                                                    const char *indices, int64_t pixels) {             \
+        if (b->channels == 1)                                                                                          \
+            scatter_own((scattering){FP_##type, index_size}, true, w, b, values, indices, pixels);                     \
+        else                                                                                                           \
+            scatter_own((scattering){FP_##type, index_size}, false, w, b, values, indices, pixels);                    \
+    }
+#define SCATTERED(F) F(U8) F(U16) F(U32) F(U64) F(F32) F(F64)
+#define DEFINE_OWN(type) OWN_SCATTER(type, 4) OWN_SCATTER(type, 8)
+#define LIST_OWN(type) [FP_##type] = {own_##type##_4, own_##type##_8},
+SCATTERED(DEFINE_OWN)
+static own_scatter *const own_scatters[FP_TYPES][2] = {SCATTERED(LIST_OWN)};
 
 /* Rows that a neighbouring band reads too. Between them they own the indices in `allowed`. */
 INLINE void scatter_shared(scattering k, worker *w, band *b, const char *values, const char *indices, int64_t pixels,
@@ -106,7 +144,64 @@ typedef struct {
     loop value_planes, index_planes, planes;
     int64_t pixels[3];
     range allowed[3];
+    const span *spans;
 } scatter_job;
+
+/* The taps of the forward windows, in the order of their indices. */
+static void list_taps(worker *w, routing *r) {
+    r->taps = 1;
+    FOR_AXES (a, w) r->taps *= (int)w->plan->axis[a].forward.kernel;
+    int64_t *deltas = TAKE(w, int64_t, r->taps);
+    r->deltas = deltas, deltas[0] = 0;
+    for (int a = w->plan->row, listed = 1; a >= 0; listed *= (int)w->plan->axis[a--].forward.kernel) {
+        const fp_axis *axis = &w->plan->axis[a];
+        for (int j = listed; j < listed * axis->forward.kernel; j++)
+            deltas[j] = deltas[j - listed] + axis->forward.dilation * axis->weight;
+    }
+}
+
+/* The band's own values, from its `done`-th pixel on. Those whose taps all lie in the band are routed. */
+static void route_own(worker *w, scattering k, const scatter_job *job, band *b, const char *values, const char *indices,
+                      int64_t done, int64_t pixels) {
+    own_scatter *const one_by_one = own_scatters[k.type][k.index_size == 8];
+    routing r = {.values = values,
+                 .indices = indices,
+                 .channels = b->channels,
+                 .index_size = k.index_size,
+                 .advance = w->plan->axis[w->plan->row].forward.stride};
+    const scratch_mark mark = w->scratch;
+    list_taps(w, &r);
+    r.spare = take(w, 2 * (ROUTED_BYTES + b->pixel_bytes));
+    r.ahead_step =
+        (int)least(64, b->group_bytes * w->vector_bytes / size_of(k.type) / GROUP / ceil_div(r.taps, ROUTE_GROUP));
+    const int64_t width = job->values.dim[w->plan->row].extent, last_start = b->size - 1 - r.deltas[r.taps - 1];
+    for (int64_t end = done + pixels, row_end = done, place = 0; done < end;
+         done += r.pixels, place += r.pixels * r.advance) {
+        if (done == row_end) {
+            place = -b->start, row_end = least(end, (done / width + 1) * width);
+            for (int64_t a = w->plan->row, rest = done; a >= first_pooled_axis(w);
+                 rest /= job->values.dim[a--].extent) {
+                const fp_axis *axis = &w->plan->axis[a];
+                place += ((job->spans[a].low + rest % job->values.dim[a].extent) * axis->forward.stride -
+                          axis->forward.before) *
+                         axis->weight;
+            }
+        }
+        r.pixels = least(row_end - done, place < 0 ? ceil_div(-place, r.advance) : INT64_MAX);
+        if (place < 0 || place > last_start) {
+            one_by_one(w, b, r.values, r.indices, r.pixels);
+        } else {
+            r.pixels = least(r.pixels, least((last_start - place) / r.advance, ROUTED_BYTES / b->pixel_bytes) + 1);
+            const uint64_t reach = place + (r.pixels - 1) * r.advance + r.deltas[r.taps - 1];
+            if (reach >= b->zeroed) zero_until(w, b, reach + 1);
+            r.cells = b->data + place * b->pixel_bytes, r.first_index = b->start + place;
+            r.ahead = b->data + b->zeroed * b->pixel_bytes;
+            if (!w->kernels->route[k.type](&r)) fail(w, FP_STRAY_INDEX, 0);
+        }
+        r.values += r.pixels * b->pixel_bytes, r.indices += r.pixels * b->channels * k.index_size;
+    }
+    w->scratch = mark;
+}
 
 INLINE void scatter_planes(scattering k, worker *w, const scatter_job *job) {
     for (int64_t plane = 0; plane < job->planes.count; plane++) {
@@ -118,10 +213,10 @@ INLINE void scatter_planes(scattering k, worker *w, const scatter_job *job) {
             const int64_t pixels = job->pixels[part];
             if (part != 1)
                 scatter_shared(k, w, &b, values, indices, pixels, job->allowed[part]);
-            else if (b.channels == 1)
-                scatter_own(k, true, w, &b, values, indices, pixels);
+            else if (w->math->routes && b.pixel_bytes >= w->vector_bytes)
+                route_own(w, k, job, &b, values, indices, job->pixels[0], pixels);
             else
-                scatter_own(k, false, w, &b, values, indices, pixels);
+                own_scatters[k.type][k.index_size == 8](w, &b, values, indices, pixels);
             values += pixels * b.channels * size_of(k.type), indices += pixels * b.channels * k.index_size;
         }
         if (b.zeroed < (uint64_t)b.size) zero_until(w, &b, b.size);
@@ -183,20 +278,23 @@ void scatter_tile(worker *w, span *spans) {
         fill_box(w, out, 0);
         return;
     }
-    scatter_job job;
+    scatter_job job = {.spans = spans};
     job.values = as_rows(w, converted(w, input_box(w, FP_FIRST, spans, INPUTS), lanes), axis, false, &job.value_planes);
     job.indices = index_planes(w, spans, INPUTS, axis, &job.index_planes);
     box result = out;
     if (out.type != lanes || !rows_of(w, out, axis, &job.planes))
         rows_of(w, result = new_box(w, out.dim, lanes), axis, &job.planes);
     const int64_t channels = volume(w, out.dim, w->plan->row + 1);
-    job.b = (band){result.data,
-                   spans[axis].first * weight,
-                   spans[axis].count * weight,
-                   spans[axis].window->count * weight,
-                   channels,
-                   channels * size_of(lanes),
-                   0};
+    const double spacing = (double)volume(w, out.dim, axis) / (double)volume(w, job.values.dim, axis);
+    job.b = (band){.data = result.data,
+                   .start = spans[axis].first * weight,
+                   .size = spans[axis].count * weight,
+                   .plane = spans[axis].window->count * weight,
+                   .channels = channels,
+                   .pixel_bytes = channels * size_of(lanes),
+                   .batch = ceil_div(BATCH, channels),
+                   .group_bytes = (int64_t)fmin(128, GROUP * size_of(lanes) * spacing)};
+    job.b.batch_reach = (int64_t)fmin((double)job.b.size, (double)job.b.batch * spacing);
     const int64_t band_bytes = job.b.size * job.b.pixel_bytes;
     if (band_bytes <= ZERO_AHEAD && job.planes.src == band_bytes) {
         memset(result.data, 0, job.planes.count * band_bytes);

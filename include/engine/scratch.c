@@ -24,7 +24,9 @@ struct block {
 
 /* First blocks are kept between calls: malloc would hand their pages back, and each call would fault them in again. */
 #define SPARES 64
-static _Atomic(block *) spares[SPARES];
+static struct {
+    _Alignas(128) _Atomic(block *) block;
+} spares[SPARES];
 
 void fail(worker *w, fp_status status, int64_t index) {
     w->outcome = (fp_outcome){status, index};
@@ -48,7 +50,7 @@ static void free_chain(block *b) {
 static void enter_block(worker *w, block *b) { w->scratch = (scratch_mark){b, b->data, b->data + b->bytes}; }
 
 void open_scratch(worker *w, int share) {
-    w->first_block = atomic_exchange(&spares[share % SPARES], NULL);
+    w->first_block = atomic_exchange(&spares[share % SPARES].block, NULL);
     if (!w->first_block) w->first_block = new_block(w, BLOCK_BYTES);
     enter_block(w, w->first_block);
 }
@@ -57,7 +59,7 @@ void close_scratch(worker *w, int share) {
     if (!w->first_block) return;
     free_chain(w->first_block->next);
     w->first_block->next = NULL;
-    free(atomic_exchange(&spares[share % SPARES], w->first_block));
+    free(atomic_exchange(&spares[share % SPARES].block, w->first_block));
 }
 
 void grow_scratch(worker *w, size_t bytes) {

@@ -42,8 +42,10 @@ static map_kernel divider(const worker *w, fp_type result) {
 static box fetch_shares(worker *w, const reduction *r, const span *spans) {
     const box gradient = converted(w, input_box(w, FP_FIRST, spans, INPUTS), r->lanes);
     const box shares = new_box(w, gradient.dim, r->lanes);
-    const box divisors = tap_counts(w, spans, w->math->divide, w->math->divisor, r->lanes);
-    map_into(w, divider(w, r->lanes), shares, (operands){.in = {gradient, divisors}});
+    operands given = {.in = {gradient}, .number = (double)w->math->divisor};
+    if (w->math->divide != FP_BY_CONSTANT)
+        given.in[1] = tap_counts(w, spans, w->math->divide, w->math->divisor, r->lanes);
+    map_into(w, divider(w, r->lanes), shares, given);
     return shares;
 }
 
@@ -133,7 +135,7 @@ static void wide_sums(worker *w, span *spans, box out) {
 
 static void vector_sums(worker *w, span *spans, box out) {
     const fp_math *math = w->math;
-    const bool divided_first = math->gradient && math->divide != FP_BY_CONSTANT;
+    const bool divided_first = math->divides_first;
     const bool uniform = divided_first || (math->divide == FP_BY_CONSTANT && !math->min_count && !math->zero_point);
     const double divisor = divided_first ? 1 : (double)math->divisor;
     const reduction r = {.op = OP_SUM,
@@ -145,10 +147,15 @@ static void vector_sums(worker *w, span *spans, box out) {
     if (sums.in[0].data == out.data) return;
     if (!uniform) find_divisors(w, spans, &sums);
     if (only_reducing(w)) return;
+    if (uniform && divisor == 1 && is_float(math->lanes)) {
+        deliver(w, out, sums.in[0]);
+        return;
+    }
     const box result = divider(w, out.type) ? out : new_box(w, out.dim, math->real);
-    if (map_into(w, math->by_mulhi ? w->kernels->maps[MAP_DIVIDE_BYTES][out.type] : divider(w, result.type), result,
-                 sums))
-        fail(w, FP_OVERFLOW, 0);
+    const map_kernel divide = math->by_shift   ? w->kernels->maps[MAP_SHIFT][out.type]
+                              : math->by_mulhi ? w->kernels->maps[MAP_DIVIDE_BYTES][out.type]
+                                               : divider(w, result.type);
+    if (map_into(w, divide, result, sums)) fail(w, FP_OVERFLOW, 0);
     deliver(w, out, result);
 }
 

@@ -9,7 +9,12 @@ static box new_pitched(worker *w, const dim *extents, fp_type type, int inner, i
         if (a < w->rank) dims[a].step = bytes, bytes *= dims[a].extent;
         if (a == inner) bytes = pitch;
     }
-    return (box){.data = (char *)take(w, lead + bytes + SLACK) + lead, .dim = dims, .type = type, .roomy = true};
+    lead = most(lead, HEADROOM);
+    return (box){.data = (char *)take(w, lead + bytes + SLACK) + lead,
+                 .dim = dims,
+                 .type = type,
+                 .roomy = true,
+                 .headroom = true};
 }
 
 static int64_t pixel_bytes(const worker *w, const dim *dims, fp_type type) {

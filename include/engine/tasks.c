@@ -33,6 +33,23 @@ static void aim_tile(worker *w, const int64_t *at, span *spans) {
     }
 }
 
+static void run_tile(worker *w, span *spans, int64_t tile) {
+    const fp_plan *plan = w->plan;
+    const scratch_mark mark = w->scratch;
+    span *const cut = &spans[plan->trim_axis];
+    const span whole = *cut;
+    const int64_t head = tile == 0 ? least(plan->trim_first, whole.count) : 0;
+    const int64_t tail = tile == plan->tiles - 1 ? least(plan->trim_last, whole.count - head) : 0;
+    const int64_t counts[] = {head, whole.count - head - tail, tail};
+    for (int64_t i = 0, first = whole.first; i < 3; first += counts[i++]) {
+        if (!counts[i]) continue;
+        if (counts[i] < whole.count) aim(cut, first, counts[i]);
+        families[plan->math.family](w, spans);
+        w->scratch = mark;
+    }
+    *cut = whole;
+}
+
 static __attribute__((noinline)) void run_tasks(worker *w, int share, int shares) {
     const fp_plan *plan = w->plan;
     const int parts = only_reducing(w) ? plan->parts : 1;
@@ -47,13 +64,11 @@ static __attribute__((noinline)) void run_tasks(worker *w, int share, int shares
         tiles[a].extent = ceil_div(plan->axis[a].window.count, plan->axis[a].tile);
         at[a] = rest % tiles[a].extent, rest /= tiles[a].extent;
     }
-    const scratch_mark mark = w->scratch;
     w->part_number = (int)(first % parts);
     for (int64_t task = first; task < end; task++) {
         if (w->call->parts) w->part = w->call->parts + (tile * plan->parts + w->part_number) * plan->part_bytes;
         aim_tile(w, at, spans);
-        families[plan->math.family](w, spans);
-        w->scratch = mark;
+        run_tile(w, spans, tile);
         if (++w->part_number == parts) w->part_number = 0, tile++, advance(at, tiles, w->rank);
     }
 }

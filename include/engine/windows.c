@@ -81,6 +81,28 @@ taps taps_of(const span *s, int64_t output) {
     return first < high ? (taps){first, ceil_div(high - first, step)} : (taps){s->low, 0};
 }
 
+/* Lists the span's windows, which aren't dilated, in `unit`s from its first input. Returns their least and greatest
+ * length. */
+range list_windows(const span *s, int64_t unit, range *windows) {
+    const span axis = *s;
+    const fp_window v = *axis.window;
+    range lengths = {INT64_MAX, 0};
+    int64_t o = 0;
+    if (v.kind == FP_REGULAR && axis.first * v.stride - v.before == axis.low && axis.high - axis.low >= v.kernel) {
+        const int64_t unclipped = least(axis.count, (axis.high - axis.low - v.kernel) / v.stride + 1);
+        for (; o < unclipped; o++) windows[o] = (range){o * v.stride * unit, (o * v.stride + v.kernel) * unit};
+        lengths = (range){v.kernel * unit, v.kernel * unit};
+    }
+    for (; o < axis.count; o++) {
+        const range bounds = bounds_of(s, axis.first + o);
+        const int64_t first = least(most(bounds.first, axis.low), axis.high),
+                      length = most(least(bounds.last, axis.high) - first, 0) * unit;
+        windows[o] = (range){(first - axis.low) * unit, (first - axis.low) * unit + length};
+        lengths = (range){least(lengths.first, length), most(lengths.last, length)};
+    }
+    return lengths;
+}
+
 /* A regular window's taps inside the padded input. */
 int64_t padded_taps_of(const fp_window *v, int64_t output) {
     return least(v->kernel, ceil_div(v->before + v->length + v->after - output * v->stride, v->dilation));

@@ -53,4 +53,8 @@ INLINE vec load_tap(reducing r, const char *p) {
     if (loses_nan(r.op, r.lanes)) V_HOLD(v);
     return enter(r.op, r.lanes, v);
 }
+/* v where `kept` has its bits set, and the neutral value elsewhere. */
+INLINE vec keep_lanes(reducing r, vec v, vec kept) {
+    return r.op == OP_SUM ? v_and(v, kept) : v_or(v_and(v, kept), v_and_not(neutral(r.op, r.lanes), kept));
+}
 INLINE void store_result(reducing r, char *p, vec v) { v_store(p, leave(r.op, r.lanes, v)); }

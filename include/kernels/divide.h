@@ -101,6 +101,23 @@ INLINE bool divide_bytes(fp_type result, elements e) {
                                     : divide_bytes_loop(result, e, rounding);
 }
 
+/* Sums twice as wide as the result, over `number`, a power of two from 2 on. Rounds half to even. */
+INLINE bool shift(fp_type result, elements e) {
+    const fp_type sums = signed_of(2 * size_of(result));
+    const int bits = __builtin_ctzll((uint64_t)e.number);
+    const vec one = v_splat(sums, 1), under_half = v_splat(sums, (uint64_t)e.number / 2 - 1);
+    FOR_VECTORS (i, e.count, lanes_of(result)) {
+        vec halves[2];
+        UNROLLED for (int h = 0; h < 2; h++) {
+            const vec sum = load_input(sums, &e, 0, i + h * lanes_of(sums)),
+                      odd = v_and(v_shift_right(sums, sum, bits), one);
+            halves[h] = v_shift_right(sums, v_add(sums, v_add(sums, sum, under_half), odd), bits);
+        }
+        store_output(result, &e, i, v_in_order(v_evens(unsigned_of(size_of(result)), halves[0], halves[1])));
+    }
+    return false;
+}
+
 /* Halfway between in[0] and in[1], without overflow; the fill where in[0] is the greater. */
 INLINE bool midpoint(fp_type t, elements e) {
     const vec half = v_real(t, 0.5), fill = v_real(t, e.math->fill_value), infinity = v_splat(t, highest_bits(t));

@@ -22,6 +22,9 @@ INLINE line next_line(line at, loop by) {
         for (line at = {outer_.src, outer_.dst, outer_.position, (s).inner.count}; at.left;                            \
              at = next_line(at, (s).inner))
 
+/* Bytes. The hardware alone fetches a single stream at about half the speed of two. */
+#define STREAM_AHEAD 2048
+
 #define UNROLLED _Pragma("GCC unroll 32")
 
 INLINE vec v_zero(void) { return v_splat(FP_U64, 0); }
@@ -34,11 +37,19 @@ INLINE mask v_is_nan(fp_type t, vec v) {
     return is_float(t) ? v_either_nan(t, v, v) : m_none();
 }
 
+static const int64_t ZEROS_AMID_ONES[24] = {-1, -1, -1, -1, -1, -1, -1, -1, [16] = -1, -1, -1, -1, -1, -1, -1, -1};
+
+/* All bits set in the first `count` lanes and none in the others; and the reverse. */
+INLINE vec v_leading(fp_type t, int64_t count) {
+    return v_load((const char *)ZEROS_AMID_ONES + 64 - count * size_of(t));
+}
+INLINE vec v_trailing(fp_type t, int64_t count) {
+    return v_load((const char *)ZEROS_AMID_ONES + 128 - count * size_of(t));
+}
+
 /* The first `count` lanes of v, and `rest` in the others. */
 INLINE vec v_first_lanes(fp_type t, vec v, int64_t count, vec rest) {
-    static const int64_t ones_then_zeros[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
-    const vec kept = v_load((const char *)ones_then_zeros + 64 - count * size_of(t));
-    return v_or(v_and(v, kept), v_and_not(rest, kept));
+    return v_or(v_and(v, v_leading(t, count)), v_and_not(rest, v_leading(t, count)));
 }
 
 /* Floats near this one are spaced by 1, so adding it rounds to an integer and leaves that in the low bits. It serves

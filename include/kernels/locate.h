@@ -16,53 +16,148 @@ INLINE void store_indices(fp_type t, char *p, int index_size, vec indices) {
     }
 }
 
-/* `taps` is a constant where it is not 0. */
-INLINE void locate_of(fp_type t, bool chained, int taps, const sweep *given, const locating *extra) {
+/* What a locating kernel is specialised for. With `alternate`, a run takes every other element of its source. */
+typedef struct {
+    fp_type source, lanes;
+    bool alternate;
+} locator;
+
+typedef struct {
+    vec best, where;
+} located;
+
+/* Lanes of an alternating run stay in v_evens's order until they are stored. */
+INLINE vec load_rival(locator k, const char *p) {
+    vec v = load_as(k.lanes, k.source, p);
+    if (k.alternate) v = v_evens(k.lanes, v, load_as(k.lanes, k.source, p + lanes_of(k.lanes) * size_of(k.source)));
+    V_HOLD(v);
+    return v;
+}
+
+INLINE located in_order(locator k, located found) {
+    return k.alternate ? (located){v_in_order(found.best), v_in_order(found.where)} : found;
+}
+
+/* Any taps, NaN and padding too, for the run's i-th element onwards. */
+INLINE located locate_carefully(fp_type source, fp_type t, const sweep *s, const locating *l, const char *src,
+                                int64_t i) {
+    const locator k = {source, t, l->alternate};
+    const fp_type index = signed_of(size_of(t));
+    const vec lowest = v_splat(t, lowest_bits(t));
+    located found = {lowest, l->origins ? v_load(l->first_real + i * size_of(t)) : v_zero()};
+    for (int j = 0, in_row = 0; j < s->taps; j++, in_row = in_row + 1 < l->row_taps ? in_row + 1 : 0) {
+        vec tap = in_order(k, (located){load_rival(k, src + s->offsets[j]), lowest}).best;
+        if (l->row_taps) {
+            const vec place = v_add(index, v_load(l->origins + i * size_of(t)), v_splat(index, l->deltas[in_row]));
+            const mask real = m_and_not(v_greater(index, v_splat(index, l->real.last), place),
+                                        v_greater(index, v_splat(index, l->real.first), place));
+            tap = v_select(t, real, tap, lowest);
+        }
+        const mask won = wins(t, tap, found.best);
+        found =
+            (located){v_select(t, won, tap, found.best), v_select(t, won, v_splat(index, l->deltas[j]), found.where)};
+    }
+    return found;
+}
+
+typedef located careful_locator(const sweep *, const locating *, const char *src, int64_t i);
+
+/* Deltas ascend, so the last tap to beat the best is the one with the greatest. `taps` is a constant unless it is 0. */
+INLINE void locate_of(locator k, int taps, const sweep *given, const locating *extra, careful_locator *carefully) {
     const sweep s = *given;
     const locating l = *extra;
-    const int size = size_of(t);
-    const fp_type index = signed_of(size);
+    const fp_type t = k.lanes, index = signed_of(size_of(t));
+    const int result_size = l.narrow ? size_of(k.source) : size_of(t);
+    const ptrdiff_t middle = s.offsets[(s.taps - 1) / 2] - s.offsets[0], last = s.offsets[s.taps - 1] - s.offsets[0];
     ptrdiff_t offsets[STENCIL_TAPS];
     vec deltas[STENCIL_TAPS];
-    UNROLLED for (int j = 0; j < taps; j++) offsets[j] = s.offsets[j], deltas[j] = v_splat(index, l.deltas[j]);
+    UNROLLED for (int j = 0; j < taps; j++) offsets[j] = s.offsets[j] - s.offsets[0],
+                                            deltas[j] = v_splat(index, l.deltas[j]);
     FOR_LINES (at, s) {
         const vec position = v_splat(index, l.position + at.position);
-        char *const indices = l.indices + (at.dst - s.dst) / size * l.index_size;
+        char *const indices = l.indices + ((at.dst - s.dst) >> __builtin_ctz(result_size)) * l.index_size;
+        const char *const first = at.src + s.offsets[0];
         FOR_VECTORS (i, s.run, lanes_of(t)) {
-            const char *src = at.src + i * size, *earlier = chained ? l.earlier + (src - s.src) : NULL;
+            const char *src = first + i * size_of(k.source) * (k.alternate ? 2 : 1);
             __asm__("" : "+r"(src));
-            vec best = v_load(src + (taps ? offsets[0] : s.offsets[0]));
-            vec where = chained     ? v_load(earlier + s.offsets[0])
-                        : l.origins ? v_load(l.first_real + i * size)
-                                    : v_zero();
-#define COMPETE(offset, delta)                                                                                         \
+            /* At stride 2, these two taps meet the rows that are new. */
+            prefetch(src + middle, STREAM_AHEAD), prefetch(src + last, STREAM_AHEAD);
+            located found;
+            bool careful = i < l.unpadded.first || i > l.unpadded.last;
+            if (!RARELY(careful)) {
+                vec previous = found.best = load_rival(k, src);
+                mask nan = taps % 2 || !taps ? v_is_nan(t, previous) : m_none();
+                found.where = l.origins ? v_load(l.first_real + i * size_of(t)) : v_zero();
+#define COMPETE(offset, delta, tests_nan)                                                                              \
     do {                                                                                                               \
-        vec tap = v_load(src + (offset));                                                                              \
-        V_HOLD(tap);                                                                                                   \
-        const mask won = wins(t, tap, best);                                                                           \
-        best = v_select(t, won, tap, best);                                                                            \
-        where = v_select(t, won, chained ? v_add(index, delta, v_load(earlier + (offset))) : delta, where);            \
+        const vec tap = load_rival(k, src + (offset));                                                                 \
+        const mask won = v_greater(t, tap, found.best);                                                                \
+        found.where = size_of(t) == 8 ? v_select(t, won, delta, found.where)                                           \
+                                      : v_max(index, found.where, v_and(v_mask_bits(t, won), delta));                  \
+        found.best = v_max_else_second(t, tap, found.best);                                                            \
+        if (is_float(t) && (tests_nan)) nan = m_or(nan, v_either_nan(t, tap, previous));                               \
+        previous = tap;                                                                                                \
     } while (0)
-            UNROLLED for (int j = 1; j < taps; j++) COMPETE(offsets[j], deltas[j]);
-            for (int j = 1; !taps && j < s.taps; j++) COMPETE(s.offsets[j], v_splat(index, l.deltas[j]));
+                UNROLLED for (int j = 1; j < taps; j++) COMPETE(offsets[j], deltas[j], (taps - j) % 2);
+                for (int j = 1; !taps && j < s.taps; j++)
+                    COMPETE(s.offsets[j] - s.offsets[0], v_splat(index, l.deltas[j]), true);
 #undef COMPETE
-            if (!chained && l.origins) where = v_add(index, where, v_load(l.origins + i * size));
-            v_store(at.dst + i * size, best);
-            store_indices(t, indices + i * l.index_size, l.index_size, v_add(index, where, position));
+                found = in_order(k, found), careful = m_any(nan);
+            }
+            if (RARELY(careful)) {
+                found = carefully(given, extra, src - s.offsets[0], i);
+            }
+            if (l.origins) found.where = v_add(index, found.where, v_load(l.origins + i * size_of(t)));
+            if (k.source != t && l.narrow)
+                store_as(t, k.source, at.dst + i * size_of(k.source), found.best);
+            else
+                v_store(at.dst + i * size_of(t), found.best);
+            store_indices(t, indices + i * l.index_size, l.index_size, v_add(index, found.where, position));
         }
     }
 }
 
-/* Taps come in the order of their indices. Padding holds the lowest value, and so never wins. */
-INLINE void locate(fp_type t, const sweep *s, const locating *l) {
-    if (l->earlier)
-        locate_of(t, true, 0, s, l);
-    else if (s->taps == 4)
-        locate_of(t, false, 4, s, l);
-    else if (s->taps == 9)
-        locate_of(t, false, 9, s, l);
+INLINE void locate_taps(locator k, const sweep *s, const locating *l, careful_locator *carefully) {
+    if (s->taps == 4)
+        locate_of(k, 4, s, l, carefully);
+    else if (s->taps == 9 && size_of(k.lanes) == 4)
+        locate_of(k, 9, s, l, carefully);
     else
-        locate_of(t, false, 0, s, l);
+        locate_of(k, 0, s, l, carefully);
+}
+
+/* Taps come in the order of their indices. Padding that is stored holds the lowest value, and so never wins. */
+INLINE void locate(fp_type source, fp_type lanes, const sweep *s, const locating *l, careful_locator *carefully) {
+    if (l->alternate)
+        locate_taps((locator){source, lanes, true}, s, l, carefully);
+    else
+        locate_taps((locator){source, lanes, false}, s, l, carefully);
+}
+
+/* The same among the results of an earlier pass. */
+INLINE void locate_again(fp_type t, const sweep *given, const locating *extra) {
+    const sweep s = *given;
+    const locating l = *extra;
+    const int size = size_of(t);
+    const fp_type index = signed_of(size);
+    FOR_LINES (at, s) {
+        char *const indices = l.indices + (at.dst - s.dst) / size * l.index_size;
+        FOR_VECTORS (i, s.run, lanes_of(t)) {
+            const char *src = at.src + i * size, *earlier = l.earlier + (src - s.src);
+            vec best = v_load(src + s.offsets[0]), where = v_load(earlier + s.offsets[0]);
+            for (int j = 1; j < s.taps; j++) {
+                vec tap = v_load(src + s.offsets[j]);
+                V_HOLD(tap);
+                const mask won = wins(t, tap, best);
+                best = v_select(t, won, tap, best);
+                where =
+                    v_select(t, won, v_add(index, v_splat(index, l.deltas[j]), v_load(earlier + s.offsets[j])), where);
+            }
+            v_store(at.dst + i * size, best);
+            store_indices(t, indices + i * l.index_size, l.index_size,
+                          v_add(index, where, v_splat(index, l.position + at.position)));
+        }
+    }
 }
 
 /* Of two located values in any order, whether the second wins. A negative index marks a window without taps. */

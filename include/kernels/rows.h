@@ -4,7 +4,10 @@
 static void fill_rows(char *dst, int64_t rows, ptrdiff_t step, int64_t bytes, uint64_t pattern) {
     const vec v = v_splat(FP_U64, pattern);
     for (; rows; rows--, dst += step) {
-        for (int64_t i = 0; i < bytes - VECTOR_BYTES; i += VECTOR_BYTES) v_store(dst + i, v);
+        int64_t i = 0;
+        for (; i < bytes - 2 * VECTOR_BYTES; i += 2 * VECTOR_BYTES)
+            v_store(dst + i, v), v_store(dst + i + VECTOR_BYTES, v);
+        if (i < bytes - VECTOR_BYTES) v_store(dst + i, v);
         v_store(dst + bytes - VECTOR_BYTES, v);
     }
 }

@@ -2,21 +2,28 @@
 
 /* Steps of four vectors in a row, before the result is set aside to keep a sum's error small. */
 #define SPREAD_CHAIN 16
-/* Bytes. The hardware alone fetches a single stream at about half the speed of two. */
-#define SPREAD_AHEAD 2048
+/* Vectors. Shorter windows go side by side, so that they share their loops. */
+#define LONG_WINDOW 32
 
-/* A vector whose lanes, combined, are the result of `count` elements. */
-INLINE vec spread_window(reducing r, bool is_short, const char *p, int64_t count) {
-    const int lanes = lanes_of(r.lanes);
-    const int64_t rest = (uint64_t)count % lanes;
-    const vec padding = v_splat(r.lanes, neutral_bits(r.op, r.lanes));
-    if (is_short) return enter(r.op, r.lanes, v_first_lanes(r.lanes, v_load(p), count, padding));
-    const char *const end = p + (count - rest) * size_of(r.lanes);
-    vec all = enter(r.op, r.lanes, v_first_lanes(r.lanes, v_load(end), rest, padding));
+INLINE void prefetch_lines(const char *p, int bytes) {
+    UNROLLED for (int line = 0; line < bytes; line += 64) prefetch(p, 2 * STREAM_AHEAD + line);
+}
+
+/* The last `rest` bytes of a window. If the window fills a vector, nothing past it is read. */
+INLINE vec load_rest(reducing r, bool fills, const char *end, int64_t rest) {
+    if (!fills) return keep_lanes(r, load_tap(r, end - rest), v_leading(FP_U8, rest));
+    return keep_lanes(r, load_tap(r, end - VECTOR_BYTES), v_trailing(FP_U8, VECTOR_BYTES - rest));
+}
+
+/* A vector whose lanes, combined, are the result of a window. */
+INLINE vec spread_window(reducing r, const char *p, int64_t bytes) {
+    const int64_t rest = (uint64_t)bytes % VECTOR_BYTES;
+    const char *const end = p + bytes - rest;
+    vec all = neutral(r.op, r.lanes);
     while (end - p >= 4 * VECTOR_BYTES) {
         vec chain = neutral(r.op, r.lanes);
         for (int step = 0; step < SPREAD_CHAIN && end - p >= 4 * VECTOR_BYTES; step++, p += 4 * VECTOR_BYTES) {
-            UNROLLED for (int line = 0; line < 4 * VECTOR_BYTES; line += 64) prefetch(p, SPREAD_AHEAD + line);
+            prefetch_lines(p, 4 * VECTOR_BYTES);
             const vec three = combine_two_more(r.op, r.lanes, load_tap(r, p), load_tap(r, p + VECTOR_BYTES),
                                                load_tap(r, p + 2 * VECTOR_BYTES));
             chain = combine_two_more(r.op, r.lanes, chain, three, load_tap(r, p + 3 * VECTOR_BYTES));
@@ -24,32 +31,59 @@ INLINE vec spread_window(reducing r, bool is_short, const char *p, int64_t count
         all = combine(r.op, r.lanes, all, chain);
     }
     for (; p < end; p += VECTOR_BYTES) all = combine(r.op, r.lanes, all, load_tap(r, p));
-    return all;
+    return combine(r.op, r.lanes, all, load_rest(r, bytes > rest, end + rest, rest));
 }
 
-INLINE void spread_of(reducing r, bool is_short, spread_rows s) {
-    const int group = (int)least(SPREAD_WINDOWS, lanes_of(r.lanes));
-    const char *row = s.src, *const last_row = s.src + (s.rows - 1) * s.row_step;
-    const range *window = s.windows, *const end = s.windows + s.count;
-    for (int64_t left = s.rows * s.count; left > 0; left -= group, s.dst += VECTOR_BYTES) {
-        vec results[SPREAD_WINDOWS];
-        UNROLLED for (int g = 0; g < group; g++) {
-            const int64_t taps = is_short || g < left ? window->last - window->first : 0;
-            results[g] = spread_window(r, is_short, row + window->first * size_of(r.lanes), taps);
-            /* A last group that isn't full stays in the last row. */
-            if (++window == end) window = s.windows, row += row == last_row ? 0 : s.row_step;
-        }
-        vec all = combine_pairs(r.op, r.lanes, results[0], results[1]);
-        if (group == 4) all = combine_pairs(r.op, r.lanes, all, combine_pairs(r.op, r.lanes, results[2], results[3]));
-        store_result(r, s.dst, all);
+/* The same for each of a group of windows, which all have `whole` bytes of whole vectors, and at most a vector more. */
+INLINE void spread_alike(reducing r, int group, const char *src, const range *windows, int64_t whole, vec *results) {
+    const char *p[SPREAD_WINDOWS];
+    UNROLLED for (int g = 0; g < group; g++) {
+        p[g] = src + windows[g].first;
+        results[g] = load_rest(r, whole, src + windows[g].last, windows[g].last - windows[g].first - whole);
     }
+    const char *ahead = p[0];
+    int64_t at = 0;
+    for (; at + VECTOR_BYTES < whole; at += 2 * VECTOR_BYTES, ahead += group * 2 * VECTOR_BYTES) {
+        prefetch_lines(ahead, group * 2 * VECTOR_BYTES);
+        UNROLLED for (int g = 0; g < group; g++) results[g] =
+            combine_two_more(r.op, r.lanes, results[g], load_tap(r, p[g] + at), load_tap(r, p[g] + at + VECTOR_BYTES));
+    }
+    if (whole) prefetch_lines(ahead, group * 2 * VECTOR_BYTES);
+    if (at < whole) {
+        UNROLLED for (int g = 0; g < group; g++) results[g] =
+            combine(r.op, r.lanes, results[g], load_tap(r, p[g] + at));
+    }
+}
+
+INLINE void store_group(reducing r, int group, char *dst, const vec *results) {
+    vec all = combine_pairs(r.op, r.lanes, results[0], results[1]);
+    if (group == 4) all = combine_pairs(r.op, r.lanes, all, combine_pairs(r.op, r.lanes, results[2], results[3]));
+    store_result(r, dst, all);
 }
 
 /* Writes a vector for every SPREAD_WINDOWS windows, or fewer if it has fewer lanes, with an equal share of its lanes
  * for each. Halving then finishes them. */
-INLINE void spread(reducing r, const spread_rows *s) {
-    if (s->longest <= lanes_of(r.lanes))
-        spread_of(r, true, *s);
-    else
-        spread_of(r, false, *s);
+INLINE void spread(reducing r, const spreading *given) {
+    spreading s = *given;
+    const int group = (int)least(SPREAD_WINDOWS, lanes_of(r.lanes));
+    const int64_t whole = (s.longest - 1) / VECTOR_BYTES * VECTOR_BYTES;
+    const range *window = s.windows, *const end = s.windows + s.count;
+    vec results[SPREAD_WINDOWS];
+    if (s.shortest >= whole && whole < LONG_WINDOW * VECTOR_BYTES) {
+        for (; s.total >= group; s.total -= group, s.dst += VECTOR_BYTES) {
+            if (whole)
+                spread_alike(r, group, s.src, window, whole, results);
+            else
+                spread_alike(r, group, s.src, window, 0, results);
+            store_group(r, group, s.dst, results);
+            if ((window += group) == end) window = s.windows, s.src += s.step;
+        }
+    }
+    for (; s.total > 0; s.total -= group, s.dst += VECTOR_BYTES) {
+        vec each[SPREAD_WINDOWS] = {v_zero()};
+        for (int g = 0; g < least(group, s.total); g++)
+            each[g] = spread_window(r, s.src + window[g].first, window[g].last - window[g].first);
+        store_group(r, group, s.dst, each);
+        if ((window += group) == end) window = s.windows, s.src += s.step;
+    }
 }

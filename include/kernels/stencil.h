@@ -1,7 +1,5 @@
 /* Reductions that load every tap. The count of taps is a constant in each loop, so their offsets stay in registers. */
 
-#define SHORT_LINE 4 /* vectors; above this, restarting the loop for each line costs less than visiting it again */
-
 /* `so_far`, combined with taps [first, taps). */
 INLINE vec combine_taps(reducing r, vec so_far, const char *p, const ptrdiff_t *offsets, int first, int taps) {
     if ((taps - first) % 2) so_far = combine(r.op, r.lanes, so_far, load_tap(r, p + offsets[first++]));
@@ -11,10 +9,11 @@ INLINE vec combine_taps(reducing r, vec so_far, const char *p, const ptrdiff_t *
     return so_far;
 }
 
+INLINE bool divides(reducing r, double divisor) {
+    return r.op == OP_SUM && is_float(r.lanes) && real_bits(FP_F64, divisor);
+}
 INLINE vec divided(reducing r, double divisor, vec v) {
-    return r.op == OP_SUM && is_float(r.lanes) && real_bits(FP_F64, divisor)
-               ? v_div(r.lanes, v, v_real(r.lanes, divisor))
-               : v;
+    return divides(r, divisor) ? v_div(r.lanes, v, v_real(r.lanes, divisor)) : v;
 }
 
 /* One vector of results. With `halves`, each tap stands for two neighbours, and results are two elements apart. */
@@ -30,64 +29,39 @@ INLINE vec stencil_vector(reducing r, bool halves, int taps, const char *p, cons
     return combine_pairs(r.op, r.lanes, sides[0], sides[1]);
 }
 
-/* A sweep as three loops. The innermost goes `along` until its last vector, to which it may step back. */
-typedef struct {
-    char *dst;
-    const char *src;
-    loop outer, inner, along;
-    ptrdiff_t last_src, last_dst;
-    int taps;
-    const ptrdiff_t *offsets;
-    double divisor;
-    bool lone_first;
-} strokes;
-
-INLINE void stencil_of(reducing r, bool halves, int taps, const strokes *given) {
+INLINE void stencil_of(reducing r, bool halves, int taps, const sweep *given) {
     static const uint64_t even_lanes[3][8] = {
 #define EIGHT(a, b) {a, b, a, b, a, b, a, b}
         EIGHT(0xffff0000ffff, 0xffff0000ffff), EIGHT(0xffffffff, 0xffffffff), EIGHT(UINT64_MAX, 0)
 #undef EIGHT
     };
-    strokes s = *given;
+    sweep s = *given;
     ptrdiff_t offsets[STENCIL_TAPS];
     UNROLLED for (int j = 0; j < taps; j++) offsets[j] = s.offsets[j] - s.offsets[0];
     if (taps) s.src += s.offsets[0];
     const vec first_kept = s.lone_first ? v_load(even_lanes[size_of(r.lanes) / 4]) : v_splat(FP_U64, UINT64_MAX);
-    const ptrdiff_t src_step = s.along.src, dst_step = s.along.dst, src_last = s.last_src, dst_last = s.last_dst;
+    const int src_size = size_of(r.source) * (halves ? 2 : 1);
+    const int64_t before_last = most(s.run - lanes_of(r.lanes), 0);
+    loop along = {0, lanes_of(r.lanes) * src_size, VECTOR_BYTES, 0};
+    ptrdiff_t last_src = before_last * src_size, last_dst = before_last * size_of(r.lanes);
+    if (!before_last && s.inner.dst > 0) { /* lines of one vector take the place of the run */
+        along = s.inner, s.inner.count = 1;
+        last_src = (along.count - 1) * along.src, last_dst = (along.count - 1) * along.dst;
+    }
     FOR_LINES (at, s) {
         const char *src = at.src;
-        char *dst = at.dst, *const last = dst + dst_last;
+        char *dst = at.dst, *const last = dst + last_dst;
         for (;;) {
             /* Hides the pointer's stride, or the compiler keeps a pointer per tap and spills them. */
             __asm__("" : "+r"(src));
+            UNROLLED for (int j = 0; j < taps; j++) if (halves) prefetch(src + offsets[j], STREAM_AHEAD);
             store_result(r, dst, divided(r, s.divisor, stencil_vector(r, halves, taps, src, offsets, first_kept)));
-            src += src_step, dst += dst_step;
+            src += along.src, dst += along.dst;
             if (!RARELY(dst > last)) continue;
-            if (dst == last + dst_step) break;
-            src = at.src + src_last, dst = last;
+            if (dst == last + along.dst) break;
+            src = at.src + last_src, dst = last;
         }
     }
-}
-
-/* Lines of a few vectors are swept column by column, so that the innermost loop is the long one. */
-INLINE void sweep_by(reducing r, bool halves, void (*loops)(const strokes *), const sweep *s) {
-    const int lanes = lanes_of(r.lanes), size = size_of(r.lanes), src_size = size_of(r.source) * (halves ? 2 : 1);
-    const int64_t last = most(s->run - lanes, 0);
-    strokes all = {s->dst,          s->src,      s->outer, s->inner,   {0, lanes * src_size, VECTOR_BYTES, 0},
-                   last * src_size, last * size, s->taps,  s->offsets, s->divisor,
-                   s->lone_first};
-    if (s->run > SHORT_LINE * lanes || s->inner.count * lanes <= s->run || s->inner.dst <= 0) {
-        loops(&all);
-        return;
-    }
-    const loop columns = {(s->run + lanes - 1) / lanes, all.along.src, all.along.dst, 0};
-    all.along = s->inner, all.last_src = (s->inner.count - 1) * s->inner.src,
-    all.last_dst = (s->inner.count - 1) * s->inner.dst;
-    all.inner = columns, all.inner.count -= last % lanes != 0;
-    loops(&all);
-    if (last % lanes == 0) return;
-    all.inner.count = 1, all.src += last * src_size, all.dst += last * size;
-    loops(&all);
 }
 
 #define TAPS_CASE(halves, taps)                                                                                        \
@@ -95,7 +69,7 @@ INLINE void sweep_by(reducing r, bool halves, void (*loops)(const strokes *), co
 
 /* dst[i] = the taps src[offsets[j] + i] combined, for up to STENCIL_TAPS taps. dst may be a tap, if the run is a whole
  * number of vectors. */
-INLINE void stencil(reducing r, const strokes *s) {
+INLINE void stencil(reducing r, const sweep *s) {
     switch (s->taps) {
         TAPS_CASE(false, 0);
         TAPS_CASE(false, 1);
@@ -111,7 +85,7 @@ INLINE void stencil(reducing r, const strokes *s) {
 }
 
 /* dst[i] = the taps src[offsets[j] + 2i] and src[offsets[j] + 2i + 1] combined, for 1 to HALVE_TAPS offsets. */
-INLINE void halve(reducing r, const strokes *s) {
+INLINE void halve(reducing r, const sweep *s) {
     switch (s->taps) {
         TAPS_CASE(true, 1);
         TAPS_CASE(true, 2);

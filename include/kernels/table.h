@@ -5,9 +5,12 @@
 #include "lanes.h"
 #include "combine.h"
 #include "stencil.h"
+#include "ladder.h"
+#include "triple.h"
 #include "scan.h"
 #include "spread.h"
 #include "locate.h"
+#include "route.h"
 #include "missing.h"
 #include "divide.h"
 #include "powers.h"
@@ -30,6 +33,7 @@
 #define WIDENING_SUMS(F) F(I16, U8) F(I16, I8) NARROW_INTEGERS(F, I32) F(I64, U32) F(I64, I32) HALVES(F, F32) \
     F(F32, F32_SQUARED) F(F64, F64_SQUARED)
 #define LOCATORS(F) F(I32) F(I64) F(F32) F(F64)
+#define ROUTERS(F) F(U32) F(U64) F(F32) F(F64)
 #define RANKERS(F) F(I8) F(I16) F(I32) F(I64)
 /* wide, narrow: converted both ways */
 #define CONVERSIONS(F) \
@@ -43,35 +47,40 @@
     NUMBERS(F, NEUTRALIZE, neutralize) NUMBERS(F, FLAG_VALID, flag_valid) UNSIGNED(F, FILL_SHORT, fill_short) \
     NARROW_INTEGERS(F, DIVIDE_F32, divide_f32) HALVES(F, DIVIDE_F32, divide_f32) F(DIVIDE_F32, divide_f32, F32) \
     INTEGER_TYPES(F, DIVIDE_F64, divide_f64) REALS(F, DIVIDE_F64, divide_f64) \
-    F(DIVIDE_BYTES, divide_bytes, U8) F(DIVIDE_BYTES, divide_bytes, I8) \
+    F(DIVIDE_BYTES, divide_bytes, U8) F(DIVIDE_BYTES, divide_bytes, I8) NARROW_INTEGERS(F, SHIFT, shift) \
     REALS(F, MIDPOINT, midpoint) REALS(F, RAISE, raise_magnitude) REALS(F, ROOT, root) F(WEIGH, weigh, F64) \
     REALS(F, RESPOND, respond) REALS(F, RESPONSE_SHARE, response_share) \
     REALS(F, RESPONSE_GRADIENT, response_gradient) \
     NUMBERS(F, TO_KEYS, to_keys) NUMBERS(F, FROM_KEYS, from_keys)
 
-#define DEFINE_SWEEP(kernel, halves, name, ...) \
-    static __attribute__((noinline)) void kernel##_loops_##name(const strokes *s) { kernel((reducing){__VA_ARGS__}, s); } \
-    static void kernel##_##name(const sweep *s) { sweep_by((reducing){__VA_ARGS__}, halves, kernel##_loops_##name, s); }
 #define DEFINE_STENCILS(name, ...) \
-    DEFINE_SWEEP(stencil, false, name, __VA_ARGS__) \
-    DEFINE_SWEEP(halve, true, name, __VA_ARGS__) \
+    static void stencil_##name(const sweep *s) { stencil((reducing){__VA_ARGS__}, s); } \
+    static void halve_##name(const sweep *s) { halve((reducing){__VA_ARGS__}, s); } \
+    static void triple_##name(const sweep *s, row_ends ends) { triple((reducing){__VA_ARGS__}, s, ends); } \
+    static void ladder_##name(const sweep *s, const ladder_route *a) { ladder((reducing){__VA_ARGS__}, s, a); } \
     static void extend_##name(const sweep *s) { extend((reducing){__VA_ARGS__}, s); }
+#define STENCILS(name) stencil_##name, extend_##name, halve_##name, triple_##name, ladder_##name
 #define DEFINE_REDUCER(op, t) \
     DEFINE_STENCILS(op##_##t, OP_##op, FP_##t, FP_##t) \
     static void scan_##op##_##t(const sweep *s, const scan_block *b) { scan((reducing){OP_##op, FP_##t, FP_##t}, s, b); } \
-    static void spread_##op##_##t(const spread_rows *s) { spread((reducing){OP_##op, FP_##t, FP_##t}, s); } \
-    static const reducer op##_##t = \
-        {stencil_##op##_##t, extend_##op##_##t, halve_##op##_##t, scan_##op##_##t, spread_##op##_##t};
+    static void spread_##op##_##t(const spreading *s) { spread((reducing){OP_##op, FP_##t, FP_##t}, s); } \
+    static const reducer op##_##t = {STENCILS(op##_##t), scan_##op##_##t, spread_##op##_##t};
 #define DEFINE_WIDENING_SUM(t, source) \
     DEFINE_STENCILS(SUM_##source##_##t, OP_SUM, FP_##source, FP_##t) \
-    static const reducer SUM_##source##_##t = \
-        {stencil_SUM_##source##_##t, extend_SUM_##source##_##t, halve_SUM_##source##_##t, NULL, NULL};
+    static const reducer SUM_##source##_##t = {STENCILS(SUM_##source##_##t), NULL, NULL};
+#define DEFINE_FIRST_LOCATOR(t, source) \
+    static __attribute__((noinline)) located carefully_##source(const sweep *s, const locating *l, const char *p, int64_t i) { \
+        return locate_carefully(FP_##source, FP_##t, s, l, p, i); \
+    } \
+    static void locate_##source(const sweep *s, const locating *l) { locate(FP_##source, FP_##t, s, l, carefully_##source); }
 #define DEFINE_LOCATOR(t) \
-    static void locate_##t(const sweep *s, const locating *l) { locate(FP_##t, s, l); } \
+    DEFINE_FIRST_LOCATOR(t, t) \
+    static void locate_again_##t(const sweep *s, const locating *l) { locate_again(FP_##t, s, l); } \
     static void locate_along_##t(const spread_rows *s, char *offsets) { locate_along(FP_##t, s, offsets); } \
     static void merge_located_##t(char *values, char *indices, const char *others, const char *at, int64_t count) { \
         merge_located(FP_##t, values, indices, others, at, count); \
     }
+#define DEFINE_ROUTER(t) static bool route_##t(const routing *r) { return route(FP_##t, r); }
 #define DEFINE_RANKER(t) static void rank_##t(const sweep *s, const ranking *r) { rank(FP_##t, s, r); }
 #define DEFINE_CONVERSION(from, to) static bool from##_to_##to(const elements *e) { return convert(FP_##from, FP_##to, *e); }
 #define DEFINE_CONVERSIONS(wide, narrow) DEFINE_CONVERSION(wide, narrow) DEFINE_CONVERSION(narrow, wide)
@@ -80,6 +89,8 @@
 REDUCERS(DEFINE_REDUCER)
 WIDENING_SUMS(DEFINE_WIDENING_SUM)
 LOCATORS(DEFINE_LOCATOR)
+NARROW_INTEGERS(DEFINE_FIRST_LOCATOR, I32)
+ROUTERS(DEFINE_ROUTER)
 RANKERS(DEFINE_RANKER)
 CONVERSIONS(DEFINE_CONVERSIONS)
 ONE_WAY_CONVERSIONS(DEFINE_CONVERSION)
@@ -87,8 +98,10 @@ ELEMENTWISE(DEFINE_MAP)
 
 #define LIST_REDUCER(op, t) .reducers[OP_##op][FP_##t][FP_##t] = &op##_##t,
 #define LIST_WIDENING_SUM(t, source) .reducers[OP_SUM][FP_##source][FP_##t] = &SUM_##source##_##t,
-#define LIST_LOCATOR(t) \
-    .locate[FP_##t] = locate_##t, .locate_along[FP_##t] = locate_along_##t, .merge_located[FP_##t] = merge_located_##t,
+#define LIST_FIRST_LOCATOR(t, source) .locate[FP_##source] = locate_##source,
+#define LIST_LOCATOR(t) LIST_FIRST_LOCATOR(t, t) .locate_again[FP_##t] = locate_again_##t, \
+    .locate_along[FP_##t] = locate_along_##t, .merge_located[FP_##t] = merge_located_##t,
+#define LIST_ROUTER(t) .route[FP_##t] = route_##t,
 #define LIST_RANKER(t) .rank[FP_##t] = rank_##t,
 #define LIST_CONVERSION(from, to) .convert[FP_##from][FP_##to] = from##_to_##to,
 #define LIST_CONVERSIONS(wide, narrow) LIST_CONVERSION(wide, narrow) LIST_CONVERSION(narrow, wide)
@@ -102,6 +115,8 @@ const fp_kernels KERNELS = {
     REDUCERS(LIST_REDUCER)
     WIDENING_SUMS(LIST_WIDENING_SUM)
     LOCATORS(LIST_LOCATOR)
+    NARROW_INTEGERS(LIST_FIRST_LOCATOR, I32)
+    ROUTERS(LIST_ROUTER)
     RANKERS(LIST_RANKER)
     CONVERSIONS(LIST_CONVERSIONS)
     ONE_WAY_CONVERSIONS(LIST_CONVERSION)

@@ -10,6 +10,7 @@ typedef __m256d doubles;
 #define X(name) _mm256_##name
 #define WHOLE(name) _mm256_##name##_si256
 #define SPLAT_64 _mm256_set1_epi64x
+#define BLOCKS_BEFORE(a, b) _mm256_permute2x128_si256(a, b, 0x21)
 #define LOAD_HALF(p) load_up_to_16(p, 16)
 #define COMPARE_FLOATS(name, predicate)                                                                                \
     (t == FP_F32 ? (vec)_mm256_cmp_ps((floats)a, (floats)b, predicate)                                                 \

@@ -10,6 +10,7 @@ typedef __m512d doubles;
 #define X(name) _mm512_##name
 #define WHOLE(name) _mm512_##name##_si512
 #define SPLAT_64 _mm512_set1_epi64
+#define BLOCKS_BEFORE(a, b) _mm512_permutex2var_epi64(a, _mm512_set_epi64(13, 12, 11, 10, 9, 8, 7, 6), b)
 #define LOAD_HALF(p) _mm256_loadu_si256((const void *)(p))
 
 #include "x86.h"
@@ -51,6 +52,7 @@ INLINE vec v_select(fp_type t, mask m, vec yes, vec no) {
            : size_of(t) == 4 ? (vec)_mm512_mask_blend_ps(m.of32, (floats)no, (floats)yes)
                              : (vec)_mm512_mask_blend_pd(m.of64, (doubles)no, (doubles)yes);
 }
+INLINE vec v_mask_bits(fp_type t, mask m) { return v_select(t, m, v_splat(t, UINT64_MAX), v_splat(t, 0)); }
 INLINE vec v_keep_nan(fp_type t, vec v, vec a, vec b) {
     return v_select(t, v_either_nan(t, a, b), v_splat(t, all_bits(t)), v);
 }

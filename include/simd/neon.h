@@ -58,6 +58,7 @@ INLINE mask m_or(mask a, mask b) { return v_or(a, b); }
 INLINE mask m_and_not(mask a, mask b) { return v_and_not(a, b); }
 INLINE mask m_none(void) { return vdupq_n_u8(0); }
 INLINE bool m_any(mask m) { return vmaxvq_u32((uint32x4_t)m) != 0; }
+INLINE vec v_mask_bits(fp_type t, mask m) { return (void)t, m; }
 INLINE vec v_select(fp_type t, mask m, vec yes, vec no) { return (void)t, vbslq_u8(m, yes, no); }
 
 INLINE vec v_add(fp_type t, vec a, vec b) { return is_float(t) ? BY_FLOAT(vaddq) : BY_SIZE(vaddq, u); }
@@ -86,6 +87,9 @@ INLINE vec v_rough_rsqrt(vec a) {
      : is_signed(t)    ? UP_TO_32(name, s)                                                                             \
                        : UP_TO_32(name, u))
 INLINE vec v_max(fp_type t, vec a, vec b) { return BY_ORDER(vmaxq, a, b); }
+INLINE vec v_max_else_second(fp_type t, vec a, vec b) {
+    return is_float(t) ? vbslq_u8(v_greater(t, a, b), a, b) : v_max(t, a, b);
+}
 INLINE vec v_min(fp_type t, vec a, vec b) { return BY_ORDER(vminq, b, a); }
 /* NEON's own maximum and minimum have kept it already. */
 INLINE vec v_keep_nan(fp_type t, vec v, vec a, vec b) { return (void)t, (void)a, (void)b, v; }
@@ -93,6 +97,12 @@ INLINE vec v_keep_nan(fp_type t, vec v, vec a, vec b) { return (void)t, (void)a,
 INLINE vec v_evens(fp_type t, vec a, vec b) { return BY_SIZE(vuzp1q, u); }
 INLINE vec v_odds(fp_type t, vec a, vec b) { return BY_SIZE(vuzp2q, u); }
 INLINE vec v_in_order(vec v) { return v; }
+INLINE vec v_shift_in(fp_type t, vec a, vec b) {
+    return size_of(t) == 1   ? vextq_u8(a, b, 15)
+           : size_of(t) == 2 ? vextq_u8(a, b, 14)
+           : size_of(t) == 4 ? vextq_u8(a, b, 12)
+                             : vextq_u8(a, b, 8);
+}
 INLINE void shuffle_16_bytes(char *dst, const char *src, const uint8_t *choice) {
     v_store(dst, vqtbl1q_u8(v_load(src), v_load(choice)));
 }

@@ -109,6 +109,8 @@ INLINE mask m_or(mask a, mask b) { return v_or(a, b); }
 INLINE mask m_and_not(mask a, mask b) { return v_and_not(a, b); }
 INLINE mask m_none(void) { return v_splat(FP_U64, 0); }
 INLINE bool m_any(mask m) { return m.u64[0] | m.u64[1]; }
+/* All bits set in the lanes that are true, and none in the others. */
+INLINE vec v_mask_bits(fp_type t, mask m) { return (void)t, m; }
 INLINE vec v_select(fp_type t, mask m, vec yes, vec no) { return (void)t, v_or(v_and(m, yes), v_and_not(no, m)); }
 
 /* Arithmetic. Integers wrap. Only 16-bit integers multiply. */
@@ -132,6 +134,8 @@ INLINE vec v_rough_rsqrt(vec a) { return v_div(FP_F32, v_splat(FP_F32, real_bits
 /* Order. Floats give NaN if `b` is NaN, either argument if only `a` is, and either of two zeros. */
 INLINE vec v_max(fp_type t, vec a, vec b) { return is_signed(t) ? BY_SIZE(max, i) : BY_SIZE(max, u); }
 INLINE vec v_min(fp_type t, vec a, vec b) { return is_signed(t) ? BY_SIZE(min, i) : BY_SIZE(min, u); }
+/* a where it is the greater, and else b, bit for bit. */
+INLINE vec v_max_else_second(fp_type t, vec a, vec b) { return v_max(t, a, b); }
 /* Given `v`, made by v_max or v_min from a, b and maybe more: NaN wherever a or b is. */
 INLINE vec v_keep_nan(fp_type t, vec v, vec a, vec b) { return v_or(v, v_either_nan(t, a, b)); }
 
@@ -148,6 +152,11 @@ INLINE vec every_other(int size, vec a, vec b, int first) {
 INLINE vec v_evens(fp_type t, vec a, vec b) { return every_other(size_of(t), a, b, 0); }
 INLINE vec v_odds(fp_type t, vec a, vec b) { return every_other(size_of(t), a, b, 1); }
 INLINE vec v_in_order(vec v) { return v; }
+/* The last lane of a, then all but the last of b. */
+INLINE vec v_shift_in(fp_type t, vec a, vec b) {
+    const vec both[2] = {a, b};
+    return v_load((const char *)both + VECTOR_BYTES - size_of(t));
+}
 /* Sixteen bytes, whatever the vector's size: dst[i] = src[choice[i]], or 0 where choice[i] is 0x80. */
 static inline void shuffle_16_bytes(char *dst, const char *src, const uint8_t *choice) {
     char result[16];

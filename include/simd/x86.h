@@ -1,5 +1,6 @@
 /* The operations whose intrinsics differ only by name between x86's vector sizes.
- * The includer defines vec, floats, doubles, X (an intrinsic's name) and WHOLE (that of one on a whole register). */
+ * The includer defines vec, floats, doubles, X (an intrinsic's name), WHOLE (that of one on a whole register)
+ * and BLOCKS_BEFORE (the last 16 bytes of a, then all but the last 16 of b). */
 
 #define PS(name, a, b) (vec) X(name##_ps)((floats)(a), (floats)(b))
 #define PD(name, a, b) (vec) X(name##_pd)((doubles)(a), (doubles)(b))
@@ -65,6 +66,7 @@ INLINE vec v_mulhi_u16(vec a, vec b) { return X(mulhi_epu16)(a, b); }
 INLINE vec v_div(fp_type t, vec a, vec b) { return BY_FLOAT(div); }
 INLINE vec v_sqrt(fp_type t, vec a) { return t == FP_F32 ? (vec)X(sqrt_ps)((floats)a) : (vec)X(sqrt_pd)((doubles)a); }
 INLINE vec v_max(fp_type t, vec a, vec b) { return BY_ORDER(max); }
+INLINE vec v_max_else_second(fp_type t, vec a, vec b) { return v_max(t, a, b); }
 INLINE vec v_min(fp_type t, vec a, vec b) { return BY_ORDER(min); }
 
 /* These stay within 16-byte blocks, which is what v_in_order mends. */
@@ -80,6 +82,13 @@ INLINE vec v_odds(fp_type t, vec a, vec b) {
            : size_of(t) == 2 ? X(packus_epi32)(X(srli_epi32)(a, 16), X(srli_epi32)(b, 16))
            : size_of(t) == 4 ? (vec)X(shuffle_ps)((floats)a, (floats)b, 0xdd)
                              : X(unpackhi_epi64)(a, b);
+}
+INLINE vec v_shift_in(fp_type t, vec a, vec b) {
+    const vec before = BLOCKS_BEFORE(a, b);
+    return size_of(t) == 1   ? X(alignr_epi8)(b, before, 15)
+           : size_of(t) == 2 ? X(alignr_epi8)(b, before, 14)
+           : size_of(t) == 4 ? X(alignr_epi8)(b, before, 12)
+                             : X(alignr_epi8)(b, before, 8);
 }
 INLINE void shuffle_16_bytes(char *dst, const char *src, const uint8_t *choice) {
     store_up_to_16(dst, _mm_shuffle_epi8(load_up_to_16(src, 16), load_up_to_16((const char *)choice, 16)), 16);

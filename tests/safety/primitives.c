@@ -12,7 +12,7 @@
         }                                                                                                              \
     }
 #define VALUE(name, ...) EXPORT(name, v_store(out + i, name(__VA_ARGS__)))
-#define MASK(name, ...) EXPORT(name, v_store(out + i, v_select(t, name(__VA_ARGS__), v_splat(t, ~0ull), v_splat(t, 0))))
+#define MASK(name, ...) EXPORT(name, v_store(out + i, v_mask_bits(t, name(__VA_ARGS__))))
 #define EVERY_OTHER(name)                                                                                              \
     EXPORT(name, if (i % (2 * V)) v_store(out + (i - V) / 2, v_in_order(name(t, v_load(x + i - V), a))))
 
@@ -43,10 +43,12 @@ VALUE(v_mul_add, t, a, b, c)
 VALUE(v_sqrt, t, a)
 VALUE(v_rough_rsqrt, a)
 VALUE(v_max, t, a, b)
+VALUE(v_max_else_second, t, a, b)
 VALUE(v_min, t, a, b)
 VALUE(v_keep_nan, t, v_max(t, v_max(t, a, b), c), a, b)
 EVERY_OTHER(v_evens)
 EVERY_OTHER(v_odds)
+EXPORT(v_shift_in, v_store(out + i, v_shift_in(t, i ? v_load(x + i - V) : v_splat(t, 0), a)))
 EXPORT(shuffle_16_bytes, for (int j = i; j < i + V; j += 16) shuffle_16_bytes(out + j, x + j, (const uint8_t *)y + j))
 VALUE(v_load_widened, t, n, x + i * size_of(t) / n)
 VALUE(v_load_f32_as_f64, x + i / 2)

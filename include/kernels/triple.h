@@ -1,0 +1,58 @@
+/* Windows of three neighbours at stride 2. Each is a pair, and the second of the pair before, which is carried over. */
+
+INLINE vec across_taps(reducing r, int taps, const char *p, const ptrdiff_t *offsets) {
+    return combine_taps(r, load_tap(r, p), p, offsets, 1, taps);
+}
+
+/* What to carry into the pair at p. */
+INLINE vec element_before(reducing r, int taps, const char *p, const ptrdiff_t *offsets) {
+    char lanes[VECTOR_BYTES];
+    v_store(lanes, across_taps(r, taps, p - size_of(r.source), offsets));
+    return v_splat(r.lanes, read_bits(size_of(r.lanes), lanes));
+}
+
+/* `real`, if given, masks the two vectors of pairs. */
+INLINE vec triple_vector(reducing r, int taps, const char *p, const ptrdiff_t *offsets, const vec *real, vec *carried) {
+    vec a = across_taps(r, taps, p, offsets),
+        b = across_taps(r, taps, p + lanes_of(r.lanes) * size_of(r.source), offsets);
+    if (real) a = keep_lanes(r, a, real[0]), b = keep_lanes(r, b, real[1]);
+    const vec odds = v_in_order(v_odds(r.lanes, a, b)), before = v_shift_in(r.lanes, *carried, odds);
+    *carried = odds;
+    return combine_two_more(r.op, r.lanes, before, v_in_order(v_evens(r.lanes, a, b)), odds);
+}
+
+INLINE void triple_of(reducing r, int taps, const sweep *given, row_ends ends) {
+    sweep s = *given;
+    const int lanes = lanes_of(r.lanes), pair_size = 2 * size_of(r.source);
+    const int64_t plain = (s.run - (ends.trail > 0)) / lanes, last = most(s.run - lanes, 0),
+                  real = 2 * (s.run - last) - ends.trail;
+    const vec last_real[] = {v_leading(r.lanes, least(real, lanes)), v_leading(r.lanes, most(real - lanes, 0))};
+    ptrdiff_t offsets[TRIPLE_TAPS];
+    UNROLLED for (int j = 0; j < taps; j++) offsets[j] = s.offsets[j] - s.offsets[0];
+    s.src += s.offsets[0];
+    FOR_LINES (at, s) {
+        vec carried = ends.lead ? neutral(r.op, r.lanes) : element_before(r, taps, at.src, offsets);
+        const char *src = at.src;
+        for (char *dst = at.dst, *end = dst + plain * VECTOR_BYTES; dst != end;
+             dst += VECTOR_BYTES, src += lanes * pair_size) {
+            __asm__("" : "+r"(src));
+            UNROLLED for (int j = taps > 1; j < taps; j++) prefetch(src + offsets[j], STREAM_AHEAD);
+            store_result(r, dst, divided(r, s.divisor, triple_vector(r, taps, src, offsets, NULL, &carried)));
+        }
+        if (plain * lanes == s.run) continue;
+        src = at.src + last * pair_size;
+        __asm__("" : "+r"(src));
+        if (last != plain * lanes) carried = element_before(r, taps, src, offsets);
+        store_result(r, at.dst + last * size_of(r.lanes),
+                     divided(r, s.divisor, triple_vector(r, taps, src, offsets, last_real, &carried)));
+    }
+}
+
+/* dst[i] = the taps src[offsets[j] + 2i + d] combined, for d from -1 to 1 and for 1 to TRIPLE_TAPS offsets. */
+INLINE void triple(reducing r, const sweep *s, row_ends ends) {
+    switch (s->taps) {
+    case 1: triple_of(r, 1, s, ends); break;
+    case 2: triple_of(r, 2, s, ends); break;
+    case 3: triple_of(r, 3, s, ends); break;
+    }
+}
