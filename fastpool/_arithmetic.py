@@ -24,6 +24,7 @@ class Math:
     real: Type = Type.F64
     tally: Type = Type.I64
     limb_bits: int = 0
+    small_bits: int = 0
     divide: Divide = Divide.CONSTANT
     divisor: int = 1
     rounding: int = 0
@@ -34,6 +35,7 @@ class Math:
     by_shift: bool = False
     indices: bool = False
     routes: bool = False
+    seldom_meet: bool = False
     omit_nan: bool = False
     has_nodata: bool = False
     nodata: int = 0
@@ -89,6 +91,8 @@ def choose_math(r: Reduction, dtypes: Sequence[np.dtype[Any]], windows: Sequence
         spreads = math.prod(w.length / w.count for w in windows) > 2  # then there are fewer inputs to divide
         m.divides_first = m.gradient and (m.divide != Divide.CONSTANT or spreads and m.divisor != 1)
         _choose_sum_types(m, data, result, math.prod(w.kernel for w in windows) if r.zero_point else taps)
+        if m.divides_first and result.size == 2 and all(w.adjoint().most_taps == 1 for w in windows):
+            m.lanes = Type.I16  # sums of one share or none only copy, so half floats can go as bits
     elif r.family in (Family.MEDIAN, Family.MODE):
         all_odd = not m.min_count and not any(w.is_clipped or w.kernel % 2 == 0 for w in windows)
         m.divisor = 1 if r.family == Family.MODE or all_odd and result == data else 2
@@ -131,6 +135,8 @@ def _choose_sum_types(m: Math, data: Type, result: Type, taps: int) -> None:
     largest = taps * 2 ** (8 * data.size - (data in (Type.I8, Type.I16, Type.I32, Type.I64)))
     if largest >= _EXACT_IN_F64:
         m.lanes, m.limb_bits = Type.I64, 32 if taps < 2**30 else 8
+        if data.size == 8 and not m.min_count:
+            m.small_bits = max(0, _EXACT_IN_F64.bit_length() - 1 - taps.bit_length())
         return
     m.lanes = Type.I16 if data.size == 1 and largest <= 2**15 else Type.I32 if largest < 2**31 else Type.I64
     m.real = Type.F32 if largest < _EXACT_IN_F32 and (result.size <= 2 or result == Type.F32) else Type.F64

@@ -34,7 +34,7 @@ class Kind(IntEnum):
 
 
 class Method(IntEnum):
-    STENCIL, SCAN, LADDER, DENSE, MASKED, TRIPLE, HALVE, SPREAD, IN_PLACE, UNFOLD = range(10)
+    STENCIL, SCAN, LADDER, DENSE, MASKED, TRIPLE, HALVE, SPREAD, REPEAT, IN_PLACE, UNFOLD = range(11)
 
     @property
     def runs_along_row(self) -> bool:

@@ -24,9 +24,10 @@ cdef extern from "fastpool.h" nogil:
         uint64_t axes
 
     ctypedef struct fp_math:
-        int family, lanes, real, tally, limb_bits, divide, rounding
+        int family, lanes, real, tally, limb_bits, small_bits, divide, rounding
         int64_t divisor, min_count, low, high, zero_point
-        bint by_mulhi, one_by_one, routes, divides_first, by_shift, gradient, indices, omit_nan, has_nodata, clamp
+        bint routes, seldom_meet, one_by_one, by_mulhi
+        bint divides_first, by_shift, gradient, indices, omit_nan, has_nodata, clamp
         uint64_t nodata, fill
         double fill_value, power, scale, bias
 

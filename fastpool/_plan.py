@@ -119,7 +119,7 @@ def _prepares(m: Math, source: HasLayout, passes: Sequence[Pass]) -> bool:
     data = type_of(source.dtype)
     if m.family > Family.SUM or m.min_count or m.limb_bits or m.divides_first or data == Type.BOOL:
         return True
-    widens_on_loading = m.family == Family.SUM or m.family == Family.MAX and m.lanes == Type.I32
+    widens_on_loading = m.family == Family.SUM or m.family == Family.MAX and m.lanes.size == 4
     widens_in_stencil = widens_on_loading and passes[0].method not in (Method.SCAN, Method.SPREAD)
     return passes[0].method == Method.UNFOLD or data != m.lanes and not widens_in_stencil
 

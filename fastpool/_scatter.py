@@ -1,4 +1,4 @@
-"""Plans that follow indices: see include/engine/scatter.c."""
+"""Plans that follow indices: see include/engine/scatter.h."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ from ._windows import Window, Windows, ceil_div
 
 F32_CHAIN, F64_CHAIN = 160, 800  # the most additions in a row that keep the error bound
 ELEMENT_WORK = 40  # bytes that take as long to move as one index takes to follow
+ROUTED_ROW = 512  # values that pay for the route kernel's set-up
+SPARSE = 6  # cells that take as long to convert from float32 as one value takes to meet another in half floats
 BAND_OVERLAPS = 12  # a band is this many times higher than the rows that it shares, which cost about double
 
 
@@ -50,16 +52,21 @@ def _cut(axes: Sequence[Axis], first: int, bands: Window | None, size: int, copi
         cuts = ceil_div(tile_bytes(), limit)
         axis.tile = ceil_div(axis.tile, 1 << (cuts - 1).bit_length())
     planes = math.prod(ceil_div(axis.window.count, axis.tile) for axis in axes[:first])
+    uneven = wanted > 1 and planes % 2 and planes < budget.tiles // 2
     count = max(
-        ceil_div(max(min(2, wanted), wanted // 2), planes) if planes % 2 else 1,
+        max(2, wanted // 2 // planes) if uneven else 1,
         tile_bytes() // budget.far if copies else 1,
     )
     if bands and count > 1:
         adaptive = bands.kind == Kind.ADAPTIVE
         step, span = (1, ceil_div(bands.count, bands.length) + 1) if adaptive else (bands.stride, bands.kernel)
         shared = 1 if adaptive else max(span - step, bands.before % step)
-        count = min(count, max(2, bands.count // max(1, BAND_OVERLAPS * shared))) if not copies else count
-        height = ceil_div(max(span, ceil_div(bands.count, count + count % 2)), step) * step
+        count = (
+            min(count, max(2 if planes == 1 else 1, bands.count // max(1, BAND_OVERLAPS * shared)))
+            if not copies
+            else count
+        )
+        height = ceil_div(max(span, ceil_div(bands.count, count + count % 2 * (count > 1))), step) * step
         if height < bands.count:
             axes[first].window, axes[first].tile = bands, height
     for axis in axes[row + 1 :]:
@@ -73,7 +80,8 @@ def _pays_to_route(axes: Sequence[Axis], windows: Sequence[Window], size: int) -
     channels = math.prod(axis.window.count for axis in axes[row_of(axes) + 1 :])
     regular = all(w.kind == Kind.REGULAR and w.span <= w.length and w.before < w.span for w in windows)
     fits_lanes = size >= 4 and 1 < math.prod(w.length for w in windows) < 2**30
-    return regular and fits_lanes and channels >= lanes and taps <= 1.25 * lanes
+    filled = channels / ceil_div(channels, lanes) if channels >= lanes else 0
+    return regular and fits_lanes and taps <= 1.25 * filled and channels * windows[-1].count >= ROUTED_ROW
 
 
 def plan_scatter(
@@ -123,7 +131,12 @@ def plan_scatter(
         )
         m.lanes = Type.F64 if data == Type.F64 or meeting > F32_CHAIN else Type.F32
         m.one_by_one = meeting > (F64_CHAIN if data == Type.F64 else F64_CHAIN << 27)
+        if data.size == 2:
+            cells_each = math.prod(plane) / math.prod(indices.shape[a] for a in pooled)
+            m.seldom_meet = cells_each >= (1.5 if meeting == 1 else SPARSE * min(meeting, 4))
     lanes, bands = m.lanes, None if m.one_by_one else bands
+    if m.seldom_meet and 4 * math.prod(a.window.count for a in axes[first:]) <= runtime.budget.most:
+        bands = None  # half floats are only put into whole planes
     in_place = all(
         x.dtype.isnative
         and is_contiguous(axes[first:], slot, x.dtype.itemsize, x.shape == values.shape and slot != Slot.RESULT)
@@ -141,6 +154,6 @@ def plan_scatter(
         forward = (windows[a] for a in pooled if max(large.shape[a], indices.shape[a]) > 1)
         for axis, window in zip((axis for axis in axes if axis.is_pooled), forward, strict=True):
             axis.forward = window
-    _cut(axes, first, bands, max(lanes.size, 4), copies)
+    _cut(axes, first, bands, 2 if m.seldom_meet else max(lanes.size, 4), copies)
     work = math.prod(large.shape) * data.size + math.prod(indices.shape) * ELEMENT_WORK
     return make_plan(m, axes, operands, work, staged=not in_place, recover=recover)

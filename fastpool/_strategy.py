@@ -1,8 +1,8 @@
 """The one place that picks a strategy: a plan's passes, the size of its tiles, and how many threads pay.
 
 Costs are in cycles of a core that loads two vectors a cycle. They and the thresholds were measured with
-``python -m bench.sweep`` on Zen 3 and Zen 4. None of them may depend on the thread count, because the order of a float sum
-follows from them.
+``python -m bench.sweep`` on Zen 3 and Zen 4. None of them may depend on the thread count, because the order of a
+float sum follows from them.
 """
 
 from __future__ import annotations
@@ -86,12 +86,18 @@ def _fits_ladder(w: Window) -> bool:
     return shaped and max(w.before, w.overhang) <= w.kernel // 2 and w.count >= LADDER_RESULTS
 
 
-def _row_method(axes: Sequence[Axis], size: int, lanes: int) -> Method:
+def _row_method(axes: Sequence[Axis], m: Math, lanes: int) -> Method:
     row = row_of(axes)
     w, pixel = axes[row].window, _pixel(axes, row)
     if pixel >= 2 * lanes:  # so many channels fill vectors by themselves
         return Method.STENCIL
-    costs = _row_costs(w, pixel, size, lanes)
+    costs = _row_costs(w, pixel, m.lanes.size, lanes)
+    if m.gradient and pixel <= lanes and w.dilation == 1 and w.count > w.length:
+        runs = w.length * (1 if w.kind == Kind.ADJOINT and w.kernel % w.stride == 0 else 2)
+        listing = (
+            100 * runs * math.log2(1 + w.count / runs) / min(256, math.prod(axis.window.length for axis in axes[:row]))
+        )
+        costs[Method.REPEAT] = runs * (3 + w.most_taps) + w.count / (lanes if pixel == 1 else 1) + listing
     method = min(costs, key=costs.__getitem__)
     return Method.TRIPLE if method == Method.HALVE and w.kernel == 3 and w.before <= 1 else method
 
@@ -122,9 +128,9 @@ def _joined(axes: Sequence[Axis], before: Pass, method: Method, a: int, size: in
     return method if method == Method.DENSE and taps * w.kernel <= taps + w.kernel + PASS <= STENCIL_TAPS else None
 
 
-def _value_passes(axes: Sequence[Axis], size: int, vector: int) -> list[Pass]:
-    row, lanes = row_of(axes), vector // size
-    along = _row_method(axes, size, lanes)
+def _value_passes(axes: Sequence[Axis], m: Math, vector: int) -> list[Pass]:
+    row, size, lanes = row_of(axes), m.lanes.size, vector // m.lanes.size
+    along = _row_method(axes, m, lanes)
     passes: list[Pass] = []
     for a, axis in enumerate(axes):
         if not axis.is_pooled:
@@ -203,4 +209,4 @@ def choose_passes(axes: Sequence[Axis], m: Math, vector: int) -> list[Pass]:
         return _ranked_passes(axes, m, vector)
     if m.indices:
         return _located_passes(axes, vector // m.lanes.size)
-    return _value_passes(axes, m.lanes.size, vector)
+    return _value_passes(axes, m, vector)

@@ -123,11 +123,14 @@ class Tiling:
         repeated = max(0.0, half * axis.tile / ceil_div(axis.tile, 2) / axis.window.inputs_of(axis.tile) - 1)
         if self.passes and self.passes[0].method in _LOAD_EVERY_TAP and a in self.passes[0].axes and not self.copies:
             repeated /= 8  # they are loaded for each window anyway
+        if self.passes and self.passes[0] == (Method.SCAN, (a,)) and axis.tile >= 2 * axis.window.span:
+            repeated /= 8  # a scan reads them for each window's length of results anyway
         if a in self.ladders:  # its last step overlaps the one before, and a shorter tile can't take one
             steps = ceil_div(axis.tile, LADDER_RESULTS)
             tile = ceil_div(axis.tile, 2)
             repeated += 2 * ceil_div(tile, LADDER_RESULTS) / steps - 1 + (tile < LADDER_RESULTS) / 2
-        return repeated + SHORT_RUN / (min(half, inputs[a]) * math.prod(inputs[a + 1 :]) * self.size)
+        shortness = SHORT_RUN / (min(half, inputs[a]) * math.prod(inputs[a + 1 :]) * self.size)
+        return repeated + max(shortness, math.sqrt(shortness) / 2)  # prefetchers take some pages to get going
 
     def _shrink_tiles(self) -> None:
         budget = self.budget
@@ -177,7 +180,9 @@ class Tiling:
         pixel = math.prod(axis.window.length for axis in self.axes[self.row + 1 :])
         run = pixel * (row.most_taps if method == Method.SPREAD else row.count if method.runs_along_row else row.length)
         masks = method in (Method.MASKED, Method.IN_PLACE)
-        at_end = masks or method == Method.TRIPLE and row.overhang > 0 or run * self.lane_size <= self.vector
+        at_end = (
+            masks or method in (Method.TRIPLE, Method.SPREAD) and row.is_clipped or run * self.lane_size <= self.vector
+        )
         reach = ceil_div(SLACK, max(1, abs(self.axes[a].steps[Slot.FIRST]))) + w.span - 1
         outputs = ceil_div(reach * w.count, w.length)
         return (
@@ -191,7 +196,7 @@ class Tiling:
         tiles = self.tile_count()
         reach = [axis.window.inputs_of(axis.tile) // axis.tile if axis.is_pooled else 0 for axis in self.axes]
         longest = max(range(len(reach)), key=lambda a: (min(reach[a], self.budget.tiles), -a))
-        count = min(self.budget.tiles // tiles, self.work() // self.budget.thread // tiles, reach[longest] // 4)
+        count = min(self.budget.tiles_for(self.work()) // tiles, reach[longest] // 4)
         results = ceil_div(math.prod(axis.tile for axis in self.axes) * 8, 64) * 64
         if count < 2 or self.m.family > Family.SUM or results > self.budget.far // 16:
             return 1, 0, 0

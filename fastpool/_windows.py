@@ -43,7 +43,8 @@ class Window(NamedTuple):
     def most_taps(self) -> int:
         """A bound on any window's real taps."""
         if self.kind == Kind.ADAPTIVE:
-            return min(self.length, (self.length - 2 + self.count) // self.count + 1)
+            common = math.gcd(self.length, self.count)
+            return min(self.length, (self.length - 1 + self.count - common) // self.count + 1)
         if self.kind == Kind.ADJOINT:
             return min(self.length, ceil_div(self.kernel * math.gcd(self.stride, self.dilation), self.stride))
         return min(self.kernel, ceil_div(self.length, self.dilation))

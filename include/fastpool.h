@@ -24,6 +24,8 @@ typedef enum {
     FP_F64,
     FP_F32_SQUARED, /* stored as floats, and loaded as their squares */
     FP_F64_SQUARED,
+    FP_F16_BITS, /* stored as half floats, and loaded as float32s of the same order that give the same bits back */
+    FP_BF16_BITS,
     FP_TYPES
 } fp_type;
 
@@ -81,6 +83,7 @@ typedef enum {
     FP_TRIPLE,   /* three taps at stride 2, without margins */
     FP_HALVE,    /* stride 2: combine even and odd lanes */
     FP_SPREAD,   /* vectors run along each window */
+    FP_REPEAT,   /* sum once for all results that have the same taps */
     FP_IN_PLACE, /* locate at stride 1 or 2, ignoring padding by its index */
     FP_UNFOLD    /* split the row by position modulo the stride, which makes the stride 1 */
 } fp_method;
@@ -102,10 +105,11 @@ typedef enum {
 /* The arithmetic of a call. */
 typedef struct {
     fp_family family;
-    fp_type lanes; /* the type that is reduced */
-    fp_type real;  /* the float type that divides it */
-    fp_type tally; /* the type that counts valid taps */
-    int limb_bits; /* if not 0, integers are summed in limbs of this many bits and divided at full width */
+    fp_type lanes;  /* the type that is reduced */
+    fp_type real;   /* the float type that divides it */
+    fp_type tally;  /* the type that counts valid taps */
+    int limb_bits;  /* if not 0, integers are summed in limbs of this many bits and divided at full width */
+    int small_bits; /* unless a tile's integers all fit so many bits */
     fp_divide divide;
     int64_t divisor;
     fp_rounding rounding;
@@ -115,7 +119,8 @@ typedef struct {
     bool gradient;      /* FP_SUM divides by the forward windows */
     bool divides_first; /* and does so to its inputs */
     bool indices;
-    bool routes; /* a scatter's indices are expected among the taps of the forward windows */
+    bool seldom_meet; /* a scatter's half floats are worth putting as they are, before adding them as wider ones */
+    bool routes;      /* a scatter's indices are expected among the taps of the forward windows */
 
     bool omit_nan, has_nodata;
     uint64_t nodata;   /* bits, in the input's type */

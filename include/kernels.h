@@ -14,8 +14,9 @@
 #define TRIPLE_TAPS 3
 #define LADDER_RESULTS 4 /* more rows at once would be more streams than a cache has ways */
 #define MOST_RUNGS (LADDER_RESULTS + 4)
-#define ROUTE_GROUP 3    /* taps at a time */
-#define SPREAD_WINDOWS 4 /* that share one vector of a spread's result */
+#define ROUTE_GROUP 3     /* taps at a time */
+#define SPREAD_MASKED 128 /* bytes: longer windows that differ in length are quicker one by one */
+#define SPREAD_WINDOWS 4  /* that share one vector of a spread's result */
 
 typedef struct {
     int64_t count;
@@ -31,7 +32,7 @@ typedef struct {
     int64_t run;
     int taps;
     const ptrdiff_t *offsets;
-    double divisor;  /* divides float sums, unless 0 */
+    double divisor;  /* divides float sums, unless 0; never those of squares */
     bool lone_first; /* halving sums: the first pair of taps counts only its first */
 } sweep;
 
@@ -86,7 +87,8 @@ typedef struct {
 } spread_rows;
 
 /* `total` windows, in bytes. Their list has whole groups of SPREAD_WINDOWS, and repeats every `step` bytes of the
- * source. Reads a whole vector of a window that is shorter. */
+ * source. Unless all end in the same vector, after their first, reads up to SPREAD_MASKED bytes from the start of each.
+ */
 typedef struct {
     char *dst;
     const char *src;
@@ -94,6 +96,20 @@ typedef struct {
     int64_t count, total, shortest, longest;
     ptrdiff_t step;
 } spreading;
+
+/* Neighbouring results that all sum the same neighbouring pixels. In bytes. */
+typedef struct {
+    range taps, results;
+} repeat_run;
+
+/* The same runs on each row, in order. Pixels fill a vector at most. Oversteps rows by up to a vector. */
+typedef struct {
+    char *dst;
+    const char *src;
+    loop rows;
+    const repeat_run *runs;
+    int64_t count, pixel_bytes;
+} repeating;
 
 typedef struct {
     void (*stencil)(const sweep *);
@@ -202,12 +218,13 @@ struct fp_kernels {
     const char *name;
     int vector_bytes;
     const reducer *reducers[OPS][FP_TYPES][FP_TYPES];          /* by source and lanes */
-    void (*locate[FP_TYPES])(const sweep *, const locating *); /* by source; narrow integers get 32-bit lanes */
+    void (*locate[FP_TYPES])(const sweep *, const locating *); /* by source; narrower types get 32-bit lanes */
     void (*locate_again[FP_TYPES])(const sweep *, const locating *);
     void (*locate_along[FP_TYPES])(const spread_rows *, char *offsets);
     void (*merge_located[FP_TYPES])(char *values, char *indices, const char *other_values, const char *other_indices,
                                     int64_t count);
     void (*rank[FP_TYPES])(const sweep *, const ranking *);
+    void (*repeat[FP_TYPES])(const repeating *);
     bool (*route[FP_TYPES])(const routing *);
     void (*restride)(const restriding *);
     void (*fill_rows)(char *dst, int64_t rows, ptrdiff_t step, int64_t bytes, uint64_t pattern);

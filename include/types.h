@@ -20,7 +20,7 @@ INLINE int size_of(fp_type t) {
            : t <= FP_I16                        ? 2
            : t <= FP_I32                        ? 4
            : t <= FP_I64                        ? 8
-           : t <= FP_BF16                       ? 2
+           : t <= FP_BF16 || t >= FP_F16_BITS   ? 2
            : t == FP_F32 || t == FP_F32_SQUARED ? 4
                                                 : 8;
 }
@@ -29,7 +29,9 @@ INLINE bool is_half(fp_type t) { return t == FP_F16 || t == FP_BF16; }
 INLINE bool is_signed(fp_type t) { return t == FP_I8 || t == FP_I16 || t == FP_I32 || t == FP_I64; }
 INLINE fp_type signed_of(int size) { return size == 1 ? FP_I8 : size == 2 ? FP_I16 : size == 4 ? FP_I32 : FP_I64; }
 INLINE fp_type unsigned_of(int size) { return size == 1 ? FP_U8 : size == 2 ? FP_U16 : size == 4 ? FP_U32 : FP_U64; }
-INLINE int fraction_bits(fp_type t) { return t == FP_F16 ? 10 : t == FP_BF16 ? 7 : t == FP_F32 ? 23 : 52; }
+INLINE int fraction_bits(fp_type t) {
+    return t == FP_F16 || t == FP_F16_BITS ? 10 : size_of(t) == 2 ? 7 : t == FP_F32 ? 23 : 52;
+}
 
 INLINE uint64_t sign_bit(fp_type t) { return (uint64_t)1 << (8 * size_of(t) - 1); }
 INLINE uint64_t all_bits(fp_type t) { return sign_bit(t) | (sign_bit(t) - 1); }
@@ -86,6 +88,16 @@ INLINE double read_real(fp_type t, const void *p) {
     float narrow;
     double wide;
     return t == FP_F32 ? (memcpy(&narrow, p, 4), narrow) : (memcpy(&wide, p, 8), wide);
+}
+
+/* For FP_F16 and FP_BF16. */
+INLINE double half_value(fp_type t, uint64_t bits) {
+    const uint32_t magnitude = bits & 0x7fff,
+                   widened = t == FP_BF16 ? magnitude << 16 : magnitude << 13 | (magnitude >= 0x7c00 ? 0x7f800000 : 0);
+    const double value = t == FP_BF16        ? read_real(FP_F32, &widened)
+                         : magnitude < 0x400 ? magnitude * 0x1p-24
+                                             : read_real(FP_F32, &widened) * 0x1p112;
+    return bits >> 15 ? -value : value;
 }
 
 /* A hint, which reads nothing, so the address may lie anywhere. */

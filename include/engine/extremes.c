@@ -71,24 +71,24 @@ static box flipped(worker *w, box b, fp_type type) {
 
 static bool is_located_as_stored(const worker *w) {
     const fp_type data = w->plan->operand[FP_RESULT].type;
-    return !flipped_bits(w) && (data == w->math->lanes || (data <= FP_I16 && w->math->lanes == FP_I32));
+    return !flipped_bits(w) && (data == w->math->lanes || (size_of(data) < 4 && size_of(w->math->lanes) == 4));
+}
+
+static box bit_for_bit(const worker *w, box b) {
+    if (is_half(b.type) && w->math->lanes == FP_F32) b.type = b.type == FP_F16 ? FP_F16_BITS : FP_BF16_BITS;
+    return b;
 }
 
 static box fetch_located(worker *w, const reduction *r, const span *spans) {
-    const box b = input_box(w, FP_FIRST, spans, INPUTS);
+    const box b = bit_for_bit(w, input_box(w, FP_FIRST, spans, INPUTS));
     if (is_located_as_stored(w)) return b;
     return flipped(w, size_of(b.type) < size_of(r->lanes) ? converted(w, b, r->lanes) : b, r->lanes);
 }
 
-/* Widening a signalling NaN changes it, so NaNs are copied again from where their indices point. */
+/* Widening a signalling NaN to float64 changes it, so NaNs are copied again from where their indices point. */
 static void restore_nans(worker *w, const span *spans, box out, box values, box indices) {
     const int size = size_of(values.type), out_size = size_of(out.type);
     const int64_t count = volume(w, out.dim, 0);
-    int any = 0;
-    if (size == 4)
-        for (int64_t i = 0; i < count; i++)
-            any |= (int32_t)(read_bits(4, values.data + 4 * i) & INT32_MAX) > (int32_t)highest_bits(FP_F32);
-    if (size == 4 && !any) return;
     int64_t *at = origin(w);
     for (int64_t i = 0; i < count; i++, advance(at, out.dim, w->rank)) {
         if (!isnan(read_real(values.type, values.data + i * size))) continue;
@@ -107,7 +107,7 @@ static void restore_nans(worker *w, const span *spans, box out, box values, box 
 
 static void located_tile(worker *w, span *spans) {
     const fp_type lanes = w->math->lanes;
-    box out = operand_box(w, FP_RESULT, spans, OUTPUTS);
+    box out = bit_for_bit(w, operand_box(w, FP_RESULT, spans, OUTPUTS));
     const box out_indices = operand_box(w, FP_INDICES, spans, OUTPUTS);
     const int size = size_of(out.type);
     out.twin = out_indices.data, out.twin_size = size_of(out_indices.type);
@@ -120,10 +120,10 @@ static void located_tile(worker *w, span *spans) {
     if (found.data == out.data || only_reducing(w)) return;
     const box indices = twin_of(found, signed_of(size_of(lanes)));
     const bool widened = size < size_of(lanes);
-    const box values = flipped(w, widened ? dense(w, found) : found, widened ? lanes : out.type);
+    const box values = flipped(w, widened && lanes == FP_F64 ? dense(w, found) : found, widened ? lanes : out.type);
     deliver(w, out_indices, indices);
     deliver(w, out, values);
-    if (widened && is_float(lanes)) restore_nans(w, spans, out, values, indices);
+    if (widened && lanes == FP_F64) restore_nans(w, spans, out, values, indices);
 }
 
 void extreme_tile(worker *w, span *spans) { (w->math->indices ? located_tile : values_tile)(w, spans); }

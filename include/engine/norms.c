@@ -40,13 +40,7 @@ static long double element_of(const worker *w, box b, const int64_t *at) {
     const int size = size_of(b.type);
     uint64_t bits = read_bits(size, address(b, at, w->rank));
     if (b.swapped) bits = __builtin_bswap64(bits) >> (64 - 8 * size);
-    if (b.type == FP_BF16) bits <<= 16;
-    if (b.type != FP_F16) return read_real(b.type == FP_F64 ? FP_F64 : FP_F32, &bits);
-    const int exponent = bits >> 10 & 31, fraction = bits & 1023;
-    const double magnitude = exponent == 31 ? (fraction ? NAN : INFINITY)
-                             : exponent     ? ldexp(1024 + fraction, exponent - 25)
-                                            : ldexp(fraction, -24);
-    return bits >> 15 ? -magnitude : magnitude;
+    return is_half(b.type) ? half_value(b.type, bits) : read_real(b.type, &bits);
 }
 
 /* Scaled by the largest magnitude, so that only the result itself can overflow. */
@@ -102,8 +96,8 @@ static void redo(worker *w, const span *spans, box results, const box *sums,
 /* Returns whether one of the sums is unsafe. */
 static bool take_roots(worker *w, box results, box sums) {
     const double p = w->math->power;
-    return map_into(w, w->kernels->maps[MAP_ROOT][results.type], results,
-                    (operands){.in = {sums}, .number = isinf(p) ? 1 : 1 / p});
+    const operands given = {.in = {sums}, .number = isinf(p) ? 1 : 1 / p};
+    return map_into(w, w->kernels->maps[MAP_ROOT][results.type], results, given);
 }
 
 /* Squares are summed as they are loaded, unchecked. Only a sum that is unsafe, as that of zeros is, makes it worth

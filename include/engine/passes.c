@@ -250,7 +250,10 @@ static box spread_pass(worker *w, const reduction *r, const span *spans, box src
     range *windows = TAKE(w, range, period * row->count);
     const range lengths = list_windows(row, size, windows);
     loop rows;
-    src = as_rows(w, converted(w, src, r->lanes), w->plan->row, lengths.first < w->vector_bytes, &rows);
+    src = as_rows(w, converted(w, src, r->lanes), w->plan->row,
+                  lengths.last <= w->vector_bytes ||
+                      lengths.first < (lengths.last - 1) / w->vector_bytes * w->vector_bytes,
+                  &rows);
     for (int64_t i = row->count; i < period * row->count; i++)
         windows[i] = (range){windows[i - row->count].first + rows.src, windows[i - row->count].last + rows.src};
 
@@ -268,6 +271,52 @@ static box spread_pass(worker *w, const reduction *r, const span *spans, box src
     return result;
 }
 
+static bool same_taps(const span *row, int64_t o, taps t) {
+    const taps other = taps_of(row, row->first + o);
+    return other.first == t.first && other.count == t.count;
+}
+
+static int64_t list_runs(const span *row, int64_t pixel_bytes, repeat_run *runs) {
+    int64_t count = 0;
+    for (int64_t o = 0, last; o < row->count; o = last + 1) {
+        const taps t = taps_of(row, row->first + o);
+        /* Windows never move back, so equal ones are neighbours; but empty ones are all equal. */
+        int64_t leap = 1;
+        for (last = o; leap;) {
+            if (last + leap < row->count && same_taps(row, last + leap, t))
+                last += leap, leap *= t.count ? 2 : 1;
+            else
+                leap /= 2;
+        }
+        const int64_t first = t.first - row->low;
+        runs[count++] = (repeat_run){{first * pixel_bytes, (first + t.count) * pixel_bytes},
+                                     {o * pixel_bytes, (last + 1) * pixel_bytes}};
+    }
+    return count;
+}
+
+/* Rows overstep into later ones, so the last few of a target go through scratch. */
+static box repeat_pass(worker *w, const reduction *r, const span *spans, box src, const destination *to) {
+    const span *row = &spans[w->plan->row];
+    const int64_t pixel_bytes = volume(w, src.dim, w->plan->row + 1) * size_of(r->lanes),
+                  row_bytes = row->count * pixel_bytes;
+    repeat_run *runs = TAKE(w, repeat_run, least(row->count, 2 * (row->high - row->low) + 1));
+    repeating job = {.runs = runs, .count = list_runs(row, pixel_bytes, runs), .pixel_bytes = pixel_bytes};
+    job.src = as_rows(w, converted(w, src, r->lanes), w->plan->row, true, &job.rows).data;
+    job.rows.dst = row_bytes;
+    int64_t run;
+    const bool direct = to->target && to->divisor == 0 && run_of(w, *to->target, 0, &run) == 0;
+    const box result = direct ? *to->target : new_box(w, with_extent(w, src.dim, w->plan->row, row->count), r->lanes);
+    const int64_t held = direct ? least(job.rows.count, ceil_div(w->vector_bytes, row_bytes)) : 0,
+                  free_rows = job.rows.count - held;
+    job.dst = result.data, job.rows.count = free_rows;
+    w->kernels->repeat[r->lanes](&job);
+    job.dst = take(w, held * row_bytes + SLACK), job.src += free_rows * job.rows.src, job.rows.count = held;
+    w->kernels->repeat[r->lanes](&job);
+    memcpy(result.data + free_rows * row_bytes, job.dst, held * row_bytes);
+    return result;
+}
+
 box reduce_values(worker *w, const reduction *r, fp_pass pass, const span *spans, box src, const destination *to) {
     if (!reducer_for(w, r, src.type)) src = converted(w, src, r->lanes);
     switch (pass.method) {
@@ -276,6 +325,7 @@ box reduce_values(worker *w, const reduction *r, fp_pass pass, const span *spans
     case FP_LADDER: return ladder_along(w, r, pass.axes, spans, src, to);
     case FP_MASKED: return masked_pass(w, r, pass.axes, spans, src, to);
     case FP_TRIPLE: return triple_pass(w, r, pass.axes, spans, src, to);
+    case FP_REPEAT: return repeat_pass(w, r, spans, src, to);
     case FP_SPREAD: return spread_pass(w, r, spans, src);
     default: break;
     }

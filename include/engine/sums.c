@@ -39,13 +39,15 @@ static map_kernel divider(const worker *w, fp_type result) {
     return w->kernels->maps[w->math->real == FP_F32 ? MAP_DIVIDE_F32 : MAP_DIVIDE_F64][result];
 }
 
+/* Integer lanes carry the bits of the result's half floats. */
 static box fetch_shares(worker *w, const reduction *r, const span *spans) {
-    const box gradient = converted(w, input_box(w, FP_FIRST, spans, INPUTS), r->lanes);
-    const box shares = new_box(w, gradient.dim, r->lanes);
-    operands given = {.in = {gradient}, .number = (double)w->math->divisor};
-    if (w->math->divide != FP_BY_CONSTANT)
-        given.in[1] = tap_counts(w, spans, w->math->divide, w->math->divisor, r->lanes);
-    map_into(w, divider(w, r->lanes), shares, given);
+    const fp_math *math = w->math;
+    operands given = {.in = {converted(w, input_box(w, FP_FIRST, spans, INPUTS), math->real)},
+                      .number = (double)math->divisor};
+    if (math->divide != FP_BY_CONSTANT) given.in[1] = tap_counts(w, spans, math->divide, math->divisor, math->real);
+    box shares = new_box(w, given.in[0].dim, is_float(r->lanes) ? r->lanes : w->plan->operand[FP_RESULT].type);
+    map_into(w, divider(w, shares.type), shares, given);
+    shares.type = r->lanes;
     return shares;
 }
 
@@ -133,23 +135,41 @@ static void wide_sums(worker *w, span *spans, box out) {
     deliver(w, out, results);
 }
 
-static void vector_sums(worker *w, span *spans, box out) {
+/* 64-bit integers, which set the flag in the context unless their sums surely stay exact in a float64. */
+static box fetch_small(worker *w, const reduction *r, const span *spans) {
+    box b = dense(w, fetch_valid(w, r, spans));
+    const uint64_t limit = (uint64_t)1 << w->math->small_bits, raise = is_signed(b.type) ? limit / 2 : 0;
+    uint64_t seen = 0;
+    for (int64_t i = 0, count = volume(w, b.dim, 0); i < count; i++) seen |= read_bits(8, b.data + 8 * i) + raise;
+    *(bool *)r->context |= seen >= limit;
+    b.type = FP_I64;
+    return b;
+}
+
+/* Returns false, with nothing written, if the integers turn out to need limbs. */
+static bool vector_sums(worker *w, span *spans, box out) {
     const fp_math *math = w->math;
-    const bool divided_first = math->divides_first;
-    const bool uniform = divided_first || (math->divide == FP_BY_CONSTANT && !math->min_count && !math->zero_point);
-    const double divisor = divided_first ? 1 : (double)math->divisor;
+    const bool uniform =
+        math->divides_first || (math->divide == FP_BY_CONSTANT && !math->min_count && !math->zero_point);
+    const double divisor = math->divides_first ? 1 : (double)math->divisor;
+    bool too_large = false;
     const reduction r = {.op = OP_SUM,
                          .lanes = math->lanes,
-                         .fetch = divided_first ? fetch_shares : fetch_valid,
+                         .fetch = math->divides_first ? fetch_shares
+                                  : math->limb_bits   ? fetch_small
+                                                      : fetch_valid,
+                         .context = &too_large,
                          .divisor = divisor == 1 ? 0 : divisor};
-    const bool direct = uniform && out.type == math->lanes && is_float(out.type);
+    if (math->divides_first && !is_float(r.lanes)) out.type = r.lanes;
+    const bool direct = uniform && out.type == r.lanes && (is_float(out.type) || math->divides_first);
     operands sums = {.in = {reduce(w, &r, spans, direct ? &out : NULL)}, .number = divisor};
-    if (sums.in[0].data == out.data) return;
+    if (too_large) return false;
+    if (sums.in[0].data == out.data) return true;
     if (!uniform) find_divisors(w, spans, &sums);
-    if (only_reducing(w)) return;
-    if (uniform && divisor == 1 && is_float(math->lanes)) {
+    if (only_reducing(w)) return true;
+    if (uniform && divisor == 1 && (is_float(r.lanes) || direct)) {
         deliver(w, out, sums.in[0]);
-        return;
+        return true;
     }
     const box result = divider(w, out.type) ? out : new_box(w, out.dim, math->real);
     const map_kernel divide = math->by_shift   ? w->kernels->maps[MAP_SHIFT][out.type]
@@ -157,11 +177,13 @@ static void vector_sums(worker *w, span *spans, box out) {
                                                : divider(w, result.type);
     if (map_into(w, divide, result, sums)) fail(w, FP_OVERFLOW, 0);
     deliver(w, out, result);
+    return true;
 }
 
 void sum_tile(worker *w, span *spans) {
     const box out = operand_box(w, FP_RESULT, spans, OUTPUTS);
-    (w->math->limb_bits ? wide_sums : vector_sums)(w, spans, out);
+    const bool may_be_small = w->math->small_bits && w->call->phase == FP_WHOLE_TILES;
+    if ((w->math->limb_bits && !may_be_small) || !vector_sums(w, spans, out)) wide_sums(w, spans, out);
     if (w->math->clamp && !only_reducing(w))
         map_into(w, w->kernels->maps[MAP_CLAMP][out.type], out, (operands){.in = {out}});
 }

@@ -46,6 +46,7 @@ INLINE vec combine_pairs(reduce_op op, fp_type t, vec a, vec b) {
 typedef struct {
     reduce_op op;
     fp_type source, lanes;
+    bool divides;
 } reducing;
 
 INLINE vec load_tap(reducing r, const char *p) {

@@ -28,7 +28,7 @@ INLINE void ladder_of(reducing r, int kernel, int taps, const sweep *given, cons
     const sweep s = *given;
     const ladder_route to = *route;
     const ptrdiff_t middle = taps > 1 ? s.offsets[1] - s.offsets[0] : 0, last = s.offsets[taps - 1] - s.offsets[0];
-    const vec divisor = r.op == OP_SUM && is_float(r.lanes) ? v_real(r.lanes, s.divisor) : v_zero();
+    const vec divisor = divisor_of(r, &s);
     for (line plane = {s.src + s.offsets[0], s.dst, 0, s.outer.count}; plane.left; plane = next_line(plane, s.outer)) {
         for (const ladder_step *next = to.steps; next < to.steps + to.step_count; next++) {
             ladder_step step;
@@ -51,12 +51,8 @@ INLINE void ladder_of(reducing r, int kernel, int taps, const sweep *given, cons
                         climb(r, kernel, taps, &step, real_rows, tap, ends, results);
                     else
                         climb(r, kernel, taps, &step, real_rows, tap, NULL, results);
-                    if (divides(r, s.divisor)) {
-                        UNROLLED for (int o = 0; o < LADDER_RESULTS; o++) results[o] =
-                            v_div(r.lanes, results[o], divisor);
-                    }
                     UNROLLED for (int o = 0; o < LADDER_RESULTS; o++)
-                        store_result(r, dst + o * to.dst_step, results[o]);
+                        store_result(r, dst + o * to.dst_step, divided(r, divisor, results[o]));
                     src += lanes_of(r.lanes) * size_of(r.source);
                 } while ((dst += VECTOR_BYTES) != end);
             }

@@ -63,9 +63,15 @@ INLINE vec v_to_real(fp_type real, vec integers) {
 /* A vector of `lanes` from as many `stored` elements, which are no wider and hold values that the lanes can. */
 INLINE vec load_as(fp_type lanes, fp_type stored, const char *p) {
     if (stored == lanes) return v_load(p);
-    if (stored >= FP_F32_SQUARED) return v_mul(lanes, v_load(p), v_load(p));
+    if (stored == FP_F32_SQUARED || stored == FP_F64_SQUARED) return v_mul(lanes, v_load(p), v_load(p));
+    if (stored == FP_F16_BITS) {
+        /* The sign fills three more bits of the exponent, which are then set, but for a zero. */
+        const vec bits = v_shift_left(FP_U32, v_load_widened(FP_I16, 4, p), 13), top = v_splat(FP_U32, 0x70000000);
+        const vec is_zero = v_mask_bits(FP_I32, v_equal(FP_I32, v_shift_left(FP_U32, bits, 4), v_zero()));
+        return v_and_not(v_or(bits, top), v_and(is_zero, top));
+    }
     if (stored == FP_F16) return v_load_f16_as_f32(p);
-    if (stored == FP_BF16) return v_shift_left(FP_U32, v_load_widened(FP_U16, 4, p), 16);
+    if (stored == FP_BF16 || stored == FP_BF16_BITS) return v_shift_left(FP_U32, v_load_widened(FP_U16, 4, p), 16);
     if (stored == FP_F32) return v_load_f32_as_f64(p);
     const vec v = size_of(stored) == size_of(lanes) ? v_load(p) : v_load_widened(stored, size_of(lanes), p);
     if (stored == FP_BOOL) return v_min(FP_U8, v, v_splat(FP_U8, 1));
@@ -93,6 +99,9 @@ INLINE void store_as(fp_type lanes, fp_type stored, char *p, vec v) {
         const vec rounded = v_add(FP_U32, v_add(FP_U32, v, odd), v_splat(FP_U32, 0x7fff));
         const vec bits = v_select(FP_F32, v_is_nan(FP_F32, v), v_or(v, v_splat(FP_U32, 0x400000)), rounded);
         v_store_low(p, v_in_order(v_odds(FP_U16, bits, bits)), VECTOR_BYTES / 2);
+    } else if (stored >= FP_F16_BITS) {
+        if (stored == FP_F16_BITS) v = v_or(v_sign(FP_F32, v), v_abs(FP_F32, v_shift_left(FP_U32, v, 3)));
+        v_store_low(p, v_in_order(v_odds(FP_U16, v, v)), VECTOR_BYTES / 2);
     } else if (stored == FP_F32) {
         v_store_f64_as_f32(p, v);
     } else {

@@ -38,32 +38,35 @@ INLINE located in_order(locator k, located found) {
     return k.alternate ? (located){v_in_order(found.best), v_in_order(found.where)} : found;
 }
 
-/* Any taps, NaN and padding too, for the run's i-th element onwards. */
-INLINE located locate_carefully(fp_type source, fp_type t, const sweep *s, const locating *l, const char *src,
-                                int64_t i) {
+INLINE located contest(fp_type t, located found, vec tap, int64_t delta) {
+    const mask won = wins(t, tap, found.best);
+    return (located){v_select(t, won, tap, found.best),
+                     v_select(t, won, v_splat(signed_of(size_of(t)), delta), found.where)};
+}
+
+/* The vector from a run's i-th element on, where a row that is read in place has padding. */
+INLINE located locate_padded(fp_type source, fp_type t, const sweep *s, const locating *l, const char *src, int64_t i) {
     const locator k = {source, t, l->alternate};
     const fp_type index = signed_of(size_of(t));
-    const vec lowest = v_splat(t, lowest_bits(t));
-    located found = {lowest, l->origins ? v_load(l->first_real + i * size_of(t)) : v_zero()};
-    for (int j = 0, in_row = 0; j < s->taps; j++, in_row = in_row + 1 < l->row_taps ? in_row + 1 : 0) {
-        vec tap = in_order(k, (located){load_rival(k, src + s->offsets[j]), lowest}).best;
-        if (l->row_taps) {
-            const vec place = v_add(index, v_load(l->origins + i * size_of(t)), v_splat(index, l->deltas[in_row]));
-            const mask real = m_and_not(v_greater(index, v_splat(index, l->real.last), place),
-                                        v_greater(index, v_splat(index, l->real.first), place));
-            tap = v_select(t, real, tap, lowest);
+    const vec lowest = v_splat(t, lowest_bits(t)), origins = v_load(l->origins + i * size_of(t));
+    const vec before = v_sub(index, v_splat(index, l->real.first), origins),
+              room = v_sub(index, v_splat(index, l->real.last), origins);
+    located found = {lowest, v_load(l->first_real + i * size_of(t))};
+    for (int row = 0; row < s->taps; row += l->row_taps) {
+        for (int j = 0; j < l->row_taps; j++) {
+            const vec tap = in_order(k, (located){load_rival(k, src + s->offsets[row + j]), lowest}).best,
+                      along = v_splat(index, l->deltas[j]);
+            const mask real = m_and_not(v_greater(index, room, along), v_greater(index, before, along));
+            found = contest(t, found, v_select(t, real, tap, lowest), l->deltas[row + j]);
         }
-        const mask won = wins(t, tap, found.best);
-        found =
-            (located){v_select(t, won, tap, found.best), v_select(t, won, v_splat(index, l->deltas[j]), found.where)};
     }
     return found;
 }
 
-typedef located careful_locator(const sweep *, const locating *, const char *src, int64_t i);
+typedef located padded_locator(const sweep *, const locating *, const char *src, int64_t i);
 
-/* Deltas ascend, so the last tap to beat the best is the one with the greatest. `taps` is a constant unless it is 0. */
-INLINE void locate_of(locator k, int taps, const sweep *given, const locating *extra, careful_locator *carefully) {
+/* `taps` is a constant unless it is 0. Then NaN isn't served, and makes this give up and return false. */
+INLINE bool locate_of(locator k, int taps, const sweep *given, const locating *extra, padded_locator *padded) {
     const sweep s = *given;
     const locating l = *extra;
     const fp_type t = k.lanes, index = signed_of(size_of(t));
@@ -77,35 +80,31 @@ INLINE void locate_of(locator k, int taps, const sweep *given, const locating *e
         const vec position = v_splat(index, l.position + at.position);
         char *const indices = l.indices + ((at.dst - s.dst) >> __builtin_ctz(result_size)) * l.index_size;
         const char *const first = at.src + s.offsets[0];
+        mask nan = m_none();
         FOR_VECTORS (i, s.run, lanes_of(t)) {
             const char *src = first + i * size_of(k.source) * (k.alternate ? 2 : 1);
             __asm__("" : "+r"(src));
             /* At stride 2, these two taps meet the rows that are new. */
             prefetch(src + middle, STREAM_AHEAD), prefetch(src + last, STREAM_AHEAD);
-            located found;
-            bool careful = i < l.unpadded.first || i > l.unpadded.last;
-            if (!RARELY(careful)) {
+            located found = {v_zero(), l.origins ? v_load(l.first_real + i * size_of(t)) : v_zero()};
+            if (RARELY(i < l.unpadded.first || i > l.unpadded.last)) {
+                found = padded(given, extra, src - s.offsets[0], i);
+            } else {
                 vec previous = found.best = load_rival(k, src);
-                mask nan = taps % 2 || !taps ? v_is_nan(t, previous) : m_none();
-                found.where = l.origins ? v_load(l.first_real + i * size_of(t)) : v_zero();
-#define COMPETE(offset, delta, tests_nan)                                                                              \
-    do {                                                                                                               \
-        const vec tap = load_rival(k, src + (offset));                                                                 \
-        const mask won = v_greater(t, tap, found.best);                                                                \
-        found.where = size_of(t) == 8 ? v_select(t, won, delta, found.where)                                           \
-                                      : v_max(index, found.where, v_and(v_mask_bits(t, won), delta));                  \
-        found.best = v_max_else_second(t, tap, found.best);                                                            \
-        if (is_float(t) && (tests_nan)) nan = m_or(nan, v_either_nan(t, tap, previous));                               \
-        previous = tap;                                                                                                \
-    } while (0)
-                UNROLLED for (int j = 1; j < taps; j++) COMPETE(offsets[j], deltas[j], (taps - j) % 2);
+                if (taps % 2) nan = m_or(nan, v_is_nan(t, previous));
+                UNROLLED for (int j = 1; j < taps; j++) {
+                    /* Deltas ascend, so the last tap to beat the best is the one with the greatest. */
+                    const vec tap = load_rival(k, src + offsets[j]);
+                    const mask won = v_greater(t, tap, found.best);
+                    found.where = size_of(t) == 8 ? v_select(t, won, deltas[j], found.where)
+                                                  : v_max(index, found.where, v_and(v_mask_bits(t, won), deltas[j]));
+                    found.best = v_max_else_second(t, tap, found.best);
+                    if (is_float(t) && (taps - j) % 2) nan = m_or(nan, v_either_nan(t, tap, previous));
+                    previous = tap;
+                }
                 for (int j = 1; !taps && j < s.taps; j++)
-                    COMPETE(s.offsets[j] - s.offsets[0], v_splat(index, l.deltas[j]), true);
-#undef COMPETE
-                found = in_order(k, found), careful = m_any(nan);
-            }
-            if (RARELY(careful)) {
-                found = carefully(given, extra, src - s.offsets[0], i);
+                    found = contest(t, found, load_rival(k, src + s.offsets[j] - s.offsets[0]), l.deltas[j]);
+                found = in_order(k, found);
             }
             if (l.origins) found.where = v_add(index, found.where, v_load(l.origins + i * size_of(t)));
             if (k.source != t && l.narrow)
@@ -114,24 +113,23 @@ INLINE void locate_of(locator k, int taps, const sweep *given, const locating *e
                 v_store(at.dst + i * size_of(t), found.best);
             store_indices(t, indices + i * l.index_size, l.index_size, v_add(index, found.where, position));
         }
+        if (is_float(t) && taps && RARELY(m_any(nan))) return false;
     }
+    return true;
 }
 
-INLINE void locate_taps(locator k, const sweep *s, const locating *l, careful_locator *carefully) {
-    if (s->taps == 4)
-        locate_of(k, 4, s, l, carefully);
-    else if (s->taps == 9 && size_of(k.lanes) == 4)
-        locate_of(k, 9, s, l, carefully);
-    else
-        locate_of(k, 0, s, l, carefully);
+INLINE void locate_taps(locator k, const sweep *s, const locating *l, padded_locator *padded) {
+    if (s->taps == 4 && locate_of(k, 4, s, l, padded)) return;
+    if (s->taps == 9 && size_of(k.lanes) == 4 && locate_of(k, 9, s, l, padded)) return;
+    locate_of(k, 0, s, l, padded);
 }
 
 /* Taps come in the order of their indices. Padding that is stored holds the lowest value, and so never wins. */
-INLINE void locate(fp_type source, fp_type lanes, const sweep *s, const locating *l, careful_locator *carefully) {
+INLINE void locate(fp_type source, fp_type lanes, const sweep *s, const locating *l, padded_locator *padded) {
     if (l->alternate)
-        locate_taps((locator){source, lanes, true}, s, l, carefully);
+        locate_taps((locator){source, lanes, true}, s, l, padded);
     else
-        locate_taps((locator){source, lanes, false}, s, l, carefully);
+        locate_taps((locator){source, lanes, false}, s, l, padded);
 }
 
 /* The same among the results of an earlier pass. */

@@ -79,16 +79,21 @@ INLINE exponent exponent_of(double value) {
     return e;
 }
 
+/* For positive normal float32. Cubes an estimate z of x ** -1/4, and mends that by the series of (1 - error) ** -3/4.
+ */
+INLINE vec to_minus_three_quarters(vec x) {
+    const fp_type t = FP_F32;
+    const vec rsqrt = v_rough_rsqrt(x), z = v_rough_rsqrt(v_mul(t, x, rsqrt)), square = v_mul(t, z, z);
+    const vec error = v_sub(t, v_real(t, 1), v_mul(t, v_mul(t, x, square), square)), cube = v_mul(t, square, z);
+    const vec mend = v_mul_add(t, error, v_real(t, 21. / 32), v_real(t, 0.75));
+    return v_mul_add(t, v_mul(t, cube, error), mend, cube);
+}
+
 /* x ** e, as C's pow has it, to a few units in the last place times the size of the result's logarithm. */
 INLINE vec v_pow(fp_type t, vec x, exponent e) {
     const vec one = v_real(t, 1);
-    if (e.kind == MINUS_THREE_QUARTERS && t == FP_F32 && !RARELY(m_any(is_not_positive_normal(t, x)))) {
-        /* Cube an estimate z of x ** -1/4, and mend it by the series of (1 - error) ** -3/4. */
-        const vec rsqrt = v_rough_rsqrt(x), z = v_mul(t, rsqrt, v_rough_rsqrt(rsqrt)), square = v_mul(t, z, z);
-        const vec error = v_sub(t, one, v_mul(t, v_mul(t, x, square), square)), cube = v_mul(t, square, z);
-        const vec mend = v_mul_add(t, error, v_real(t, 21. / 32), v_real(t, 0.75));
-        return v_mul_add(t, v_mul(t, cube, error), mend, cube);
-    }
+    if (e.kind == MINUS_THREE_QUARTERS && t == FP_F32 && !RARELY(m_any(is_not_positive_normal(t, x))))
+        return to_minus_three_quarters(x);
     switch (e.kind) {
     case ZERO: return one;
     case ONE: return x;
@@ -162,8 +167,30 @@ INLINE bool respond_loop(fp_type t, elements e, exponent p) {
     return false;
 }
 
+/* Several vectors side by side hide the latency of the power. Returns whether every base was fit for it. */
+INLINE bool respond_as_usual(elements e) {
+    enum { WIDTH = 4 };
+    const fp_type t = FP_F32;
+    const vec scale = v_real(t, e.math->scale), bias = v_real(t, e.math->bias);
+    vec lowest = v_real(t, 1), highest = lowest;
+    FOR_VECTORS (i, e.count, WIDTH * lanes_of(t)) {
+        vec v[WIDTH];
+        UNROLLED for (int j = 0; j < WIDTH; j++) v[j] =
+            v_mul_add(t, load_input(t, &e, 1, i + j * lanes_of(t)), scale, bias);
+        UNROLLED for (int j = 0; j < WIDTH; j++) lowest = v_min(FP_U32, lowest, v[j]),
+                                                 highest = v_max(FP_U32, highest, v[j]);
+        UNROLLED for (int j = 0; j < WIDTH; j++) v[j] = to_minus_three_quarters(v[j]);
+        UNROLLED for (int j = 0; j < WIDTH; j++)
+            store_output(t, &e, i + j * lanes_of(t), v_mul(t, load_input(t, &e, 0, i + j * lanes_of(t)), v[j]));
+    }
+    return !m_any(m_or(is_not_positive_normal(t, lowest), is_not_positive_normal(t, highest)));
+}
+
 /* in[0] * (bias + scale * in[1]) ** power. */
-INLINE bool respond(fp_type t, elements e) { return WITH_EXPONENT(respond_loop, e.math->power, MINUS_THREE_QUARTERS); }
+INLINE bool respond(fp_type t, elements e) {
+    if (t == FP_F32 && e.math->power == -0.75 && respond_as_usual(e)) return false;
+    return WITH_EXPONENT(respond_loop, e.math->power, MINUS_THREE_QUARTERS);
+}
 
 /* in[0] * in[1] / (bias + scale * in[2]). */
 INLINE bool response_share(fp_type t, elements e) {

@@ -26,7 +26,7 @@ INLINE void absorb(reducing r, int width, running *run, const char *p, const ptr
     }
     UNROLLED for (int v = 0; v < width; v++) {
         /* The hardware doesn't foresee a walk down columns. */
-        if (width == SCAN_WIDTH && v * VECTOR_BYTES % 64 == 0) prefetch(p, (SCAN_WIDTH + v) * VECTOR_BYTES);
+        if (width == SCAN_WIDTH && v * VECTOR_BYTES % 64 == 0) prefetch(p, (SCAN_WIDTH + v) * VECTOR_BYTES + 63);
         run->recent[v] = combine(r.op, r.lanes, run->recent[v], load_tap(r, p + columns[v]));
     }
 }

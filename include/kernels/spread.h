@@ -39,7 +39,7 @@ INLINE void spread_alike(reducing r, int group, const char *src, const range *wi
     const char *p[SPREAD_WINDOWS];
     UNROLLED for (int g = 0; g < group; g++) {
         p[g] = src + windows[g].first;
-        results[g] = load_rest(r, whole, src + windows[g].last, windows[g].last - windows[g].first - whole);
+        results[g] = load_rest(r, true, src + windows[g].last, windows[g].last - windows[g].first - whole);
     }
     const char *ahead = p[0];
     int64_t at = 0;
@@ -48,10 +48,25 @@ INLINE void spread_alike(reducing r, int group, const char *src, const range *wi
         UNROLLED for (int g = 0; g < group; g++) results[g] =
             combine_two_more(r.op, r.lanes, results[g], load_tap(r, p[g] + at), load_tap(r, p[g] + at + VECTOR_BYTES));
     }
-    if (whole) prefetch_lines(ahead, group * 2 * VECTOR_BYTES);
+    prefetch_lines(ahead, group * 2 * VECTOR_BYTES);
     if (at < whole) {
         UNROLLED for (int g = 0; g < group; g++) results[g] =
             combine(r.op, r.lanes, results[g], load_tap(r, p[g] + at));
+    }
+}
+
+/* The same for short windows of any lengths up to a vector more than `whole`. */
+INLINE void spread_masked(reducing r, int group, const char *src, const range *windows, int64_t whole, vec *results) {
+    UNROLLED for (int g = 0; g < group; g++) {
+        const int64_t bytes = windows[g].last - windows[g].first;
+        results[g] = keep_lanes(r, load_tap(r, src + windows[g].first), v_leading(FP_U8, least(bytes, VECTOR_BYTES)));
+    }
+    for (int64_t at = VECTOR_BYTES; at <= whole; at += VECTOR_BYTES) {
+        UNROLLED for (int g = 0; g < group; g++) {
+            const vec real = v_leading(FP_U8, least(most(windows[g].last - windows[g].first - at, 0), VECTOR_BYTES));
+            results[g] =
+                combine(r.op, r.lanes, results[g], keep_lanes(r, load_tap(r, src + windows[g].first + at), real));
+        }
     }
 }
 
@@ -69,12 +84,13 @@ INLINE void spread(reducing r, const spreading *given) {
     const int64_t whole = (s.longest - 1) / VECTOR_BYTES * VECTOR_BYTES;
     const range *window = s.windows, *const end = s.windows + s.count;
     vec results[SPREAD_WINDOWS];
-    if (s.shortest >= whole && whole < LONG_WINDOW * VECTOR_BYTES) {
+    const bool alike = whole && s.shortest >= whole;
+    if (whole < (alike ? LONG_WINDOW * VECTOR_BYTES : SPREAD_MASKED)) {
         for (; s.total >= group; s.total -= group, s.dst += VECTOR_BYTES) {
-            if (whole)
+            if (alike)
                 spread_alike(r, group, s.src, window, whole, results);
             else
-                spread_alike(r, group, s.src, window, 0, results);
+                spread_masked(r, group, s.src, window, whole, results);
             store_group(r, group, s.dst, results);
             if ((window += group) == end) window = s.windows, s.src += s.step;
         }

@@ -9,12 +9,8 @@ INLINE vec combine_taps(reducing r, vec so_far, const char *p, const ptrdiff_t *
     return so_far;
 }
 
-INLINE bool divides(reducing r, double divisor) {
-    return r.op == OP_SUM && is_float(r.lanes) && real_bits(FP_F64, divisor);
-}
-INLINE vec divided(reducing r, double divisor, vec v) {
-    return divides(r, divisor) ? v_div(r.lanes, v, v_real(r.lanes, divisor)) : v;
-}
+INLINE vec divisor_of(reducing r, const sweep *s) { return r.divides ? v_real(r.lanes, s->divisor) : v_zero(); }
+INLINE vec divided(reducing r, vec divisor, vec v) { return r.divides ? v_div(r.lanes, v, divisor) : v; }
 
 /* One vector of results. With `halves`, each tap stands for two neighbours, and results are two elements apart. */
 INLINE vec stencil_vector(reducing r, bool halves, int taps, const char *p, const ptrdiff_t *offsets, vec first_kept) {
@@ -36,6 +32,7 @@ INLINE void stencil_of(reducing r, bool halves, int taps, const sweep *given) {
 #undef EIGHT
     };
     sweep s = *given;
+    const vec divisor = divisor_of(r, &s);
     ptrdiff_t offsets[STENCIL_TAPS];
     UNROLLED for (int j = 0; j < taps; j++) offsets[j] = s.offsets[j] - s.offsets[0];
     if (taps) s.src += s.offsets[0];
@@ -55,7 +52,7 @@ INLINE void stencil_of(reducing r, bool halves, int taps, const sweep *given) {
             /* Hides the pointer's stride, or the compiler keeps a pointer per tap and spills them. */
             __asm__("" : "+r"(src));
             UNROLLED for (int j = 0; j < taps; j++) if (halves) prefetch(src + offsets[j], STREAM_AHEAD);
-            store_result(r, dst, divided(r, s.divisor, stencil_vector(r, halves, taps, src, offsets, first_kept)));
+            store_result(r, dst, divided(r, divisor, stencil_vector(r, halves, taps, src, offsets, first_kept)));
             src += along.src, dst += along.dst;
             if (!RARELY(dst > last)) continue;
             if (dst == last + along.dst) break;
@@ -97,6 +94,7 @@ INLINE void halve(reducing r, const sweep *s) {
 /* Combines EXTEND_TAPS more taps into dst. */
 INLINE void extend(reducing r, const sweep *given) {
     const sweep s = *given;
+    const vec divisor = divisor_of(r, &s);
     ptrdiff_t offsets[EXTEND_TAPS];
     UNROLLED for (int j = 0; j < EXTEND_TAPS; j++) offsets[j] = s.offsets[j] - s.offsets[0];
     const int lanes = lanes_of(r.lanes), size = size_of(r.lanes);
@@ -110,7 +108,7 @@ INLINE void extend(reducing r, const sweep *given) {
             const vec before = enter(r.op, r.lanes, i == last ? at_last : v_load(at.dst + i * size));
             const vec more = combine_taps(r, load_tap(r, src), src, offsets, 1, EXTEND_TAPS - 1);
             const vec all = combine_two_more(r.op, r.lanes, more, before, load_tap(r, src + offsets[EXTEND_TAPS - 1]));
-            store_result(r, at.dst + i * size, divided(r, s.divisor, all));
+            store_result(r, at.dst + i * size, divided(r, divisor, all));
         }
     }
 }

@@ -9,6 +9,7 @@
 #include "triple.h"
 #include "scan.h"
 #include "spread.h"
+#include "repeat.h"
 #include "locate.h"
 #include "route.h"
 #include "missing.h"
@@ -23,6 +24,7 @@
 #define WIDE_INTEGERS(F, ...) F(__VA_ARGS__, U32) F(__VA_ARGS__, I32) F(__VA_ARGS__, U64) F(__VA_ARGS__, I64)
 #define UNSIGNED(F, ...) F(__VA_ARGS__, U8) F(__VA_ARGS__, U16) F(__VA_ARGS__, U32) F(__VA_ARGS__, U64)
 #define HALVES(F, ...) F(__VA_ARGS__, F16) F(__VA_ARGS__, BF16)
+#define HALF_BITS(F, ...) F(__VA_ARGS__, F16_BITS) F(__VA_ARGS__, BF16_BITS)
 #define REALS(F, ...) F(__VA_ARGS__, F32) F(__VA_ARGS__, F64)
 #define INTEGER_TYPES(F, ...) NARROW_INTEGERS(F, __VA_ARGS__) WIDE_INTEGERS(F, __VA_ARGS__)
 #define NUMBERS(F, ...) INTEGER_TYPES(F, __VA_ARGS__) HALVES(F, __VA_ARGS__) REALS(F, __VA_ARGS__)
@@ -33,12 +35,14 @@
 #define WIDENING_SUMS(F) F(I16, U8) F(I16, I8) NARROW_INTEGERS(F, I32) F(I64, U32) F(I64, I32) HALVES(F, F32) \
     F(F32, F32_SQUARED) F(F64, F64_SQUARED)
 #define LOCATORS(F) F(I32) F(I64) F(F32) F(F64)
+#define REPEATERS(F) F(I16) F(F32) F(F64)
 #define ROUTERS(F) F(U32) F(U64) F(F32) F(F64)
+#define WIDENING_LOCATORS(F) NARROW_INTEGERS(F, I32) HALF_BITS(F, F32)
 #define RANKERS(F) F(I8) F(I16) F(I32) F(I64)
 /* wide, narrow: converted both ways */
 #define CONVERSIONS(F) \
     F(I16, U8) F(I16, I8) NARROW_INTEGERS(F, I32) NARROW_INTEGERS(F, I64) F(I64, U32) F(I64, I32) \
-    NARROW_INTEGERS(F, F32) HALVES(F, F32) F(F64, U32) F(F64, I32) F(F64, I64) F(F64, F32)
+    NARROW_INTEGERS(F, F32) HALVES(F, F32) HALF_BITS(F, F32) F(F64, U32) F(F64, I32) F(F64, I64) F(F64, F32)
 #define ONE_WAY_CONVERSIONS(F) F(BOOL, U8) F(F32_SQUARED, F32) F(F64_SQUARED, F64)
 /* name, kernel, type */
 #define ELEMENTWISE(F) \
@@ -53,26 +57,30 @@
     REALS(F, RESPONSE_GRADIENT, response_gradient) \
     NUMBERS(F, TO_KEYS, to_keys) NUMBERS(F, FROM_KEYS, from_keys)
 
+#define MAYBE_DIVIDING(kernel, arguments, op, source, lanes) \
+    if (op == OP_SUM && is_float(lanes) && source <= FP_F64 && s->divisor != 0) kernel((reducing){op, source, lanes, true}, arguments); \
+    else kernel((reducing){op, source, lanes, false}, arguments);
+#define AND(a, b) a, b
 #define DEFINE_STENCILS(name, ...) \
-    static void stencil_##name(const sweep *s) { stencil((reducing){__VA_ARGS__}, s); } \
-    static void halve_##name(const sweep *s) { halve((reducing){__VA_ARGS__}, s); } \
-    static void triple_##name(const sweep *s, row_ends ends) { triple((reducing){__VA_ARGS__}, s, ends); } \
-    static void ladder_##name(const sweep *s, const ladder_route *a) { ladder((reducing){__VA_ARGS__}, s, a); } \
-    static void extend_##name(const sweep *s) { extend((reducing){__VA_ARGS__}, s); }
+    static void stencil_##name(const sweep *s) { MAYBE_DIVIDING(stencil, s, __VA_ARGS__) } \
+    static void extend_##name(const sweep *s) { MAYBE_DIVIDING(extend, s, __VA_ARGS__) } \
+    static void halve_##name(const sweep *s) { MAYBE_DIVIDING(halve, s, __VA_ARGS__) } \
+    static void triple_##name(const sweep *s, row_ends ends) { MAYBE_DIVIDING(triple, AND(s, ends), __VA_ARGS__) } \
+    static void ladder_##name(const sweep *s, const ladder_route *route) { MAYBE_DIVIDING(ladder, AND(s, route), __VA_ARGS__) }
 #define STENCILS(name) stencil_##name, extend_##name, halve_##name, triple_##name, ladder_##name
 #define DEFINE_REDUCER(op, t) \
     DEFINE_STENCILS(op##_##t, OP_##op, FP_##t, FP_##t) \
-    static void scan_##op##_##t(const sweep *s, const scan_block *b) { scan((reducing){OP_##op, FP_##t, FP_##t}, s, b); } \
-    static void spread_##op##_##t(const spreading *s) { spread((reducing){OP_##op, FP_##t, FP_##t}, s); } \
+    static void scan_##op##_##t(const sweep *s, const scan_block *b) { scan((reducing){OP_##op, FP_##t, FP_##t, false}, s, b); } \
+    static void spread_##op##_##t(const spreading *s) { spread((reducing){OP_##op, FP_##t, FP_##t, false}, s); } \
     static const reducer op##_##t = {STENCILS(op##_##t), scan_##op##_##t, spread_##op##_##t};
 #define DEFINE_WIDENING_SUM(t, source) \
     DEFINE_STENCILS(SUM_##source##_##t, OP_SUM, FP_##source, FP_##t) \
     static const reducer SUM_##source##_##t = {STENCILS(SUM_##source##_##t), NULL, NULL};
 #define DEFINE_FIRST_LOCATOR(t, source) \
-    static __attribute__((noinline)) located carefully_##source(const sweep *s, const locating *l, const char *p, int64_t i) { \
-        return locate_carefully(FP_##source, FP_##t, s, l, p, i); \
+    static __attribute__((noinline)) located padded_##source(const sweep *s, const locating *l, const char *p, int64_t i) { \
+        return locate_padded(FP_##source, FP_##t, s, l, p, i); \
     } \
-    static void locate_##source(const sweep *s, const locating *l) { locate(FP_##source, FP_##t, s, l, carefully_##source); }
+    static void locate_##source(const sweep *s, const locating *l) { locate(FP_##source, FP_##t, s, l, padded_##source); }
 #define DEFINE_LOCATOR(t) \
     DEFINE_FIRST_LOCATOR(t, t) \
     static void locate_again_##t(const sweep *s, const locating *l) { locate_again(FP_##t, s, l); } \
@@ -80,6 +88,7 @@
     static void merge_located_##t(char *values, char *indices, const char *others, const char *at, int64_t count) { \
         merge_located(FP_##t, values, indices, others, at, count); \
     }
+#define DEFINE_REPEATER(t) static void repeat_##t(const repeating *r) { repeat(FP_##t, r); }
 #define DEFINE_ROUTER(t) static bool route_##t(const routing *r) { return route(FP_##t, r); }
 #define DEFINE_RANKER(t) static void rank_##t(const sweep *s, const ranking *r) { rank(FP_##t, s, r); }
 #define DEFINE_CONVERSION(from, to) static bool from##_to_##to(const elements *e) { return convert(FP_##from, FP_##to, *e); }
@@ -89,7 +98,8 @@
 REDUCERS(DEFINE_REDUCER)
 WIDENING_SUMS(DEFINE_WIDENING_SUM)
 LOCATORS(DEFINE_LOCATOR)
-NARROW_INTEGERS(DEFINE_FIRST_LOCATOR, I32)
+WIDENING_LOCATORS(DEFINE_FIRST_LOCATOR)
+REPEATERS(DEFINE_REPEATER)
 ROUTERS(DEFINE_ROUTER)
 RANKERS(DEFINE_RANKER)
 CONVERSIONS(DEFINE_CONVERSIONS)
@@ -101,6 +111,7 @@ ELEMENTWISE(DEFINE_MAP)
 #define LIST_FIRST_LOCATOR(t, source) .locate[FP_##source] = locate_##source,
 #define LIST_LOCATOR(t) LIST_FIRST_LOCATOR(t, t) .locate_again[FP_##t] = locate_again_##t, \
     .locate_along[FP_##t] = locate_along_##t, .merge_located[FP_##t] = merge_located_##t,
+#define LIST_REPEATER(t) .repeat[FP_##t] = repeat_##t,
 #define LIST_ROUTER(t) .route[FP_##t] = route_##t,
 #define LIST_RANKER(t) .rank[FP_##t] = rank_##t,
 #define LIST_CONVERSION(from, to) .convert[FP_##from][FP_##to] = from##_to_##to,
@@ -115,7 +126,8 @@ const fp_kernels KERNELS = {
     REDUCERS(LIST_REDUCER)
     WIDENING_SUMS(LIST_WIDENING_SUM)
     LOCATORS(LIST_LOCATOR)
-    NARROW_INTEGERS(LIST_FIRST_LOCATOR, I32)
+    WIDENING_LOCATORS(LIST_FIRST_LOCATOR)
+    REPEATERS(LIST_REPEATER)
     ROUTERS(LIST_ROUTER)
     RANKERS(LIST_RANKER)
     CONVERSIONS(LIST_CONVERSIONS)

@@ -23,6 +23,7 @@ INLINE vec triple_vector(reducing r, int taps, const char *p, const ptrdiff_t *o
 
 INLINE void triple_of(reducing r, int taps, const sweep *given, row_ends ends) {
     sweep s = *given;
+    const vec divisor = divisor_of(r, &s);
     const int lanes = lanes_of(r.lanes), pair_size = 2 * size_of(r.source);
     const int64_t plain = (s.run - (ends.trail > 0)) / lanes, last = most(s.run - lanes, 0),
                   real = 2 * (s.run - last) - ends.trail;
@@ -37,14 +38,14 @@ INLINE void triple_of(reducing r, int taps, const sweep *given, row_ends ends) {
              dst += VECTOR_BYTES, src += lanes * pair_size) {
             __asm__("" : "+r"(src));
             UNROLLED for (int j = taps > 1; j < taps; j++) prefetch(src + offsets[j], STREAM_AHEAD);
-            store_result(r, dst, divided(r, s.divisor, triple_vector(r, taps, src, offsets, NULL, &carried)));
+            store_result(r, dst, divided(r, divisor, triple_vector(r, taps, src, offsets, NULL, &carried)));
         }
         if (plain * lanes == s.run) continue;
         src = at.src + last * pair_size;
         __asm__("" : "+r"(src));
         if (last != plain * lanes) carried = element_before(r, taps, src, offsets);
         store_result(r, at.dst + last * size_of(r.lanes),
-                     divided(r, s.divisor, triple_vector(r, taps, src, offsets, last_real, &carried)));
+                     divided(r, divisor, triple_vector(r, taps, src, offsets, last_real, &carried)));
     }
 }
 

@@ -1,0 +1,206 @@
+/* Scatters one value at a time. */
+#include "scatter.h"
+
+#define ZERO_AHEAD 2048 /* bytes cleared beyond an index that calls for it */
+#define FETCH_AHEAD                                                                                                    \
+    4096 /* bytes beyond the cleared ones that are fetched meanwhile, so that clearing them doesn't wait */
+#define LONG_CLEARING 16384 /* bytes that would leave L1 anyway, and that memset clears sooner */
+
+_Noreturn void reject(worker *w, const band *b, int64_t index) {
+    fail(w, (uint64_t)index < (uint64_t)b->plane ? FP_STRAY_INDEX : FP_BAD_INDEX, index);
+}
+
+/* With plain stores, which leave the lines in L1; memset's string instruction may not. */
+void zero_until(worker *w, band *b, uint64_t end) {
+    char *const first = b->data + b->zeroed * b->pixel_bytes;
+    const int64_t bytes = (end - b->zeroed) * b->pixel_bytes;
+    if (bytes >= w->vector_bytes && bytes < LONG_CLEARING)
+        w->kernels->fill_rows(first, 1, 0, bytes, 0);
+    else if (bytes)
+        memset(first, 0, bytes);
+    b->zeroed = end;
+}
+
+/* For a place past the cleared ones, so one comparison guards both the bounds and the clearing. */
+static __attribute__((noinline)) uint64_t reach_place(worker *w, band *b, uint64_t place) {
+    if (place >= (uint64_t)b->size) reject(w, b, (int64_t)(place + b->start));
+    zero_until(w, b, least(b->size, place + 1 + ZERO_AHEAD / b->pixel_bytes));
+    return b->zeroed;
+}
+
+typedef struct {
+    fp_type type; /* floats are added, and bits are put */
+    int index_size;
+} scattering;
+
+INLINE void land(fp_type type, char *cell, const char *value) {
+    if (type == FP_F32) {
+        float a, b;
+        memcpy(&a, cell, 4), memcpy(&b, value, 4), a += b, memcpy(cell, &a, 4);
+    } else if (type == FP_F64) {
+        write_bits(8, cell, real_bits(type, read_real(type, cell) + read_real(type, value)));
+    } else {
+        memcpy(cell, value, size_of(type));
+    }
+}
+
+/* Rows that only this band reads. An index into another band is a stray. */
+INLINE void scatter_own(scattering k, bool one_channel, worker *w, band *b, const char *values, const char *indices,
+                        int64_t pixels) {
+    const int size = size_of(k.type);
+    const int64_t pixel_bytes = one_channel ? size : b->pixel_bytes, group_bytes = b->group_bytes;
+    const uint64_t start = b->start;
+#define FOLLOW(i)                                                                                                      \
+    do {                                                                                                               \
+        const uint64_t place = read_signed(k.index_size, indices + (i) * k.index_size) - start;                        \
+        if (RARELY(place >= zeroed)) zeroed = reach_place(w, b, place);                                                \
+        land(k.type, cells + place * pixel_bytes + (one_channel ? 0 : channel[i]), values + (i) * size);               \
+    } while (0)
+    for (int64_t batch; pixels; pixels -= batch) {
+        /* Clearing keeps pace with the values, so that it is seldom an index that calls for it. */
+        batch = least(pixels, b->batch);
+        zero_until(w, b, least(b->size, b->zeroed + b->batch_reach));
+        uint64_t zeroed = b->zeroed;
+        uintptr_t ahead = (uintptr_t)b->data + zeroed * pixel_bytes + FETCH_AHEAD;
+        char *const cells = b->data;
+        const int64_t *channel = b->channel_offsets;
+        const char *const end = values + batch * pixel_bytes;
+        for (; end - values >= GROUP * size;
+             values += GROUP * size, indices += GROUP * k.index_size, channel += GROUP) {
+            prefetch((const void *)ahead, 0), prefetch((const void *)ahead, 64), ahead += group_bytes;
+            _Pragma("GCC unroll 8") for (int i = 0; i < GROUP; i++) FOLLOW(i);
+        }
+        for (; values < end; values += size, indices += k.index_size, channel++) FOLLOW(0);
+    }
+#undef FOLLOW
+}
+
+/* Each has a function to itself, or its loop's variables are spilled. */
+typedef void own_scatter(worker *w, band *b, const char *values, const char *indices, int64_t pixels);
+#define OWN_SCATTER(type, index_size)                                                                                  \
+    static __attribute__((noinline)) void own_##type##_##index_size(worker *w, band *b, const char *values,            \
+                                                                    const char *indices, int64_t pixels) {             \
+        if (b->channels == 1)                                                                                          \
+            scatter_own((scattering){FP_##type, index_size}, true, w, b, values, indices, pixels);                     \
+        else                                                                                                           \
+            scatter_own((scattering){FP_##type, index_size}, false, w, b, values, indices, pixels);                    \
+    }
+#define SCATTERED(F) F(U8) F(U16) F(U32) F(U64) F(F32) F(F64)
+#define DEFINE_OWN(type) OWN_SCATTER(type, 4) OWN_SCATTER(type, 8)
+#define LIST_OWN(type) [FP_##type] = {own_##type##_4, own_##type##_8},
+SCATTERED(DEFINE_OWN)
+static own_scatter *const own_scatters[FP_TYPES][2] = {SCATTERED(LIST_OWN)};
+
+void follow_own(worker *w, const scatter_job *job, band *b, const char *values, const char *indices, int64_t pixels) {
+    own_scatters[job->type][job->indices.type == FP_I64](w, b, values, indices, pixels);
+}
+
+/* Rows that a neighbouring band reads too. Between them they own the indices in `allowed`. */
+INLINE void scatter_shared(scattering k, worker *w, band *b, const char *values, const char *indices, int64_t pixels,
+                           range allowed) {
+    const int size = size_of(k.type);
+    char elsewhere[8] = {0};
+    for (; pixels; pixels--) {
+        for (int64_t c = 0; c < b->channels; c++, values += size, indices += k.index_size) {
+            const int64_t index = read_signed(k.index_size, indices);
+            if (RARELY(index < allowed.first || index >= allowed.last)) reject(w, b, index);
+            const uint64_t mine = -(uint64_t)((uint64_t)(index - b->start) < (uint64_t)b->size),
+                           place = (index - b->start) & mine;
+            if (RARELY(place >= b->zeroed)) reach_place(w, b, place);
+            const uintptr_t cell = (uintptr_t)(b->data + place * b->pixel_bytes + c * size);
+            land(k.type, (char *)((cell & mine) | ((uintptr_t)elsewhere & ~mine)), values);
+        }
+    }
+}
+
+/* Whole planes that are already cleared. */
+INLINE void scatter_cleared(scattering k, bool one_channel, worker *w, const scatter_job *job) {
+    const int size = size_of(k.type);
+    const int64_t channels = one_channel ? 1 : job->b.channels, count = job->pixels[1] * channels,
+                  planes = job->planes.count;
+    const ptrdiff_t cell_step = job->planes.src, value_step = job->value_planes.src, index_step = job->index_planes.src;
+    const uint64_t places = job->b.size;
+    char *cells = job->b.data;
+    const char *values = job->values.data, *indices = job->indices.data;
+    for (int64_t plane = 0; plane < planes; plane++, cells += cell_step, values += value_step, indices += index_step) {
+        for (int64_t i = 0, c = 0; i < count; i++, c = c + 1 < channels ? c + 1 : 0) {
+            const uint64_t place = read_signed(k.index_size, indices + i * k.index_size);
+            if (RARELY(place >= places)) reject(w, &job->b, (int64_t)place);
+            land(k.type, cells + (place * channels + (one_channel ? 0 : c)) * size, values + i * size);
+        }
+    }
+}
+
+INLINE void scatter_planes(scattering k, worker *w, const scatter_job *job) {
+    if (job->b.zeroed && job->b.size == job->b.plane && job->pixels[1] < job->b.batch / 4 && !w->math->routes) {
+        if (job->b.channels == 1)
+            scatter_cleared(k, true, w, job);
+        else
+            scatter_cleared(k, false, w, job);
+        return;
+    }
+    for (int64_t plane = 0; plane < job->planes.count; plane++) {
+        band b = job->b;
+        b.data += plane * job->planes.src;
+        const char *values = job->values.data + plane * job->value_planes.src,
+                   *indices = job->indices.data + plane * job->index_planes.src;
+        for (int part = 0; part < 3; part++) {
+            const int64_t pixels = job->pixels[part];
+            if (part != 1)
+                scatter_shared(k, w, &b, values, indices, pixels, job->allowed[part]);
+            else if (w->math->routes && b.pixel_bytes >= w->vector_bytes)
+                route_own(w, job, &b, values, indices, job->pixels[0], pixels);
+            else
+                follow_own(w, job, &b, values, indices, pixels);
+            values += pixels * b.channels * size_of(k.type), indices += pixels * b.channels * k.index_size;
+        }
+        if (b.zeroed < (uint64_t)b.size) zero_until(w, &b, b.size);
+    }
+}
+
+INLINE void scatter_as(fp_type type, worker *w, const scatter_job *job) {
+    if (job->indices.type == FP_I32)
+        scatter_planes((scattering){type, 4}, w, job);
+    else
+        scatter_planes((scattering){type, 8}, w, job);
+}
+
+/* For whole float64 planes in which very many values may meet: each addition's error is kept, and added at the end. */
+static void scatter_compensated(worker *w, const scatter_job *job) {
+    const band *b = &job->b;
+    const int64_t cells = b->size * b->channels;
+    const int index_size = size_of(job->indices.type);
+    double *errors = TAKE(w, double, cells);
+    for (int64_t plane = 0; plane < job->planes.count; plane++) {
+        char *sums = memset(b->data + plane * job->planes.src, 0, 8 * cells);
+        memset(errors, 0, 8 * cells);
+        for (int64_t i = 0; i < job->pixels[1] * b->channels; i++) {
+            const int64_t index =
+                read_signed(index_size, job->indices.data + plane * job->index_planes.src + i * index_size);
+            if ((uint64_t)index >= (uint64_t)b->size) reject(w, b, index);
+            const int64_t cell = index * b->channels + i % b->channels;
+            const double old = read_real(FP_F64, sums + 8 * cell);
+            const double value = read_real(FP_F64, job->values.data + plane * job->value_planes.src + 8 * i);
+            const double sum = old + value, added = sum - old;
+            if (isfinite(sum)) errors[cell] += (old - (sum - added)) + (value - added);
+            write_bits(8, sums + 8 * cell, real_bits(FP_F64, sum));
+        }
+        for (int64_t cell = 0; cell < cells; cell++) land(FP_F64, sums + 8 * cell, (const char *)&errors[cell]);
+    }
+}
+
+void follow_indices(worker *w, const scatter_job *job) {
+    switch (job->type) {
+    case FP_F32: scatter_as(FP_F32, w, job); break;
+    case FP_F64:
+        if (w->math->one_by_one)
+            scatter_compensated(w, job);
+        else
+            scatter_as(FP_F64, w, job);
+        break;
+    case FP_U8: scatter_as(FP_U8, w, job); break;
+    case FP_U16: scatter_as(FP_U16, w, job); break;
+    case FP_U32: scatter_as(FP_U32, w, job); break;
+    default: scatter_as(FP_U64, w, job);
+    }
+}

@@ -1,0 +1,58 @@
+/* Tiles that follow indices: the gradient of maxima, unpooling, and its gradient.
+ *
+ * The axes are those of whole planes, then the pooled ones in their logical order, then maybe channels. A scatter's
+ * tile owns a band of rows of its planes, so it needs no atomics, and takes the values in row-major order, so the
+ * result is the same for any bands. Every index is checked where it is used. */
+#ifndef FASTPOOL_SCATTER_H
+#define FASTPOOL_SCATTER_H
+
+#include "engine.h"
+
+#define GROUP 8 /* values between prefetches */
+
+INLINE int first_pooled_axis(const worker *w) {
+    int a = 0;
+    while (!w->plan->axis[a].weight) a++;
+    return a;
+}
+
+INLINE box index_planes(worker *w, const span *spans, side which, int axis, loop *planes) {
+    box b = input_box(w, FP_SECOND, spans, which);
+    if (b.type == FP_U64) b.type = FP_I64; /* the upper half turns negative, and is as bad as before */
+    return as_rows(w, b.type == FP_I32 ? b : converted(w, b, FP_I64), axis, false, planes);
+}
+
+/* One plane's band. Places count pixels from its start. */
+typedef struct {
+    char *data;
+    int64_t start, size, plane, channels, pixel_bytes;
+    uint64_t zeroed;
+    int64_t batch, batch_reach;     /* so many pixels of values reach about so many more of the result */
+    const int64_t *channel_offsets; /* within its pixel, of each value of a batch */
+    int64_t group_bytes;            /* of the result, for each GROUP of values */
+} band;
+
+/* A band's pixels of values: those shared with the band before, its own, and those shared with the one after. */
+typedef struct {
+    band b;
+    box values, indices;
+    loop value_planes, index_planes, planes;
+    int64_t pixels[3];
+    range allowed[3];
+    const span *spans;
+    fp_type type; /* floats are added, and bits are put */
+} scatter_job;
+
+/* follow.c: one value at a time. */
+
+_Noreturn void reject(worker *w, const band *b, int64_t index);
+void zero_until(worker *w, band *b, uint64_t end);
+void follow_own(worker *w, const scatter_job *job, band *b, const char *values, const char *indices, int64_t pixels);
+void follow_indices(worker *w, const scatter_job *job);
+
+/* routes.c: a vector at a time. */
+
+void route_own(worker *w, const scatter_job *job, band *b, const char *values, const char *indices, int64_t done,
+               int64_t pixels);
+
+#endif
