@@ -10,7 +10,7 @@ COMPANIONS := fastpool/_dask.py fastpool/onnx.py fastpool/torch
 export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: demo build test test-peers bench report lint fuzz sanitize test-serial test-emulated test-neon test-no-avx \
-	wheel test-wheel clean
+	test-simde wheel test-wheel clean
 
 demo: build
 	PYTHONPATH=. "$(PY)" examples/demo.py
@@ -51,11 +51,14 @@ fuzz: $(VENV)/has-build $(VENV)/has-test
 test-serial: build
 	$(CHECK) .ci/serial
 
-# These need an x86-64 Debian or its like, with qemu-user and gcc-aarch64-linux-gnu.
-test-emulated: test-neon test-no-avx
+# These need an x86-64 Debian or its like, with qemu-user, gcc-aarch64-linux-gnu and libsimde-dev.
+test-emulated: test-neon test-no-avx test-simde
 
 test-neon: $(VENV)/has-build
 	$(CHECK) .ci/neon
+
+test-simde: build
+	$(CHECK) .ci/simde
 
 test-no-avx: wheel
 	$(CHECK) .ci/installed no-avx

@@ -42,7 +42,8 @@ def make_plan(
     recover: Callable[..., None] = raise_for,
 ) -> _core.Plan:
     isa, observer = runtime.isa, runtime.observer
-    kernel = " ".join([m.family.name, *["INDICES"] * m.indices, *dict.fromkeys(p.method.name for p in passes)]).lower()
+    ways = [name for name in ("indices", "routes", "seldom_meet") if getattr(m, name)]
+    kernel = " ".join([m.family.name, *ways, *dict.fromkeys(p.method.name for p in passes)]).lower()
     # Any byte but 0 is true, which only a plain maximum or minimum can ignore.
     as_bytes = m.family in (Family.MAX, Family.MIN, Family.SCATTER_PUT) and not m.indices and not m.has_nodata
     fields = {

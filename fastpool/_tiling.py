@@ -34,7 +34,7 @@ TOLERABLE, RUINOUS = 0.15, 0.8  # the share of work that halving a tile adds
 PIECE_TAPS = {Method.STENCIL: 256, Method.IN_PLACE: 256, Method.UNFOLD: 256, Method.SCAN: 1024, Method.SPREAD: 16384}
 PASS_TAPS = 4096
 SLACK = 256  # bytes: see include/engine/engine.h
-WORTH_TRIMMING = 32 << 10  # bytes that take as long to copy as two tiles take to set up
+
 _LOAD_EVERY_TAP = (Method.STENCIL, Method.LADDER, Method.MASKED, Method.TRIPLE, Method.IN_PLACE)
 SPARSE = 4096  # elements between taps that take longer to copy than a tile takes to set up
 
@@ -95,7 +95,7 @@ class Tiling:
 
     def _bytes(self) -> float:
         """About what a tile keeps in the cache. Input that is only streamed counts for little."""
-        extents, streamed = self._inputs(), 16 if len(self.passes) == 1 else 4
+        extents, streamed = self._inputs(), 8 if len(self.passes) == 1 else 4
         total = math.prod(extents) * (max(self.size, self.lane_size) if self.copies else self.size / streamed)
         if not self.passes:
             total = 0
@@ -172,9 +172,17 @@ class Tiling:
         return (inputs + outputs * (1 + sum(min(t, 16) for t in taps) // 4)) * self.lane_size * (1 + self.copies)
 
     def trim(self) -> tuple[int, int, int]:
-        """An axis, and the outputs along it at the array's start and end whose kernels would read past those."""
+        """An axis, and the outputs along it at the array's start and end whose kernels would read past those.
+
+        A small tile is copied sooner than another is set up.
+        """
         a = next((a for a, axis in enumerate(self.axes[: self.row + 1]) if axis.tile > 1), None)
-        if a is None or self.copies or not self.passes or math.prod(self._inputs()) * self.size < WORTH_TRIMMING:
+        if (
+            a is None
+            or self.copies
+            or not self.passes
+            or math.prod(self._inputs()) * self.size < self.budget.thread // 3
+        ):
             return 0, 0, 0
         method, row, w = self.passes[0].method, self.axes[self.row].window, self.axes[a].window
         pixel = math.prod(axis.window.length for axis in self.axes[self.row + 1 :])

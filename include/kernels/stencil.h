@@ -91,24 +91,29 @@ INLINE void halve(reducing r, const sweep *s) {
     }
 }
 
+INLINE vec extended(reducing r, const char *src, const ptrdiff_t *offsets, const char *dst) {
+    __asm__("" : "+r"(src));
+    const vec more = combine_taps(r, load_tap(r, src), src, offsets, 1, EXTEND_TAPS - 1);
+    return combine_two_more(r.op, r.lanes, more, enter(r.op, r.lanes, v_load(dst)),
+                            load_tap(r, src + offsets[EXTEND_TAPS - 1]));
+}
+
 /* Combines EXTEND_TAPS more taps into dst. */
 INLINE void extend(reducing r, const sweep *given) {
-    const sweep s = *given;
+    sweep s = *given;
     const vec divisor = divisor_of(r, &s);
     ptrdiff_t offsets[EXTEND_TAPS];
     UNROLLED for (int j = 0; j < EXTEND_TAPS; j++) offsets[j] = s.offsets[j] - s.offsets[0];
-    const int lanes = lanes_of(r.lanes), size = size_of(r.lanes);
-    const int64_t last = most(s.run - lanes, 0);
+    s.src += s.offsets[0];
+    const int64_t before_last = most(s.run - lanes_of(r.lanes), 0);
     FOR_LINES (at, s) {
         /* The last vector may overlap the one before, so it is read before that one is written. */
-        const vec at_last = v_load(at.dst + last * size);
-        FOR_VECTORS (i, s.run, lanes) {
-            const char *src = at.src + s.offsets[0] + i * size_of(r.source);
-            __asm__("" : "+r"(src));
-            const vec before = enter(r.op, r.lanes, i == last ? at_last : v_load(at.dst + i * size));
-            const vec more = combine_taps(r, load_tap(r, src), src, offsets, 1, EXTEND_TAPS - 1);
-            const vec all = combine_two_more(r.op, r.lanes, more, before, load_tap(r, src + offsets[EXTEND_TAPS - 1]));
-            store_result(r, at.dst + i * size, divided(r, divisor, all));
-        }
+        char *const last = at.dst + before_last * size_of(r.lanes), was_last[VECTOR_BYTES];
+        v_store(was_last, v_load(last));
+        const char *src = at.src;
+        for (char *dst = at.dst; dst < last; dst += VECTOR_BYTES, src += lanes_of(r.lanes) * size_of(r.source))
+            store_result(r, dst, divided(r, divisor, extended(r, src, offsets, dst)));
+        store_result(r, last,
+                     divided(r, divisor, extended(r, at.src + before_last * size_of(r.source), offsets, was_last)));
     }
 }

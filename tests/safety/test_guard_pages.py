@@ -27,6 +27,10 @@ RARE = [
     (4, 4, 0, 1),
     (4, 2, "same", 1),
     (5, 3, 2, 1),
+    (5, 1, 2, 1),
+    (3, 2, ((0, 2), (0, 2)), 1),
+    (3, 1, (1, 2), (1, 2)),
+    ((1, 12), (1, 12), (0, 6), 1),
     (3, 1, 2, 2),
     (3, 2, 2, 2),
     ((1, 19), 1, "same", 1),
@@ -63,8 +67,13 @@ def calls(rng, x, window):
         yield fastpool.local_response_norm, [x], {"size": 5}
         yield fastpool.local_response_norm_backward, [x, x], {"size": 4}
         yield fastpool.max_pool2d_backward, [y, x], sliding
+        yield (
+            (lambda y, x, indices, **options: fastpool.max_pool2d_backward(y, x, indices=indices, **options)),
+            [y, x, indices],
+            sliding,
+        )
         yield fastpool.avg_pool2d_backward, [y, x], sliding
-        yield fastpool.adaptive_avg_pool2d_backward, [y, x], {}
+        yield fastpool.adaptive_avg_pool2d_backward, [choose(rng, [y, y[..., :1].copy(), y[..., :1, :1].copy()]), x], {}
         yield fastpool.fractional_max_pool2d_backward, [y, x, indices], {}
         yield fastpool.max_unpool2d_backward, [x, indices], {}
 
@@ -88,7 +97,7 @@ def large_arrays(rng):
     """Many tiles, the last of which ends at the page; few channels; gaps between elements."""
     for dtype in DTYPES:
         for _ in repeats(4):
-            shape = choose(rng, [(1, 1, 150, 260), (1, 3, 50, 130), (2, 70, 12, 12), (3, 4, 1, 900)])
+            shape = choose(rng, [(1, 1, 150, 260), (1, 3, 50, 130), (2, 70, 12, 12), (1, 40, 6, 60), (3, 4, 1, 900)])
             shape = (*shape[:3], shape[3] + int(rng.integers(4)))
             yield make(rng, shape, dtype, rng.random() < 0.5, choose(rng, [1, 1, 1, 2]))
 

@@ -1,0 +1,165 @@
+"""The methods that only some geometries reach, each shown to have run."""
+
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+
+import fastpool
+from fastpool._inspect import small_tiles, traced
+from tests import reference
+from tests.arrays import DTYPES, FLOATS, arrange, choose, random_array
+from tests.cases import ROUNDINGS, flip, repeats
+from tests.checks import assert_same_bits, check
+
+HALVES = FLOATS[:2]
+
+
+def methods_of(name, *args, **options):
+    """Check a call, and return the words that name the kernels it ran."""
+    with traced() as runs:
+        check(name, *args, **options)
+    return {word for run in runs for word in run.kernel.split()}
+
+
+def image(rng, dtype, channels, layout, widths=(4, 150)):
+    shape = (choose(rng, [1, 2]), channels, rng.integers(6, 24), rng.integers(*widths))
+    return arrange(rng, random_array(rng, shape, dtype, special=flip(rng, 0.3)), layout)
+
+
+def edges(rng, most):
+    return tuple(tuple(int(side) for side in rng.integers(most + 1, size=2)) for _ in range(2))
+
+
+@pytest.mark.parametrize("dtype", DTYPES[1:], ids=str)
+@pytest.mark.parametrize(
+    ("method", "kernel", "stride", "channels", "layout"),
+    [
+        ("masked", 3, 1, 3, "c"),
+        ("masked", 3, 1, 2, "channels_last"),
+        ("ladder", 3, 1, 67, "channels_last"),
+        ("ladder", 5, 1, 2, "c"),
+        ("triple", 3, 2, 3, "c"),
+    ],
+)
+def test_small_windows_with_any_padding(rng, dtype, method, kernel, stride, channels, layout):
+    ran = set()
+    for _ in repeats(4):
+        x = image(rng, dtype, channels, layout, (6, 12) if channels > 3 else (40, 150))
+        geometry = kernel, stride, edges(rng, kernel // 2)
+        ran |= methods_of(choose(rng, ["max_pool", "min_pool"]), x, *geometry, axes=(2, 3), ceil_mode=flip(rng))
+        ran |= methods_of("avg_pool2d", x, *geometry, count_include_pad=flip(rng))
+    assert method in ran
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("stride", [1, 2])
+def test_indices_from_rows_in_place(rng, dtype, stride):
+    ran = set()
+    for _ in repeats(6):
+        x, kernel = image(rng, dtype, 2, "c", (200, 300)), choose(rng, [2, 3, (2, 3)])
+        options = {"dilation": choose(rng, [1, 1, 2]), "axes": (2, 3), "return_indices": True}
+        ran |= methods_of(choose(rng, ["max_pool", "min_pool"]), x, kernel, stride, edges(rng, 1), **options)
+    assert "in_place" in ran
+
+
+@pytest.mark.parametrize("dtype", HALVES, ids=str)
+@pytest.mark.parametrize("name", ["max_pool", "min_pool"])
+def test_every_half_float_is_located_bit_for_bit(rng, dtype, name):
+    bits = np.arange(2**16, dtype=np.uint16)
+    with np.errstate(invalid="ignore"):
+        for pairs in bits.repeat(2), np.stack([bits, np.roll(bits, 1)], 1), np.stack([bits, bits ^ 0x8000], 1):
+            check(name, pairs.ravel().view(dtype), 2, return_indices=True)
+        check(name, rng.permutation(bits).view(dtype).reshape(256, 256), 7, 3, return_indices=True)
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u8"])
+@pytest.mark.parametrize("bits", [8, 45, 46, 47, 48, 49, 50, 51, 53])
+def test_64_bit_integers_either_side_of_what_a_float64_sums_exactly(rng, dtype, bits):
+    x = (2**bits - rng.integers(1, 4, (3, 30, 40))).astype(dtype)
+    if dtype == "i8":
+        x[1] *= -1
+    x[2, :20] = rng.integers(0, 9, (20, 40))
+    for rounding in ROUNDINGS:
+        check("avg_pool2d", x, (3, 5), 2, 1, count_include_pad=flip(rng), rounding=rounding)
+    check("sum_pool", x, (3, 5))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2"])
+@pytest.mark.parametrize("taps", [2, 4, 8, 32, 64, 128])
+def test_integer_averages_of_a_power_of_two(rng, dtype, taps):
+    limits = np.iinfo(dtype)
+    for values in range(limits.min, limits.min + 3), range(-1, 2), range(limits.max - 2, limits.max + 1):
+        check("avg_pool1d", rng.choice(values, 300 * taps).astype(dtype), taps)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize(("channels", "layout"), [(5, "c"), (2, "channels_last")])
+def test_gradients_of_wide_averages(rng, dtype, channels, layout):
+    ran = set()
+    for _ in repeats(4):
+        x = image(rng, dtype, 8 * channels if layout == "c" else channels, layout, (100, 150))
+        kernel, stride = (2, choose(rng, [40, 45])), (choose(rng, [1, 2, 3]), choose(rng, [20, 40, 50]))
+        y = reference.avg_pool2d(x, kernel, stride)
+        ran |= methods_of(
+            "avg_pool2d_backward", arrange(rng, random_array(rng, y.shape, dtype), layout), x, kernel, stride
+        )
+        for size in 1, (3, 2):
+            y = random_array(rng, reference.adaptive_max_pool2d(x, size).shape, dtype)
+            ran |= methods_of("adaptive_avg_pool2d_backward", y, x)
+    assert "repeat" in ran
+
+
+def wide_pixels(rng, dtype, geometry):
+    x = image(rng, dtype, choose(rng, [32, 47, 64]), "channels_last", (40, 50))
+    y, indices = reference.max_pool2d(x, *geometry, return_indices=True)
+    indices = indices.astype(choose(rng, [np.int32, np.int64]))
+    return x, *(arrange(rng, a, "channels_last") for a in (random_array(rng, y.shape, dtype), indices))
+
+
+@pytest.mark.parametrize("dtype", FLOATS[2:], ids=str)
+def test_wide_pixels_are_routed(rng, dtype):
+    ran = set()
+    for geometry in (2, 2, 0), (3, 2, 1), ((1, 2), 1, (0, 1)), ((3, 2), (2, 1), 1):
+        x, grad, indices = wide_pixels(rng, dtype, geometry)
+        ran |= methods_of("max_pool2d_backward", grad, x, *geometry, indices=indices)
+        check("max_unpool2d", grad, indices, *geometry, x.shape[2:])
+    assert "routes" in ran
+
+
+@pytest.mark.parametrize("stray", [0, 2**32 + 45, -1])
+def test_an_index_that_is_no_tap_of_its_routed_window(rng, isa, stray):
+    x, grad, indices = wide_pixels(rng, np.float32, (2, 2, 0))
+    indices = arrange(rng, indices.astype(np.int64), "channels_last")
+    indices[0, -1, 1, 5] = stray if stray < 2**32 else indices[0, -1, 1, 5] + 2**32
+    outcome = pytest.raises(IndexError, match=str(indices[0, -1, 1, 5])) if stray else nullcontext()
+    with traced() as runs, outcome:
+        actual = fastpool.max_pool2d_backward(grad, x, 2, indices=indices)
+        np.testing.assert_allclose(actual, reference.max_pool2d_backward(grad, x, 2, indices=indices), atol=1e-5)
+    assert "routes" in runs[0].kernel
+
+
+@pytest.mark.parametrize("dtype", HALVES, ids=str)
+@pytest.mark.parametrize("cells", [1, 7, 400, 4096])
+@pytest.mark.parametrize("layout", ["c", "channels_last"])
+def test_half_floats_that_meet_in_a_cell_are_rounded_once(rng, dtype, cells, layout):
+    grad = arrange(rng, random_array(rng, (2, 3, 32, 32), dtype), layout)
+    indices = arrange(rng, rng.integers(cells, size=grad.shape), layout)
+    assert "seldom_meet" in methods_of("max_pool2d_backward", grad, (2, 3, 64, 64), 2, indices=indices)
+
+
+@pytest.mark.parametrize("layout", ["c", "channels_last"])
+def test_sums_have_the_same_bits_at_any_thread_count(rng, isa, layout):
+    x = arrange(rng, rng.normal(size=(2, 9, 37, 50)).astype(np.float32), layout)
+    with small_tiles():
+        for geometry in (3, 1, 1), (5, 1, 2), (3, 2, 1):
+            alone, *others = (fastpool.avg_pool2d(x, *geometry, threads=threads) for threads in (1, 2, 3))
+            for other in others:
+                assert_same_bits(other, alone)
+
+
+@pytest.mark.parametrize("layout", ["c", "channels_last"])
+def test_a_large_result_starts_on_a_cache_line(rng, layout):
+    for width in range(100, 108):
+        x = arrange(rng, np.zeros((1, 3, 64, width), np.float32), layout)
+        assert all(part.ctypes.data % 64 == 0 for part in fastpool.max_pool2d(x, 1, return_indices=True))
