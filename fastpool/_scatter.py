@@ -78,7 +78,10 @@ def _pays_to_route(axes: Sequence[Axis], windows: Sequence[Window], size: int) -
     """Whether offering a vector of values to each tap, two cycles each, beats following each value in three."""
     lanes, taps = VECTOR_BYTES[runtime.isa] // size, math.prod(w.kernel for w in windows)
     channels = math.prod(axis.window.count for axis in axes[row_of(axes) + 1 :])
-    regular = all(w.kind == Kind.REGULAR and w.span <= w.length and w.before < w.span for w in windows)
+    regular = all(
+        w.kind == Kind.REGULAR and max(w.span, w.stride) <= w.length and max(w.before, w.overhang) < w.span
+        for w in windows
+    )
     fits_lanes = size >= 4 and 1 < math.prod(w.length for w in windows) < 2**30
     filled = channels / ceil_div(channels, lanes) if channels >= lanes else 0
     return regular and fits_lanes and taps <= 1.25 * filled and channels * windows[-1].count >= ROUTED_ROW

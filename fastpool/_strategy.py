@@ -22,6 +22,7 @@ LOAD = 0.6  # a tap's share of a vector of results
 PASS = 3  # storing a pass's vector and setting up its loops, in taps
 SCAN_OVERLAP = 6  # windows per element from which a scan's three loads and two stores beat loading every tap
 NETWORK_TAPS = 512  # up to here a sorting network, n log(n)**2 per vector, beats selecting in each window
+REPEAT_TAPS = 64  # a longer chain of float32 additions could pass the error bound
 SHUFFLE_BYTES = 16
 
 
@@ -92,7 +93,7 @@ def _row_method(axes: Sequence[Axis], m: Math, lanes: int) -> Method:
     if pixel >= 2 * lanes:  # so many channels fill vectors by themselves
         return Method.STENCIL
     costs = _row_costs(w, pixel, m.lanes.size, lanes)
-    if m.gradient and pixel <= lanes and w.dilation == 1 and w.count > w.length:
+    if m.gradient and pixel <= lanes and w.dilation == 1 and w.count > w.length and w.most_taps <= REPEAT_TAPS:
         runs = w.length * (1 if w.kind == Kind.ADJOINT and w.kernel % w.stride == 0 else 2)
         listing = (
             100 * runs * math.log2(1 + w.count / runs) / min(256, math.prod(axis.window.length for axis in axes[:row]))

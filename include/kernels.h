@@ -2,7 +2,8 @@
  *
  * Kernels load and store whole vectors, at any alignment. A run of at least one vector is never overstepped: its last
  * vector steps back over finished elements. A shorter run is read and written as one whole vector, for which the
- * caller must have room. Sources and destinations don't overlap unless a kernel says that they may. */
+ * caller must have room. Sources and destinations don't overlap.
+ * A kernel's own contract may say otherwise. */
 #ifndef FASTPOOL_KERNELS_H
 #define FASTPOOL_KERNELS_H
 
@@ -86,8 +87,9 @@ typedef struct {
     int64_t count;
 } spread_rows;
 
-/* `total` windows, in bytes. Their list has whole groups of SPREAD_WINDOWS, and repeats every `step` bytes of the
- * source. Unless all end in the same vector, after their first, reads up to SPREAD_MASKED bytes from the start of each.
+/* `total` windows, in bytes. If their list is shorter, it has whole groups of SPREAD_WINDOWS and repeats every `step`
+ * bytes of the source. Unless all end in the same vector, after their first, reads up to SPREAD_MASKED bytes from the
+ * start of each.
  */
 typedef struct {
     char *dst;

@@ -15,34 +15,56 @@
 #define INLINE static inline __attribute__((always_inline))
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
 
-INLINE int size_of(fp_type t) {
-    return t <= FP_I8                           ? 1
-           : t <= FP_I16                        ? 2
-           : t <= FP_I32                        ? 4
-           : t <= FP_I64                        ? 8
-           : t <= FP_BF16 || t >= FP_F16_BITS   ? 2
-           : t == FP_F32 || t == FP_F32_SQUARED ? 4
-                                                : 8;
-}
-INLINE bool is_float(fp_type t) { return t >= FP_F16; }
-INLINE bool is_half(fp_type t) { return t == FP_F16 || t == FP_BF16; }
-INLINE bool is_signed(fp_type t) { return t == FP_I8 || t == FP_I16 || t == FP_I32 || t == FP_I64; }
-INLINE fp_type signed_of(int size) { return size == 1 ? FP_I8 : size == 2 ? FP_I16 : size == 4 ? FP_I32 : FP_I64; }
-INLINE fp_type unsigned_of(int size) { return size == 1 ? FP_U8 : size == 2 ? FP_U16 : size == 4 ? FP_U32 : FP_U64; }
-INLINE int fraction_bits(fp_type t) {
-    return t == FP_F16 || t == FP_F16_BITS ? 10 : size_of(t) == 2 ? 7 : t == FP_F32 ? 23 : 52;
-}
+typedef struct {
+    int size, fraction_bits;
+    bool is_signed, is_half;
+    uint64_t sign_bit, lowest, highest; /* the last two are infinities, for floats */
+} type_facts;
 
-INLINE uint64_t sign_bit(fp_type t) { return (uint64_t)1 << (8 * size_of(t) - 1); }
-INLINE uint64_t all_bits(fp_type t) { return sign_bit(t) | (sign_bit(t) - 1); }
+#define SIGN_OF(size) ((uint64_t)1 << (8 * size - 1))
+#define UNSIGNED_FACTS(size) {size, 0, false, false, SIGN_OF(size), 0, 2 * SIGN_OF(size) - 1}
+#define SIGNED_FACTS(size) {size, 0, true, false, SIGN_OF(size), SIGN_OF(size), SIGN_OF(size) - 1}
+#define FLOAT_FACTS(size, fraction, is_half)                                                                           \
+    {size,                                                                                                             \
+     fraction,                                                                                                         \
+     false,                                                                                                            \
+     is_half,                                                                                                          \
+     SIGN_OF(size),                                                                                                    \
+     2 * SIGN_OF(size) - (1ull << fraction),                                                                           \
+     SIGN_OF(size) - (1ull << fraction)}
+
+static const type_facts FACTS[FP_TYPES] = {
+    [FP_BOOL] = UNSIGNED_FACTS(1),
+    [FP_U8] = UNSIGNED_FACTS(1),
+    [FP_I8] = SIGNED_FACTS(1),
+    [FP_U16] = UNSIGNED_FACTS(2),
+    [FP_I16] = SIGNED_FACTS(2),
+    [FP_U32] = UNSIGNED_FACTS(4),
+    [FP_I32] = SIGNED_FACTS(4),
+    [FP_U64] = UNSIGNED_FACTS(8),
+    [FP_I64] = SIGNED_FACTS(8),
+    [FP_F16] = FLOAT_FACTS(2, 10, true),
+    [FP_BF16] = FLOAT_FACTS(2, 7, true),
+    [FP_F32] = FLOAT_FACTS(4, 23, false),
+    [FP_F64] = FLOAT_FACTS(8, 52, false),
+    [FP_F32_SQUARED] = FLOAT_FACTS(4, 23, false),
+    [FP_F64_SQUARED] = FLOAT_FACTS(8, 52, false),
+    [FP_F16_BITS] = FLOAT_FACTS(2, 10, false),
+    [FP_BF16_BITS] = FLOAT_FACTS(2, 7, false),
+};
+
+INLINE int size_of(fp_type t) { return FACTS[t].size; }
+INLINE bool is_float(fp_type t) { return t >= FP_F16; }
+INLINE bool is_half(fp_type t) { return FACTS[t].is_half; }
+INLINE bool is_signed(fp_type t) { return FACTS[t].is_signed; }
+INLINE fp_type unsigned_of(int size) { return FP_U8 + 2 * __builtin_ctz(size); }
+INLINE fp_type signed_of(int size) { return unsigned_of(size) + 1; }
+INLINE int fraction_bits(fp_type t) { return FACTS[t].fraction_bits; }
+INLINE uint64_t sign_bit(fp_type t) { return FACTS[t].sign_bit; }
+INLINE uint64_t all_bits(fp_type t) { return 2 * sign_bit(t) - 1; }
 INLINE uint64_t fraction_mask(fp_type t) { return ((uint64_t)1 << fraction_bits(t)) - 1; }
-/* The bits of the greatest and the least value: infinities, for floats. */
-INLINE uint64_t highest_bits(fp_type t) {
-    return is_float(t) ? (sign_bit(t) - 1) & ~fraction_mask(t) : is_signed(t) ? sign_bit(t) - 1 : all_bits(t);
-}
-INLINE uint64_t lowest_bits(fp_type t) {
-    return is_float(t) ? sign_bit(t) | highest_bits(t) : is_signed(t) ? sign_bit(t) : 0;
-}
+INLINE uint64_t highest_bits(fp_type t) { return FACTS[t].highest; }
+INLINE uint64_t lowest_bits(fp_type t) { return FACTS[t].lowest; }
 
 typedef enum { OP_MAX, OP_MIN, OP_SUM, OPS } reduce_op;
 

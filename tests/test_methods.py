@@ -10,7 +10,7 @@ from fastpool._inspect import small_tiles, traced
 from tests import reference
 from tests.arrays import DTYPES, FLOATS, arrange, choose, random_array
 from tests.cases import ROUNDINGS, flip, repeats
-from tests.checks import assert_same_bits, check
+from tests.checks import assert_close, assert_same_bits, check
 
 HALVES = FLOATS[:2]
 
@@ -163,3 +163,25 @@ def test_a_large_result_starts_on_a_cache_line(rng, layout):
     for width in range(100, 108):
         x = arrange(rng, np.zeros((1, 3, 64, width), np.float32), layout)
         assert all(part.ctypes.data % 64 == 0 for part in fastpool.max_pool2d(x, 1, return_indices=True))
+
+
+@pytest.mark.parametrize("stride", [(2**47, 1), (1, 2**47), (3, 2**20)])
+def test_unpooling_windows_may_lie_far_outside_the_result(stride):
+    x = np.ones((1, 2, 64, 8), np.float32)
+    indices = np.zeros(x.shape, np.int64) + np.arange(64)[:, None]
+    check("max_unpool2d", x, indices, 1, stride, output_size=(2, 65536), channels_last=True)
+
+
+def test_the_gradient_of_many_overlapping_averages_keeps_the_error_bound(isa):
+    count, kernel, stride = 4000, 64000, 16
+    grad, shape = np.full((1, count), 0.1, np.float32), (1, (count - 1) * stride + kernel)
+    places = np.arange(shape[1])
+    windows = np.minimum(places // stride, count - 1) - np.maximum((places - kernel) // stride, -1)
+    exact = windows[None] * float(grad[0, 0]) / kernel
+    assert_close(fastpool.avg_pool1d_backward(grad, shape, kernel, stride), exact, exact)
+
+
+@pytest.mark.parametrize("channels", [255, 257, 512, 513, 1100])
+def test_unpooling_pixels_of_many_channels(rng, channels):
+    x = rng.integers(1, 256, (2, 5, channels), np.uint8)
+    check("max_unpool1d", x, rng.integers(10, size=x.shape), 2, channels_last=True)

@@ -62,15 +62,18 @@ INLINE void scatter_own(scattering k, bool one_channel, worker *w, band *b, cons
         zero_until(w, b, least(b->size, b->zeroed + b->batch_reach));
         uint64_t zeroed = b->zeroed;
         uintptr_t ahead = (uintptr_t)b->data + zeroed * pixel_bytes + FETCH_AHEAD;
-        char *const cells = b->data;
-        const int64_t *channel = b->channel_offsets;
-        const char *const end = values + batch * pixel_bytes;
-        for (; end - values >= GROUP * size;
-             values += GROUP * size, indices += GROUP * k.index_size, channel += GROUP) {
-            prefetch((const void *)ahead, 0), prefetch((const void *)ahead, 64), ahead += group_bytes;
-            _Pragma("GCC unroll 8") for (int i = 0; i < GROUP; i++) FOLLOW(i);
+        char *cells = b->data;
+        for (int64_t left = batch * pixel_bytes / size; left > 0;
+             left -= 2 * BATCH, cells += 2 * BATCH * size * !one_channel) {
+            const int64_t *channel = b->channel_offsets;
+            const char *const end = values + least(left, 2 * BATCH) * size;
+            for (; end - values >= GROUP * size;
+                 values += GROUP * size, indices += GROUP * k.index_size, channel += GROUP) {
+                prefetch((const void *)ahead, 0), prefetch((const void *)ahead, 64), ahead += group_bytes;
+                _Pragma("GCC unroll 8") for (int i = 0; i < GROUP; i++) FOLLOW(i);
+            }
+            for (; values < end; values += size, indices += k.index_size, channel++) FOLLOW(0);
         }
-        for (; values < end; values += size, indices += k.index_size, channel++) FOLLOW(0);
     }
 #undef FOLLOW
 }

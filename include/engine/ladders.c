@@ -86,12 +86,13 @@ box ladder_along(worker *w, const reduction *r, uint64_t axes, const span *spans
     return run_sweeps(w, &p, r->lanes, to);
 }
 
-/* The second axis is the row, whose padding is within HEADROOM. */
+/* The second axis is the row. */
 box masked_pass(worker *w, const reduction *r, uint64_t axes, const span *spans, box src, const destination *to) {
-    if (!fits_ladder(spans, axes)) return padded_pass(w, r, axes, spans, src, to);
     const span *row = &spans[w->plan->row];
     const lattice l = lattice_of(row);
     const int64_t pixel = volume(w, src.dim, w->plan->row + 1), pixels = (row->count - 1) * l.stride + 1;
+    if (!fits_ladder(spans, axes) || most(l.lead, l.trail) * pixel * size_of(r->lanes) > HEADROOM)
+        return padded_pass(w, r, axes, spans, src, to);
     src = contiguous_rows(w, src);
     if ((l.lead && !src.headroom) || (l.trail && !src.roomy)) src = gathered(w, src);
     const ladder_pass pass = {r, {l.lead * pixel, l.trail ? (pixels - l.trail) * pixel : INT64_MAX}};

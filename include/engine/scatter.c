@@ -1,7 +1,6 @@
 /* Tiles of the gradient of maxima, and of unpooling. */
 #include "scatter.h"
 
-#define BATCH 256         /* values between clearings */
 #define SMALL_BAND 8192   /* bytes: such planes are cleared together, and share their loops */
 #define MOST_MEETINGS 256 /* in a plane, whose list is searched for each */
 
@@ -93,8 +92,8 @@ static bool scatter_in(worker *w, span *spans, fp_type lanes) {
                    .batch = ceil_div(BATCH, channels),
                    .group_bytes = (int64_t)fmin(128, GROUP * size_of(lanes) * spacing)};
     job.b.batch_reach = (int64_t)fmin((double)job.b.size, (double)job.b.batch * spacing);
-    int64_t *offsets = TAKE(w, int64_t, job.b.batch *channels);
-    for (int64_t i = 0; channels > 1 && i < job.b.batch * channels; i++)
+    int64_t *offsets = TAKE(w, int64_t, 2 * BATCH);
+    for (int64_t i = 0; channels > 1 && i < least(job.b.batch * channels, 2 * BATCH); i++)
         offsets[i] = i < channels ? i * size_of(lanes) : offsets[i - channels];
     job.b.channel_offsets = offsets;
     const int64_t band_bytes = job.b.size * job.b.pixel_bytes;

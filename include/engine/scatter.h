@@ -8,7 +8,8 @@
 
 #include "engine.h"
 
-#define GROUP 8 /* values between prefetches */
+#define BATCH 256 /* values between clearings, rounded up to whole pixels */
+#define GROUP 8   /* values between prefetches */
 
 INLINE int first_pooled_axis(const worker *w) {
     int a = 0;
@@ -28,7 +29,7 @@ typedef struct {
     int64_t start, size, plane, channels, pixel_bytes;
     uint64_t zeroed;
     int64_t batch, batch_reach;     /* so many pixels of values reach about so many more of the result */
-    const int64_t *channel_offsets; /* within its pixel, of each value of a batch */
+    const int64_t *channel_offsets; /* within its pixel, of a batch's first 2 * BATCH values */
     int64_t group_bytes;            /* of the result, for each GROUP of values */
 } band;
 

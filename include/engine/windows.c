@@ -1,4 +1,4 @@
-/* Where windows lie along one axis. Nothing else in the engine knows the kinds of window apart. */
+/* Where windows lie along one axis. */
 #include "engine.h"
 
 static int64_t reach(const fp_window *v) { return (v->kernel - 1) * v->dilation + 1; }

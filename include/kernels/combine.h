@@ -42,20 +42,43 @@ INLINE vec combine_pairs(reduce_op op, fp_type t, vec a, vec b) {
     return v_in_order(combine(op, t, v_evens(t, a, b), v_odds(t, a, b)));
 }
 
-/* What a reducing kernel is specialised for. */
+/* What a reducing kernel is specialised for. Its steps are functions of their own, so that the compiler prunes the
+ * other types from each once, and not again in every loop. Vectors are between `enter` and `leave`. */
 typedef struct {
     reduce_op op;
     fp_type source, lanes;
+    vec (*neutral)(void);
+    vec (*load)(const char *source);
+    vec (*reload)(const char *results);
+    vec (*keep)(vec v, vec kept); /* neutral where `kept` has no bits */
+    vec (*combine)(vec a, vec b);
+    vec (*combine_two_more)(vec so_far, vec a, vec b);
+    vec (*combine_pairs)(vec a, vec b);
+    void (*store)(char *results, vec v);
     bool divides;
 } reducing;
 
-INLINE vec load_tap(reducing r, const char *p) {
-    vec v = load_as(r.lanes, r.source, p);
-    if (loses_nan(r.op, r.lanes)) V_HOLD(v);
-    return enter(r.op, r.lanes, v);
+INLINE vec load_tap(reduce_op op, fp_type source, fp_type t, const char *p) {
+    vec v = load_as(t, source, p);
+    if (loses_nan(op, t)) V_HOLD(v);
+    return enter(op, t, v);
 }
-/* v where `kept` has its bits set, and the neutral value elsewhere. */
-INLINE vec keep_lanes(reducing r, vec v, vec kept) {
-    return r.op == OP_SUM ? v_and(v, kept) : v_or(v_and(v, kept), v_and_not(neutral(r.op, r.lanes), kept));
+INLINE vec keep_lanes(reduce_op op, fp_type t, vec v, vec kept) {
+    return op == OP_SUM ? v_and(v, kept) : v_or(v_and(v, kept), v_and_not(neutral(op, t), kept));
 }
-INLINE void store_result(reducing r, char *p, vec v) { v_store(p, leave(r.op, r.lanes, v)); }
+
+// clang-format off
+#define DEFINE_STEPS(name, op, source, t) \
+    STEP vec neutral_##name(void) { return neutral(op, t); } \
+    STEP vec load_##name(const char *p) { return load_tap(op, source, t, p); } \
+    STEP vec reload_##name(const char *p) { return enter(op, t, v_load(p)); } \
+    STEP vec keep_##name(vec v, vec kept) { return keep_lanes(op, t, v, kept); } \
+    STEP vec combine_##name(vec a, vec b) { return combine(op, t, a, b); } \
+    STEP vec two_more_##name(vec so_far, vec a, vec b) { return combine_two_more(op, t, so_far, a, b); } \
+    STEP vec pairs_##name(vec a, vec b) { return combine_pairs(op, t, a, b); } \
+    STEP void store_##name(char *p, vec v) { v_store(p, leave(op, t, v)); } \
+    INLINE reducing reducing_##name(bool divides) { \
+        return (reducing){op, source, t, neutral_##name, load_##name, reload_##name, keep_##name, combine_##name, \
+                          two_more_##name, pairs_##name, store_##name, divides}; \
+    }
+// clang-format on

@@ -6,11 +6,11 @@ INLINE void climb(reducing r, int kernel, int taps, const ladder_step *step, con
                   const char *const *tap, const vec *ends, vec *results) {
     vec rungs[MOST_RUNGS];
     UNROLLED for (int y = 0; y < LADDER_RESULTS + kernel - 1; y++) {
-        rungs[y] = load_tap(r, tap[0] + step->row[y]);
+        rungs[y] = r.load(tap[0] + step->row[y]);
         if (taps > 1) {
-            vec last = load_tap(r, tap[2] + step->row[y]);
-            if (ends) rungs[y] = keep_lanes(r, rungs[y], ends[0]), last = keep_lanes(r, last, ends[1]);
-            rungs[y] = combine_two_more(r.op, r.lanes, load_tap(r, tap[1] + step->row[y]), rungs[y], last);
+            vec last = r.load(tap[2] + step->row[y]);
+            if (ends) rungs[y] = r.keep(rungs[y], ends[0]), last = r.keep(last, ends[1]);
+            rungs[y] = r.combine_two_more(r.load(tap[1] + step->row[y]), rungs[y], last);
         }
         /* The row that stands in for padding is in the window anyway, which only a sum minds. */
         if (r.op == OP_SUM && (y < kernel / 2 || y >= LADDER_RESULTS + kernel / 2))
@@ -18,9 +18,8 @@ INLINE void climb(reducing r, int kernel, int taps, const ladder_step *step, con
         if (y < kernel - 1) continue;
         /* Pairs start at odd rungs, so that the compiler finds them shared. */
         const int first = y - kernel + 1, pair = first | 1;
-        results[first] = combine_two_more(r.op, r.lanes, rungs[first % 2 ? y : first], rungs[pair], rungs[pair + 1]);
-        if (kernel == 5)
-            results[first] = combine_two_more(r.op, r.lanes, results[first], rungs[pair + 2], rungs[pair + 3]);
+        results[first] = r.combine_two_more(rungs[first % 2 ? y : first], rungs[pair], rungs[pair + 1]);
+        if (kernel == 5) results[first] = r.combine_two_more(results[first], rungs[pair + 2], rungs[pair + 3]);
     }
 }
 
@@ -52,7 +51,7 @@ INLINE void ladder_of(reducing r, int kernel, int taps, const sweep *given, cons
                     else
                         climb(r, kernel, taps, &step, real_rows, tap, NULL, results);
                     UNROLLED for (int o = 0; o < LADDER_RESULTS; o++)
-                        store_result(r, dst + o * to.dst_step, divided(r, divisor, results[o]));
+                        r.store(dst + o * to.dst_step, divided(r, divisor, results[o]));
                     src += lanes_of(r.lanes) * size_of(r.source);
                 } while ((dst += VECTOR_BYTES) != end);
             }

@@ -1,5 +1,15 @@
 /* What all kernels share: their loops, and loads and stores that change the type. */
 
+/* A STEP is a function that kernels reach through a constant pointer. FP_COMPACT is for builds that needn't run fast,
+ * and would otherwise take the longest to compile. */
+#ifdef FP_COMPACT
+#define STEP static __attribute__((noinline, unused))
+#define UNROLLED _Pragma("GCC unroll 1")
+#else
+#define STEP INLINE
+#define UNROLLED _Pragma("GCC unroll 32")
+#endif
+
 INLINE int lanes_of(fp_type t) { return VECTOR_BYTES / size_of(t); }
 
 /* Each vector's first element in a run of n, the last one stepping back to end with the run. */
@@ -24,8 +34,6 @@ INLINE line next_line(line at, loop by) {
 
 /* Bytes. The hardware alone fetches a single stream at about half the speed of two. */
 #define STREAM_AHEAD 2048
-
-#define UNROLLED _Pragma("GCC unroll 32")
 
 INLINE vec v_zero(void) { return v_splat(FP_U64, 0); }
 INLINE vec v_real(fp_type t, double value) { return v_splat(t, real_bits(t, value)); }

@@ -19,6 +19,8 @@ INLINE void store_indices(fp_type t, char *p, int index_size, vec indices) {
 /* What a locating kernel is specialised for. With `alternate`, a run takes every other element of its source. */
 typedef struct {
     fp_type source, lanes;
+    vec (*widen)(const char *source);
+    void (*narrow)(char *results, vec v);
     bool alternate;
 } locator;
 
@@ -28,8 +30,8 @@ typedef struct {
 
 /* Lanes of an alternating run stay in v_evens's order until they are stored. */
 INLINE vec load_rival(locator k, const char *p) {
-    vec v = load_as(k.lanes, k.source, p);
-    if (k.alternate) v = v_evens(k.lanes, v, load_as(k.lanes, k.source, p + lanes_of(k.lanes) * size_of(k.source)));
+    vec v = k.widen(p);
+    if (k.alternate) v = v_evens(k.lanes, v, k.widen(p + lanes_of(k.lanes) * size_of(k.source)));
     V_HOLD(v);
     return v;
 }
@@ -45,9 +47,8 @@ INLINE located contest(fp_type t, located found, vec tap, int64_t delta) {
 }
 
 /* The vector from a run's i-th element on, where a row that is read in place has padding. */
-INLINE located locate_padded(fp_type source, fp_type t, const sweep *s, const locating *l, const char *src, int64_t i) {
-    const locator k = {source, t, l->alternate};
-    const fp_type index = signed_of(size_of(t));
+INLINE located locate_padded(locator k, const sweep *s, const locating *l, const char *src, int64_t i) {
+    const fp_type t = k.lanes, index = signed_of(size_of(t));
     const vec lowest = v_splat(t, lowest_bits(t)), origins = v_load(l->origins + i * size_of(t));
     const vec before = v_sub(index, v_splat(index, l->real.first), origins),
               room = v_sub(index, v_splat(index, l->real.last), origins);
@@ -108,7 +109,7 @@ INLINE bool locate_of(locator k, int taps, const sweep *given, const locating *e
             }
             if (l.origins) found.where = v_add(index, found.where, v_load(l.origins + i * size_of(t)));
             if (k.source != t && l.narrow)
-                store_as(t, k.source, at.dst + i * size_of(k.source), found.best);
+                k.narrow(at.dst + i * size_of(k.source), found.best);
             else
                 v_store(at.dst + i * size_of(t), found.best);
             store_indices(t, indices + i * l.index_size, l.index_size, v_add(index, found.where, position));
@@ -125,11 +126,11 @@ INLINE void locate_taps(locator k, const sweep *s, const locating *l, padded_loc
 }
 
 /* Taps come in the order of their indices. Padding that is stored holds the lowest value, and so never wins. */
-INLINE void locate(fp_type source, fp_type lanes, const sweep *s, const locating *l, padded_locator *padded) {
+INLINE void locate(locator k, const sweep *s, const locating *l, padded_locator *padded) {
     if (l->alternate)
-        locate_taps((locator){source, lanes, true}, s, l, padded);
+        locate_taps((locator){k.source, k.lanes, k.widen, k.narrow, true}, s, l, padded);
     else
-        locate_taps((locator){source, lanes, false}, s, l, padded);
+        locate_taps(k, s, l, padded);
 }
 
 /* The same among the results of an earlier pass. */

@@ -13,7 +13,7 @@ typedef struct {
 INLINE bool sets_aside(reducing r) { return r.op == OP_SUM && is_float(r.lanes); }
 
 INLINE void restart(reducing r, int width, running *run) {
-    UNROLLED for (int v = 0; v < width; v++) run->recent[v] = run->earlier[v] = neutral(r.op, r.lanes);
+    UNROLLED for (int v = 0; v < width; v++) run->recent[v] = run->earlier[v] = r.neutral();
 }
 
 /* `columns` has the offset of each vector. The last may overlap the one before. */
@@ -27,7 +27,7 @@ INLINE void absorb(reducing r, int width, running *run, const char *p, const ptr
     UNROLLED for (int v = 0; v < width; v++) {
         /* The hardware doesn't foresee a walk down columns. */
         if (width == SCAN_WIDTH && v * VECTOR_BYTES % 64 == 0) prefetch(p, (SCAN_WIDTH + v) * VECTOR_BYTES + 63);
-        run->recent[v] = combine(r.op, r.lanes, run->recent[v], load_tap(r, p + columns[v]));
+        run->recent[v] = r.combine(run->recent[v], r.load(p + columns[v]));
     }
 }
 
@@ -44,16 +44,16 @@ INLINE void scan_columns(reducing r, int width, char *dst, const char *src, ptrd
     for (int64_t o = b.count - 1, tap = pivot; o >= 0; o--) {
         for (const int64_t first = b.windows[o].first; tap > first; tap--)
             absorb(r, width, &run, src + (tap - 1) * b.tap_step, columns, tap);
-        UNROLLED for (int v = 0; v < width; v++) store_result(r, dst + o * b.dst_step + columns[v], so_far(r, &run, v));
+        UNROLLED for (int v = 0; v < width; v++) r.store(dst + o * b.dst_step + columns[v], so_far(r, &run, v));
     }
     restart(r, width, &run);
     for (int64_t o = 1, tap = pivot; o < b.count; o++) {
         for (const int64_t last = b.windows[o].last; tap < last; tap++)
             absorb(r, width, &run, src + tap * b.tap_step, columns, tap);
         vec heads[SCAN_WIDTH];
-        UNROLLED for (int v = 0; v < width; v++) heads[v] = load_tap(r, dst + o * b.dst_step + columns[v]);
+        UNROLLED for (int v = 0; v < width; v++) heads[v] = r.load(dst + o * b.dst_step + columns[v]);
         UNROLLED for (int v = 0; v < width; v++) {
-            store_result(r, dst + o * b.dst_step + columns[v], combine(r.op, r.lanes, heads[v], so_far(r, &run, v)));
+            r.store(dst + o * b.dst_step + columns[v], r.combine(heads[v], so_far(r, &run, v)));
         }
     }
 }

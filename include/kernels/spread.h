@@ -11,27 +11,26 @@ INLINE void prefetch_lines(const char *p, int bytes) {
 
 /* The last `rest` bytes of a window. If the window fills a vector, nothing past it is read. */
 INLINE vec load_rest(reducing r, bool fills, const char *end, int64_t rest) {
-    if (!fills) return keep_lanes(r, load_tap(r, end - rest), v_leading(FP_U8, rest));
-    return keep_lanes(r, load_tap(r, end - VECTOR_BYTES), v_trailing(FP_U8, VECTOR_BYTES - rest));
+    if (!fills) return r.keep(r.load(end - rest), v_leading(FP_U8, rest));
+    return r.keep(r.load(end - VECTOR_BYTES), v_trailing(FP_U8, VECTOR_BYTES - rest));
 }
 
 /* A vector whose lanes, combined, are the result of a window. */
 INLINE vec spread_window(reducing r, const char *p, int64_t bytes) {
     const int64_t rest = (uint64_t)bytes % VECTOR_BYTES;
     const char *const end = p + bytes - rest;
-    vec all = neutral(r.op, r.lanes);
+    vec all = r.neutral();
     while (end - p >= 4 * VECTOR_BYTES) {
-        vec chain = neutral(r.op, r.lanes);
+        vec chain = r.neutral();
         for (int step = 0; step < SPREAD_CHAIN && end - p >= 4 * VECTOR_BYTES; step++, p += 4 * VECTOR_BYTES) {
             prefetch_lines(p, 4 * VECTOR_BYTES);
-            const vec three = combine_two_more(r.op, r.lanes, load_tap(r, p), load_tap(r, p + VECTOR_BYTES),
-                                               load_tap(r, p + 2 * VECTOR_BYTES));
-            chain = combine_two_more(r.op, r.lanes, chain, three, load_tap(r, p + 3 * VECTOR_BYTES));
+            const vec three = r.combine_two_more(r.load(p), r.load(p + VECTOR_BYTES), r.load(p + 2 * VECTOR_BYTES));
+            chain = r.combine_two_more(chain, three, r.load(p + 3 * VECTOR_BYTES));
         }
-        all = combine(r.op, r.lanes, all, chain);
+        all = r.combine(all, chain);
     }
-    for (; p < end; p += VECTOR_BYTES) all = combine(r.op, r.lanes, all, load_tap(r, p));
-    return combine(r.op, r.lanes, all, load_rest(r, bytes > rest, end + rest, rest));
+    for (; p < end; p += VECTOR_BYTES) all = r.combine(all, r.load(p));
+    return r.combine(all, load_rest(r, bytes > rest, end + rest, rest));
 }
 
 /* The same for each of a group of windows, which all have `whole` bytes of whole vectors, and at most a vector more. */
@@ -46,12 +45,11 @@ INLINE void spread_alike(reducing r, int group, const char *src, const range *wi
     for (; at + VECTOR_BYTES < whole; at += 2 * VECTOR_BYTES, ahead += group * 2 * VECTOR_BYTES) {
         prefetch_lines(ahead, group * 2 * VECTOR_BYTES);
         UNROLLED for (int g = 0; g < group; g++) results[g] =
-            combine_two_more(r.op, r.lanes, results[g], load_tap(r, p[g] + at), load_tap(r, p[g] + at + VECTOR_BYTES));
+            r.combine_two_more(results[g], r.load(p[g] + at), r.load(p[g] + at + VECTOR_BYTES));
     }
     prefetch_lines(ahead, group * 2 * VECTOR_BYTES);
     if (at < whole) {
-        UNROLLED for (int g = 0; g < group; g++) results[g] =
-            combine(r.op, r.lanes, results[g], load_tap(r, p[g] + at));
+        UNROLLED for (int g = 0; g < group; g++) results[g] = r.combine(results[g], r.load(p[g] + at));
     }
 }
 
@@ -59,21 +57,20 @@ INLINE void spread_alike(reducing r, int group, const char *src, const range *wi
 INLINE void spread_masked(reducing r, int group, const char *src, const range *windows, int64_t whole, vec *results) {
     UNROLLED for (int g = 0; g < group; g++) {
         const int64_t bytes = windows[g].last - windows[g].first;
-        results[g] = keep_lanes(r, load_tap(r, src + windows[g].first), v_leading(FP_U8, least(bytes, VECTOR_BYTES)));
+        results[g] = r.keep(r.load(src + windows[g].first), v_leading(FP_U8, least(bytes, VECTOR_BYTES)));
     }
     for (int64_t at = VECTOR_BYTES; at <= whole; at += VECTOR_BYTES) {
         UNROLLED for (int g = 0; g < group; g++) {
             const vec real = v_leading(FP_U8, least(most(windows[g].last - windows[g].first - at, 0), VECTOR_BYTES));
-            results[g] =
-                combine(r.op, r.lanes, results[g], keep_lanes(r, load_tap(r, src + windows[g].first + at), real));
+            results[g] = r.combine(results[g], r.keep(r.load(src + windows[g].first + at), real));
         }
     }
 }
 
 INLINE void store_group(reducing r, int group, char *dst, const vec *results) {
-    vec all = combine_pairs(r.op, r.lanes, results[0], results[1]);
-    if (group == 4) all = combine_pairs(r.op, r.lanes, all, combine_pairs(r.op, r.lanes, results[2], results[3]));
-    store_result(r, dst, all);
+    vec all = r.combine_pairs(results[0], results[1]);
+    if (group == 4) all = r.combine_pairs(all, r.combine_pairs(results[2], results[3]));
+    r.store(dst, all);
 }
 
 /* Writes a vector for every SPREAD_WINDOWS windows, or fewer if it has fewer lanes, with an equal share of its lanes

@@ -2,9 +2,9 @@
 
 /* `so_far`, combined with taps [first, taps). */
 INLINE vec combine_taps(reducing r, vec so_far, const char *p, const ptrdiff_t *offsets, int first, int taps) {
-    if ((taps - first) % 2) so_far = combine(r.op, r.lanes, so_far, load_tap(r, p + offsets[first++]));
+    if ((taps - first) % 2) so_far = r.combine(so_far, r.load(p + offsets[first++]));
     UNROLLED for (int j = first; j < taps; j += 2) {
-        so_far = combine_two_more(r.op, r.lanes, so_far, load_tap(r, p + offsets[j]), load_tap(r, p + offsets[j + 1]));
+        so_far = r.combine_two_more(so_far, r.load(p + offsets[j]), r.load(p + offsets[j + 1]));
     }
     return so_far;
 }
@@ -14,15 +14,15 @@ INLINE vec divided(reducing r, vec divisor, vec v) { return r.divides ? v_div(r.
 
 /* One vector of results. With `halves`, each tap stands for two neighbours, and results are two elements apart. */
 INLINE vec stencil_vector(reducing r, bool halves, int taps, const char *p, const ptrdiff_t *offsets, vec first_kept) {
-    if (taps == 0) return neutral(r.op, r.lanes);
-    if (!halves) return combine_taps(r, load_tap(r, p), p, offsets, 1, taps);
+    if (taps == 0) return r.neutral();
+    if (!halves) return combine_taps(r, r.load(p), p, offsets, 1, taps);
     vec sides[2];
     UNROLLED for (int side = 0; side < 2; side++) {
         const char *q = p + side * lanes_of(r.lanes) * size_of(r.source);
-        const vec first = r.op == OP_SUM && taps > 1 ? v_and(load_tap(r, q), first_kept) : load_tap(r, q);
+        const vec first = r.op == OP_SUM && taps > 1 ? v_and(r.load(q), first_kept) : r.load(q);
         sides[side] = combine_taps(r, first, q, offsets, 1, taps);
     }
-    return combine_pairs(r.op, r.lanes, sides[0], sides[1]);
+    return r.combine_pairs(sides[0], sides[1]);
 }
 
 INLINE void stencil_of(reducing r, bool halves, int taps, const sweep *given) {
@@ -52,7 +52,7 @@ INLINE void stencil_of(reducing r, bool halves, int taps, const sweep *given) {
             /* Hides the pointer's stride, or the compiler keeps a pointer per tap and spills them. */
             __asm__("" : "+r"(src));
             UNROLLED for (int j = 0; j < taps; j++) if (halves) prefetch(src + offsets[j], STREAM_AHEAD);
-            store_result(r, dst, divided(r, divisor, stencil_vector(r, halves, taps, src, offsets, first_kept)));
+            r.store(dst, divided(r, divisor, stencil_vector(r, halves, taps, src, offsets, first_kept)));
             src += along.src, dst += along.dst;
             if (!RARELY(dst > last)) continue;
             if (dst == last + along.dst) break;
@@ -93,9 +93,8 @@ INLINE void halve(reducing r, const sweep *s) {
 
 INLINE vec extended(reducing r, const char *src, const ptrdiff_t *offsets, const char *dst) {
     __asm__("" : "+r"(src));
-    const vec more = combine_taps(r, load_tap(r, src), src, offsets, 1, EXTEND_TAPS - 1);
-    return combine_two_more(r.op, r.lanes, more, enter(r.op, r.lanes, v_load(dst)),
-                            load_tap(r, src + offsets[EXTEND_TAPS - 1]));
+    const vec more = combine_taps(r, r.load(src), src, offsets, 1, EXTEND_TAPS - 1);
+    return r.combine_two_more(more, r.reload(dst), r.load(src + offsets[EXTEND_TAPS - 1]));
 }
 
 /* Combines EXTEND_TAPS more taps into dst. */
@@ -112,8 +111,7 @@ INLINE void extend(reducing r, const sweep *given) {
         v_store(was_last, v_load(last));
         const char *src = at.src;
         for (char *dst = at.dst; dst < last; dst += VECTOR_BYTES, src += lanes_of(r.lanes) * size_of(r.source))
-            store_result(r, dst, divided(r, divisor, extended(r, src, offsets, dst)));
-        store_result(r, last,
-                     divided(r, divisor, extended(r, at.src + before_last * size_of(r.source), offsets, was_last)));
+            r.store(dst, divided(r, divisor, extended(r, src, offsets, dst)));
+        r.store(last, divided(r, divisor, extended(r, at.src + before_last * size_of(r.source), offsets, was_last)));
     }
 }

@@ -57,30 +57,35 @@
     REALS(F, RESPONSE_GRADIENT, response_gradient) \
     NUMBERS(F, TO_KEYS, to_keys) NUMBERS(F, FROM_KEYS, from_keys)
 
-#define MAYBE_DIVIDING(kernel, arguments, op, source, lanes) \
-    if (op == OP_SUM && is_float(lanes) && source <= FP_F64 && s->divisor != 0) kernel((reducing){op, source, lanes, true}, arguments); \
-    else kernel((reducing){op, source, lanes, false}, arguments);
-#define AND(a, b) a, b
-#define DEFINE_STENCILS(name, ...) \
-    static void stencil_##name(const sweep *s) { MAYBE_DIVIDING(stencil, s, __VA_ARGS__) } \
-    static void extend_##name(const sweep *s) { MAYBE_DIVIDING(extend, s, __VA_ARGS__) } \
-    static void halve_##name(const sweep *s) { MAYBE_DIVIDING(halve, s, __VA_ARGS__) } \
-    static void triple_##name(const sweep *s, row_ends ends) { MAYBE_DIVIDING(triple, AND(s, ends), __VA_ARGS__) } \
-    static void ladder_##name(const sweep *s, const ladder_route *route) { MAYBE_DIVIDING(ladder, AND(s, route), __VA_ARGS__) }
+#define MAYBE_DIVIDING(kernel, name, can_divide, ...) \
+    if (can_divide && s->divisor != 0) kernel(reducing_##name(true), __VA_ARGS__); \
+    else kernel(reducing_##name(false), __VA_ARGS__);
+#define DEFINE_SWEEPS(name, can_divide) \
+    static void stencil_##name(const sweep *s) { MAYBE_DIVIDING(stencil, name, can_divide, s) } \
+    static void extend_##name(const sweep *s) { MAYBE_DIVIDING(extend, name, can_divide, s) } \
+    static void halve_##name(const sweep *s) { MAYBE_DIVIDING(halve, name, can_divide, s) } \
+    static void triple_##name(const sweep *s, row_ends ends) { MAYBE_DIVIDING(triple, name, can_divide, s, ends) } \
+    static void ladder_##name(const sweep *s, const ladder_route *to) { MAYBE_DIVIDING(ladder, name, can_divide, s, to) }
+#define DEFINE_STENCILS(name, op, source, t) \
+    DEFINE_STEPS(name, op, source, t) DEFINE_SWEEPS(name, (op == OP_SUM && t >= FP_F32 && source <= FP_F64))
 #define STENCILS(name) stencil_##name, extend_##name, halve_##name, triple_##name, ladder_##name
 #define DEFINE_REDUCER(op, t) \
     DEFINE_STENCILS(op##_##t, OP_##op, FP_##t, FP_##t) \
-    static void scan_##op##_##t(const sweep *s, const scan_block *b) { scan((reducing){OP_##op, FP_##t, FP_##t, false}, s, b); } \
-    static void spread_##op##_##t(const spreading *s) { spread((reducing){OP_##op, FP_##t, FP_##t, false}, s); } \
+    static void scan_##op##_##t(const sweep *s, const scan_block *b) { scan(reducing_##op##_##t(false), s, b); } \
+    static void spread_##op##_##t(const spreading *s) { spread(reducing_##op##_##t(false), s); } \
     static const reducer op##_##t = {STENCILS(op##_##t), scan_##op##_##t, spread_##op##_##t};
 #define DEFINE_WIDENING_SUM(t, source) \
     DEFINE_STENCILS(SUM_##source##_##t, OP_SUM, FP_##source, FP_##t) \
     static const reducer SUM_##source##_##t = {STENCILS(SUM_##source##_##t), NULL, NULL};
 #define DEFINE_FIRST_LOCATOR(t, source) \
+    STEP vec widen_##source(const char *p) { return load_as(FP_##t, FP_##source, p); } \
+    STEP void narrow_##source(char *p, vec v) { store_as(FP_##t, FP_##source, p, v); } \
     static __attribute__((noinline)) located padded_##source(const sweep *s, const locating *l, const char *p, int64_t i) { \
-        return locate_padded(FP_##source, FP_##t, s, l, p, i); \
+        return locate_padded((locator){FP_##source, FP_##t, widen_##source, narrow_##source, l->alternate}, s, l, p, i); \
     } \
-    static void locate_##source(const sweep *s, const locating *l) { locate(FP_##source, FP_##t, s, l, padded_##source); }
+    static void locate_##source(const sweep *s, const locating *l) { \
+        locate((locator){FP_##source, FP_##t, widen_##source, narrow_##source, false}, s, l, padded_##source); \
+    }
 #define DEFINE_LOCATOR(t) \
     DEFINE_FIRST_LOCATOR(t, t) \
     static void locate_again_##t(const sweep *s, const locating *l) { locate_again(FP_##t, s, l); } \

@@ -1,7 +1,7 @@
 /* Windows of three neighbours at stride 2. Each is a pair, and the second of the pair before, which is carried over. */
 
 INLINE vec across_taps(reducing r, int taps, const char *p, const ptrdiff_t *offsets) {
-    return combine_taps(r, load_tap(r, p), p, offsets, 1, taps);
+    return combine_taps(r, r.load(p), p, offsets, 1, taps);
 }
 
 /* What to carry into the pair at p. */
@@ -15,10 +15,10 @@ INLINE vec element_before(reducing r, int taps, const char *p, const ptrdiff_t *
 INLINE vec triple_vector(reducing r, int taps, const char *p, const ptrdiff_t *offsets, const vec *real, vec *carried) {
     vec a = across_taps(r, taps, p, offsets),
         b = across_taps(r, taps, p + lanes_of(r.lanes) * size_of(r.source), offsets);
-    if (real) a = keep_lanes(r, a, real[0]), b = keep_lanes(r, b, real[1]);
+    if (real) a = r.keep(a, real[0]), b = r.keep(b, real[1]);
     const vec odds = v_in_order(v_odds(r.lanes, a, b)), before = v_shift_in(r.lanes, *carried, odds);
     *carried = odds;
-    return combine_two_more(r.op, r.lanes, before, v_in_order(v_evens(r.lanes, a, b)), odds);
+    return r.combine_two_more(before, v_in_order(v_evens(r.lanes, a, b)), odds);
 }
 
 INLINE void triple_of(reducing r, int taps, const sweep *given, row_ends ends) {
@@ -32,20 +32,20 @@ INLINE void triple_of(reducing r, int taps, const sweep *given, row_ends ends) {
     UNROLLED for (int j = 0; j < taps; j++) offsets[j] = s.offsets[j] - s.offsets[0];
     s.src += s.offsets[0];
     FOR_LINES (at, s) {
-        vec carried = ends.lead ? neutral(r.op, r.lanes) : element_before(r, taps, at.src, offsets);
+        vec carried = ends.lead ? r.neutral() : element_before(r, taps, at.src, offsets);
         const char *src = at.src;
         for (char *dst = at.dst, *end = dst + plain * VECTOR_BYTES; dst != end;
              dst += VECTOR_BYTES, src += lanes * pair_size) {
             __asm__("" : "+r"(src));
             UNROLLED for (int j = taps > 1; j < taps; j++) prefetch(src + offsets[j], STREAM_AHEAD);
-            store_result(r, dst, divided(r, divisor, triple_vector(r, taps, src, offsets, NULL, &carried)));
+            r.store(dst, divided(r, divisor, triple_vector(r, taps, src, offsets, NULL, &carried)));
         }
         if (plain * lanes == s.run) continue;
         src = at.src + last * pair_size;
         __asm__("" : "+r"(src));
         if (last != plain * lanes) carried = element_before(r, taps, src, offsets);
-        store_result(r, at.dst + last * size_of(r.lanes),
-                     divided(r, divisor, triple_vector(r, taps, src, offsets, last_real, &carried)));
+        r.store(at.dst + last * size_of(r.lanes),
+                divided(r, divisor, triple_vector(r, taps, src, offsets, last_real, &carried)));
     }
 }
 

@@ -36,6 +36,20 @@ def test_pooling_512_mib_takes_under_48_beside_the_result():
     in_child(pool_512_mib)
 
 
+def unpool_one_wide_pixel():
+    x, indices, out = (np.ones((1, length, 8_000_000), np.uint8) for length in (1, 1, 2))
+    indices = indices.astype(np.int32)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = memory("VmRSS")
+    fastpool.max_unpool1d(x, indices, 2, channels_last=True, out=out)
+    assert memory("VmHWM") - before < 8 * MIB
+    assert out.sum(2).tolist() == [[0, 8_000_000]]
+
+
+def test_scratch_does_not_grow_with_the_channels():
+    in_child(unpool_one_wide_pixel)
+
+
 def run_out_of_scratch():
     x = np.broadcast_to(np.arange(2.0**14), (2**14, 2**14))
     cap_memory(256 * MIB)
