@@ -57,7 +57,7 @@ test-emulated: test-neon test-no-avx test-simde
 test-neon: $(VENV)/has-build
 	$(CHECK) .ci/neon
 
-test-simde: build
+test-simde: $(VENV)/has-build $(VENV)/has-test
 	$(CHECK) .ci/simde
 
 test-no-avx: wheel

@@ -7,6 +7,7 @@ import pytest
 
 import fastpool
 from fastpool._inspect import small_tiles, traced
+from fastpool._runtime import VECTOR_BYTES
 from tests import reference
 from tests.arrays import DTYPES, FLOATS, arrange, choose, random_array
 from tests.cases import ROUNDINGS, flip, repeats
@@ -49,7 +50,8 @@ def test_small_windows_with_any_padding(rng, dtype, method, kernel, stride, chan
         geometry = kernel, stride, edges(rng, kernel // 2)
         ran |= methods_of(choose(rng, ["max_pool", "min_pool"]), x, *geometry, axes=(2, 3), ceil_mode=flip(rng))
         ran |= methods_of("avg_pool2d", x, *geometry, count_include_pad=flip(rng))
-    assert method in ran
+    fills_a_vector = layout == "channels_last" and channels * dtype.itemsize >= max(VECTOR_BYTES.values())
+    assert ("ladder" if fills_a_vector else method) in ran
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)

@@ -33,7 +33,9 @@ INLINE vec v_splat(fp_type t, uint64_t bits) {
                              : SPLAT_64((long long)bits);
 }
 
+#ifndef V_HOLD
 #define V_HOLD(v) __asm__("" : "+v"(v))
+#endif
 
 INLINE __m128i load_up_to_16(const char *p, int bytes) {
     return bytes >= 16  ? _mm_loadu_si128((const void *)p)

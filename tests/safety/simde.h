@@ -2,6 +2,8 @@
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
+#define V_HOLD(v) (void)(v) /* no register holds such a vector */
+
 typedef union {
     simde__m512i whole;
     __m256i half[2];
