@@ -33,6 +33,7 @@ class Math:
     gradient: bool = False
     divides_first: bool = False
     by_shift: bool = False
+    by_own_count: bool = False
     indices: bool = False
     routes: bool = False
     seldom_meet: bool = False
@@ -131,6 +132,8 @@ def _choose_sum_types(m: Math, data: Type, result: Type, taps: int) -> None:
     if data.is_float:
         m.lanes = Type.F64 if Type.F64 in (data, result) else Type.F32
         m.real = Type.F64 if m.min_count and taps >= _EXACT_IN_F32 else m.lanes
+        if m.omit_nan and not m.has_nodata and data == m.lanes == m.real:
+            m.tally = data
         return
     largest = taps * 2 ** (8 * data.size - (data in (Type.I8, Type.I16, Type.I32, Type.I64)))
     if largest >= _EXACT_IN_F64:

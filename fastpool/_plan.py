@@ -42,7 +42,7 @@ def make_plan(
     recover: Callable[..., None] = raise_for,
 ) -> _core.Plan:
     isa, observer = runtime.isa, runtime.observer
-    ways = [name for name in ("indices", "routes", "seldom_meet") if getattr(m, name)]
+    ways = [name for name in ("indices", "routes", "seldom_meet", "by_own_count") if getattr(m, name)]
     kernel = " ".join([m.family.name, *ways, *dict.fromkeys(p.method.name for p in passes)]).lower()
     # Any byte but 0 is true, which only a plain maximum or minimum can ignore.
     as_bytes = m.family in (Family.MAX, Family.MIN, Family.SCATTER_PUT) and not m.indices and not m.has_nodata
@@ -118,7 +118,8 @@ def plan_reduction(
 def _prepares(m: Math, source: HasLayout, passes: Sequence[Pass]) -> bool:
     """Whether inputs are converted, masked or raised to a power before the first pass."""
     data = type_of(source.dtype)
-    if m.family > Family.SUM or m.min_count or m.limb_bits or m.divides_first or data == Type.BOOL:
+    counts_apart = m.min_count and not m.by_own_count
+    if m.family > Family.SUM or counts_apart or m.limb_bits or m.divides_first or data == Type.BOOL:
         return True
     widens_on_loading = m.family == Family.SUM or m.family == Family.MAX and m.lanes.size == 4
     widens_in_stencil = widens_on_loading and passes[0].method not in (Method.SCAN, Method.SPREAD)

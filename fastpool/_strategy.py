@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ._arithmetic import Math
 from ._axes import Axis, row_of
-from ._codes import Family, Kind, Method, Type
+from ._codes import Divide, Family, Kind, Method, Type
 from ._windows import Window, ceil_div
 
 STENCIL_TAPS, HALVE_TAPS, TRIPLE_TAPS, LADDER_RESULTS = 9, 4, 3, 4  # what one kernel call takes: see include/kernels.h
@@ -210,4 +210,8 @@ def choose_passes(axes: Sequence[Axis], m: Math, vector: int) -> list[Pass]:
         return _ranked_passes(axes, m, vector)
     if m.indices:
         return _located_passes(axes, vector // m.lanes.size)
-    return _value_passes(axes, m, vector)
+    passes = _value_passes(axes, m, vector)
+    if m.tally.is_float and m.divide == Divide.VALID_TAPS and m.min_count == 1 and len(passes) == 1:
+        halves = passes[0].method == Method.HALVE and not axes[row_of(axes)].window.is_clipped
+        m.by_own_count = halves or passes[0].method == Method.STENCIL and _taps(axes, passes[0].axes) <= STENCIL_TAPS
+    return passes

@@ -24,6 +24,10 @@ typedef enum {
     FP_F64,
     FP_F32_SQUARED, /* stored as floats, and loaded as their squares */
     FP_F64_SQUARED,
+    FP_F32_NAN_AS_0, /* and likewise with 0 in place of NaN */
+    FP_F64_NAN_AS_0,
+    FP_F32_COUNTED, /* or as 0 for NaN, and 1 for a number */
+    FP_F64_COUNTED,
     FP_F16_BITS, /* stored as half floats, and loaded as float32s of the same order that give the same bits back */
     FP_BF16_BITS,
     FP_TYPES
@@ -107,13 +111,14 @@ typedef struct {
     fp_family family;
     fp_type lanes;  /* the type that is reduced */
     fp_type real;   /* the float type that divides it */
-    fp_type tally;  /* the type that counts valid taps */
+    fp_type tally;  /* the type that counts valid taps; a float one is the data's, whose NaN loads omit */
     int limb_bits;  /* if not 0, integers are summed in limbs of this many bits and divided at full width */
     int small_bits; /* unless a tile's integers all fit so many bits */
     fp_divide divide;
     int64_t divisor;
     fp_rounding rounding;
     bool by_mulhi;      /* 8-bit averages may be divided in 16-bit lanes */
+    bool by_own_count;  /* a mean without NaN is one kernel call for each result, which also counts */
     bool by_shift;      /* 8- and 16-bit averages may be divided by a shift */
     bool one_by_one;    /* the quick way can't serve: take each window, or each scattered value, with care */
     bool gradient;      /* FP_SUM divides by the forward windows */

@@ -33,7 +33,9 @@ typedef struct {
     int64_t run;
     int taps;
     const ptrdiff_t *offsets;
-    double divisor;  /* divides float sums, unless 0; never those of squares */
+    /* Unless 0, it divides float sums of plain sources. Where NaN is loaded as 0, a stencil or a halving then divides
+     * by the count of numbers instead. */
+    double divisor;
     bool lone_first; /* halving sums: the first pair of taps counts only its first */
 } sweep;
 

@@ -49,6 +49,10 @@ static const type_facts FACTS[FP_TYPES] = {
     [FP_F64] = FLOAT_FACTS(8, 52, false),
     [FP_F32_SQUARED] = FLOAT_FACTS(4, 23, false),
     [FP_F64_SQUARED] = FLOAT_FACTS(8, 52, false),
+    [FP_F32_NAN_AS_0] = FLOAT_FACTS(4, 23, false),
+    [FP_F64_NAN_AS_0] = FLOAT_FACTS(8, 52, false),
+    [FP_F32_COUNTED] = FLOAT_FACTS(4, 23, false),
+    [FP_F64_COUNTED] = FLOAT_FACTS(8, 52, false),
     [FP_F16_BITS] = FLOAT_FACTS(2, 10, false),
     [FP_BF16_BITS] = FLOAT_FACTS(2, 7, false),
 };
@@ -56,6 +60,7 @@ static const type_facts FACTS[FP_TYPES] = {
 INLINE int size_of(fp_type t) { return FACTS[t].size; }
 INLINE bool is_float(fp_type t) { return t >= FP_F16; }
 INLINE bool is_half(fp_type t) { return FACTS[t].is_half; }
+INLINE bool omits_nan(fp_type t) { return t == FP_F32_NAN_AS_0 || t == FP_F64_NAN_AS_0; }
 INLINE bool is_signed(fp_type t) { return FACTS[t].is_signed; }
 INLINE fp_type unsigned_of(int size) { return FP_U8 + 2 * __builtin_ctz(size); }
 INLINE fp_type signed_of(int size) { return unsigned_of(size) + 1; }

@@ -112,6 +112,18 @@ def test_gradients_of_wide_averages(rng, dtype, channels, layout):
     assert "repeat" in ran
 
 
+@pytest.mark.parametrize("dtype", FLOATS[2:], ids=str)
+@pytest.mark.parametrize(("channels", "layout"), [(2, "c"), (35, "channels_last")])
+def test_a_small_mean_counts_its_own_numbers(rng, dtype, channels, layout):
+    ran = set()
+    for geometry in (2, 2), ((1, 5), (1, 2)), ((2, 4), 2), (3, 2, 1), (2, 2, (1, 0)), (3, 1, 1), (7, 3):
+        x = image(rng, dtype, channels, layout, (20, 60))
+        x[rng.random(x.shape) < choose(rng, [0.01, 0.7])] = np.nan
+        for min_count in 1, 3:
+            ran |= methods_of("mean_pool", x, *geometry, axes=(2, 3), nan_policy="omit", min_count=min_count)
+    assert "by_own_count" in ran
+
+
 def wide_pixels(rng, dtype, geometry):
     x = image(rng, dtype, choose(rng, [32, 47, 64]), "channels_last", (40, 50))
     y, indices = reference.max_pool2d(x, *geometry, return_indices=True)

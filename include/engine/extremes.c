@@ -1,16 +1,21 @@
 /* Tiles of maxima and minima, with or without their indices; and the missing data that sums share with them. */
 #include "engine.h"
 
+static bool omits_on_loading(const worker *w) { return is_float(w->math->tally); }
+
 /* The input, with missing values made neutral. */
 box fetch_valid(worker *w, const reduction *r, const span *spans) {
-    const box b = input_box(w, FP_FIRST, spans, INPUTS);
-    if (!skips_missing(w->math)) return b;
+    box b = input_box(w, FP_FIRST, spans, INPUTS);
+    if (omits_on_loading(w)) b.type = b.type == FP_F32 ? FP_F32_NAN_AS_0 : FP_F64_NAN_AS_0;
+    if (!skips_missing(w->math) || omits_on_loading(w)) return b;
     return mapped(w, MAP_NEUTRALIZE, b.type, (operands){.in = {b}, .bits = neutral_bits(r->op, b.type)});
 }
 
 static box fetch_flags(worker *w, const reduction *r, const span *spans) {
     (void)r;
-    const box b = input_box(w, FP_FIRST, spans, INPUTS), flags = new_box(w, b.dim, FP_U8);
+    box b = input_box(w, FP_FIRST, spans, INPUTS);
+    if (omits_on_loading(w)) return b.type = b.type == FP_F32 ? FP_F32_COUNTED : FP_F64_COUNTED, b;
+    const box flags = new_box(w, b.dim, FP_U8);
     map_into(w, w->kernels->maps[MAP_FLAG_VALID][b.type], flags, (operands){.in = {b}});
     return flags;
 }

@@ -159,9 +159,10 @@ static bool vector_sums(worker *w, span *spans, box out) {
                                   : math->limb_bits   ? fetch_small
                                                       : fetch_valid,
                          .context = &too_large,
-                         .divisor = divisor == 1 ? 0 : divisor};
+                         .divisor = divisor == 1 && !math->by_own_count ? 0 : divisor};
     if (math->divides_first && !is_float(r.lanes)) out.type = r.lanes;
-    const bool direct = uniform && out.type == r.lanes && (is_float(out.type) || math->divides_first);
+    const bool direct =
+        (uniform || math->by_own_count) && out.type == r.lanes && (is_float(out.type) || math->divides_first);
     operands sums = {.in = {reduce(w, &r, spans, direct ? &out : NULL)}, .number = divisor};
     if (too_large) return false;
     if (sums.in[0].data == out.data) return true;

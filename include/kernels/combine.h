@@ -49,6 +49,7 @@ typedef struct {
     fp_type source, lanes;
     vec (*neutral)(void);
     vec (*load)(const char *source);
+    vec (*count)(const char *source); /* for a source with NaN as 0: 1 for each number */
     vec (*reload)(const char *results);
     vec (*keep)(vec v, vec kept); /* neutral where `kept` has no bits */
     vec (*combine)(vec a, vec b);
@@ -71,6 +72,7 @@ INLINE vec keep_lanes(reduce_op op, fp_type t, vec v, vec kept) {
 #define DEFINE_STEPS(name, op, source, t) \
     STEP vec neutral_##name(void) { return neutral(op, t); } \
     STEP vec load_##name(const char *p) { return load_tap(op, source, t, p); } \
+    STEP vec count_##name(const char *p) { return load_as(t, t == FP_F32 ? FP_F32_COUNTED : FP_F64_COUNTED, p); } \
     STEP vec reload_##name(const char *p) { return enter(op, t, v_load(p)); } \
     STEP vec keep_##name(vec v, vec kept) { return keep_lanes(op, t, v, kept); } \
     STEP vec combine_##name(vec a, vec b) { return combine(op, t, a, b); } \
@@ -78,7 +80,7 @@ INLINE vec keep_lanes(reduce_op op, fp_type t, vec v, vec kept) {
     STEP vec pairs_##name(vec a, vec b) { return combine_pairs(op, t, a, b); } \
     STEP void store_##name(char *p, vec v) { v_store(p, leave(op, t, v)); } \
     INLINE reducing reducing_##name(bool divides) { \
-        return (reducing){op, source, t, neutral_##name, load_##name, reload_##name, keep_##name, combine_##name, \
-                          two_more_##name, pairs_##name, store_##name, divides}; \
+        return (reducing){op, source, t, neutral_##name, load_##name, count_##name, reload_##name, keep_##name, \
+                          combine_##name, two_more_##name, pairs_##name, store_##name, divides}; \
     }
 // clang-format on

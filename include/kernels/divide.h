@@ -51,8 +51,12 @@ INLINE bool divide_loop(fp_type real, fp_type result, elements e, const fp_math 
     }
     return m_any(overflow);
 }
-/* The commonest case has a loop of its own, in which all choices are constants. */
+/* The commonest cases have loops of their own, in which all choices are constants. */
 INLINE bool divide(fp_type real, fp_type result, elements e) {
+    /* In a mean without NaN, 0 / 0 is its own fill. */
+    if (result == real && e.math->tally == real && e.in[1] == e.in[2] && e.in[1] && e.math->min_count == 1)
+        return divide_loop(real, result, (elements){e.out, {e.in[0], e.in[1]}, {real, real}, .count = e.count},
+                           (fp_math){0});
     const fp_type usual = is_float(result) ? real : FP_I32;
     if (e.in[1] || e.in[2] || e.type[0] != usual || e.math->rounding != FP_HALF_EVEN)
         return divide_loop(real, result, e, *e.math);

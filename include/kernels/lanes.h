@@ -72,8 +72,13 @@ INLINE vec v_to_real(fp_type real, vec integers) {
 INLINE vec load_as(fp_type lanes, fp_type stored, const char *p) {
     if (stored == lanes) return v_load(p);
     if (stored == FP_F32_SQUARED || stored == FP_F64_SQUARED) return v_mul(lanes, v_load(p), v_load(p));
-    if (stored == FP_F16_BITS) {
-        /* The sign fills three more bits of the exponent, which are then set, but for a zero. */
+    if (stored >= FP_F32_NAN_AS_0 && stored <= FP_F64_COUNTED) {
+        vec v = v_load(p);
+        V_HOLD(v);
+        return v_and(stored >= FP_F32_COUNTED ? v_real(lanes, 1) : v, v_mask_bits(lanes, v_equal(lanes, v, v)));
+    }
+    if (stored ==
+        FP_F16_BITS) { /* The sign fills three more bits of the exponent, which are then set, but for a zero. */
         const vec bits = v_shift_left(FP_U32, v_load_widened(FP_I16, 4, p), 13), top = v_splat(FP_U32, 0x70000000);
         const vec is_zero = v_mask_bits(FP_I32, v_equal(FP_I32, v_shift_left(FP_U32, bits, 4), v_zero()));
         return v_and_not(v_or(bits, top), v_and(is_zero, top));

@@ -37,6 +37,9 @@ INLINE void stencil_of(reducing r, bool halves, int taps, const sweep *given) {
     UNROLLED for (int j = 0; j < taps; j++) offsets[j] = s.offsets[j] - s.offsets[0];
     if (taps) s.src += s.offsets[0];
     const vec first_kept = s.lone_first ? v_load(even_lanes[size_of(r.lanes) / 4]) : v_splat(FP_U64, UINT64_MAX);
+    const bool counts = r.divides && omits_nan(r.source);
+    reducing counting = r;
+    counting.load = r.count;
     const int src_size = size_of(r.source) * (halves ? 2 : 1);
     const int64_t before_last = most(s.run - lanes_of(r.lanes), 0);
     loop along = {0, lanes_of(r.lanes) * src_size, VECTOR_BYTES, 0};
@@ -52,7 +55,8 @@ INLINE void stencil_of(reducing r, bool halves, int taps, const sweep *given) {
             /* Hides the pointer's stride, or the compiler keeps a pointer per tap and spills them. */
             __asm__("" : "+r"(src));
             UNROLLED for (int j = 0; j < taps; j++) if (halves) prefetch(src + offsets[j], STREAM_AHEAD);
-            r.store(dst, divided(r, divisor, stencil_vector(r, halves, taps, src, offsets, first_kept)));
+            const vec by = counts ? stencil_vector(counting, halves, taps, src, offsets, first_kept) : divisor;
+            r.store(dst, divided(r, by, stencil_vector(r, halves, taps, src, offsets, first_kept)));
             src += along.src, dst += along.dst;
             if (!RARELY(dst > last)) continue;
             if (dst == last + along.dst) break;

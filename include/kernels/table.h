@@ -26,6 +26,7 @@
 #define HALVES(F, ...) F(__VA_ARGS__, F16) F(__VA_ARGS__, BF16)
 #define HALF_BITS(F, ...) F(__VA_ARGS__, F16_BITS) F(__VA_ARGS__, BF16_BITS)
 #define REALS(F, ...) F(__VA_ARGS__, F32) F(__VA_ARGS__, F64)
+#define LOADED_AS(F, way) F(F32, F32_##way) F(F64, F64_##way)
 #define INTEGER_TYPES(F, ...) NARROW_INTEGERS(F, __VA_ARGS__) WIDE_INTEGERS(F, __VA_ARGS__)
 #define NUMBERS(F, ...) INTEGER_TYPES(F, __VA_ARGS__) HALVES(F, __VA_ARGS__) REALS(F, __VA_ARGS__)
 
@@ -33,7 +34,7 @@
 #define REDUCERS(F) NUMBERS(F, MAX) NUMBERS(F, MIN) F(SUM, I16) F(SUM, I32) F(SUM, I64) REALS(F, SUM)
 /* lanes, source */
 #define WIDENING_SUMS(F) F(I16, U8) F(I16, I8) NARROW_INTEGERS(F, I32) F(I64, U32) F(I64, I32) HALVES(F, F32) \
-    F(F32, F32_SQUARED) F(F64, F64_SQUARED)
+    LOADED_AS(F, SQUARED) LOADED_AS(F, NAN_AS_0) LOADED_AS(F, COUNTED)
 #define LOCATORS(F) F(I32) F(I64) F(F32) F(F64)
 #define REPEATERS(F) F(I16) F(F32) F(F64)
 #define ROUTERS(F) F(U32) F(U64) F(F32) F(F64)
@@ -43,7 +44,8 @@
 #define CONVERSIONS(F) \
     F(I16, U8) F(I16, I8) NARROW_INTEGERS(F, I32) NARROW_INTEGERS(F, I64) F(I64, U32) F(I64, I32) \
     NARROW_INTEGERS(F, F32) HALVES(F, F32) HALF_BITS(F, F32) F(F64, U32) F(F64, I32) F(F64, I64) F(F64, F32)
-#define ONE_WAY_CONVERSIONS(F) F(BOOL, U8) F(F32_SQUARED, F32) F(F64_SQUARED, F64)
+#define ONE_WAY_CONVERSIONS(F) F(BOOL, U8) F(F32_SQUARED, F32) F(F64_SQUARED, F64) \
+    F(F32_NAN_AS_0, F32) F(F64_NAN_AS_0, F64) F(F32_COUNTED, F32) F(F64_COUNTED, F64)
 /* name, kernel, type */
 #define ELEMENTWISE(F) \
     WIDE_INTEGERS(F, FLIP, flip) REALS(F, FLIP, flip) \
@@ -60,14 +62,16 @@
 #define MAYBE_DIVIDING(kernel, name, can_divide, ...) \
     if (can_divide && s->divisor != 0) kernel(reducing_##name(true), __VA_ARGS__); \
     else kernel(reducing_##name(false), __VA_ARGS__);
-#define DEFINE_SWEEPS(name, can_divide) \
-    static void stencil_##name(const sweep *s) { MAYBE_DIVIDING(stencil, name, can_divide, s) } \
+#define DEFINE_SWEEPS(name, can_divide, can_count) \
+    static void stencil_##name(const sweep *s) { MAYBE_DIVIDING(stencil, name, (can_divide || can_count), s) } \
     static void extend_##name(const sweep *s) { MAYBE_DIVIDING(extend, name, can_divide, s) } \
-    static void halve_##name(const sweep *s) { MAYBE_DIVIDING(halve, name, can_divide, s) } \
+    static void halve_##name(const sweep *s) { MAYBE_DIVIDING(halve, name, (can_divide || can_count), s) } \
     static void triple_##name(const sweep *s, row_ends ends) { MAYBE_DIVIDING(triple, name, can_divide, s, ends) } \
     static void ladder_##name(const sweep *s, const ladder_route *to) { MAYBE_DIVIDING(ladder, name, can_divide, s, to) }
 #define DEFINE_STENCILS(name, op, source, t) \
-    DEFINE_STEPS(name, op, source, t) DEFINE_SWEEPS(name, (op == OP_SUM && t >= FP_F32 && source <= FP_F64))
+    DEFINE_STEPS(name, op, source, t) \
+    DEFINE_SWEEPS(name, (op == OP_SUM && t >= FP_F32 && source <= FP_F64), \
+                  (source == FP_F32_NAN_AS_0 || source == FP_F64_NAN_AS_0))
 #define STENCILS(name) stencil_##name, extend_##name, halve_##name, triple_##name, ladder_##name
 #define DEFINE_REDUCER(op, t) \
     DEFINE_STENCILS(op##_##t, OP_##op, FP_##t, FP_##t) \
