@@ -105,6 +105,11 @@ class Tiling:
                 margins = min(w.span, 2 * self.axes[self.row].tile * w.stride) * w.is_clipped
                 pixel_bytes = math.prod(extents[self.row + 1 :]) * self.lane_size
                 total += rows * (2 * self.vector * w.is_clipped + margins * pixel_bytes)
+                if one_pass.method == Method.DENSE and w.stride > 1:  # a result at every pixel, before the stride
+                    reduced = math.prod(
+                        self.axes[a].tile if a in one_pass.axes else extents[a] for a in range(self.row)
+                    )
+                    total += reduced * extents[self.row] * pixel_bytes
                 if w.most_taps > STENCIL_TAPS:  # a copy of one row for each level
                     total += (extents[self.row] + margins) * pixel_bytes * (1 + math.log(w.most_taps, 4))
             for a in one_pass.axes:

@@ -33,28 +33,30 @@ typedef struct {
     int index_size;
 } scattering;
 
-INLINE void land(fp_type type, char *cell, const char *value) {
+/* `cell` and `same` are equal. Hiding that from the compiler saves it an instruction to share the address. */
+INLINE void land_through(fp_type type, char *cell, const char *same, const char *value) {
     if (type == FP_F32) {
         float a, b;
-        memcpy(&a, cell, 4), memcpy(&b, value, 4), a += b, memcpy(cell, &a, 4);
+        memcpy(&a, same, 4), memcpy(&b, value, 4), a += b, memcpy(cell, &a, 4);
     } else if (type == FP_F64) {
-        write_bits(8, cell, real_bits(type, read_real(type, cell) + read_real(type, value)));
+        write_bits(8, cell, real_bits(type, read_real(type, same) + read_real(type, value)));
     } else {
         memcpy(cell, value, size_of(type));
     }
 }
+INLINE void land(fp_type type, char *cell, const char *value) { land_through(type, cell, cell, value); }
 
 /* Rows that only this band reads. An index into another band is a stray. */
-INLINE void scatter_own(scattering k, bool one_channel, worker *w, band *b, const char *values, const char *indices,
-                        int64_t pixels) {
+INLINE void scatter_own(scattering k, bool one_channel, uint64_t start, worker *w, band *b, const char *values,
+                        const char *indices, int64_t pixels) {
     const int size = size_of(k.type);
     const int64_t pixel_bytes = one_channel ? size : b->pixel_bytes, group_bytes = b->group_bytes;
-    const uint64_t start = b->start;
 #define FOLLOW(i)                                                                                                      \
     do {                                                                                                               \
         const uint64_t place = read_signed(k.index_size, indices + (i) * k.index_size) - start;                        \
         if (RARELY(place >= zeroed)) zeroed = reach_place(w, b, place);                                                \
-        land(k.type, cells + place * pixel_bytes + (one_channel ? 0 : channel[i]), values + (i) * size);               \
+        const ptrdiff_t at = place * pixel_bytes + (one_channel ? 0 : channel[i]);                                     \
+        land_through(k.type, cells + at, same + at, values + (i) * size);                                              \
     } while (0)
     for (int64_t batch; pixels; pixels -= batch) {
         /* Clearing keeps pace with the values, so that it is seldom an index that calls for it. */
@@ -66,6 +68,8 @@ INLINE void scatter_own(scattering k, bool one_channel, worker *w, band *b, cons
         for (int64_t left = batch * pixel_bytes / size; left > 0;
              left -= 2 * BATCH, cells += 2 * BATCH * size * !one_channel) {
             const int64_t *channel = b->channel_offsets;
+            const char *same = cells;
+            __asm__("" : "+r"(same));
             const char *const end = values + least(left, 2 * BATCH) * size;
             for (; end - values >= GROUP * size;
                  values += GROUP * size, indices += GROUP * k.index_size, channel += GROUP) {
@@ -83,10 +87,12 @@ typedef void own_scatter(worker *w, band *b, const char *values, const char *ind
 #define OWN_SCATTER(type, index_size)                                                                                  \
     static __attribute__((noinline)) void own_##type##_##index_size(worker *w, band *b, const char *values,            \
                                                                     const char *indices, int64_t pixels) {             \
-        if (b->channels == 1)                                                                                          \
-            scatter_own((scattering){FP_##type, index_size}, true, w, b, values, indices, pixels);                     \
+        if (b->channels == 1 && !b->start)                                                                             \
+            scatter_own((scattering){FP_##type, index_size}, true, 0, w, b, values, indices, pixels);                  \
+        else if (b->channels == 1)                                                                                     \
+            scatter_own((scattering){FP_##type, index_size}, true, b->start, w, b, values, indices, pixels);           \
         else                                                                                                           \
-            scatter_own((scattering){FP_##type, index_size}, false, w, b, values, indices, pixels);                    \
+            scatter_own((scattering){FP_##type, index_size}, false, b->start, w, b, values, indices, pixels);          \
     }
 #define SCATTERED(F) F(U8) F(U16) F(U32) F(U64) F(F32) F(F64)
 #define DEFINE_OWN(type) OWN_SCATTER(type, 4) OWN_SCATTER(type, 8)

@@ -41,13 +41,13 @@ INLINE vec offer(fp_type t, int taps, routing r, uintptr_t *ahead) {
     for (; r.pixels; r.pixels--, r.cells += r.advance * pixel_bytes, r.values += pixel_bytes) {
         FOR_VECTORS (i, pixel_bytes, VECTOR_BYTES) {
             const vec values = v_load(r.values + i), wanted = v_load(r.spare);
-            char *cell = r.cells + i;
-            __asm__("" : "+r"(cell));
+            char *cell = r.cells + i, *same = cell;
+            __asm__("" : "+r"(cell), "+r"(same)); /* or each address costs an instruction */
             prefetch((const void *)next, 0), next += r.ahead_step, r.spare += VECTOR_BYTES;
             vec sums[ROUTE_GROUP];
             UNROLLED for (int j = 0; j < taps; j++) {
                 const mask here = v_equal(index, wanted, deltas[j]);
-                const vec old = v_load(cell + offsets[j]), bits = v_mask_bits(index, here);
+                const vec old = v_load(same + offsets[j]), bits = v_mask_bits(index, here);
                 sums[j] = is_float(t) ? v_add(t, old, v_and(values, bits)) : v_select(t, here, values, old);
                 taken = v_add(index, taken, bits);
             }

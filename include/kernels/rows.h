@@ -39,14 +39,22 @@ static void shuffle_pixels(restriding r, int64_t at_once) {
     }
 }
 
+INLINE void copy_pixel(int chunk, char *dst, const char *src, int64_t bytes) {
+    int64_t byte = 0;
+    do memcpy(dst + byte, src + byte, chunk);
+    while (chunk == VECTOR_BYTES && (byte += chunk) < bytes);
+}
+
 INLINE void copy_pixels(int chunk, restriding r) {
-    const ptrdiff_t src_step = r.src_stride * r.pixel_bytes;
+    const ptrdiff_t step = r.src_stride * r.pixel_bytes, bytes = r.pixel_bytes;
     FOR_ROWS(r) {
-        _Pragma("GCC unroll 4") for (int64_t i = 0; i < r.pixels; i++) {
-            int64_t byte = 0;
-            do memcpy(r.dst + i * r.pixel_bytes + byte, r.src + i * src_step + byte, chunk);
-            while (chunk == VECTOR_BYTES && (byte += chunk) < r.pixel_bytes);
+        const char *src = r.src;
+        char *dst = r.dst, *const end = dst + r.pixels * bytes;
+        for (int64_t fours = r.pixels / 4; fours; fours--, src += 4 * step, dst += 4 * bytes) {
+            __asm__("" : "+r"(src), "+r"(dst)); /* or the compiler steps both pointers for each pixel */
+            UNROLLED for (int i = 0; i < 4; i++) copy_pixel(chunk, dst + i * bytes, src + i * step, bytes);
         }
+        for (; dst < end; src += step, dst += bytes) copy_pixel(chunk, dst, src, bytes);
     }
 }
 
