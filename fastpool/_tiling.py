@@ -33,6 +33,7 @@ TOLERABLE, RUINOUS = 0.15, 0.8  # the share of work that halving a tile adds
 # Taps of one axis in one piece. They bound a float sum's chain of additions, and the lists of offsets.
 PIECE_TAPS = {Method.STENCIL: 256, Method.IN_PLACE: 256, Method.UNFOLD: 256, Method.SCAN: 1024, Method.SPREAD: 16384}
 PASS_TAPS = 4096
+SCAN_BLOCK = 64  # results: see include/engine/passes.c
 SLACK = 256  # bytes: see include/engine/engine.h
 
 _LOAD_EVERY_TAP = (Method.STENCIL, Method.LADDER, Method.MASKED, Method.TRIPLE, Method.IN_PLACE)
@@ -71,6 +72,7 @@ class Tiling:
             axis.tile = 1 if fractional and not axis.is_pooled or _is_sparse(axis.window) else axis.window.count
         self._limit_taps()
         self._shrink_tiles()
+        self._fit_scan_blocks()
         self._shrink_pieces()
 
     def tile_count(self) -> int:
@@ -155,6 +157,14 @@ class Tiling:
                 return
             axis = self.axes[a]
             axis.tile = ceil_div(axis.tile, 2)
+
+    def _fit_scan_blocks(self) -> None:
+        """A scan reads a whole window for each block of results, however few the last one has."""
+        for axis in (self.axes[p.axes[0]] for p in self.passes if p.method == Method.SCAN):
+            w = axis.window
+            block = min(SCAN_BLOCK, w.kernel // w.stride + 1) * w.dilation
+            if block < axis.tile < w.count:
+                axis.tile -= axis.tile % block
 
     def can_cut(self) -> bool:
         return self.m.family not in (Family.MEDIAN, Family.MODE)
