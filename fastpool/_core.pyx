@@ -1,13 +1,15 @@
-# cython: auto_pickle=False, boundscheck=False, wraparound=False
+# cython: auto_pickle=False, cdivision=True, boundscheck=False, wraparound=False
 """Runs plans: takes the arrays' buffers, releases the GIL, and shares the tasks among OpenMP's threads."""
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cython.parallel cimport parallel, threadid
+from libc.stdint cimport uintptr_t
 from libc.stdlib cimport calloc, free, malloc
+from libc.string cimport memset
 
 from ._engine cimport (
     FP_MERGE_PARTS, FP_OK, FP_OPERANDS, FP_REDUCE_PARTS, FP_RESULT, FP_WHOLE_TILES, fp_available_kernels, fp_axis,
-    fp_call, fp_kernels_name, fp_outcome, fp_pass, fp_plan, fp_run_share, fp_vector_bytes,
+    fp_call, fp_kernels_name, fp_outcome, fp_pass, fp_plan, fp_run_share, fp_share, fp_vector_bytes,
 )
 
 cdef extern from * nogil:
@@ -51,25 +53,29 @@ def instruction_sets():
     return found
 
 
-cdef void run_shares(
-    const fp_plan *plan, const fp_call *call, fp_outcome *outcomes, int share, int shares
-) noexcept nogil:
-    while share < shares:  # the team may be smaller than was asked for
-        outcomes[share] = fp_run_share(plan, call, share, shares)
+cdef void run_shares(const fp_plan *plan, const fp_call *call, int share) noexcept nogil:
+    while share < call.shares:  # the team may be smaller than was asked for
+        fp_run_share(plan, call, share)
         share += omp_get_num_threads()
 
 
-cdef fp_outcome run_phase(const fp_plan *plan, const fp_call *call, int shares) noexcept nogil:
-    cdef fp_outcome outcomes[MOST_THREADS]
+cdef fp_outcome run_phase(const fp_plan *plan, fp_call *call, int shares) noexcept nogil:
+    """The outcome is that of the first task that failed."""
+    cdef fp_share room[MOST_THREADS + 1]
     cdef int share
+    call.shares, call.share = shares, <fp_share *> (<uintptr_t> &room[1] // sizeof(fp_share) * sizeof(fp_share))
+    memset(call.share, 0, shares * sizeof(fp_share))
+    cdef fp_outcome first = call.share.outcome
     if shares == 1:  # without a parallel region, which a forked child must never enter
-        return fp_run_share(plan, call, 0, 1)
-    with parallel(num_threads=shares):  # prange would wait at a second barrier
-        run_shares(plan, call, outcomes, threadid(), shares)
+        fp_run_share(plan, call, 0)
+    else:
+        with parallel(num_threads=shares):  # prange would wait at a second barrier
+            run_shares(plan, call, threadid())
     for share in range(shares):
-        if outcomes[share].status != FP_OK:
-            return outcomes[share]
-    return outcomes[0]
+        outcome = call.share[share].outcome
+        if outcome.status != FP_OK and (first.status == FP_OK or outcome.task < first.task):
+            first = outcome
+    return first
 
 
 cdef fp_outcome run_plan(const fp_plan *plan, fp_call *call, int shares) noexcept nogil:

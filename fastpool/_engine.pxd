@@ -50,14 +50,19 @@ cdef extern from "fastpool.h" nogil:
 
     ctypedef struct fp_outcome:
         int status
-        int64_t index
+        int64_t index, task
+
+    ctypedef struct fp_share:
+        fp_outcome outcome
 
     ctypedef struct fp_call:
+        fp_share *share
+        int shares
         char *data[5]
         char *parts
         int phase
 
-    fp_outcome fp_run_share(const fp_plan *plan, const fp_call *call, int share, int shares)
+    void fp_run_share(const fp_plan *plan, const fp_call *call, int share)
     const fp_kernels *fp_available_kernels(int position)
     const char *fp_kernels_name(const fp_kernels *kernels)
     int fp_vector_bytes(const fp_kernels *kernels)

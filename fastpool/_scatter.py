@@ -17,7 +17,8 @@ from ._windows import Window, Windows, ceil_div
 
 F32_CHAIN, F64_CHAIN = 160, 800  # the most additions in a row that keep the error bound
 ELEMENT_WORK = 40  # bytes that take as long to move as one index takes to follow
-ROUTED_ROW = 512  # values that pay for the route kernel's set-up
+ROUTE_TAPS = 27
+ROUTED_ROW = 128  # values that pay for the route kernel's set-up
 SPARSE = 6  # cells that take as long to convert from float32 as one value takes to meet another in half floats
 BAND_OVERLAPS = 12  # a band is this many times higher than the rows that it shares, which cost about double
 
@@ -75,16 +76,15 @@ def _cut(axes: Sequence[Axis], first: int, bands: Window | None, size: int, copi
 
 
 def _pays_to_route(axes: Sequence[Axis], windows: Sequence[Window], size: int) -> bool:
-    """Whether offering a vector of values to each tap, two cycles each, beats following each value in three."""
+    """Whether the windows lie side by side in the result, so that vectors of channels can write each cell once."""
     lanes, taps = VECTOR_BYTES[runtime.isa] // size, math.prod(w.kernel for w in windows)
     channels = math.prod(axis.window.count for axis in axes[row_of(axes) + 1 :])
-    regular = all(
-        w.kind == Kind.REGULAR and max(w.span, w.stride) <= w.length and max(w.before, w.overhang) < w.span
+    abut = all(
+        (w.kind, w.span, w.stride, w.before) == (Kind.REGULAR, w.kernel, w.kernel, 0) and w.count * w.kernel <= w.length
         for w in windows
     )
-    fits_lanes = size >= 4 and 1 < math.prod(w.length for w in windows) < 2**30
-    filled = channels / ceil_div(channels, lanes) if channels >= lanes else 0
-    return regular and fits_lanes and taps <= 1.25 * filled and channels * windows[-1].count >= ROUTED_ROW
+    fits_lanes = size >= 4 and channels >= lanes and 1 < math.prod(w.length for w in windows) < 2**30
+    return abut and fits_lanes and taps <= ROUTE_TAPS and channels * windows[-1].count >= ROUTED_ROW
 
 
 def plan_scatter(
@@ -152,7 +152,7 @@ def plan_scatter(
         or m.one_by_one
         or indices.dtype.str[1:] not in ("i4", "i8")
     )
-    if windows and banded and not m.one_by_one and _pays_to_route(axes, [windows[a] for a in pooled], lanes.size):
+    if windows and banded and not m.seldom_meet and _pays_to_route(axes, [windows[a] for a in pooled], lanes.size):
         m.routes = True
         forward = (windows[a] for a in pooled if max(large.shape[a], indices.shape[a]) > 1)
         for axis, window in zip((axis for axis in axes if axis.is_pooled), forward, strict=True):

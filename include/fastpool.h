@@ -125,7 +125,7 @@ typedef struct {
     bool divides_first; /* and does so to its inputs */
     bool indices;
     bool seldom_meet; /* a scatter's half floats are worth putting as they are, before adding them as wider ones */
-    bool routes;      /* a scatter's indices are expected among the taps of the forward windows */
+    bool routes;      /* a scatter's forward windows lie side by side, and its indices are expected among their taps */
 
     bool omit_nan, has_nodata;
     uint64_t nodata;   /* bits, in the input's type */
@@ -168,7 +168,15 @@ typedef enum { FP_OK, FP_NO_MEMORY, FP_OVERFLOW, FP_BAD_INDEX, FP_STRAY_INDEX } 
 typedef struct {
     fp_status status;
     int64_t index; /* the bad one */
+    int64_t task;  /* that failed */
 } fp_outcome;
+
+/* One of the equal ranges that a phase's tasks are cut into. It starts as zeros, and fills a cache line. */
+typedef struct {
+    int64_t claimed, stolen; /* tasks; the stolen ones are the last */
+    fp_outcome outcome;      /* of all that its thread ran */
+    char padding[24];
+} fp_share;
 
 typedef enum { FP_WHOLE_TILES, FP_REDUCE_PARTS, FP_MERGE_PARTS } fp_phase;
 
@@ -176,10 +184,13 @@ typedef struct {
     char *data[FP_OPERANDS];
     char *parts; /* tiles * parts * part_bytes, if the plan has parts */
     fp_phase phase;
+    int shares;
+    fp_share *share;
 } fp_call;
 
-/* Runs the share-th of `shares` equal ranges of the phase's tasks. Results don't depend on `shares`. */
-fp_outcome fp_run_share(const fp_plan *plan, const fp_call *call, int share, int shares);
+/* Runs a share's tasks, and then helps its neighbours. Results don't depend on who runs what, and the first task that
+ * fails is always reached. */
+void fp_run_share(const fp_plan *plan, const fp_call *call, int share);
 
 /* The instruction sets that this build has and this CPU runs, best last; NULL past the end. */
 const fp_kernels *fp_available_kernels(int position);

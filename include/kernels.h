@@ -15,7 +15,7 @@
 #define TRIPLE_TAPS 3
 #define LADDER_RESULTS 4 /* more rows at once would be more streams than a cache has ways */
 #define MOST_RUNGS (LADDER_RESULTS + 4)
-#define ROUTE_GROUP 3     /* taps at a time */
+#define ROUTE_TAPS 27
 #define SPREAD_MASKED 128 /* bytes: longer windows that differ in length are quicker one by one */
 #define SPREAD_WINDOWS 4  /* that share one vector of a spread's result */
 
@@ -162,10 +162,7 @@ typedef struct {
     const char *values, *indices;
     int64_t pixels, channels, first_index, advance;
     int index_size, taps;
-    const int64_t *deltas; /* from the first tap's index to each tap's, ascending */
-    char *spare;           /* room for the values, in whole vectors for each pixel */
-    const char *ahead;     /* memory to prefetch, ahead_step bytes for each vector and group of taps */
-    int ahead_step;
+    const int64_t *deltas; /* from the first tap's index to each tap's */
 } routing;
 
 /* Copies `pixels` pixels a row, from every src_stride-th place to every dst_stride-th; one of the two is 1. Places

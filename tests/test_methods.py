@@ -125,20 +125,23 @@ def test_a_small_mean_counts_its_own_numbers(rng, dtype, channels, layout):
 
 
 def wide_pixels(rng, dtype, geometry):
-    x = image(rng, dtype, choose(rng, [32, 47, 64]), "channels_last", (40, 50))
+    shape = choose(rng, [1, 2]), choose(rng, [32, 47, 64]), rng.integers(6, 24), rng.integers(40, 50)
+    x = arrange(rng, random_array(rng, shape, dtype), "channels_last")
     y, indices = reference.max_pool2d(x, *geometry, return_indices=True)
     indices = indices.astype(choose(rng, [np.int32, np.int64]))
     return x, *(arrange(rng, a, "channels_last") for a in (random_array(rng, y.shape, dtype), indices))
 
 
 @pytest.mark.parametrize("dtype", FLOATS[2:], ids=str)
-def test_wide_pixels_are_routed(rng, dtype):
-    ran = set()
-    for geometry in (2, 2, 0), (3, 2, 1), ((1, 2), 1, (0, 1)), ((3, 2), (2, 1), 1):
+@pytest.mark.parametrize(
+    ("geometry", "routed"),
+    [((2, 2, 0), True), ((3, 3, 0), True), (((1, 2), (1, 2), 0), True), ((2, 2, 1), False), ((3, 2, 1), False)],
+)
+def test_wide_pixels_are_routed_if_windows_lie_side_by_side(rng, dtype, geometry, routed):
+    for _ in repeats(2):
         x, grad, indices = wide_pixels(rng, dtype, geometry)
-        ran |= methods_of("max_pool2d_backward", grad, x, *geometry, indices=indices)
+        assert ("routes" in methods_of("max_pool2d_backward", grad, x, *geometry, indices=indices)) == routed
         check("max_unpool2d", grad, indices, *geometry, x.shape[2:])
-    assert "routes" in ran
 
 
 @pytest.mark.parametrize("stray", [0, 2**32 + 45, -1])

@@ -1,9 +1,9 @@
 /* Scatters one value at a time. */
 #include "scatter.h"
 
-#define ZERO_AHEAD 2048 /* bytes cleared beyond an index that calls for it */
-#define FETCH_AHEAD                                                                                                    \
-    4096 /* bytes beyond the cleared ones that are fetched meanwhile, so that clearing them doesn't wait */
+#define ZERO_AHEAD 2048     /* bytes cleared beyond an index that calls for it */
+#define FETCH_AHEAD 4096    /* bytes beyond the cleared ones that are fetched, so that clearing them doesn't wait */
+#define VALUES_AHEAD 256    /* fetched with their indices, which the hardware is too slow to do beside so many stores */
 #define LONG_CLEARING 16384 /* bytes that would leave L1 anyway, and that memset clears sooner */
 
 _Noreturn void reject(worker *w, const band *b, int64_t index) {
@@ -11,7 +11,7 @@ _Noreturn void reject(worker *w, const band *b, int64_t index) {
 }
 
 /* With plain stores, which leave the lines in L1; memset's string instruction may not. */
-void zero_until(worker *w, band *b, uint64_t end) {
+static void zero_until(worker *w, band *b, uint64_t end) {
     char *const first = b->data + b->zeroed * b->pixel_bytes;
     const int64_t bytes = (end - b->zeroed) * b->pixel_bytes;
     if (bytes >= w->vector_bytes && bytes < LONG_CLEARING)
@@ -46,17 +46,22 @@ INLINE void land_through(fp_type type, char *cell, const char *same, const char 
 }
 INLINE void land(fp_type type, char *cell, const char *value) { land_through(type, cell, cell, value); }
 
+/* How a value finds its channel. With whole groups in each pixel, one look at the table serves a group. */
+typedef enum { ONE_CHANNEL, GROUPS_OF_CHANNELS, ANY_CHANNELS } pixel_kind;
+
 /* Rows that only this band reads. An index into another band is a stray. */
-INLINE void scatter_own(scattering k, bool one_channel, uint64_t start, worker *w, band *b, const char *values,
+INLINE void scatter_own(scattering k, pixel_kind kind, uint64_t start, worker *w, band *b, const char *values,
                         const char *indices, int64_t pixels) {
     const int size = size_of(k.type);
-    const int64_t pixel_bytes = one_channel ? size : b->pixel_bytes, group_bytes = b->group_bytes;
+    const int64_t pixel_bytes = kind == ONE_CHANNEL ? size : b->pixel_bytes, group_bytes = b->group_bytes;
 #define FOLLOW(i)                                                                                                      \
     do {                                                                                                               \
         const uint64_t place = read_signed(k.index_size, indices + (i) * k.index_size) - start;                        \
         if (RARELY(place >= zeroed)) zeroed = reach_place(w, b, place);                                                \
-        const ptrdiff_t at = place * pixel_bytes + (one_channel ? 0 : channel[i]);                                     \
-        land_through(k.type, cells + at, same + at, values + (i) * size);                                              \
+        const ptrdiff_t at = place * pixel_bytes + (kind == ANY_CHANNELS  ? channel[i]                                 \
+                                                    : kind == ONE_CHANNEL ? 0                                          \
+                                                                          : (i) * size);                               \
+        land_through(k.type, first + at, same + at, values + (i) * size);                                              \
     } while (0)
     for (int64_t batch; pixels; pixels -= batch) {
         /* Clearing keeps pace with the values, so that it is seldom an index that calls for it. */
@@ -66,17 +71,24 @@ INLINE void scatter_own(scattering k, bool one_channel, uint64_t start, worker *
         uintptr_t ahead = (uintptr_t)b->data + zeroed * pixel_bytes + FETCH_AHEAD;
         char *cells = b->data;
         for (int64_t left = batch * pixel_bytes / size; left > 0;
-             left -= 2 * BATCH, cells += 2 * BATCH * size * !one_channel) {
-            const int64_t *channel = b->channel_offsets;
+             left -= 2 * BATCH, cells += 2 * BATCH * size * (kind != ONE_CHANNEL)) {
+            const int64_t *channel = b->channel_offsets, count = least(left, 2 * BATCH);
+            char *first = cells;
             const char *same = cells;
             __asm__("" : "+r"(same));
-            const char *const end = values + least(left, 2 * BATCH) * size;
-            for (; end - values >= GROUP * size;
+            for (const char *const end = values + count / GROUP * GROUP * size; values != end;
                  values += GROUP * size, indices += GROUP * k.index_size, channel += GROUP) {
                 prefetch((const void *)ahead, 0), prefetch((const void *)ahead, 64), ahead += group_bytes;
+                prefetch(indices, VALUES_AHEAD * k.index_size), prefetch(values, VALUES_AHEAD * size);
+                if (kind == GROUPS_OF_CHANNELS) {
+                    same = first = cells + *channel;
+                    __asm__("" : "+r"(first), "+r"(same));
+                }
                 _Pragma("GCC unroll 8") for (int i = 0; i < GROUP; i++) FOLLOW(i);
             }
-            for (; values < end; values += size, indices += k.index_size, channel++) FOLLOW(0);
+            for (int i = 0; kind != GROUPS_OF_CHANNELS && i < count % GROUP;
+                 i++, values += size, indices += k.index_size, channel++)
+                FOLLOW(0);
         }
     }
 #undef FOLLOW
@@ -87,22 +99,23 @@ typedef void own_scatter(worker *w, band *b, const char *values, const char *ind
 #define OWN_SCATTER(type, index_size)                                                                                  \
     static __attribute__((noinline)) void own_##type##_##index_size(worker *w, band *b, const char *values,            \
                                                                     const char *indices, int64_t pixels) {             \
+        const scattering k = {FP_##type, index_size};                                                                  \
         if (b->channels == 1 && !b->start)                                                                             \
-            scatter_own((scattering){FP_##type, index_size}, true, 0, w, b, values, indices, pixels);                  \
+            scatter_own(k, ONE_CHANNEL, 0, w, b, values, indices, pixels);                                             \
         else if (b->channels == 1)                                                                                     \
-            scatter_own((scattering){FP_##type, index_size}, true, b->start, w, b, values, indices, pixels);           \
+            scatter_own(k, ONE_CHANNEL, b->start, w, b, values, indices, pixels);                                      \
+        else if (b->channels % GROUP)                                                                                  \
+            scatter_own(k, ANY_CHANNELS, b->start, w, b, values, indices, pixels);                                     \
+        else if (b->start)                                                                                             \
+            scatter_own(k, GROUPS_OF_CHANNELS, b->start, w, b, values, indices, pixels);                               \
         else                                                                                                           \
-            scatter_own((scattering){FP_##type, index_size}, false, b->start, w, b, values, indices, pixels);          \
+            scatter_own(k, GROUPS_OF_CHANNELS, 0, w, b, values, indices, pixels);                                      \
     }
 #define SCATTERED(F) F(U8) F(U16) F(U32) F(U64) F(F32) F(F64)
 #define DEFINE_OWN(type) OWN_SCATTER(type, 4) OWN_SCATTER(type, 8)
 #define LIST_OWN(type) [FP_##type] = {own_##type##_4, own_##type##_8},
 SCATTERED(DEFINE_OWN)
 static own_scatter *const own_scatters[FP_TYPES][2] = {SCATTERED(LIST_OWN)};
-
-void follow_own(worker *w, const scatter_job *job, band *b, const char *values, const char *indices, int64_t pixels) {
-    own_scatters[job->type][job->indices.type == FP_I64](w, b, values, indices, pixels);
-}
 
 /* Rows that a neighbouring band reads too. Between them they own the indices in `allowed`. */
 INLINE void scatter_shared(scattering k, worker *w, band *b, const char *values, const char *indices, int64_t pixels,
@@ -141,7 +154,7 @@ INLINE void scatter_cleared(scattering k, bool one_channel, worker *w, const sca
 }
 
 INLINE void scatter_planes(scattering k, worker *w, const scatter_job *job) {
-    if (job->b.zeroed && job->b.size == job->b.plane && job->pixels[1] < job->b.batch / 4 && !w->math->routes) {
+    if (job->b.zeroed && job->b.size == job->b.plane && job->pixels[1] < job->b.batch / 4) {
         if (job->b.channels == 1)
             scatter_cleared(k, true, w, job);
         else
@@ -157,10 +170,8 @@ INLINE void scatter_planes(scattering k, worker *w, const scatter_job *job) {
             const int64_t pixels = job->pixels[part];
             if (part != 1)
                 scatter_shared(k, w, &b, values, indices, pixels, job->allowed[part]);
-            else if (w->math->routes && b.pixel_bytes >= w->vector_bytes)
-                route_own(w, job, &b, values, indices, job->pixels[0], pixels);
             else
-                follow_own(w, job, &b, values, indices, pixels);
+                own_scatters[k.type][k.index_size == 8](w, &b, values, indices, pixels);
             values += pixels * b.channels * size_of(k.type), indices += pixels * b.channels * k.index_size;
         }
         if (b.zeroed < (uint64_t)b.size) zero_until(w, &b, b.size);

@@ -75,7 +75,7 @@ static bool scatter_in(worker *w, span *spans, fp_type lanes) {
         fill_box(w, out, 0);
         return true;
     }
-    scatter_job job = {.spans = spans, .type = w->math->family == FP_SCATTER_ADD ? lanes : unsigned_of(size_of(lanes))};
+    scatter_job job = {.type = w->math->family == FP_SCATTER_ADD ? lanes : unsigned_of(size_of(lanes))};
     job.values = as_rows(w, converted(w, input_box(w, FP_FIRST, spans, INPUTS), lanes), axis, false, &job.value_planes);
     job.indices = index_planes(w, spans, INPUTS, axis, &job.index_planes);
     box result = out;
@@ -92,6 +92,11 @@ static bool scatter_in(worker *w, span *spans, fp_type lanes) {
                    .batch = ceil_div(BATCH, channels),
                    .group_bytes = (int64_t)fmin(128, GROUP * size_of(lanes) * spacing)};
     job.b.batch_reach = (int64_t)fmin((double)job.b.size, (double)job.b.batch * spacing);
+    if (w->math->routes && job.b.pixel_bytes >= w->vector_bytes) {
+        route_indices(w, &job, result);
+        deliver(w, out, result);
+        return true;
+    }
     int64_t *offsets = TAKE(w, int64_t, 2 * BATCH);
     for (int64_t i = 0; channels > 1 && i < least(job.b.batch * channels, 2 * BATCH); i++)
         offsets[i] = i < channels ? i * size_of(lanes) : offsets[i - channels];

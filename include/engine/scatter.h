@@ -40,20 +40,13 @@ typedef struct {
     loop value_planes, index_planes, planes;
     int64_t pixels[3];
     range allowed[3];
-    const span *spans;
     fp_type type; /* floats are added, and bits are put */
 } scatter_job;
 
-/* follow.c: one value at a time. */
-
 _Noreturn void reject(worker *w, const band *b, int64_t index);
-void zero_until(worker *w, band *b, uint64_t end);
-void follow_own(worker *w, const scatter_job *job, band *b, const char *values, const char *indices, int64_t pixels);
+
+/* A value at a time, in follow.c, or a vector at a time, in routes.c. */
 void follow_indices(worker *w, const scatter_job *job);
-
-/* routes.c: a vector at a time. */
-
-void route_own(worker *w, const scatter_job *job, band *b, const char *values, const char *indices, int64_t done,
-               int64_t pixels);
+void route_indices(worker *w, const scatter_job *job, box result);
 
 #endif

@@ -29,7 +29,7 @@ static struct {
 } spares[SPARES];
 
 void fail(worker *w, fp_status status, int64_t index) {
-    w->outcome = (fp_outcome){status, index};
+    w->outcome.status = status, w->outcome.index = index;
     longjmp(w->on_failure, 1);
 }
 

@@ -1,6 +1,8 @@
 /* A thread's share of a call: its tiles in order, each handed to the plan's family. */
 #include "engine.h"
 
+#define NEIGHBOURS 3 /* shares that a thread helps with: a look at each costs a cache miss */
+
 static void (*const families[])(worker *, span *) = {
     [FP_MAX] = extreme_tile,
     [FP_MIN] = extreme_tile,
@@ -50,42 +52,64 @@ static void run_tile(worker *w, span *spans, int64_t tile) {
     *cut = whole;
 }
 
-static __attribute__((noinline)) void run_tasks(worker *w, int share, int shares) {
+/* The tiles along each axis, and which of them the spans cover. */
+typedef struct {
+    dim *counts;
+    int64_t *at, tile;
+    span *spans;
+} tile_grid;
+
+static void run_task(worker *w, tile_grid *grid, int64_t task) {
     const fp_plan *plan = w->plan;
-    const int parts = only_reducing(w) ? plan->parts : 1;
-    const int64_t tasks = plan->tiles * parts, each = tasks / shares, extra = tasks % shares;
-    const int64_t first = share * each + least(share, extra), end = first + each + (share < extra);
-    open_scratch(w, share);
-    span *spans = TAKE(w, span, w->rank);
-    dim *tiles = TAKE(w, dim, w->rank);
-    int64_t *at = origin(w), tile = first / parts;
-    for (int64_t a = w->rank - 1, rest = tile; a >= 0; a--) {
-        spans[a] = (span){.window = &plan->axis[a].window, .first = -1};
-        tiles[a].extent = ceil_div(plan->axis[a].window.count, plan->axis[a].tile);
-        at[a] = rest % tiles[a].extent, rest /= tiles[a].extent;
+    const int64_t tile = only_reducing(w) ? task / plan->parts : task;
+    w->outcome.task = task, w->part_number = only_reducing(w) ? (int)(task % plan->parts) : 0;
+    if (w->call->parts) w->part = w->call->parts + (tile * plan->parts + w->part_number) * plan->part_bytes;
+    if (tile == grid->tile + 1)
+        advance(grid->at, grid->counts, w->rank);
+    else if (tile != grid->tile)
+        for (int64_t a = w->rank - 1, rest = tile; a >= 0; rest /= grid->counts[a--].extent)
+            grid->at[a] = rest % grid->counts[a].extent;
+    aim_tile(w, grid->at, grid->spans);
+    run_tile(w, grid->spans, grid->tile = tile);
+}
+
+INLINE int64_t count_up(int64_t *counter) { return __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED); }
+
+/* A thread keeps to its own range while it can, since that is what its cache holds from the call before. Cores that are
+ * shared or of another kind differ in speed, so it then takes tasks from the far end of others' ranges. */
+static __attribute__((noinline)) void run_tasks(worker *w, int own) {
+    const fp_plan *plan = w->plan;
+    const int shares = w->call->shares;
+    const int64_t tasks = plan->tiles * (only_reducing(w) ? plan->parts : 1), each = tasks / shares,
+                  extra = tasks % shares;
+    open_scratch(w, own);
+    tile_grid grid = {TAKE(w, dim, w->rank), origin(w), 0, TAKE(w, span, w->rank)};
+    FOR_AXES (a, w) {
+        grid.spans[a] = (span){.window = &plan->axis[a].window, .first = -1};
+        grid.counts[a].extent = ceil_div(plan->axis[a].window.count, plan->axis[a].tile);
     }
-    w->part_number = (int)(first % parts);
-    for (int64_t task = first; task < end; task++) {
-        if (w->call->parts) w->part = w->call->parts + (tile * plan->parts + w->part_number) * plan->part_bytes;
-        aim_tile(w, at, spans);
-        run_tile(w, spans, tile);
-        if (++w->part_number == parts) w->part_number = 0, tile++, advance(at, tiles, w->rank);
+    for (int helped = 0; helped < least(shares, each > 1 ? 1 + NEIGHBOURS : 1); helped++) {
+        const int number = (own + helped) % shares;
+        fp_share *share = &w->call->share[number];
+        const int64_t first = number * each + least(number, extra), count = each + (number < extra);
+        for (int64_t next = first; count_up(&share->claimed) < count; next++)
+            run_task(w, &grid, helped ? first + count - 1 - count_up(&share->stolen) : next);
     }
 }
 
 /* Apart from its caller, so that no local variable of the function that calls setjmp changes after it. */
-static __attribute__((noinline)) void try_tasks(worker *w, int share, int shares) {
-    if (!setjmp(w->on_failure)) run_tasks(w, share, shares);
+static __attribute__((noinline)) void try_tasks(worker *w, int share) {
+    if (!setjmp(w->on_failure)) run_tasks(w, share);
 }
 
-fp_outcome fp_run_share(const fp_plan *plan, const fp_call *call, int share, int shares) {
+void fp_run_share(const fp_plan *plan, const fp_call *call, int share) {
     worker w = {.plan = plan,
                 .call = call,
                 .kernels = plan->kernels,
                 .math = &plan->math,
                 .rank = plan->rank,
                 .vector_bytes = plan->kernels->vector_bytes};
-    try_tasks(&w, share, shares);
+    try_tasks(&w, share);
     close_scratch(&w, share);
-    return w.outcome;
+    if (w.outcome.status != FP_OK) call->share[share].outcome = w.outcome;
 }

@@ -17,6 +17,14 @@ INLINE int lanes_of(fp_type t) { return VECTOR_BYTES / size_of(t); }
     for (int64_t i = 0, last_ = (n) - (lanes), more_ = 1; more_;                                                       \
          RARELY((i += (lanes)) > last_) ? more_ = i < last_ + (lanes), i = last_ : 0)
 
+/* For j from `first` to `taps`. Unrolled if `fixed` is that count as a constant, and not 0, so that arrays by tap stay
+ * in registers. */
+#define EACH_TAP(first, statement)                                                                                     \
+    do {                                                                                                               \
+        UNROLLED for (int j = first; j < fixed; j++) statement;                                                        \
+        for (int j = first; !fixed && j < taps; j++) statement;                                                        \
+    } while (0)
+
 /* Each line of a sweep. */
 typedef struct {
     const char *src;

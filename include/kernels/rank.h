@@ -31,13 +31,6 @@ INLINE void consider(fp_type t, bool mode, ranked *r, const vec *keys, int j, in
     }
 }
 
-/* With `fixed` taps, a constant other than 0, the keys stay in registers. */
-#define EACH_TAP(first, statement)                                                                                     \
-    do {                                                                                                               \
-        UNROLLED for (int j = first; j < fixed; j++) statement;                                                        \
-        for (int j = first; !fixed && j < taps; j++) statement;                                                        \
-    } while (0)
-
 INLINE void rank_of(fp_type t, int fixed, const sweep *given, const ranking *extra) {
     const sweep s = *given;
     const ranking r = *extra;
