@@ -89,7 +89,7 @@ def choose_math(r: Reduction, dtypes: Sequence[np.dtype[Any]], windows: Sequence
         m.lanes = (Type.F64 if wide else Type.F32) if data.is_float else Type.I64 if wide else Type.I32
     elif r.family == Family.SUM:
         _choose_divisor(m, r, windows)
-        spreads = math.prod(w.length / w.count for w in windows) > 2  # then there are fewer inputs to divide
+        spreads = math.prod(w.length / w.count for w in windows) > 1.9  # then there are fewer inputs to divide
         m.divides_first = m.gradient and (m.divide != Divide.CONSTANT or spreads and m.divisor != 1)
         _choose_sum_types(m, data, result, math.prod(w.kernel for w in windows) if r.zero_point else taps)
         if m.divides_first and result.size == 2 and all(w.adjoint().most_taps == 1 for w in windows):

@@ -34,7 +34,7 @@ class Kind(IntEnum):
 
 
 class Method(IntEnum):
-    STENCIL, SCAN, LADDER, DENSE, MASKED, TRIPLE, HALVE, SPREAD, REPEAT, IN_PLACE, UNFOLD = range(11)
+    STENCIL, SCAN, LADDER, FAN, DENSE, MASKED, TRIPLE, HALVE, SPREAD, REPEAT, ZIP, IN_PLACE, UNFOLD = range(13)
 
     @property
     def runs_along_row(self) -> bool:

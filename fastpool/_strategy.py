@@ -16,7 +16,7 @@ from ._axes import Axis, row_of
 from ._codes import Divide, Family, Kind, Method, Type
 from ._windows import Window, ceil_div
 
-STENCIL_TAPS, HALVE_TAPS, TRIPLE_TAPS, LADDER_RESULTS = 9, 4, 3, 4  # what one kernel call takes: see include/kernels.h
+STENCIL_TAPS, HALVE_TAPS, TRIPLE_TAPS, FAN_TAPS, LADDER_RESULTS = 9, 4, 3, 4, 4
 HEADROOM = 128  # bytes of padding that can be masked: see include/engine/engine.h
 LOAD = 0.6  # a tap's share of a vector of results
 PASS = 3  # storing a pass's vector and setting up its loops, in taps
@@ -87,9 +87,15 @@ def _fits_ladder(w: Window) -> bool:
     return shaped and max(w.before, w.overhang) <= w.kernel // 2 and w.count >= LADDER_RESULTS
 
 
+def _fans_out(w: Window) -> bool:
+    return (w.kind, w.stride, w.dilation) == (Kind.ADJOINT, 2, 1) and w.kernel in (2, 3)
+
+
 def _row_method(axes: Sequence[Axis], m: Math, lanes: int) -> Method:
     row = row_of(axes)
     w, pixel = axes[row].window, _pixel(axes, row)
+    if _fans_out(w) and pixel == 1:
+        return Method.ZIP
     if pixel >= 2 * lanes:  # so many channels fill vectors by themselves
         return Method.STENCIL
     costs = _row_costs(w, pixel, m.lanes.size, lanes)
@@ -106,6 +112,8 @@ def _row_method(axes: Sequence[Axis], m: Math, lanes: int) -> Method:
 def _joined(axes: Sequence[Axis], before: Pass, method: Method, a: int, size: int, lanes: int) -> Method | None:
     """The method that reduces axis `a` within the pass before, if one does and that pays."""
     w, taps, pixel, on_row = axes[a].window, _taps(axes, before.axes), _pixel(axes, a), a == row_of(axes)
+    if method == Method.FAN and before.method in (Method.STENCIL, Method.FAN):
+        return method if taps <= FAN_TAPS else None
     if before.method not in (Method.STENCIL, Method.LADDER):
         return None
     padding = max(w.before, w.overhang)
@@ -141,6 +149,8 @@ def _value_passes(axes: Sequence[Axis], m: Math, vector: int) -> list[Pass]:
             method = Method.SCAN
         elif method == Method.STENCIL and _fits_ladder(w):
             method = Method.LADDER
+        elif method == Method.STENCIL and _fans_out(w):
+            method = Method.FAN
         waits_for_row = along == Method.TRIPLE and a == row - 1 and w.most_taps <= TRIPLE_TAPS
         if passes and not waits_for_row and (joined := _joined(axes, passes[-1], method, a, size, lanes)) is not None:
             passes[-1] = Pass(joined, (*passes[-1].axes, a))

@@ -82,12 +82,14 @@ typedef enum {
     FP_STENCIL,  /* load every tap; vectors run along the axes behind the pooled ones */
     FP_SCAN,     /* running results from both sides of a pivot, for long windows */
     FP_LADDER,   /* a stencil whose results along the first axis share what their windows do */
+    FP_FAN,      /* the adjoint of stride 2 along the last axis: two results from each input */
     FP_DENSE,    /* a result at every pixel of the row, of which the stride keeps some */
     FP_MASKED,   /* the same as a ladder, which masks padding instead of needing margins */
     FP_TRIPLE,   /* three taps at stride 2, without margins */
     FP_HALVE,    /* stride 2: combine even and odd lanes */
     FP_SPREAD,   /* vectors run along each window */
     FP_REPEAT,   /* sum once for all results that have the same taps */
+    FP_ZIP,      /* a fan along a row of single elements */
     FP_IN_PLACE, /* locate at stride 1 or 2, ignoring padding by its index */
     FP_UNFOLD    /* split the row by position modulo the stride, which makes the stride 1 */
 } fp_method;

@@ -13,6 +13,7 @@
 #define EXTEND_TAPS 8
 #define HALVE_TAPS 4
 #define TRIPLE_TAPS 3
+#define FAN_TAPS 4
 #define LADDER_RESULTS 4 /* more rows at once would be more streams than a cache has ways */
 #define MOST_RUNGS (LADDER_RESULTS + 4)
 #define ROUTE_TAPS 27
@@ -78,6 +79,12 @@ typedef struct {
 typedef struct {
     int lead, trail;
 } row_ends;
+
+/* Bytes from each line to the next input along the axis, or 0 if windows don't overlap; and to the second result, or 0
+ * if it takes the place of the first. */
+typedef struct {
+    ptrdiff_t next_input, second_result;
+} fanning;
 
 /* The same windows on each of `rows` rows. Reads up to a vector past each window. */
 typedef struct {
@@ -225,6 +232,8 @@ struct fp_kernels {
     void (*merge_located[FP_TYPES])(char *values, char *indices, const char *other_values, const char *other_indices,
                                     int64_t count);
     void (*rank[FP_TYPES])(const sweep *, const ranking *);
+    void (*fan[FP_TYPES])(const sweep *, fanning); /* by result; half floats come from float32 */
+    void (*zip[FP_TYPES])(const sweep *, bool odd, bool overlap);
     void (*repeat[FP_TYPES])(const repeating *);
     bool (*route[FP_TYPES])(const routing *);
     void (*restride)(const restriding *);

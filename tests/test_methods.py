@@ -112,6 +112,21 @@ def test_gradients_of_wide_averages(rng, dtype, channels, layout):
     assert "repeat" in ran
 
 
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize(("channels", "layout"), [(2, "c"), (35, "channels_last")])
+@pytest.mark.parametrize("rank", [2, 3])
+def test_gradients_of_averages_at_stride_2(rng, dtype, channels, layout, rank):
+    ran = set()
+    for _ in repeats(4):
+        shape = 1, channels, *rng.integers(3, 8, rank - 1), rng.integers(3, 80 // channels + 8)
+        x = arrange(rng, random_array(rng, shape, dtype), layout)
+        geometry = tuple(rng.integers(2, 4, rank)), 2, tuple(rng.integers(2, size=rank)), flip(rng), flip(rng)
+        y = getattr(reference, f"avg_pool{rank}d")(x, *geometry)
+        grad = arrange(rng, random_array(rng, y.shape, dtype), layout)
+        ran |= methods_of(f"avg_pool{rank}d_backward", grad, x, *geometry)
+    assert ran >= ({"fan", "zip"} if layout == "c" else {"fan"})
+
+
 @pytest.mark.parametrize("dtype", FLOATS[2:], ids=str)
 @pytest.mark.parametrize(("channels", "layout"), [(2, "c"), (35, "channels_last")])
 def test_a_small_mean_counts_its_own_numbers(rng, dtype, channels, layout):

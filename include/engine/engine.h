@@ -162,6 +162,8 @@ typedef struct {
     uint64_t padding;
 } destination;
 
+static const destination anywhere = {0};
+
 /* The index of a sweep's first tap, and from there to each of its taps. */
 typedef struct {
     int64_t position;
@@ -177,7 +179,8 @@ struct sweeper {
     int64_t row_run; /* if not 0, the row is part of each run, and has the taps below */
     int row_taps;
     const ptrdiff_t *row_offsets;
-    bool twins; /* the result has a twin */
+    bool twins;   /* the result has a twin */
+    bool narrows; /* `visit` can store the target's type, where that isn't the lanes' */
     double divisor;
     void (*visit)(worker *, const sweeper *, sweep *, tap_indices);
     const void *context;
@@ -187,7 +190,7 @@ box new_rows(worker *w, const dim *extents, fp_type type, const destination *to)
 void pad_rows(worker *w, box rows, int64_t pixels, const destination *to);
 box run_sweeps(worker *w, sweeper *p, fp_type lanes, const destination *to);
 
-/* reduce.c, passes.c, ladders.c and ordered.c: a tile through all of the plan's passes. */
+/* reduce.c, passes.c, ladders.c, adjoints.c and ordered.c: a tile through all of the plan's passes. */
 
 typedef struct reduction reduction;
 struct reduction {
@@ -207,6 +210,13 @@ box stencil_pass(worker *w, const reduction *r, uint64_t axes, const span *spans
 box padded_pass(worker *w, const reduction *r, uint64_t axes, const span *spans, box src, const destination *to);
 box ladder_along(worker *w, const reduction *r, uint64_t axes, const span *spans, box src, const destination *to);
 box masked_pass(worker *w, const reduction *r, uint64_t axes, const span *spans, box src, const destination *to);
+box dense_pass(worker *w, const reduction *r, uint64_t outer_axes, const span *spans, lattice l, box src,
+               const destination *to);
+box stuffed_pass(worker *w, const reduction *r, const span *spans, box src, const destination *to);
+box fan_pass(worker *w, const reduction *r, uint64_t axes, const span *spans, box src, const destination *to);
+box zip_pass(worker *w, const reduction *r, const span *spans, box src, const destination *to);
+box repeat_pass(worker *w, const reduction *r, const span *spans, box src, const destination *to);
+destination margins_for(const reduction *r, lattice l);
 box run_dense(worker *w, sweeper *p, fp_type lanes, lattice l, const destination *to);
 dim *with_extent(worker *w, const dim *dims, int axis, int64_t extent);
 

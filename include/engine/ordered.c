@@ -179,6 +179,7 @@ box reduce_ordered(worker *w, const reduction *r, fp_pass pass, const span *span
                  .spans = spans,
                  .axes = pass.axes,
                  .twins = true,
+                 .narrows = true,
                  .visit = r->kind == LOCATED ? visit_locate : visit_rank,
                  .context = &o};
     if (pass.method != FP_STENCIL) {

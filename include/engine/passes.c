@@ -5,8 +5,6 @@
 #define RADIX 4          /* of a long row's partial results: the fewest loads and stores per doubling of the window */
 #define LEVEL_BYTES 6144 /* rows at a time in a long row's levels, so that all levels stay in L1 */
 
-static const destination anywhere = {0};
-
 /* Any number of taps: a stencil takes the odd ones, and then groups extend its result. */
 static void apply_stencil(const reducer *kernels, sweep *s) {
     const double divisor = s->divisor;
@@ -31,7 +29,7 @@ box stencil_pass(worker *w, const reduction *r, uint64_t axes, const span *spans
 
 static uint64_t but_row(const worker *w, uint64_t axes) { return axes & ~((uint64_t)1 << w->plan->row); }
 
-static destination margins_for(const reduction *r, lattice l) {
+destination margins_for(const reduction *r, lattice l) {
     return (destination){.margins = l.lead || l.trail || l.taps > STENCIL_TAPS,
                          .lead = l.lead,
                          .trail = l.trail,
@@ -145,8 +143,8 @@ box run_dense(worker *w, sweeper *p, fp_type lanes, lattice l, const destination
     return kept;
 }
 
-static box dense_pass(worker *w, const reduction *r, uint64_t outer_axes, const span *spans, lattice l, box src,
-                      const destination *to) {
+box dense_pass(worker *w, const reduction *r, uint64_t outer_axes, const span *spans, lattice l, box src,
+               const destination *to) {
     const long_row levels = {r, l, volume(w, src.dim, w->plan->row + 1) * size_of(src.type)};
     sweeper p = {
         .src = src, .spans = spans, .axes = outer_axes, .row_taps = (int)l.taps, .visit = visit_stencil, .context = r};
@@ -193,27 +191,6 @@ static box triple_pass(worker *w, const reduction *r, uint64_t axes, const span 
                  .visit = visit_triple,
                  .context = &row};
     return run_sweeps(w, &p, r->lanes, to);
-}
-
-/* The adjoint of a stride is a row with zeros between its pixels, under windows of stride 1. */
-static box stuffed_pass(worker *w, const reduction *r, const span *spans, box src, const destination *to) {
-    const int row = w->plan->row;
-    const span *given = &spans[row];
-    fp_window window = *given->window;
-    const int64_t stride = window.stride;
-    window.kind = FP_REGULAR, window.stride = 1, window.before = (window.kernel - 1) * window.dilation - window.before;
-    const span stuffed = {&window, given->first, given->count, given->low * stride, (given->high - 1) * stride + 1,
-                          0,       false};
-    const lattice l = lattice_of(&stuffed);
-    const destination margins = margins_for(r, l);
-
-    restriding spaced = {.pixels = given->high - given->low, .src_stride = 1, .dst_stride = stride};
-    spaced.src = (src = as_rows(w, converted(w, src, r->lanes), row, true, &spaced.rows)).data;
-    const box rows = new_rows(w, with_extent(w, src.dim, row, stuffed.high - stuffed.low), r->lanes, &margins);
-    spaced.dst = rows.data, spaced.rows.dst = row ? rows.dim[row - 1].step : 0, spaced.pixel_bytes = rows.dim[row].step;
-    w->kernels->restride(&spaced);
-    pad_rows(w, rows, rows.dim[row].extent, &margins);
-    return dense_pass(w, r, 0, spans, l, rows, to);
 }
 
 static void visit_halve(worker *w, const sweeper *p, sweep *s, tap_indices where) {
@@ -271,52 +248,6 @@ static box spread_pass(worker *w, const reduction *r, const span *spans, box src
     return result;
 }
 
-static bool same_taps(const span *row, int64_t o, taps t) {
-    const taps other = taps_of(row, row->first + o);
-    return other.first == t.first && other.count == t.count;
-}
-
-static int64_t list_runs(const span *row, int64_t pixel_bytes, repeat_run *runs) {
-    int64_t count = 0;
-    for (int64_t o = 0, last; o < row->count; o = last + 1) {
-        const taps t = taps_of(row, row->first + o);
-        /* Windows never move back, so equal ones are neighbours; but empty ones are all equal. */
-        int64_t leap = 1;
-        for (last = o; leap;) {
-            if (last + leap < row->count && same_taps(row, last + leap, t))
-                last += leap, leap *= t.count ? 2 : 1;
-            else
-                leap /= 2;
-        }
-        const int64_t first = t.first - row->low;
-        runs[count++] = (repeat_run){{first * pixel_bytes, (first + t.count) * pixel_bytes},
-                                     {o * pixel_bytes, (last + 1) * pixel_bytes}};
-    }
-    return count;
-}
-
-/* Rows overstep into later ones, so the last few of a target go through scratch. */
-static box repeat_pass(worker *w, const reduction *r, const span *spans, box src, const destination *to) {
-    const span *row = &spans[w->plan->row];
-    const int64_t pixel_bytes = volume(w, src.dim, w->plan->row + 1) * size_of(r->lanes),
-                  row_bytes = row->count * pixel_bytes;
-    repeat_run *runs = TAKE(w, repeat_run, least(row->count, 2 * (row->high - row->low) + 1));
-    repeating job = {.runs = runs, .count = list_runs(row, pixel_bytes, runs), .pixel_bytes = pixel_bytes};
-    job.src = as_rows(w, converted(w, src, r->lanes), w->plan->row, true, &job.rows).data;
-    job.rows.dst = row_bytes;
-    int64_t run;
-    const bool direct = to->target && to->divisor == 0 && run_of(w, *to->target, 0, &run) == 0;
-    const box result = direct ? *to->target : new_box(w, with_extent(w, src.dim, w->plan->row, row->count), r->lanes);
-    const int64_t held = direct ? least(job.rows.count, ceil_div(w->vector_bytes, row_bytes)) : 0,
-                  free_rows = job.rows.count - held;
-    job.dst = result.data, job.rows.count = free_rows;
-    w->kernels->repeat[r->lanes](&job);
-    job.dst = take(w, held * row_bytes + SLACK), job.src += free_rows * job.rows.src, job.rows.count = held;
-    w->kernels->repeat[r->lanes](&job);
-    memcpy(result.data + free_rows * row_bytes, job.dst, held * row_bytes);
-    return result;
-}
-
 box reduce_values(worker *w, const reduction *r, fp_pass pass, const span *spans, box src, const destination *to) {
     if (!reducer_for(w, r, src.type)) src = converted(w, src, r->lanes);
     switch (pass.method) {
@@ -325,6 +256,8 @@ box reduce_values(worker *w, const reduction *r, fp_pass pass, const span *spans
     case FP_LADDER: return ladder_along(w, r, pass.axes, spans, src, to);
     case FP_MASKED: return masked_pass(w, r, pass.axes, spans, src, to);
     case FP_TRIPLE: return triple_pass(w, r, pass.axes, spans, src, to);
+    case FP_FAN: return fan_pass(w, r, pass.axes, spans, src, to);
+    case FP_ZIP: return zip_pass(w, r, spans, src, to);
     case FP_REPEAT: return repeat_pass(w, r, spans, src, to);
     case FP_SPREAD: return spread_pass(w, r, spans, src);
     default: break;

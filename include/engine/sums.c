@@ -161,8 +161,7 @@ static bool vector_sums(worker *w, span *spans, box out) {
                          .context = &too_large,
                          .divisor = divisor == 1 && !math->by_own_count ? 0 : divisor};
     if (math->divides_first && !is_float(r.lanes)) out.type = r.lanes;
-    const bool direct =
-        (uniform || math->by_own_count) && out.type == r.lanes && (is_float(out.type) || math->divides_first);
+    const bool direct = (uniform || math->by_own_count) && (is_float(r.lanes) || math->divides_first);
     operands sums = {.in = {reduce(w, &r, spans, direct ? &out : NULL)}, .number = divisor};
     if (too_large) return false;
     if (sums.in[0].data == out.data) return true;

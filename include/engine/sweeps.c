@@ -176,7 +176,8 @@ box run_sweeps(worker *w, sweeper *p, fp_type lanes, const destination *to) {
         inner = source_run(w, p, limit);
     }
     int64_t run = 0;
-    const int target_inner = to->target ? run_of(w, *to->target, inner, &run) : 0;
+    const bool offered = to->target && (to->target->type == lanes || p->narrows);
+    const int target_inner = offered ? run_of(w, *to->target, inner, &run) : 0;
     if (run * size >= w->vector_bytes && (!p->row_run || target_inner == row)) {
         p->dst = *to->target, p->divisor = to->divisor, inner = target_inner;
     } else {

@@ -50,8 +50,10 @@ INLINE void ladder_of(reducing r, int kernel, int taps, const sweep *given, cons
                         climb(r, kernel, taps, &step, real_rows, tap, ends, results);
                     else
                         climb(r, kernel, taps, &step, real_rows, tap, NULL, results);
-                    UNROLLED for (int o = 0; o < LADDER_RESULTS; o++)
+                    UNROLLED for (int o = 0; o < LADDER_RESULTS; o++) {
+                        if (taps == 1) prefetch(dst + o * to.dst_step, STORE_AHEAD);
                         r.store(dst + o * to.dst_step, divided(r, divisor, results[o]));
+                    }
                     src += lanes_of(r.lanes) * size_of(r.source);
                 } while ((dst += VECTOR_BYTES) != end);
             }

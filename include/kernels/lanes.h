@@ -42,6 +42,8 @@ INLINE line next_line(line at, loop by) {
 
 /* Bytes. The hardware alone fetches a single stream at about half the speed of two. */
 #define STREAM_AHEAD 2048
+/* Stores wait for their lines one after another, but prefetches wait side by side. */
+#define STORE_AHEAD 128
 
 INLINE vec v_zero(void) { return v_splat(FP_U64, 0); }
 INLINE vec v_real(fp_type t, double value) { return v_splat(t, real_bits(t, value)); }
@@ -136,7 +138,10 @@ INLINE void store_as(fp_type lanes, fp_type stored, char *p, vec v) {
 INLINE vec load_input(fp_type t, const elements *e, int input, int64_t i) {
     return v_load(e->in[input] + i * size_of(t));
 }
-INLINE void store_output(fp_type t, const elements *e, int64_t i, vec v) { v_store(e->out + i * size_of(t), v); }
+INLINE void store_output(fp_type t, const elements *e, int64_t i, vec v) {
+    prefetch(e->out + i * size_of(t), STORE_AHEAD);
+    v_store(e->out + i * size_of(t), v);
+}
 
 /* Elementwise: the same values as `to`. One of the two types must be one that load_as makes from the other. */
 INLINE bool convert(fp_type from, fp_type to, elements e) {

@@ -87,6 +87,8 @@ INLINE bool locate_of(locator k, int taps, const sweep *given, const locating *e
             __asm__("" : "+r"(src));
             /* At stride 2, these two taps meet the rows that are new. */
             prefetch(src + middle, STREAM_AHEAD), prefetch(src + last, STREAM_AHEAD);
+            prefetch(at.dst + i * size_of(k.source), STORE_AHEAD),
+                prefetch(indices + i * l.index_size, 2 * STORE_AHEAD);
             located found = {v_zero(), l.origins ? v_load(l.first_real + i * size_of(t)) : v_zero()};
             if (RARELY(i < l.unpadded.first || i > l.unpadded.last)) {
                 found = padded(given, extra, src - s.offsets[0], i);

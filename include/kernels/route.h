@@ -30,7 +30,7 @@ INLINE bool route_of(fp_type t, int index_size, int fixed, routing r) {
             char *const cell = r.cells + i * size_of(t);
             vec taken = v_zero(), here;
             EACH_TAP(0, (here = v_mask_bits(index, v_equal(index, wanted, deltas[j])), taken = v_or(taken, here),
-                         prefetch(cell + offsets[j], STREAM_AHEAD), v_store(cell + offsets[j], v_and(values, here))));
+                         prefetch(cell + offsets[j], STORE_AHEAD), v_store(cell + offsets[j], v_and(values, here))));
             lost = m_or(lost, v_equal(index, taken, v_zero()));
         }
     }

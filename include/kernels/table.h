@@ -7,6 +7,7 @@
 #include "stencil.h"
 #include "ladder.h"
 #include "triple.h"
+#include "fan.h"
 #include "scan.h"
 #include "spread.h"
 #include "repeat.h"
@@ -36,7 +37,8 @@
 #define WIDENING_SUMS(F) F(I16, U8) F(I16, I8) NARROW_INTEGERS(F, I32) F(I64, U32) F(I64, I32) HALVES(F, F32) \
     LOADED_AS(F, SQUARED) LOADED_AS(F, NAN_AS_0) LOADED_AS(F, COUNTED)
 #define LOCATORS(F) F(I32) F(I64) F(F32) F(F64)
-#define REPEATERS(F) F(I16) F(F32) F(F64)
+#define FANS(F) F(I16, I16) HALVES(F, F32) F(F32, F32) F(F64, F64)
+#define ADJOINTS(F) F(I16) F(F32) F(F64)
 #define ROUTERS(F) F(U32) F(U64) F(F32) F(F64)
 #define WIDENING_LOCATORS(F) NARROW_INTEGERS(F, I32) HALF_BITS(F, F32)
 #define RANKERS(F) F(I8) F(I16) F(I32) F(I64)
@@ -97,7 +99,10 @@
     static void merge_located_##t(char *values, char *indices, const char *others, const char *at, int64_t count) { \
         merge_located(FP_##t, values, indices, others, at, count); \
     }
-#define DEFINE_REPEATER(t) static void repeat_##t(const repeating *r) { repeat(FP_##t, r); }
+#define DEFINE_FAN(t, result) static void fan_##result(const sweep *s, fanning how) { fan(FP_##t, FP_##result, s, how); }
+#define DEFINE_ADJOINT(t) \
+    static void repeat_##t(const repeating *r) { repeat(FP_##t, r); } \
+    static void zip_##t(const sweep *s, bool odd, bool overlap) { zip(FP_##t, s, odd, overlap); }
 #define DEFINE_ROUTER(t) static bool route_##t(const routing *r) { return route(FP_##t, r); }
 #define DEFINE_RANKER(t) static void rank_##t(const sweep *s, const ranking *r) { rank(FP_##t, s, r); }
 #define DEFINE_CONVERSION(from, to) static bool from##_to_##to(const elements *e) { return convert(FP_##from, FP_##to, *e); }
@@ -108,7 +113,8 @@ REDUCERS(DEFINE_REDUCER)
 WIDENING_SUMS(DEFINE_WIDENING_SUM)
 LOCATORS(DEFINE_LOCATOR)
 WIDENING_LOCATORS(DEFINE_FIRST_LOCATOR)
-REPEATERS(DEFINE_REPEATER)
+FANS(DEFINE_FAN)
+ADJOINTS(DEFINE_ADJOINT)
 ROUTERS(DEFINE_ROUTER)
 RANKERS(DEFINE_RANKER)
 CONVERSIONS(DEFINE_CONVERSIONS)
@@ -120,7 +126,8 @@ ELEMENTWISE(DEFINE_MAP)
 #define LIST_FIRST_LOCATOR(t, source) .locate[FP_##source] = locate_##source,
 #define LIST_LOCATOR(t) LIST_FIRST_LOCATOR(t, t) .locate_again[FP_##t] = locate_again_##t, \
     .locate_along[FP_##t] = locate_along_##t, .merge_located[FP_##t] = merge_located_##t,
-#define LIST_REPEATER(t) .repeat[FP_##t] = repeat_##t,
+#define LIST_FAN(t, result) .fan[FP_##result] = fan_##result,
+#define LIST_ADJOINT(t) .repeat[FP_##t] = repeat_##t, .zip[FP_##t] = zip_##t,
 #define LIST_ROUTER(t) .route[FP_##t] = route_##t,
 #define LIST_RANKER(t) .rank[FP_##t] = rank_##t,
 #define LIST_CONVERSION(from, to) .convert[FP_##from][FP_##to] = from##_to_##to,
@@ -136,7 +143,8 @@ const fp_kernels KERNELS = {
     WIDENING_SUMS(LIST_WIDENING_SUM)
     LOCATORS(LIST_LOCATOR)
     WIDENING_LOCATORS(LIST_FIRST_LOCATOR)
-    REPEATERS(LIST_REPEATER)
+    FANS(LIST_FAN)
+    ADJOINTS(LIST_ADJOINT)
     ROUTERS(LIST_ROUTER)
     RANKERS(LIST_RANKER)
     CONVERSIONS(LIST_CONVERSIONS)

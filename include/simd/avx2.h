@@ -11,6 +11,7 @@ typedef __m256d doubles;
 #define WHOLE(name) _mm256_##name##_si256
 #define SPLAT_64 _mm256_set1_epi64x
 #define BLOCKS_BEFORE(a, b) _mm256_permute2x128_si256(a, b, 0x21)
+#define OUT_OF_ORDER(v) _mm256_permute4x64_epi64(v, 0xd8)
 #define LOAD_HALF(p) load_up_to_16(p, 16)
 #define COMPARE_FLOATS(name, predicate)                                                                                \
     (t == FP_F32 ? (vec)_mm256_cmp_ps((floats)a, (floats)b, predicate)                                                 \

@@ -97,6 +97,7 @@ INLINE vec v_keep_nan(fp_type t, vec v, vec a, vec b) { return (void)t, (void)a,
 INLINE vec v_evens(fp_type t, vec a, vec b) { return BY_SIZE(vuzp1q, u); }
 INLINE vec v_odds(fp_type t, vec a, vec b) { return BY_SIZE(vuzp2q, u); }
 INLINE vec v_in_order(vec v) { return v; }
+INLINE vec v_zip(fp_type t, vec a, vec b, int half) { return half ? BY_SIZE(vzip2q, u) : BY_SIZE(vzip1q, u); }
 INLINE vec v_shift_in(fp_type t, vec a, vec b) {
     return size_of(t) == 1   ? vextq_u8(a, b, 15)
            : size_of(t) == 2 ? vextq_u8(a, b, 14)

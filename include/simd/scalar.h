@@ -152,6 +152,15 @@ INLINE vec every_other(int size, vec a, vec b, int first) {
 INLINE vec v_evens(fp_type t, vec a, vec b) { return every_other(size_of(t), a, b, 0); }
 INLINE vec v_odds(fp_type t, vec a, vec b) { return every_other(size_of(t), a, b, 1); }
 INLINE vec v_in_order(vec v) { return v; }
+/* Lanes of a and b in turn: those of their first halves, or with `half` 1, of their second. */
+INLINE vec v_zip(fp_type t, vec a, vec b, int half) {
+    vec result;
+    for (int i = 0; i < 8; i += size_of(t)) {
+        memcpy(result.u8 + 2 * i, a.u8 + 8 * half + i, size_of(t));
+        memcpy(result.u8 + 2 * i + size_of(t), b.u8 + 8 * half + i, size_of(t));
+    }
+    return result;
+}
 /* The last lane of a, then all but the last of b. */
 INLINE vec v_shift_in(fp_type t, vec a, vec b) {
     const vec both[2] = {a, b};

@@ -11,6 +11,7 @@ typedef __m128d doubles;
 #define WHOLE(name) _mm_##name##_si128
 #define SPLAT_64 _mm_set1_epi64x
 #define BLOCKS_BEFORE(a, b) (a)
+#define OUT_OF_ORDER(v) (v)
 #define LOAD_HALF(p) load_up_to_16(p, 8)
 #define COMPARE_FLOATS(name, predicate) BY_FLOAT(name)
 

@@ -1,6 +1,6 @@
 /* The operations whose intrinsics differ only by name between x86's vector sizes.
- * The includer defines vec, floats, doubles, X (an intrinsic's name), WHOLE (that of one on a whole register)
- * and BLOCKS_BEFORE (the last 16 bytes of a, then all but the last 16 of b). */
+ * The includer defines vec, floats, doubles, X (an intrinsic's name), WHOLE (that of one on a whole register),
+ * BLOCKS_BEFORE (the last 16 bytes of a, then all but the last 16 of b) and OUT_OF_ORDER (which undoes v_in_order). */
 
 #define PS(name, a, b) (vec) X(name##_ps)((floats)(a), (floats)(b))
 #define PD(name, a, b) (vec) X(name##_pd)((doubles)(a), (doubles)(b))
@@ -84,6 +84,15 @@ INLINE vec v_odds(fp_type t, vec a, vec b) {
            : size_of(t) == 2 ? X(packus_epi32)(X(srli_epi32)(a, 16), X(srli_epi32)(b, 16))
            : size_of(t) == 4 ? (vec)X(shuffle_ps)((floats)a, (floats)b, 0xdd)
                              : X(unpackhi_epi64)(a, b);
+}
+#define UNPACK(side)                                                                                                   \
+    (size_of(t) == 1   ? X(unpack##side##_epi8)(a, b)                                                                  \
+     : size_of(t) == 2 ? X(unpack##side##_epi16)(a, b)                                                                 \
+     : size_of(t) == 4 ? X(unpack##side##_epi32)(a, b)                                                                 \
+                       : X(unpack##side##_epi64)(a, b))
+INLINE vec v_zip(fp_type t, vec a, vec b, int half) {
+    a = OUT_OF_ORDER(a), b = OUT_OF_ORDER(b);
+    return half ? UNPACK(hi) : UNPACK(lo);
 }
 INLINE vec v_shift_in(fp_type t, vec a, vec b) {
     const vec before = BLOCKS_BEFORE(a, b);

@@ -48,6 +48,8 @@ VALUE(v_min, t, a, b)
 VALUE(v_keep_nan, t, v_max(t, v_max(t, a, b), c), a, b)
 EVERY_OTHER(v_evens)
 EVERY_OTHER(v_odds)
+EXPORT(v_zip, if (i % (2 * V)) v_store(out + i, v_zip(t, v_load(x + (i - V) / 2), v_load(y + (i - V) / 2), 1));
+       else v_store(out + i, v_zip(t, v_load(x + i / 2), v_load(y + i / 2), 0)))
 EXPORT(v_shift_in, v_store(out + i, v_shift_in(t, i ? v_load(x + i - V) : v_splat(t, 0), a)))
 EXPORT(shuffle_16_bytes, for (int j = i; j < i + V; j += 16) shuffle_16_bytes(out + j, x + j, (const uint8_t *)y + j))
 VALUE(v_load_widened, t, n, x + i * size_of(t) / n)

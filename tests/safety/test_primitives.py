@@ -25,7 +25,18 @@ CODES = {"u1": 1, "i1": 2, "u2": 3, "i2": 4, "u4": 5, "i4": 6, "u8": 7, "i8": 8,
 ALL, REALS, COUNT = list(CODES), ["f4", "f8"], 4096
 EXACT = {
     **dict.fromkeys(
-        ["v_splat", "v_select", "v_evens", "v_odds", "v_shift_in", "v_max_else_second", "v_equal", "v_greater"], ALL
+        [
+            "v_splat",
+            "v_select",
+            "v_evens",
+            "v_odds",
+            "v_zip",
+            "v_shift_in",
+            "v_max_else_second",
+            "v_equal",
+            "v_greater",
+        ],
+        ALL,
     ),
     **dict.fromkeys(["m_and", "m_or", "m_and_not", "m_none"], ALL),
     **dict.fromkeys(["v_and", "v_or", "v_xor", "v_and_not"], ["u1"]),
