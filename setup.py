@@ -18,8 +18,12 @@ from setuptools.errors import CompileError, LinkError
 # Contraction is off so that the same source rounds the same way on every compiler.
 C_FLAGS = ["-std=gnu11", "-g0", "-fno-math-errno", "-ffp-contract=off", "-fvisibility=hidden"]
 OWN_FLAGS = ["-Wall", "-Wextra"]
-# The engine leaves a few plain loops to the vectoriser. Kernels are vectors already, and -O3 only slows their build.
-FOLDER_FLAGS = {"engine": ["-O3"], "targets": ["-O2", "-fno-tree-vectorize", "-fno-tree-slp-vectorize"]}
+# The engine leaves a few plain loops to the vectoriser, but packing its structs' fields stalls it behind a kernel's
+# stores. Kernels are vectors already, and -O3 only slows their build.
+FOLDER_FLAGS = {
+    "engine": ["-O3", "-fno-tree-slp-vectorize"],
+    "targets": ["-O2", "-fno-tree-vectorize", "-fno-tree-slp-vectorize"],
+}
 # Last on the command line of the files in include/, so that a check can add -Werror or lower -O.
 EXTRA_FLAGS = shlex.split(os.environ.get("FASTPOOL_CFLAGS", ""))
 X86_FLAGS = {

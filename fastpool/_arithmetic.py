@@ -25,6 +25,7 @@ class Math:
     tally: Type = Type.I64
     limb_bits: int = 0
     small_bits: int = 0
+    radix: int = 4
     divide: Divide = Divide.CONSTANT
     divisor: int = 1
     rounding: int = 0

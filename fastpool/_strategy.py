@@ -60,6 +60,15 @@ def _wants_scan(w: Window, run_vectors: float) -> bool:
     return min(overlap, w.count) >= SCAN_OVERLAP or w.most_taps > 4 * STENCIL_TAPS and run_vectors < 8
 
 
+def _level_cost(taps: int, radix: int, sums: bool) -> int:
+    """In taps, of a long row's windows: see visit_long_row in include/engine/passes.c."""
+    unit, cost = 1, 0
+    while taps > (radix + 2) * unit:
+        cost += radix + PASS + sums * (taps // unit % radix)
+        unit *= radix
+    return cost + (taps // unit if sums else ceil_div(taps, unit))
+
+
 def _row_costs(w: Window, pixel: int, size: int, lanes: int) -> dict[Method, float]:
     """The cost of one row, by the methods that serve its windows."""
     taps = w.most_taps
@@ -221,6 +230,8 @@ def choose_passes(axes: Sequence[Axis], m: Math, vector: int) -> list[Pass]:
     if m.indices:
         return _located_passes(axes, vector // m.lanes.size)
     passes = _value_passes(axes, m, vector)
+    sums = m.family not in (Family.MAX, Family.MIN)
+    m.radix = min(range(3, 8), key=lambda radix: _level_cost(axes[row_of(axes)].window.kernel, radix, sums))
     if m.tally.is_float and m.divide == Divide.VALID_TAPS and m.min_count == 1 and len(passes) == 1:
         halves = passes[0].method == Method.HALVE and not axes[row_of(axes)].window.is_clipped
         m.by_own_count = halves or passes[0].method == Method.STENCIL and _taps(axes, passes[0].axes) <= STENCIL_TAPS

@@ -116,6 +116,7 @@ typedef struct {
     fp_type tally;  /* the type that counts valid taps; a float one is the data's, whose NaN loads omit */
     int limb_bits;  /* if not 0, integers are summed in limbs of this many bits and divided at full width */
     int small_bits; /* unless a tile's integers all fit so many bits */
+    int radix;      /* a long row's windows are built up by so many taps at a time */
     fp_divide divide;
     int64_t divisor;
     fp_rounding rounding;

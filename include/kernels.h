@@ -40,14 +40,19 @@ typedef struct {
     bool lone_first; /* halving sums: the first pair of taps counts only its first */
 } sweep;
 
-/* Windows [first, last) that start no later than the first one ends, neither bound ever decreasing. */
 typedef struct {
-    int64_t first, last;
+    int64_t first, last; /* the last is past the end */
 } range;
 
+/* The taps before the pivot that a window has beyond the next one's, and from it on beyond those of the one before. */
 typedef struct {
-    const range *windows;
-    int64_t count;
+    int64_t head, tail;
+} growth;
+
+/* Windows of up to `longest` taps. The pivot is where the first one ends. */
+typedef struct {
+    const growth *windows;
+    int64_t count, longest;
     ptrdiff_t tap_step, dst_step;
 } scan_block;
 

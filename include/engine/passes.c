@@ -2,8 +2,8 @@
 #include "engine.h"
 
 #define SCAN_BLOCK 64    /* outputs: their rows stay cached between the scan's two directions */
-#define RADIX 4          /* of a long row's partial results: the fewest loads and stores per doubling of the window */
 #define LEVEL_BYTES 6144 /* rows at a time in a long row's levels, so that all levels stay in L1 */
+#define ALIASING 4096    /* a load waits for stores that are a multiple of so many bytes away */
 
 /* Any number of taps: a stencil takes the odd ones, and then groups extend its result. */
 static void apply_stencil(const reducer *kernels, sweep *s) {
@@ -43,6 +43,8 @@ destination wanted_by(worker *w, const reduction *r, fp_pass pass, const span *s
     return padded ? margins_for(r, lattice_of(row)) : anywhere;
 }
 
+static int64_t within(int64_t place, int64_t length) { return least(most(place, 0), length); }
+
 /* The windows of every `period`-th output from `phase` on share a grid of taps; here they count along it. */
 static void scan_phase(worker *w, const sweeper *p, const sweep *s, int a, int64_t phase, int64_t period) {
     const span *axis = &p->spans[a];
@@ -51,19 +53,25 @@ static void scan_phase(worker *w, const sweeper *p, const sweep *s, int a, int64
     const int64_t first_tap = floor_div(start, v->dilation), grid = start - first_tap * v->dilation;
     const int64_t on_grid = most(0, ceil_div(axis->high - axis->low - grid, v->dilation));
     const int64_t count = ceil_div(axis->count - phase, period), advance = v->stride / v->common;
-    range *windows = TAKE(w, range, count);
-    for (int64_t o = 0; o < count; o++) {
-        const int64_t first = first_tap + o * advance;
-        windows[o] = (range){least(most(first, 0), on_grid), least(most(first + v->kernel, 0), on_grid)};
-    }
-    scan_block block = {.tap_step = on_grid > 1 ? v->dilation * p->src.dim[a].step : 0,
+    growth *windows = TAKE(w, growth, least(SCAN_BLOCK, count));
+    scan_block block = {.windows = windows,
+                        .longest = least(v->kernel, on_grid),
+                        .tap_step = on_grid > 1 ? v->dilation * p->src.dim[a].step : 0,
                         .dst_step = count > 1 ? period * p->dst.dim[a].step : 0};
+    const char *const src = s->src + (on_grid ? grid * p->src.dim[a].step : 0);
     sweep part = *s;
-    part.src += on_grid ? grid * p->src.dim[a].step : 0, part.dst += phase * p->dst.dim[a].step;
-    for (int64_t o = 0; o < count; o += block.count, part.dst += block.count * block.dst_step) {
-        block.windows = windows + o, block.count = 1;
-        while (block.count < least(SCAN_BLOCK, count - o) && windows[o + block.count].first <= windows[o].last)
+    part.dst += phase * p->dst.dim[a].step;
+    for (int64_t left = count, first = first_tap; left; left -= block.count, part.dst += block.count * block.dst_step) {
+        const int64_t pivot = within(first + v->kernel, on_grid);
+        int64_t end = pivot;
+        for (block.count = 0; block.count < least(SCAN_BLOCK, left) && within(first, on_grid) <= pivot;
+             first += advance) {
+            const int64_t last = within(first + v->kernel, on_grid);
+            windows[block.count] = (growth){pivot - within(first, on_grid), last - end}, end = last;
+            if (block.count) windows[block.count - 1].head -= windows[block.count].head;
             block.count++;
+        }
+        part.src = (const char *)((uintptr_t)src + pivot * block.tap_step);
         reducer_for(w, p->context, p->src.type)->scan(&part, &block);
     }
 }
@@ -86,7 +94,13 @@ typedef struct {
     int64_t pixel_bytes;
 } long_row;
 
-/* Level n holds the results of RADIX ** n taps, for a few rows as one flat run. A window then needs a few entries of
+/* Scratch that lags just behind `source` modulo ALIASING, so that a pass from there never loads where it has stored. */
+static char *take_in_step(worker *w, const char *source, int64_t bytes) {
+    char *const room = take(w, bytes + ALIASING);
+    return room + (((uintptr_t)source - 128 - (uintptr_t)room) & (ALIASING - 64));
+}
+
+/* Level n holds the results of radix ** n taps, for a few rows as one flat run. A window then needs a few entries of
  * the top level. Extremes let the last one overlap; sums take what is left from the lower levels. */
 static void visit_long_row(worker *w, const sweeper *p, sweep *s, tap_indices where) {
     (void)where;
@@ -96,26 +110,27 @@ static void visit_long_row(worker *w, const sweeper *p, sweep *s, tap_indices wh
     const int64_t pitch = s->inner.src, at_once = pitch ? most(1, least(s->inner.count, LEVEL_BYTES / pitch)) : 1;
     const int64_t row_bytes = s->run * size + (row->l.taps - 1) * tap_bytes;
     const char *levels[32];
+    const int radix = w->math->radix;
     int top = 0;
-    for (int64_t unit = 1; row->l.taps > (RADIX + 2) * unit; unit *= RADIX)
-        levels[++top] = take(w, (at_once - 1) * pitch + row_bytes + SLACK);
-    ptrdiff_t *offsets = TAKE(w, ptrdiff_t, RADIX *(top + 2));
+    for (int64_t unit = 1; row->l.taps > (radix + 2) * unit; unit *= radix)
+        levels[++top] = take_in_step(w, s->src, (at_once - 1) * pitch + row_bytes + SLACK);
+    ptrdiff_t *offsets = TAKE(w, ptrdiff_t, radix *(top + 2));
     const loop once = {1, 0, 0, 0};
     for (int64_t outer = 0; outer < s->outer.count; outer++) {
         for (int64_t done = 0; done < s->inner.count; done += at_once) {
             const loop rows = {least(at_once, s->inner.count - done), pitch, s->inner.dst, 0};
             levels[0] = s->src + s->offsets[0] + outer * s->outer.src + done * pitch;
             int64_t unit = 1;
-            for (int level = 1; level <= top; level++, unit *= RADIX) {
-                for (int j = 0; j < RADIX; j++) offsets[j] = j * unit * tap_bytes;
-                const int64_t bytes = (rows.count - 1) * pitch + row_bytes - (RADIX * unit - 1) * tap_bytes;
-                kernels->stencil(&(sweep){(char *)levels[level], levels[level - 1], once, once, bytes / size, RADIX,
+            for (int level = 1; level <= top; level++, unit *= radix) {
+                for (int j = 0; j < radix; j++) offsets[j] = j * unit * tap_bytes;
+                const int64_t bytes = (rows.count - 1) * pitch + row_bytes - (radix * unit - 1) * tap_bytes;
+                kernels->stencil(&(sweep){(char *)levels[level], levels[level - 1], once, once, bytes / size, radix,
                                           offsets, 0, false});
             }
             int count = 0;
             for (int64_t covered = 0, level = top; covered < row->l.taps; covered += unit) {
                 if (row->r->op != OP_SUM) covered = least(covered, row->l.taps - unit);
-                while (covered + unit > row->l.taps) unit /= RADIX, level--;
+                while (covered + unit > row->l.taps) unit /= radix, level--;
                 offsets[count++] = (ptrdiff_t)((uintptr_t)levels[level] - (uintptr_t)levels[top]) + covered * tap_bytes;
             }
             char *dst = s->dst + outer * s->outer.dst + done * s->inner.dst;

@@ -4,73 +4,85 @@
  * its tail. Nothing is ever subtracted, so a NaN or a huge value stays in the windows that hold it. */
 
 #define SCAN_WIDTH 4  /* vectors side by side: enough to hide the latency of a float addition */
-#define SCAN_CHAIN 16 /* float additions in a row, before the sum is set aside to keep its error small */
+#define SCAN_CHAIN 64 /* float additions in a row, before the sum is set aside to keep its error small */
+
+/* Vectors side by side, of which the last may overlap the one before. */
+typedef struct {
+    int width;
+    ptrdiff_t last;
+    bool sets_aside;
+} columns;
 
 typedef struct {
     vec recent[SCAN_WIDTH], earlier[SCAN_WIDTH];
+    const char *tap;
+    int chain;
 } running;
 
-INLINE bool sets_aside(reducing r) { return r.op == OP_SUM && is_float(r.lanes); }
+#define FOR_COLUMNS(v, at) UNROLLED for (int v = 0; v < (at).width; v++)
+INLINE ptrdiff_t column(columns at, int v) { return v == at.width - 1 ? at.last : v * VECTOR_BYTES; }
 
-INLINE void restart(reducing r, int width, running *run) {
-    UNROLLED for (int v = 0; v < width; v++) run->recent[v] = run->earlier[v] = r.neutral();
+INLINE void restart(reducing r, columns at, running *run, const char *tap) {
+    FOR_COLUMNS (v, at) run->recent[v] = run->earlier[v] = r.neutral();
+    run->tap = tap, run->chain = 0;
 }
 
-/* `columns` has the offset of each vector. The last may overlap the one before. */
-INLINE void absorb(reducing r, int width, running *run, const char *p, const ptrdiff_t *columns, int64_t tap) {
-    if (sets_aside(r) && RARELY(tap % SCAN_CHAIN == 0)) {
-        UNROLLED for (int v = 0; v < width; v++) {
-            run->earlier[v] = v_add(r.lanes, run->earlier[v], run->recent[v]);
-            run->recent[v] = v_zero();
+INLINE void absorb(reducing r, columns at, running *run, int64_t taps, ptrdiff_t step) {
+    for (; taps; taps--, run->tap = (const char *)((uintptr_t)run->tap + step)) {
+        if (at.sets_aside && RARELY(++run->chain % SCAN_CHAIN == 0))
+            FOR_COLUMNS (v, at) run->earlier[v] = r.combine(run->earlier[v], run->recent[v]), run->recent[v] = v_zero();
+        FOR_COLUMNS (v, at) {
+            /* The hardware doesn't foresee a walk down columns. */
+            if (at.width == SCAN_WIDTH && v * VECTOR_BYTES % 64 == 0)
+                prefetch(run->tap, (SCAN_WIDTH + v) * VECTOR_BYTES + 63);
+            run->recent[v] = r.combine(run->recent[v], r.load(run->tap + column(at, v)));
         }
     }
-    UNROLLED for (int v = 0; v < width; v++) {
-        /* The hardware doesn't foresee a walk down columns. */
-        if (width == SCAN_WIDTH && v * VECTOR_BYTES % 64 == 0) prefetch(p, (SCAN_WIDTH + v) * VECTOR_BYTES + 63);
-        run->recent[v] = r.combine(run->recent[v], r.load(p + columns[v]));
-    }
 }
 
-INLINE vec so_far(reducing r, const running *run, int v) {
-    return sets_aside(r) ? v_add(r.lanes, run->earlier[v], run->recent[v]) : run->recent[v];
+INLINE vec so_far(reducing r, columns at, const running *run, int v) {
+    return at.sets_aside ? r.combine(run->earlier[v], run->recent[v]) : run->recent[v];
 }
 
-INLINE void scan_columns(reducing r, int width, char *dst, const char *src, ptrdiff_t last_column, scan_block b) {
-    const int64_t pivot = b.windows[0].last;
-    ptrdiff_t columns[SCAN_WIDTH];
-    UNROLLED for (int v = 0; v < width; v++) columns[v] = v == width - 1 ? last_column : v * VECTOR_BYTES;
+INLINE void scan_columns(reducing r, columns at, char *dst, const char *pivot, scan_block b) {
     running run;
-    restart(r, width, &run);
-    for (int64_t o = b.count - 1, tap = pivot; o >= 0; o--) {
-        for (const int64_t first = b.windows[o].first; tap > first; tap--)
-            absorb(r, width, &run, src + (tap - 1) * b.tap_step, columns, tap);
-        UNROLLED for (int v = 0; v < width; v++) r.store(dst + o * b.dst_step + columns[v], so_far(r, &run, v));
+    restart(r, at, &run, (const char *)((uintptr_t)pivot - b.tap_step));
+    const growth *window = b.windows + b.count - 1;
+    for (dst += (b.count - 1) * b.dst_step;; window--, dst -= b.dst_step) {
+        absorb(r, at, &run, window->head, -b.tap_step);
+        FOR_COLUMNS (v, at) r.store(dst + column(at, v), so_far(r, at, &run, v));
+        if (window == b.windows) break;
     }
-    restart(r, width, &run);
-    for (int64_t o = 1, tap = pivot; o < b.count; o++) {
-        for (const int64_t last = b.windows[o].last; tap < last; tap++)
-            absorb(r, width, &run, src + tap * b.tap_step, columns, tap);
+    restart(r, at, &run, pivot);
+    while (++window != b.windows + b.count) {
+        absorb(r, at, &run, window->tail, b.tap_step), dst += b.dst_step;
         vec heads[SCAN_WIDTH];
-        UNROLLED for (int v = 0; v < width; v++) heads[v] = r.load(dst + o * b.dst_step + columns[v]);
-        UNROLLED for (int v = 0; v < width; v++) {
-            r.store(dst + o * b.dst_step + columns[v], r.combine(heads[v], so_far(r, &run, v)));
+        FOR_COLUMNS (v, at) heads[v] = r.load(dst + column(at, v));
+        FOR_COLUMNS (v, at) r.store(dst + column(at, v), r.combine(heads[v], so_far(r, at, &run, v)));
+    }
+}
+
+INLINE void scan_of(reducing r, bool sets_aside, sweep s, scan_block b) {
+    const int64_t bytes = most(s.run * size_of(r.lanes), VECTOR_BYTES), group = least(bytes, SCAN_WIDTH * VECTOR_BYTES);
+    const ptrdiff_t last = group - VECTOR_BYTES;
+    FOR_LINES (at, s) {
+        if (last > 2 * VECTOR_BYTES) {
+            FOR_VECTORS (i, bytes, group)
+                scan_columns(r, (columns){SCAN_WIDTH, last, sets_aside}, at.dst + i, at.src + i, b);
+        } else if (last > VECTOR_BYTES) {
+            scan_columns(r, (columns){3, last, sets_aside}, at.dst, at.src, b);
+        } else if (last) {
+            scan_columns(r, (columns){2, last, sets_aside}, at.dst, at.src, b);
+        } else {
+            scan_columns(r, (columns){1, 0, sets_aside}, at.dst, at.src, b);
         }
     }
 }
 
-INLINE void scan(reducing r, const sweep *given, const scan_block *block) {
-    const sweep s = *given;
-    const int64_t bytes = most(s.run * size_of(r.lanes), VECTOR_BYTES), group = least(bytes, SCAN_WIDTH * VECTOR_BYTES);
-    const ptrdiff_t last_column = group - VECTOR_BYTES;
-    FOR_LINES (at, s) {
-        if (last_column > 2 * VECTOR_BYTES) {
-            FOR_VECTORS (i, bytes, group) scan_columns(r, SCAN_WIDTH, at.dst + i, at.src + i, last_column, *block);
-        } else if (last_column > VECTOR_BYTES) {
-            scan_columns(r, 3, at.dst, at.src, last_column, *block);
-        } else if (last_column) {
-            scan_columns(r, 2, at.dst, at.src, last_column, *block);
-        } else {
-            scan_columns(r, 1, at.dst, at.src, 0, *block);
-        }
-    }
+/* The sweep's source is at the pivot. */
+INLINE void scan(reducing r, const sweep *s, const scan_block *block) {
+    if (r.op == OP_SUM && is_float(r.lanes) && block->longest > SCAN_CHAIN)
+        scan_of(r, true, *s, *block);
+    else
+        scan_of(r, false, *s, *block);
 }
