@@ -87,12 +87,16 @@ def arrange(
 def merge_whole_planes(axes: list[Axis]) -> None:
     """Global pooling of contiguous planes is one long window, but for narrow pixels, which need rows as their runs."""
     row = row_of(axes)
-    if 1 < math.prod(axis.window.length for axis in axes[row + 1 :]) < WIDE_PIXEL:
+    if 1 < elements_behind(axes, row) < WIDE_PIXEL:
         return
     while row and axes[row - 1].is_whole and axes[row].is_whole and _follows(axes[row - 1], axes[row]):
         length, row = axes[row - 1].window.length * axes[row].window.length, row - 1
         del axes[row]
         axes[row].window = Window(length, length, length, 1, 0, 0, 1)
+
+
+def elements_behind(axes: Sequence[Axis], a: int) -> int:
+    return math.prod(axis.window.length for axis in axes[a + 1 :])
 
 
 def row_of(axes: Sequence[Axis]) -> int:

@@ -3,6 +3,16 @@ from typing import Any
 from ._arrays import Array
 
 OPENMP: bool
+STENCIL_TAPS: int
+HALVE_TAPS: int
+TRIPLE_TAPS: int
+FAN_TAPS: int
+ROUTE_TAPS: int
+LADDER_RESULTS: int
+SCAN_BLOCK: int
+CROWDING: int
+SLACK: int
+HEADROOM: int
 
 def openmp_limit() -> int: ...
 def processor_count() -> int: ...

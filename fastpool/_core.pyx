@@ -29,6 +29,19 @@ cdef extern from * nogil:
     int omp_get_num_procs()
     int omp_get_num_threads()
 
+cdef extern from "fastpool.h":
+    cpdef enum:
+        STENCIL_TAPS
+        HALVE_TAPS
+        TRIPLE_TAPS
+        FAN_TAPS
+        ROUTE_TAPS
+        LADDER_RESULTS
+        SCAN_BLOCK
+        CROWDING
+        SLACK
+        HEADROOM
+
 cdef enum:
     MOST_THREADS = 256
 

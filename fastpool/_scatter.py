@@ -11,13 +11,13 @@ from ._arrays import INTEGERS, Array, HasLayout, Shape, checked_type, memory_ord
 from ._axes import Axis, arrange, is_contiguous, row_of
 from ._calls import Runner
 from ._codes import Family, Kind, Slot, Status, Type
+from ._core import ROUTE_TAPS
 from ._plan import make_plan, operand_slots, raise_for
 from ._runtime import VECTOR_BYTES, runtime
 from ._windows import Window, Windows, ceil_div
 
 F32_CHAIN, F64_CHAIN = 160, 800  # the most additions in a row that keep the error bound
 ELEMENT_WORK = 40  # bytes that take as long to move as one index takes to follow
-ROUTE_TAPS = 27
 ROUTED_ROW = 128  # values that pay for the route kernel's set-up
 SPARSE = 6  # cells that take as long to convert from float32 as one value takes to meet another in half floats
 BAND_OVERLAPS = 12  # a band is this many times higher than the rows that it shares, which cost about double

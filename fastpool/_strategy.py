@@ -12,12 +12,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ._arithmetic import Math
-from ._axes import Axis, row_of
+from ._axes import WIDE_PIXEL, Axis, elements_behind, row_of
 from ._codes import Divide, Family, Kind, Method, Type
+from ._core import CROWDING, FAN_TAPS, HALVE_TAPS, HEADROOM, LADDER_RESULTS, STENCIL_TAPS, TRIPLE_TAPS
 from ._windows import Window, ceil_div
 
-STENCIL_TAPS, HALVE_TAPS, TRIPLE_TAPS, FAN_TAPS, LADDER_RESULTS = 9, 4, 3, 4, 4
-HEADROOM = 128  # bytes of padding that can be masked: see include/engine/engine.h
 LOAD = 0.6  # a tap's share of a vector of results
 PASS = 3  # storing a pass's vector and setting up its loops, in taps
 SCAN_OVERLAP = 6  # windows per element from which a scan's three loads and two stores beat loading every tap
@@ -35,11 +34,6 @@ def _taps(axes: Sequence[Axis], members: Sequence[int]) -> int:
     return math.prod(axes[a].window.most_taps for a in members)
 
 
-def _pixel(axes: Sequence[Axis], a: int) -> int:
-    """The elements behind an axis."""
-    return math.prod(axis.window.length for axis in axes[a + 1 :])
-
-
 def _inputs_per_output(w: Window) -> float:
     return w.length / w.count
 
@@ -47,7 +41,7 @@ def _inputs_per_output(w: Window) -> float:
 def _pays_to_fuse(axes: Sequence[Axis], group: Sequence[int], axis: int, limit: int) -> bool:
     """Whether loading every tap of both beats reducing `group` first, at each input of `axis`."""
     taps, w = _taps(axes, group), axes[axis].window
-    if w.kind == Kind.ADJOINT and _pixel(axes, axis) < 256:
+    if w.kind == Kind.ADJOINT and elements_behind(axes, axis) < WIDE_PIXEL:
         return False  # its phases would write short runs far apart
     return taps * w.most_taps <= min(limit, (taps + PASS) * _inputs_per_output(w) + w.most_taps)
 
@@ -102,7 +96,7 @@ def _fans_out(w: Window) -> bool:
 
 def _row_method(axes: Sequence[Axis], m: Math, lanes: int) -> Method:
     row = row_of(axes)
-    w, pixel = axes[row].window, _pixel(axes, row)
+    w, pixel = axes[row].window, elements_behind(axes, row)
     if _fans_out(w) and pixel == 1:
         return Method.ZIP
     if pixel >= 2 * lanes:  # so many channels fill vectors by themselves
@@ -120,17 +114,18 @@ def _row_method(axes: Sequence[Axis], m: Math, lanes: int) -> Method:
 
 def _joined(axes: Sequence[Axis], before: Pass, method: Method, a: int, size: int, lanes: int) -> Method | None:
     """The method that reduces axis `a` within the pass before, if one does and that pays."""
-    w, taps, pixel, on_row = axes[a].window, _taps(axes, before.axes), _pixel(axes, a), a == row_of(axes)
+    w, taps, pixel, on_row = axes[a].window, _taps(axes, before.axes), elements_behind(axes, a), a == row_of(axes)
     if method == Method.FAN and before.method in (Method.STENCIL, Method.FAN):
         return method if taps <= FAN_TAPS else None
     if before.method not in (Method.STENCIL, Method.LADDER):
         return None
     padding = max(w.before, w.overhang)
-    if before.method == Method.LADDER and on_row and axes[before.axes[0]].window.kernel == 3:
-        if (w.kind, w.kernel) == (Kind.REGULAR, 3) and padding <= w.dilation:
-            if method == Method.DENSE and padding * pixel * size <= HEADROOM:
+    if before.method == Method.LADDER and on_row and w.kind == Kind.REGULAR:
+        if w.kernel == axes[before.axes[0]].window.kernel and padding <= w.kernel // 2 * w.dilation:
+            crowded = w.kernel > 3 and w.length * pixel * size % CROWDING == 0
+            if method == Method.DENSE and padding * pixel * size <= HEADROOM and not crowded:
                 return Method.MASKED
-            if method in (Method.STENCIL, Method.LADDER) and pixel >= lanes:
+            if method in (Method.STENCIL, Method.LADDER) and w.kernel == 3 and pixel >= lanes:
                 return Method.LADDER
     if method in (Method.STENCIL, Method.LADDER):
         fills_vectors, shares = not on_row or pixel >= lanes, method == before.method == Method.LADDER
@@ -154,7 +149,7 @@ def _value_passes(axes: Sequence[Axis], m: Math, vector: int) -> list[Pass]:
         if not axis.is_pooled:
             continue
         w, method = axis.window, along if a == row else Method.STENCIL
-        if method == Method.STENCIL and _wants_scan(w, _pixel(axes, a) / lanes):
+        if method == Method.STENCIL and _wants_scan(w, elements_behind(axes, a) / lanes):
             method = Method.SCAN
         elif method == Method.STENCIL and _fits_ladder(w):
             method = Method.LADDER
@@ -183,7 +178,7 @@ def _unfolds(w: Window, pixel: int, lanes: int) -> float:
 def _located_passes(axes: Sequence[Axis], lanes: int) -> list[Pass]:
     """Reducing the axes that weigh least first keeps the rule for ties."""
     row = row_of(axes)
-    w, pixel, weighs_least = axes[row].window, _pixel(axes, row), axes[row].weight == 1
+    w, pixel, weighs_least = axes[row].window, elements_behind(axes, row), axes[row].weight == 1
     costs = {Method.STENCIL: w.count * ceil_div(pixel, lanes) * (2.5 * w.most_taps + 3)}
     if pixel < lanes and (unfolding := _unfolds(w, pixel, lanes)) < math.inf:
         costs[Method.UNFOLD] = unfolding
@@ -211,7 +206,7 @@ def _ranked_passes(axes: Sequence[Axis], m: Math, vector: int) -> list[Pass]:
     """One pass, since a median of medians is no median; or none, for windows that are taken one by one."""
     row = row_of(axes)
     pooled = tuple(a for a, axis in enumerate(axes) if axis.is_pooled)
-    w, pixel = axes[row].window, _pixel(axes, row)
+    w, pixel = axes[row].window, elements_behind(axes, row)
     lanes = vector // m.lanes.size
     unfolds = pixel < lanes and w.count > 1 and _unfolds(w, pixel, lanes) < math.inf
     taps = _taps(axes, pooled) // w.most_taps * (w.kernel if unfolds else w.most_taps)

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ._arithmetic import Math
-from ._axes import Axis, row_of
+from ._axes import Axis, elements_behind, row_of
 from ._codes import Family, Kind, Method, Slot
-from ._strategy import LADDER_RESULTS, STENCIL_TAPS, Pass
+from ._core import LADDER_RESULTS, SCAN_BLOCK, SLACK, STENCIL_TAPS
+from ._strategy import Pass
 from ._windows import Window, ceil_div
 
 
@@ -33,8 +34,6 @@ TOLERABLE, RUINOUS = 0.15, 0.8  # the share of work that halving a tile adds
 # Taps of one axis in one piece. They bound a float sum's chain of additions, and the lists of offsets.
 PIECE_TAPS = {Method.STENCIL: 256, Method.IN_PLACE: 256, Method.UNFOLD: 256, Method.SCAN: 1024, Method.SPREAD: 16384}
 PASS_TAPS = 4096
-SCAN_BLOCK = 64  # results: see include/engine/passes.c
-SLACK = 256  # bytes: see include/engine/engine.h
 
 _LOAD_EVERY_TAP = (Method.STENCIL, Method.LADDER, Method.MASKED, Method.TRIPLE, Method.IN_PLACE)
 SPARSE = 4096  # elements between taps that take longer to copy than a tile takes to set up
@@ -200,7 +199,7 @@ class Tiling:
         ):
             return 0, 0, 0
         method, row, w = self.passes[0].method, self.axes[self.row].window, self.axes[a].window
-        pixel = math.prod(axis.window.length for axis in self.axes[self.row + 1 :])
+        pixel = elements_behind(self.axes, self.row)
         run = pixel * (row.most_taps if method == Method.SPREAD else row.count if method.runs_along_row else row.length)
         masks = method in (Method.MASKED, Method.IN_PLACE)
         at_end = (

@@ -8,6 +8,18 @@
 
 #define FP_MAX_AXES 64
 
+/* What a plan must keep within. fastpool._core exports these. */
+#define STENCIL_TAPS 9 /* the most whose offsets fit x86's registers */
+#define HALVE_TAPS 4
+#define TRIPLE_TAPS 3
+#define FAN_TAPS 4
+#define ROUTE_TAPS 27
+#define LADDER_RESULTS 4 /* more rows at once would be more streams than a cache has ways */
+#define SCAN_BLOCK 64    /* outputs: their rows stay cached between the scan's two directions */
+#define CROWDING 1024    /* bytes: rows a multiple of this apart crowd into a few sets of L1 */
+#define SLACK 256        /* bytes behind every buffer of elements that kernels may overstep into */
+#define HEADROOM 128     /* and in front of it, for padding that is loaded and then masked */
+
 typedef enum {
     FP_BOOL,
     FP_U8,
@@ -84,7 +96,7 @@ typedef enum {
     FP_LADDER,   /* a stencil whose results along the first axis share what their windows do */
     FP_FAN,      /* the adjoint of stride 2 along the last axis: two results from each input */
     FP_DENSE,    /* a result at every pixel of the row, of which the stride keeps some */
-    FP_MASKED,   /* the same as a ladder, which masks padding instead of needing margins */
+    FP_MASKED,   /* a small square at stride 1, which masks padding instead of needing margins */
     FP_TRIPLE,   /* three taps at stride 2, without margins */
     FP_HALVE,    /* stride 2: combine even and odd lanes */
     FP_SPREAD,   /* vectors run along each window */

@@ -9,14 +9,8 @@
 
 #include "types.h"
 
-#define STENCIL_TAPS 9 /* the most whose offsets fit x86's registers */
 #define EXTEND_TAPS 8
-#define HALVE_TAPS 4
-#define TRIPLE_TAPS 3
-#define FAN_TAPS 4
-#define LADDER_RESULTS 4 /* more rows at once would be more streams than a cache has ways */
 #define MOST_RUNGS (LADDER_RESULTS + 4)
-#define ROUTE_TAPS 27
 #define SPREAD_MASKED 128 /* bytes: longer windows that differ in length are quicker one by one */
 #define SPREAD_WINDOWS 4  /* that share one vector of a spread's result */
 
@@ -62,23 +56,21 @@ typedef struct {
     uint32_t real[MOST_RUNGS]; /* all ones, or 0 for padding */
 } ladder_step;
 
-/* Whole vectors of results. In each, the first tap is padding for `padding_before` bytes of lanes, and the last tap
- * is from `real_after` on. */
-typedef struct {
-    ptrdiff_t src, dst;
-    int64_t bytes;
-    int padding_before, real_after;
-    bool masked;
-} stretch;
-
-/* Every stretch of every step. */
 typedef struct {
     int kernel; /* 3 or 5 */
     const ladder_step *steps;
-    const stretch *stretches;
-    int64_t step_count, stretch_count;
+    int64_t step_count;
     ptrdiff_t dst_step;
 } ladder_route;
+
+/* The rows of a plane, and where padding lies along them. No padding is wider than half a window. */
+typedef struct {
+    int64_t inputs, outputs, top; /* the first window starts at row `top` */
+    int64_t band;                 /* rows of results: from LADDER_RESULTS to `outputs` */
+    ptrdiff_t src_step, dst_step;
+    int64_t tap_step; /* elements */
+    range real;       /* of a run: the first tap is padding before this part, and the last tap behind it */
+} masking;
 
 /* Taps that are padding: 0 or 1 at the start of a row, and up to 2 at its end. Those at the end are read. */
 typedef struct {
@@ -133,6 +125,7 @@ typedef struct {
     void (*halve)(const sweep *);
     void (*triple)(const sweep *, row_ends);
     void (*ladder)(const sweep *, const ladder_route *);
+    void (*masked)(const sweep *, const masking *);
     void (*scan)(const sweep *, const scan_block *); /* these two only where the source has the lanes' type */
     void (*spread)(const spreading *);
 } reducer;

@@ -24,7 +24,7 @@ def methods_of(name, *args, **options):
 
 
 def image(rng, dtype, channels, layout, widths=(4, 150)):
-    shape = (choose(rng, [1, 2]), channels, rng.integers(6, 24), rng.integers(*widths))
+    shape = (choose(rng, [1, 2]), channels, rng.integers(6, 30), rng.integers(*widths))
     return arrange(rng, random_array(rng, shape, dtype, special=flip(rng, 0.3)), layout)
 
 
@@ -39,7 +39,9 @@ def edges(rng, most):
         ("masked", 3, 1, 3, "c"),
         ("masked", 3, 1, 2, "channels_last"),
         ("ladder", 3, 1, 67, "channels_last"),
-        ("ladder", 5, 1, 2, "c"),
+        ("masked", 5, 1, 2, "c"),
+        ("masked", 5, 1, 2, "channels_last"),
+        ("ladder", 5, 1, 67, "channels_last"),
         ("triple", 3, 2, 3, "c"),
     ],
 )
@@ -153,10 +155,12 @@ def wide_pixels(rng, dtype, geometry):
     [((2, 2, 0), True), ((3, 3, 0), True), (((1, 2), (1, 2), 0), True), ((2, 2, 1), False), ((3, 2, 1), False)],
 )
 def test_wide_pixels_are_routed_if_windows_lie_side_by_side(rng, dtype, geometry, routed):
-    for _ in repeats(2):
-        x, grad, indices = wide_pixels(rng, dtype, geometry)
-        assert ("routes" in methods_of("max_pool2d_backward", grad, x, *geometry, indices=indices)) == routed
-        check("max_unpool2d", grad, indices, *geometry, x.shape[2:])
+    x, grad, indices = wide_pixels(rng, dtype, geometry)
+    check("max_pool2d_backward", grad, x, *geometry, indices=indices)
+    check("max_unpool2d", grad, indices, *geometry, x.shape[2:])
+    with traced() as runs:
+        fastpool.max_pool2d_backward(grad, x, *geometry, indices=indices)
+    assert ("routes" in runs[0].kernel) == routed
 
 
 @pytest.mark.parametrize("stray", [0, 2**32 + 45, -1])

@@ -29,8 +29,6 @@ typedef struct {
 } worker;
 
 #define FOR_AXES(a, w) for (int a = 0; a < (w)->rank; a++)
-#define SLACK 256    /* bytes behind every buffer of elements that kernels may overstep into */
-#define HEADROOM 128 /* and in front of it, for padding that is loaded and then masked */
 
 /* Abandons the thread's share of the call. */
 _Noreturn void fail(worker *w, fp_status status, int64_t index);

@@ -1,23 +1,21 @@
-/* Lays out the routes of ladders: windows of 3 or 5 rows at stride 1, and maybe of three taps along each row. */
+/* Windows of 3 or 5 rows at stride 1, whose results share rows: ladders, and squares with masked padding. */
 #include <stdlib.h>
 
 #include "engine.h"
 
-typedef struct {
-    const reduction *r;
-    range real; /* of three taps: the first is padding before this part of the run, and the last behind it */
-} ladder_pass;
+#define BAND_ROWS 20   /* that a masked walk goes down: with its results and the next band, short rows fit L1 */
+#define CROWDED_ROWS 8 /* or if they lie a multiple of CROWDING apart */
 
 static int64_t first_row(const span *axis) { return axis->first - axis->window->before - axis->low; }
 
 /* The plan has seen to this for the whole axes, but a short last tile or a piece may differ. */
 static bool fits_ladder(const span *spans, uint64_t axes) {
     const span *axis = &spans[__builtin_ctzll(axes)];
-    const int64_t centre = first_row(axis) + axis->window->kernel / 2;
+    const int64_t kernel = axis->window->kernel, centre = first_row(axis) + kernel / 2;
     if (axis->count < LADDER_RESULTS || centre < 0 || centre + axis->count > axis->high - axis->low) return false;
     if (!(axes &= axes - 1)) return true;
     const lattice across = lattice_of(&spans[__builtin_ctzll(axes)]);
-    return across.taps == 3 && most(across.lead, across.trail) <= across.dilation;
+    return across.taps == kernel && most(across.lead, across.trail) <= kernel / 2 * across.dilation;
 }
 
 static ladder_route route_down(worker *w, const sweeper *p) {
@@ -37,66 +35,60 @@ static ladder_route route_down(worker *w, const sweeper *p) {
     return (ladder_route){.kernel = kernel, .steps = steps, .step_count = count, .dst_step = p->dst.dim[a].step};
 }
 
-/* Adds a run's vectors to the route, the last one stepping back. Those with the same masks form one stretch. */
-static void route_along(worker *w, const sweeper *p, int64_t run, range real, stretch *list, int64_t *count) {
-    const int size = size_of(p->dst.type), lanes = w->vector_bytes / size;
-    const int64_t last = most(run - lanes, 0);
-    for (int64_t next = 0, vectors; next < run; next += vectors * lanes) {
-        const int64_t i = least(next, last), before = least(most(real.first - i, 0), lanes),
-                      after = least(most(real.last - i, 0), lanes);
-        const int64_t alike = before == lanes ? least(real.first, real.last) : before ? 0 : real.last;
-        vectors = most(1, (least(alike, run) - i) / lanes);
-        list[(*count)++] = (stretch){i * size_of(p->src.type), i * size,          vectors * w->vector_bytes,
-                                     (int)before * size,       (int)after * size, before || after < lanes};
-    }
-}
-
 static void visit_ladder(worker *w, const sweeper *p, sweep *s, tap_indices where) {
     (void)where;
-    const ladder_pass *pass = p->context;
-    ladder_route route = route_down(w, p);
-    range real = pass->real;
-    const ptrdiff_t first_twice[] = {s->offsets[0], s->offsets[0], s->offsets[s->taps - 1]};
-    if (s->taps == 2) s->taps = 3, s->offsets = first_twice, real.first = s->run;
-
+    const ladder_route route = route_down(w, p);
     const loop once = {1, 0, 0, 0};
-    loop planes = once, pixels = s->inner;
-    if (llabs(pixels.src) > llabs(p->src.dim[__builtin_ctzll(p->whole)].step))
-        planes = s->outer, s->outer = pixels, pixels = once;
-    stretch *list = TAKE(w, stretch, pixels.count * (4 + 2 * HEADROOM / w->vector_bytes));
-    int64_t each = 0;
-    route_along(w, p, s->run, real, list, &each);
-    route.stretches = list, route.stretch_count = pixels.count * each;
-    for (int64_t i = each; i < route.stretch_count; i++)
-        list[i] = list[i - each], list[i].src += pixels.src, list[i].dst += pixels.dst;
+    loop planes = once;
+    if (llabs(s->inner.src) > llabs(p->src.dim[__builtin_ctzll(p->whole)].step))
+        planes = s->outer, s->outer = s->inner, s->inner = once;
     for (; planes.count; planes.count--, s->src += planes.src, s->dst += planes.dst)
-        reducer_for(w, pass->r, p->src.type)->ladder(s, &route);
+        reducer_for(w, p->context, p->src.type)->ladder(s, &route);
 }
 
 /* Rungs lie along the first of the axes. The second, if there is one, has vectors behind it. */
 box ladder_along(worker *w, const reduction *r, uint64_t axes, const span *spans, box src, const destination *to) {
     if (!fits_ladder(spans, axes)) return stencil_pass(w, r, axes, spans, src, to);
-    const ladder_pass unmasked = {r, {0, INT64_MAX}};
     sweeper p = {.src = src,
                  .spans = spans,
                  .axes = axes & (axes - 1),
                  .whole = axes & -axes,
                  .visit = visit_ladder,
-                 .context = &unmasked};
+                 .context = r};
     return run_sweeps(w, &p, r->lanes, to);
+}
+
+static void visit_masked(worker *w, const sweeper *p, sweep *s, tap_indices where) {
+    (void)where;
+    const int a = __builtin_ctzll(p->whole);
+    const span *axis = &p->spans[a];
+    const lattice l = lattice_of(&p->spans[w->plan->row]);
+    const int64_t pixel = volume(w, p->src.dim, w->plan->row + 1);
+    const int64_t tallest = p->src.dim[a].step % CROWDING ? BAND_ROWS : CROWDED_ROWS;
+    const masking m = {.inputs = axis->high - axis->low,
+                       .outputs = axis->count,
+                       .top = first_row(axis),
+                       .band = ceil_div(axis->count, ceil_div(axis->count, tallest)),
+                       .src_step = p->src.dim[a].step,
+                       .dst_step = p->dst.dim[a].step,
+                       .tap_step = l.dilation * pixel,
+                       .real = {l.lead * pixel, l.trail ? s->run - l.trail * pixel : INT64_MAX / 2}};
+    reducer_for(w, p->context, p->src.type)->masked(s, &m);
 }
 
 /* The second axis is the row. */
 box masked_pass(worker *w, const reduction *r, uint64_t axes, const span *spans, box src, const destination *to) {
-    const span *row = &spans[w->plan->row];
-    const lattice l = lattice_of(row);
-    const int64_t pixel = volume(w, src.dim, w->plan->row + 1), pixels = (row->count - 1) * l.stride + 1;
+    const lattice l = lattice_of(&spans[w->plan->row]);
+    const int64_t pixel = volume(w, src.dim, w->plan->row + 1);
     if (!fits_ladder(spans, axes) || most(l.lead, l.trail) * pixel * size_of(r->lanes) > HEADROOM)
         return padded_pass(w, r, axes, spans, src, to);
     src = contiguous_rows(w, src);
     if ((l.lead && !src.headroom) || (l.trail && !src.roomy)) src = gathered(w, src);
-    const ladder_pass pass = {r, {l.lead * pixel, l.trail ? (pixels - l.trail) * pixel : INT64_MAX}};
-    sweeper p = {
-        .src = src, .spans = spans, .whole = axes & -axes, .row_taps = 3, .visit = visit_ladder, .context = &pass};
+    sweeper p = {.src = src,
+                 .spans = spans,
+                 .whole = axes & -axes,
+                 .row_taps = (int)l.taps,
+                 .visit = visit_masked,
+                 .context = r};
     return run_dense(w, &p, r->lanes, l, to);
 }

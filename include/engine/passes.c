@@ -1,7 +1,6 @@
 /* The methods that reduce values alone: maxima, minima and sums. */
 #include "engine.h"
 
-#define SCAN_BLOCK 64    /* outputs: their rows stay cached between the scan's two directions */
 #define LEVEL_BYTES 6144 /* rows at a time in a long row's levels, so that all levels stay in L1 */
 #define ALIASING 4096    /* a load waits for stores that are a multiple of so many bytes away */
 

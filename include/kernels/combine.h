@@ -65,7 +65,10 @@ INLINE vec load_tap(reduce_op op, fp_type source, fp_type t, const char *p) {
     return enter(op, t, v);
 }
 INLINE vec keep_lanes(reduce_op op, fp_type t, vec v, vec kept) {
-    return op == OP_SUM ? v_and(v, kept) : v_or(v_and(v, kept), v_and_not(neutral(op, t), kept));
+    if (op == OP_SUM) return v_and(v, kept);
+    if (is_float(t) || size_of(t) == 8) return v_or(v_and(v, kept), v_and_not(neutral(op, t), kept));
+    /* An integer's other extreme is its neutral one inverted, so this limit leaves kept lanes alone. */
+    return combine_numbers(op == OP_MAX ? OP_MIN : OP_MAX, t, v, v_xor(kept, neutral(op, t)));
 }
 
 // clang-format off

@@ -6,6 +6,7 @@
 #include "combine.h"
 #include "stencil.h"
 #include "ladder.h"
+#include "masked.h"
 #include "triple.h"
 #include "fan.h"
 #include "scan.h"
@@ -69,12 +70,13 @@
     static void extend_##name(const sweep *s) { MAYBE_DIVIDING(extend, name, can_divide, s) } \
     static void halve_##name(const sweep *s) { MAYBE_DIVIDING(halve, name, (can_divide || can_count), s) } \
     static void triple_##name(const sweep *s, row_ends ends) { MAYBE_DIVIDING(triple, name, can_divide, s, ends) } \
-    static void ladder_##name(const sweep *s, const ladder_route *to) { MAYBE_DIVIDING(ladder, name, can_divide, s, to) }
+    static void ladder_##name(const sweep *s, const ladder_route *to) { MAYBE_DIVIDING(ladder, name, can_divide, s, to) } \
+    static void masked_##name(const sweep *s, const masking *m) { MAYBE_DIVIDING(masked, name, can_divide, s, m) }
 #define DEFINE_STENCILS(name, op, source, t) \
     DEFINE_STEPS(name, op, source, t) \
     DEFINE_SWEEPS(name, (op == OP_SUM && t >= FP_F32 && source <= FP_F64), \
                   (source == FP_F32_NAN_AS_0 || source == FP_F64_NAN_AS_0))
-#define STENCILS(name) stencil_##name, extend_##name, halve_##name, triple_##name, ladder_##name
+#define STENCILS(name) stencil_##name, extend_##name, halve_##name, triple_##name, ladder_##name, masked_##name
 #define DEFINE_REDUCER(op, t) \
     DEFINE_STENCILS(op##_##t, OP_##op, FP_##t, FP_##t) \
     static void scan_##op##_##t(const sweep *s, const scan_block *b) { scan(reducing_##op##_##t(false), s, b); } \
