@@ -10,6 +10,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
@@ -34,6 +35,8 @@ X86_FLAGS = {
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
 # Compile and link flags: GCC's and LLVM's spelling, then Apple's, for which the user supplies libomp.
 OPENMP_FLAGS = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]
+
+NUMPY_API = "NPY_1_23_API_VERSION"  # which NumPy 1.24 has too
 
 HEADERS = sorted(Path("include").rglob("*.h"))
 C_SOURCES = sorted(Path("include/targets").glob("*.c")) + sorted(Path("include/engine").glob("*.c"))
@@ -84,17 +87,21 @@ def extension(name: str, depends: list[Path]) -> Extension:
     return Extension(
         f"fastpool.{name}",
         [f"fastpool/{name}.pyx"],
-        include_dirs=["include"],
+        include_dirs=["include", numpy.get_include()],
         libraries=["m"],
         depends=[str(path) for path in depends],
-        define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        define_macros=[
+            ("Py_LIMITED_API", "0x030B0000"),
+            ("NPY_NO_DEPRECATED_API", NUMPY_API),
+            ("NPY_TARGET_VERSION", NUMPY_API),
+        ],
         py_limited_api=True,
         extra_compile_args=C_FLAGS,
     )
 
 
 setup(
-    ext_modules=cythonize([extension("_core", HEADERS + C_SOURCES), extension("_dispatch", [])], language_level=3),
+    ext_modules=cythonize([extension("_core", HEADERS + C_SOURCES), extension("_dispatch", HEADERS)], language_level=3),
     cmdclass={"build_ext": BuildExtensions},
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

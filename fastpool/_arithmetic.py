@@ -38,6 +38,7 @@ class Math:
     indices: bool = False
     routes: bool = False
     seldom_meet: bool = False
+    apart: bool = False
     omit_nan: bool = False
     has_nodata: bool = False
     nodata: int = 0
@@ -73,6 +74,7 @@ def choose_math(r: Reduction, dtypes: Sequence[np.dtype[Any]], windows: Sequence
     data, result = stored_type(dtypes[0]), stored_type(r.dtype)
     taps = math.prod(w.most_taps for w in windows)
     m = Math(r.family, data, rounding=r.rounding, zero_point=r.zero_point, power=r.power, scale=r.scale, bias=r.bias)
+    m.gradient = r.gradient
     if r.clamp:
         m.clamp, (m.low, m.high) = True, r.clamp
     if r.skips_missing or r.min_count > 1:
@@ -105,7 +107,7 @@ def choose_math(r: Reduction, dtypes: Sequence[np.dtype[Any]], windows: Sequence
         m.lanes = Type.F32 if result != Type.F64 and (1 <= r.power <= 4 or r.power == math.inf) else Type.F64
         m.one_by_one = r.power < 2**-6
     elif r.family == Family.NORM_GRADIENT:
-        m.lanes = Type.F64
+        m.lanes = stored_type(dtypes[1])  # the norms'
     elif r.family in (Family.RESPONSE, Family.RESPONSE_GRADIENT):
         m.lanes = Type.F64 if any(stored_type(dtype) == Type.F64 for dtype in dtypes) else Type.F32
     return m
@@ -117,7 +119,7 @@ def padded_taps(w: Window) -> int:
 
 
 def _choose_divisor(m: Math, r: Reduction, windows: Sequence[Window]) -> None:
-    m.divide, m.divisor, m.gradient = r.divide, r.divisor, r.gradient
+    m.divide, m.divisor = r.divide, r.divisor
     if r.divide == Divide.CONSTANT:
         return
     if r.skips_missing:

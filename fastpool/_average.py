@@ -11,7 +11,7 @@ from ._arrays import Array, Layout, Shape, checked_type, native, spatial_axes
 from ._calls import Recipe, call
 from ._gradients import Template, adjoint, full_layout, template
 from ._plan import pooling
-from ._public import SHAPE_INPUT, of_rank
+from ._public import RANK, SHAPE_INPUT, of_rank
 from ._reduction import average, result_dtype
 from ._windows import adaptive_windows, adaptive_windows_between, regular_windows
 
@@ -29,8 +29,6 @@ def _describe(
 
 
 def _avg_poolNd(
-    rank: int,
-    /,
     input: ArrayLike,
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
@@ -69,13 +67,11 @@ def _avg_poolNd(
     [2, 252]
     """
     divisor = count_include_pad, divisor_override, rounding
-    settings = rank, channels_last, dtype, divisor, kernel_size, stride, padding, dilation, ceil_mode
+    settings = RANK, channels_last, dtype, divisor, kernel_size, stride, padding, dilation, ceil_mode
     return call(_describe, (input,), settings, out, threads)
 
 
 def _adaptive_avg_poolNd(
-    rank: int,
-    /,
     input: ArrayLike,
     output_size: OutputSize,
     *,
@@ -102,7 +98,7 @@ def _adaptive_avg_poolNd(
     >>> fastpool.adaptive_avg_pool{N}d(np.array([1.0, 2, 6], ndmin={N}), 1).item()
     3.0
     """
-    return call(_describe, (input,), (rank, channels_last, dtype, (False, None, rounding), output_size), out, threads)
+    return call(_describe, (input,), (RANK, channels_last, dtype, (False, None, rounding), output_size), out, threads)
 
 
 def _describe_gradient(
@@ -118,8 +114,6 @@ def _describe_gradient(
 
 
 def _avg_poolNd_backward(
-    rank: int,
-    /,
     grad_output: ArrayLike,
     input: ArrayLike | Shape,
     kernel_size: PerAxis,
@@ -150,13 +144,11 @@ def _avg_poolNd_backward(
     [1.0, 1.0, 4.0, 4.0, 0.0]
     """
     divisor = count_include_pad, divisor_override
-    settings = template(input), rank, channels_last, divisor, kernel_size, stride, padding, dilation, ceil_mode
+    settings = template(input), RANK, channels_last, divisor, kernel_size, stride, padding, dilation, ceil_mode
     return call(_describe_gradient, (grad_output,), settings, out, threads)
 
 
 def _adaptive_avg_poolNd_backward(
-    rank: int,
-    /,
     grad_output: ArrayLike,
     input: ArrayLike | Shape,
     *,
@@ -179,7 +171,7 @@ def _adaptive_avg_poolNd_backward(
     >>> fastpool.adaptive_avg_pool{N}d_backward(np.array([2.0, 8], ndmin={N}), ({ones}3,)).ravel().tolist()
     [1.0, 5.0, 4.0]
     """
-    return call(_describe_gradient, (grad_output,), (template(input), rank, channels_last, (False, None)), out, threads)
+    return call(_describe_gradient, (grad_output,), (template(input), RANK, channels_last, (False, None)), out, threads)
 
 
 avg_pool1d = of_rank(_avg_poolNd, 1)

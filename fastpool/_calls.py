@@ -85,19 +85,13 @@ def _do_nothing(*_: Any) -> None:
     pass
 
 
-def _allocation(x: Layout) -> tuple[Any, ...]:
-    """The shape, dtype and strides, which are None in C order, and the bytes."""
-    in_c_order = x.strides == tuple(math.prod(x.shape[a + 1 :]) * x.dtype.itemsize for a in range(len(x.shape)))
-    return x.shape, x.dtype, None if in_c_order else x.strides, math.prod(x.shape) * x.dtype.itemsize
-
-
 def prepare(describe: Describe, inputs: tuple[Array, ...], settings: tuple[Any, ...], out: Any) -> tuple[Any, Runner]:
-    """How to allocate each result, and the function that fills them."""
+    """The shape, strides, dtype and bytes of each result, and the function that fills them."""
     recipe = describe(*(Layout(x.shape, x.strides, x.dtype) for x in inputs), *settings)
     outputs = recipe.results if out is None else _checked_outputs(out, recipe.results)
     layouts = tuple(Layout(x.shape, x.strides, x.dtype) for x in outputs)
     run = _do_nothing if 0 in recipe.results[0].shape else recipe.bind(layouts)
-    return tuple(map(_allocation, recipe.results)), run
+    return [(x.shape, x.strides, x.dtype, math.prod(x.shape) * x.dtype.itemsize) for x in recipe.results], run
 
 
 def run_carefully(

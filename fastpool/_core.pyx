@@ -1,7 +1,8 @@
 # cython: auto_pickle=False, cdivision=True, boundscheck=False, wraparound=False
-"""Runs plans: takes the arrays' buffers, releases the GIL, and shares the tasks among OpenMP's threads."""
+"""Runs plans: takes the arrays' addresses, releases the GIL, and shares the tasks among OpenMP's threads."""
 
-from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.object cimport PyObject
+from cpython.tuple cimport PyTuple_GetItem, PyTuple_Size
 from cython.parallel cimport parallel, threadid
 from libc.stdint cimport uintptr_t
 from libc.stdlib cimport calloc, free, malloc
@@ -11,6 +12,7 @@ from ._engine cimport (
     FP_MERGE_PARTS, FP_OK, FP_OPERANDS, FP_REDUCE_PARTS, FP_RESULT, FP_WHOLE_TILES, fp_available_kernels, fp_axis,
     fp_call, fp_kernels_name, fp_outcome, fp_pass, fp_plan, fp_run_share, fp_share, fp_vector_bytes,
 )
+from ._numpy cimport PyArray_Check, PyArray_ImportNumPyAPI, array_data
 
 cdef extern from * nogil:
     """
@@ -46,6 +48,7 @@ cdef enum:
     MOST_THREADS = 256
 
 OPENMP = FP_OPENMP
+PyArray_ImportNumPyAPI()
 
 
 def openmp_limit():
@@ -101,6 +104,17 @@ cdef fp_outcome run_plan(const fp_plan *plan, fp_call *call, int shares) noexcep
     return outcome
 
 
+cdef int list_addresses(char **addresses, tuple arrays, Py_ssize_t slots) except -1:
+    cdef PyObject *array
+    cdef Py_ssize_t slot, count = PyTuple_Size(arrays)
+    for slot in range(slots):
+        array = PyTuple_GetItem(arrays, slot) if slot < count else NULL
+        if array and not PyArray_Check(array):
+            raise TypeError("a plan takes NumPy arrays")
+        addresses[slot] = array_data(array) if array else NULL
+    return 0
+
+
 cdef class Plan:
     """A call's work, for arrays of exactly the layouts that it was made for. Nothing here checks those again.
 
@@ -108,10 +122,6 @@ cdef class Plan:
     ``thread_count(threads, useful)`` says how many to use; ``recover(status, index, inputs, outputs, threads)``
     answers a failure; and ``observe(threads)``, if given, hears of each run.
     """
-
-    cdef fp_plan plan
-    cdef int useful_threads
-    cdef object thread_count, recover, observe
 
     def __cinit__(self, *, isa, math, operands, axes, passes, row, tiles, parts, part_axis, part_bytes,
                   trim, useful_threads, thread_count, recover, observe):
@@ -138,35 +148,26 @@ cdef class Plan:
         free(self.plan.pass_list)
 
     def __call__(self, tuple inputs, tuple outputs, threads):
-        cdef Py_buffer views[5]
+        self.run(inputs, outputs, threads)
+
+    cdef int run(self, tuple inputs, tuple outputs, threads) except -1:
         cdef fp_call call
         cdef fp_outcome outcome
-        cdef int held = 0, slot, shares = 1
+        cdef int shares = 1
         if self.useful_threads > 1:
             shares = self.thread_count(threads, self.useful_threads)
         if self.observe is not None:
             self.observe(shares)
+        list_addresses(call.data, inputs, FP_RESULT)
+        list_addresses(&call.data[<int> FP_RESULT], outputs, FP_OPERANDS - FP_RESULT)
         call.parts = NULL
-        try:
-            for slot in range(FP_OPERANDS):
-                if slot < len(inputs):
-                    PyObject_GetBuffer(inputs[slot], &views[held], PyBUF_STRIDES)
-                elif 0 <= slot - FP_RESULT < len(outputs):
-                    PyObject_GetBuffer(outputs[slot - FP_RESULT], &views[held], PyBUF_STRIDES | PyBUF_WRITABLE)
-                else:
-                    call.data[slot] = NULL
-                    continue
-                call.data[slot] = <char *> views[held].buf
-                held += 1
-            if self.plan.parts > 1:
-                call.parts = <char *> malloc(self.plan.tiles * self.plan.parts * self.plan.part_bytes)
-                if not call.parts:
-                    raise MemoryError("fastpool could not allocate its scratch memory")
-            with nogil:
-                outcome = run_plan(&self.plan, &call, shares)
-        finally:
+        if self.plan.parts > 1:
+            call.parts = <char *> malloc(self.plan.tiles * self.plan.parts * self.plan.part_bytes)
+            if not call.parts:
+                raise MemoryError("fastpool could not allocate its scratch memory")
+        with nogil:
+            outcome = run_plan(&self.plan, &call, shares)
             free(call.parts)
-            for slot in range(held):
-                PyBuffer_Release(&views[slot])
         if outcome.status != FP_OK:
             self.recover(outcome.status, outcome.index, inputs, outputs, threads)
+        return 0

@@ -13,7 +13,7 @@ from ._calls import Recipe, call
 from ._codes import Family, Kind, Type
 from ._gradients import Template, full_layout, routed, template
 from ._plan import plan_reduction, pooling
-from ._public import SHAPE_INPUT, of_rank
+from ._public import RANK, SHAPE_INPUT, of_rank
 from ._reduction import extreme
 from ._windows import Window, Windows, kernel_sizes, pooled_length, sizes
 
@@ -76,8 +76,6 @@ def _samples(given: Any, rng: Any, shape: Shape, dtype: type[np.floating[Any]]) 
 
 
 def _fractional_max_poolNd(
-    rank: int,
-    /,
     input: ArrayLike,
     kernel_size: PerAxis,
     output_size: PerAxis | None = None,
@@ -111,10 +109,10 @@ def _fractional_max_poolNd(
     """
     array = as_array(input, "input")
     real_type = np.float64 if checked_type(array, "input") == Type.F64 else np.float32
-    axes = spatial_axes(array.shape, "input", rank, channels_last)
+    axes = spatial_axes(array.shape, "input", RANK, channels_last)
     planes = array.shape[: axes.start] + array.shape[axes.stop :]
-    samples = _samples(random_samples, rng, (*planes, rank), real_type)
-    settings = rank, channels_last, return_indices, index_dtype, kernel_size, output_size, output_ratio
+    samples = _samples(random_samples, rng, (*planes, RANK), real_type)
+    settings = RANK, channels_last, return_indices, index_dtype, kernel_size, output_size, output_ratio
     return call(_describe, (array, samples), settings, out, threads)
 
 
@@ -128,8 +126,6 @@ def _describe_gradient(grad_output: Layout, indices: Layout, input: Template, ra
 
 
 def _fractional_max_poolNd_backward(
-    rank: int,
-    /,
     grad_output: ArrayLike,
     input: ArrayLike | Shape,
     indices: ArrayLike,
@@ -159,7 +155,7 @@ def _fractional_max_poolNd_backward(
     >>> fastpool.fractional_max_pool{N}d_backward(grad, ({ones}5,), indices).ravel().tolist()
     [0.0, 7.0, 0.0, 0.0, 9.0]
     """
-    return call(_describe_gradient, (grad_output, indices), (template(input), rank, channels_last), out, threads)
+    return call(_describe_gradient, (grad_output, indices), (template(input), RANK, channels_last), out, threads)
 
 
 _FORWARD = {

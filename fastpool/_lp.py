@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,7 @@ from ._calls import Recipe, call
 from ._codes import Family
 from ._gradients import adjoint, full_layout, with_values
 from ._plan import pool_block, pooling
-from ._public import of_rank
+from ._public import RANK, of_rank
 from ._recompute import blockwise, route_to_maxima
 from ._reduction import Reduction
 from ._windows import Window, Windows, regular_windows
@@ -34,8 +35,6 @@ def _describe(input: Layout, *settings: Any) -> Recipe:
 
 
 def _lp_poolNd(
-    rank: int,
-    /,
     input: ArrayLike,
     norm_type: float,
     kernel_size: PerAxis,
@@ -65,7 +64,7 @@ def _lp_poolNd(
     >>> fastpool.lp_pool{N}d(np.array([3.0, -4], ndmin={N}), 2, {row2}).item()
     5.0
     """
-    settings = rank, channels_last, norm_type, kernel_size, stride, padding, dilation, ceil_mode
+    settings = RANK, channels_last, norm_type, kernel_size, stride, padding, dilation, ceil_mode
     return call(_describe, (input,), settings, out, threads)
 
 
@@ -76,6 +75,13 @@ def _describe_weighted(
     return adjoint([grad_output, norms, input], full, dict(items), Reduction(Family.NORM_GRADIENT, full.dtype, power=p))
 
 
+def _weigh_by_norms(
+    real: type, p: float, windows: Windows, grad_output: Array, input: Array, out: Array, threads: int | None
+) -> None:
+    norms = pool_block(input, windows, Reduction(Family.NORM, np.dtype(real), power=p), threads)
+    call(_describe_weighted, (grad_output, norms, input), (tuple(windows.items()), p), out, threads)
+
+
 def _one_block(p: float, windows: Windows, grad_output: Array, input: Array, out: Array, threads: int | None) -> None:
     if p == math.inf:
         route_to_maxima(windows, grad_output, np.abs(input), out, threads)
@@ -83,8 +89,10 @@ def _one_block(p: float, windows: Windows, grad_output: Array, input: Array, out
             np.negative(out, out=out, where=input < 0)
             np.copyto(out, np.zeros((), out.dtype), where=input == 0)
         return
-    norms = pool_block(input, windows, Reduction(Family.NORM, np.dtype(np.float64), power=p), threads)
-    call(_describe_weighted, (grad_output, norms, input), (tuple(windows.items()), p), out, threads)
+    if p in (1, 2) and max(grad_output.itemsize, input.itemsize) <= 4:
+        with suppress(OverflowError):  # a value came near float32's limits
+            return _weigh_by_norms(np.float32, p, windows, grad_output, input, out, threads)
+    _weigh_by_norms(np.float64, p, windows, grad_output, input, out, threads)
 
 
 def _describe_gradient(grad_output: Layout, input: Layout, *settings: Any) -> Recipe:
@@ -94,8 +102,6 @@ def _describe_gradient(grad_output: Layout, input: Layout, *settings: Any) -> Re
 
 
 def _lp_poolNd_backward(
-    rank: int,
-    /,
     grad_output: ArrayLike,
     input: ArrayLike,
     norm_type: float,
@@ -127,7 +133,7 @@ def _lp_poolNd_backward(
     >>> fastpool.lp_pool{N}d_backward(grad, x, 2, {row2}).ravel().tolist()
     [3.0, -4.0]
     """
-    settings = rank, channels_last, norm_type, kernel_size, stride, padding, dilation, ceil_mode
+    settings = RANK, channels_last, norm_type, kernel_size, stride, padding, dilation, ceil_mode
     return call(_describe_gradient, (grad_output, with_values(input)), settings, out, threads)
 
 

@@ -13,7 +13,7 @@ from ._calls import Recipe, call
 from ._codes import Family
 from ._gradients import Template, full_layout, routed, template, with_values
 from ._plan import pooling
-from ._public import of_rank
+from ._public import RANK, of_rank
 from ._recompute import blockwise, route_to_maxima
 from ._reduction import extreme
 from ._windows import Windows, adaptive_windows, adaptive_windows_between, regular_windows
@@ -30,8 +30,6 @@ def _describe(
 
 
 def _max_poolNd(
-    rank: int,
-    /,
     input: ArrayLike,
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
@@ -64,13 +62,11 @@ def _max_poolNd(
     >>> values.ravel().tolist(), indices.ravel().tolist()
     ([5, 4], [1, 2])
     """
-    settings = rank, channels_last, return_indices, index_dtype, kernel_size, stride, padding, dilation, ceil_mode
+    settings = RANK, channels_last, return_indices, index_dtype, kernel_size, stride, padding, dilation, ceil_mode
     return call(_describe, (input,), settings, out, threads)
 
 
 def _adaptive_max_poolNd(
-    rank: int,
-    /,
     input: ArrayLike,
     output_size: OutputSize,
     return_indices: bool = False,
@@ -97,7 +93,7 @@ def _adaptive_max_poolNd(
     >>> fastpool.adaptive_max_pool{N}d(np.array([1, 5, 4, 2, 3], ndmin={N}), {row2}).ravel().tolist()
     [5, 4]
     """
-    return call(_describe, (input,), (rank, channels_last, return_indices, index_dtype, output_size), out, threads)
+    return call(_describe, (input,), (RANK, channels_last, return_indices, index_dtype, output_size), out, threads)
 
 
 def _forward_windows(grad_output: Layout, full: Layout, rank: int, channels_last: Any, *window: Any) -> Windows:
@@ -128,8 +124,6 @@ def _backward(grad_output: Any, input: Any, indices: Any, settings: tuple[Any, .
 
 
 def _max_poolNd_backward(
-    rank: int,
-    /,
     grad_output: ArrayLike,
     input: ArrayLike | Shape,
     kernel_size: PerAxis,
@@ -164,13 +158,11 @@ def _max_poolNd_backward(
     >>> fastpool.max_pool{N}d_backward(grad, x, {row2}).ravel().tolist()
     [0.0, 10.0, 20.0, 0.0]
     """
-    settings = rank, channels_last, kernel_size, stride, padding, dilation, ceil_mode
+    settings = RANK, channels_last, kernel_size, stride, padding, dilation, ceil_mode
     return _backward(grad_output, input, indices, settings, out, threads)
 
 
 def _adaptive_max_poolNd_backward(
-    rank: int,
-    /,
     grad_output: ArrayLike,
     input: ArrayLike | Shape,
     indices: ArrayLike | None = None,
@@ -200,7 +192,7 @@ def _adaptive_max_poolNd_backward(
     >>> fastpool.adaptive_max_pool{N}d_backward(grad, x).ravel().tolist()
     [0.0, 30.0, 0.0]
     """
-    return _backward(grad_output, input, indices, (rank, channels_last), out, threads)
+    return _backward(grad_output, input, indices, (RANK, channels_last), out, threads)
 
 
 _BACKWARD = {

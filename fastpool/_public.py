@@ -5,10 +5,13 @@ from __future__ import annotations
 import inspect
 import textwrap
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from types import FunctionType
+from typing import Any, ParamSpec, TypeVar
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
+
+RANK = 0  # see of_rank
 
 _GLOSSARY = {
     "input": ("array_like", "Of shape ``(..., {spatial})``, or ``(..., {spatial}, C)`` with `channels_last`."),
@@ -73,26 +76,23 @@ def public(**own: tuple[str, str]) -> Callable[[Callable[_P, _R]], Callable[_P, 
     return decorate
 
 
-def of_rank(body: Callable[Concatenate[int, _P], _R], rank: int, **own: tuple[str, str]) -> Callable[_P, _R]:
-    """The body with its first argument fixed. A body named ``_max_poolNd`` gives ``max_pool2d``."""
+def of_rank(body: Callable[_P, _R], rank: int, **own: tuple[str, str]) -> Callable[_P, _R]:
+    """A copy of the body in which RANK is `rank`. A body named ``_max_poolNd`` gives ``max_pool2d``.
 
-    def function(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        return body(rank, *args, **kwargs)
-
-    name = body.__name__.lstrip("_")
-    body.__qualname__ = name  # which Python's own errors about arguments show
-    signature = inspect.signature(body, eval_str=True)
-    signature = signature.replace(parameters=list(signature.parameters.values())[1:])
-    vars(function)["__signature__"] = signature
-    function.__annotations__ = {p.name: p.annotation for p in signature.parameters.values()}
-    function.__annotations__["return"] = signature.return_annotation
+    The copy has the module's globals as they are now. A wrapper would add a fifth to the time of a small call.
+    """
+    name = body.__name__.lstrip("_").replace("Nd", f"{rank}d")
+    code = body.__code__.replace(co_name=name, co_qualname=name)
+    function = FunctionType(code, body.__globals__ | {"RANK": rank}, name, body.__defaults__)
+    function.__kwdefaults__ = body.__kwdefaults__
+    function.__annotations__ = inspect.get_annotations(body, eval_str=True)
     spatial = ("L", "H, W", "D, H, W")[rank - 1]
     # Examples pool one row, behind as many axes of length 1 as the rank needs.
     words = {"N": rank, "spatial": spatial, "ones": "1, " * (rank - 1)}
     words |= {f"row{n}": n if rank == 1 else (*[1] * (rank - 1), n) for n in (2, 3)}
     doc = vars(body).setdefault("doc_template", body.__doc__)
     body.__doc__ = None  # its examples run only once they are filled in
-    _publish(function, name.replace("Nd", f"{rank}d"), doc, own, **words)
+    _publish(function, name, doc, own, **words)
     return function
 
 

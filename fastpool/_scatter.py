@@ -19,7 +19,7 @@ from ._windows import Window, Windows, ceil_div
 F32_CHAIN, F64_CHAIN = 160, 800  # the most additions in a row that keep the error bound
 ELEMENT_WORK = 40  # bytes that take as long to move as one index takes to follow
 ROUTED_ROW = 128  # values that pay for the route kernel's set-up
-SPARSE = 6  # cells that take as long to convert from float32 as one value takes to meet another in half floats
+SPARSE = 8  # cells that take as long to convert from float32 as one half float takes to meet others without them
 BAND_OVERLAPS = 12  # a band is this many times higher than the rows that it shares, which cost about double
 
 
@@ -38,7 +38,21 @@ def _band_window(w: Window | None, large: int, small: int) -> Window | None:
     return Window(small, w.span, w.stride, 1, w.before, 0, large, Kind.ADJOINT)
 
 
-def _cut(axes: Sequence[Axis], first: int, bands: Window | None, size: int, copies: bool) -> None:
+def _band_height(bands: Window, count: int, least: int, sparse: bool) -> int:
+    """For about `count` bands. Beyond the `least`, there are only as many as pay."""
+    adaptive = bands.kind == Kind.ADAPTIVE
+    step, span = (1, ceil_div(bands.count, bands.length) + 1) if adaptive else (bands.stride, bands.kernel)
+    shared = 1 if adaptive else max(span - step, bands.before % step)
+    count = min(count, max(least, bands.count // max(1, BAND_OVERLAPS * shared)))
+    height = ceil_div(bands.count, count + count % 2 * (count > 1))
+    if sparse and span > height:  # two bands may share any rows, which costs little if the values are few
+        return min(span, ceil_div(bands.count, 2))
+    return ceil_div(max(span, height), step) * step
+
+
+def _cut(
+    axes: Sequence[Axis], first: int, bands: Window | None, size: int, copies: bool, work: int, sparse: bool
+) -> None:
     """Tiles are groups of planes; or bands of one, for the sake of threads or of scratch; or else some channels."""
     budget, row = runtime.budget, row_of(axes)
     for axis in axes:
@@ -47,27 +61,16 @@ def _cut(axes: Sequence[Axis], first: int, bands: Window | None, size: int, copi
     def tile_bytes() -> int:
         return size * math.prod(max(a.tile, a.window.inputs_of(a.tile)) for a in axes)
 
-    wanted = budget.tiles_for(3 * tile_bytes())
+    wanted = budget.tiles_for(max(work, 3 * tile_bytes()))
     limit = min(budget.near if copies else budget.far, tile_bytes() // wanted)
     for axis in axes[:first]:
         cuts = ceil_div(tile_bytes(), limit)
         axis.tile = ceil_div(axis.tile, 1 << (cuts - 1).bit_length())
     planes = math.prod(ceil_div(axis.window.count, axis.tile) for axis in axes[:first])
-    uneven = wanted > 1 and planes % 2 and planes < budget.tiles // 2
-    count = max(
-        max(2, wanted // 2 // planes) if uneven else 1,
-        tile_bytes() // budget.far if copies else 1,
-    )
-    if bands and count > 1:
-        adaptive = bands.kind == Kind.ADAPTIVE
-        step, span = (1, ceil_div(bands.count, bands.length) + 1) if adaptive else (bands.stride, bands.kernel)
-        shared = 1 if adaptive else max(span - step, bands.before % step)
-        count = (
-            min(count, max(2 if planes == 1 else 1, bands.count // max(1, BAND_OVERLAPS * shared)))
-            if not copies
-            else count
-        )
-        height = ceil_div(max(span, ceil_div(bands.count, count + count % 2 * (count > 1))), step) * step
+    for_threads = max(2, wanted // 2 // planes) if wanted > 1 and planes in (1, 3) else 1
+    for_scratch = tile_bytes() // budget.far if copies else 1
+    if bands and max(for_threads, for_scratch) > 1:
+        height = _band_height(bands, max(for_threads, for_scratch), max(for_scratch, 1 + (planes == 1)), sparse)
         if height < bands.count:
             axes[first].window, axes[first].tile = bands, height
     for axis in axes[row + 1 :]:
@@ -126,7 +129,7 @@ def plan_scatter(
         bands = _band_window(windows[rows] if windows and banded else None, large.shape[rows], indices.shape[rows])
 
     data = stored_type(values.dtype)
-    m = Math(family, data)
+    m, cells_each = Math(family, data), math.prod(plane) / math.prod(indices.shape[a] for a in pooled)
     if family == Family.SCATTER_ADD:
         meeting = math.prod(
             windows[a].adjoint().most_taps if windows else min(indices.shape[a], large.shape[a] - indices.shape[a] + 1)
@@ -135,11 +138,9 @@ def plan_scatter(
         m.lanes = Type.F64 if data == Type.F64 or meeting > F32_CHAIN else Type.F32
         m.one_by_one = meeting > (F64_CHAIN if data == Type.F64 else F64_CHAIN << 27)
         if data.size == 2:
-            cells_each = math.prod(plane) / math.prod(indices.shape[a] for a in pooled)
-            m.seldom_meet = cells_each >= (1.5 if meeting == 1 else SPARSE * min(meeting, 4))
+            m.apart = meeting == 1
+            m.seldom_meet = m.lanes == Type.F32 and cells_each >= (1.5 if m.apart else SPARSE)
     lanes, bands = m.lanes, None if m.one_by_one else bands
-    if m.seldom_meet and 4 * math.prod(a.window.count for a in axes[first:]) <= runtime.budget.most:
-        bands = None  # half floats are only put into whole planes
     in_place = all(
         x.dtype.isnative
         and is_contiguous(axes[first:], slot, x.dtype.itemsize, x.shape == values.shape and slot != Slot.RESULT)
@@ -157,6 +158,6 @@ def plan_scatter(
         forward = (windows[a] for a in pooled if max(large.shape[a], indices.shape[a]) > 1)
         for axis, window in zip((axis for axis in axes if axis.is_pooled), forward, strict=True):
             axis.forward = window
-    _cut(axes, first, bands, 2 if m.seldom_meet else max(lanes.size, 4), copies)
     work = math.prod(large.shape) * data.size + math.prod(indices.shape) * ELEMENT_WORK
+    _cut(axes, first, bands, max(lanes.size, 4), copies, work, cells_each >= 3 * SPARSE and not m.routes)
     return make_plan(m, axes, operands, work, staged=not in_place, recover=recover)

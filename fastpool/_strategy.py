@@ -18,6 +18,7 @@ from ._core import CROWDING, FAN_TAPS, HALVE_TAPS, HEADROOM, LADDER_RESULTS, STE
 from ._windows import Window, ceil_div
 
 LOAD = 0.6  # a tap's share of a vector of results
+CONTEST = 2.5  # a tap's, with its index
 PASS = 3  # storing a pass's vector and setting up its loops, in taps
 SCAN_OVERLAP = 6  # windows per element from which a scan's three loads and two stores beat loading every tap
 NETWORK_TAPS = 512  # up to here a sorting network, n log(n)**2 per vector, beats selecting in each window
@@ -172,14 +173,14 @@ def _unfolds(w: Window, pixel: int, lanes: int) -> float:
     if w.kind != Kind.REGULAR or w.span > 8 * (w.length + lanes):
         return math.inf
     vectors = ceil_div(w.count * pixel, lanes)
-    return w.kernel * vectors * 2.5 + min(w.kernel, w.stride) * (4 + (2 * vectors if w.stride <= 2 else w.count * 0.8))
+    return w.kernel * vectors * CONTEST + min(w.kernel, w.stride) * (
+        4 + (2 * vectors if w.stride <= 2 else w.count * 0.8)
+    )
 
 
-def _located_passes(axes: Sequence[Axis], lanes: int) -> list[Pass]:
-    """Reducing the axes that weigh least first keeps the rule for ties."""
-    row = row_of(axes)
-    w, pixel, weighs_least = axes[row].window, elements_behind(axes, row), axes[row].weight == 1
-    costs = {Method.STENCIL: w.count * ceil_div(pixel, lanes) * (2.5 * w.most_taps + 3)}
+def _located_row_costs(w: Window, pixel: int, lanes: int, weighs_least: bool) -> dict[Method, float]:
+    """The cost of one row in a first pass."""
+    costs = {Method.STENCIL: w.count * ceil_div(pixel, lanes) * (CONTEST * w.most_taps + PASS)}
     if pixel < lanes and (unfolding := _unfolds(w, pixel, lanes)) < math.inf:
         costs[Method.UNFOLD] = unfolding
         if weighs_least and (w.stride == 1 or (w.stride, pixel) == (2, 1)):
@@ -188,18 +189,38 @@ def _located_passes(axes: Sequence[Axis], lanes: int) -> list[Pass]:
             costs[Method.IN_PLACE] = w.kernel * (vectors * (2 + 0.4 * w.stride) + 3 * min(padded, vectors))
     if pixel == 1 and w.dilation == 1 and weighs_least:
         costs[Method.SPREAD] = w.count * (8 + 3 * ceil_div(w.most_taps, lanes))
-    along = min(costs, key=costs.__getitem__)
-    passes: list[Pass] = []
-    for a in sorted((a for a, axis in enumerate(axes) if axis.is_pooled), key=lambda a: (axes[a].weight, a != row)):
-        if not passes:
-            passes.append(Pass(along, (a,)))
-        elif along in (Method.IN_PLACE, Method.UNFOLD) and len(passes) == 1 and row not in passes[0].axes:
+    return costs
+
+
+def _located_in_order(axes: Sequence[Axis], order: Sequence[int], along: Method) -> list[Pass]:
+    passes, row = [Pass(along, (order[0],))], row_of(axes)
+    for a in order[1:]:
+        if along in (Method.IN_PLACE, Method.UNFOLD) and len(passes) == 1 and row not in passes[0].axes:
             passes[0] = Pass(along, (*passes[0].axes, a))  # only a first pass can run along the row
         elif passes[-1].method != Method.SPREAD and _pays_to_fuse(axes, passes[-1].axes, a, 3 * STENCIL_TAPS):
             passes[-1] = Pass(passes[-1].method, (*passes[-1].axes, a))
         else:
             passes.append(Pass(Method.STENCIL, (a,)))
     return passes
+
+
+def _located_passes(axes: Sequence[Axis], lanes: int) -> list[Pass]:
+    """Reducing the axes that weigh least first keeps the rule for ties.
+
+    A row with few results may go last instead, when few rows are left. It then compares the indices too.
+    """
+    row = row_of(axes)
+    w, pixel, weighs_least = axes[row].window, elements_behind(axes, row), axes[row].weight == 1
+    order = sorted((a for a, axis in enumerate(axes) if axis.is_pooled), key=lambda a: (axes[a].weight, a != row))
+    costs = _located_row_costs(w, pixel, lanes, weighs_least)
+    along = min(costs, key=costs.__getitem__)
+    if weighs_least and len(order) > 1 and pixel < lanes:
+        above, late = axes[order[1]].window, Method.SPREAD if Method.SPREAD in costs else Method.STENCIL
+        whole_rows = CONTEST * ceil_div(w.length * pixel, lanes) * above.most_taps / _inputs_per_output(above)
+        rows_left = 1 / math.prod(_inputs_per_output(axes[a].window) for a in order[1:])
+        if whole_rows + 2 * rows_left * costs[late] < costs[along]:
+            return [*_located_in_order(axes, order[1:], Method.STENCIL), Pass(late, (row,))]
+    return _located_in_order(axes, order, along)
 
 
 def _ranked_passes(axes: Sequence[Axis], m: Math, vector: int) -> list[Pass]:

@@ -10,7 +10,7 @@ from ._arguments import Padding, PerAxis, entry_count, integer, is_sequence, per
 from ._arrays import FLOATS, Array, Layout, Shape, checked_shape, checked_type, new_layout, spatial_axes
 from ._calls import Recipe, call
 from ._codes import Family
-from ._public import of_rank
+from ._public import RANK, of_rank
 from ._scatter import check_indices, plan_scatter
 from ._windows import Window, kernel_sizes, paddings, pooled_length, strides_or
 
@@ -58,8 +58,6 @@ def _describe(
 
 
 def _max_unpoolNd(
-    rank: int,
-    /,
     input: ArrayLike,
     indices: ArrayLike,
     kernel_size: PerAxis,
@@ -94,7 +92,7 @@ def _max_unpoolNd(
     >>> fastpool.max_unpool{N}d(values, indices, {row2}).ravel().tolist()
     [0, 5, 4, 0]
     """
-    settings = rank, channels_last, kernel_size, stride, padding, output_size
+    settings = RANK, channels_last, kernel_size, stride, padding, output_size
     return call(_describe, (input, indices), settings, out, threads)
 
 
@@ -112,8 +110,6 @@ def _describe_gradient(grad_output: Layout, indices: Layout, rank: int, channels
 
 
 def _max_unpoolNd_backward(
-    rank: int,
-    /,
     grad_output: ArrayLike,
     indices: ArrayLike,
     *,
@@ -144,7 +140,7 @@ def _max_unpoolNd_backward(
     >>> fastpool.max_unpool{N}d_backward(grad, indices).ravel().tolist()
     [0.0, 2.0, 4.0]
     """
-    return call(_describe_gradient, (grad_output, indices), (rank, channels_last), out, threads)
+    return call(_describe_gradient, (grad_output, indices), (RANK, channels_last), out, threads)
 
 
 _FORWARD = {

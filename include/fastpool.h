@@ -136,10 +136,11 @@ typedef struct {
     bool by_own_count;  /* a mean without NaN is one kernel call for each result, which also counts */
     bool by_shift;      /* 8- and 16-bit averages may be divided by a shift */
     bool one_by_one;    /* the quick way can't serve: take each window, or each scattered value, with care */
-    bool gradient;      /* FP_SUM divides by the forward windows */
+    bool gradient;      /* the windows are adjoints, and FP_SUM divides by the forward ones */
     bool divides_first; /* and does so to its inputs */
     bool indices;
-    bool seldom_meet; /* a scatter's half floats are worth putting as they are, before adding them as wider ones */
+    bool seldom_meet; /* a scatter's half floats are few, and only they are widened, not their cells */
+    bool apart;       /* and its windows don't overlap */
     bool routes;      /* a scatter's forward windows lie side by side, and its indices are expected among their taps */
 
     bool omit_nan, has_nodata;

@@ -135,6 +135,7 @@ typedef struct {
     char *indices; /* laid out as the sweep's dst, with elements of `index_size` */
     int index_size;
     const char *earlier;    /* indices from the pass before, laid out as the sweep's src; or NULL */
+    bool unordered;         /* with those, a later tap may have the lesser index */
     int64_t position;       /* the index of the first line's first tap */
     const int64_t *deltas;  /* from it to each tap */
     const char *origins;    /* a table of what each element of a run adds to `position`; or NULL */
@@ -226,7 +227,7 @@ struct fp_kernels {
     const reducer *reducers[OPS][FP_TYPES][FP_TYPES];          /* by source and lanes */
     void (*locate[FP_TYPES])(const sweep *, const locating *); /* by source; narrower types get 32-bit lanes */
     void (*locate_again[FP_TYPES])(const sweep *, const locating *);
-    void (*locate_along[FP_TYPES])(const spread_rows *, char *offsets);
+    void (*locate_along[FP_TYPES])(const spread_rows *, const char *earlier, char *indices);
     void (*merge_located[FP_TYPES])(char *values, char *indices, const char *other_values, const char *other_indices,
                                     int64_t count);
     void (*rank[FP_TYPES])(const sweep *, const ranking *);

@@ -134,8 +134,10 @@ void norm_gradient_tile(worker *w, span *spans) {
     const operands given = {.in = {reduce(w, &r, spans, NULL), real_input(w, FP_THIRD, spans, OUTPUTS)},
                             .number = w->math->power - 1};
     const box results = in_lanes(w, out);
-    if (map_into(w, w->kernels->maps[MAP_WEIGH][r.lanes], results, given) || unsafe)
+    if (map_into(w, w->kernels->maps[MAP_WEIGH][r.lanes], results, given) || unsafe) {
+        if (r.lanes == FP_F32) fail(w, FP_OVERFLOW, 0); /* the norms may be at fault, so the caller starts again */
         redo(w, spans, results, NULL, careful_gradient);
+    }
     deliver(w, out, results);
 }
 

@@ -156,22 +156,22 @@ static void visit_rank(worker *w, const sweeper *p, sweep *s, tap_indices where)
 static box locate_along_rows(worker *w, const span *spans, box src) {
     const span *row = &spans[w->plan->row];
     loop rows;
+    const char *earlier = src.twin ? as_rows(w, twin_of(src, src.type), w->plan->row, true, &rows).data : NULL;
     src = as_rows(w, src, w->plan->row, true, &rows);
+    const ptrdiff_t skipped = row->low * size_of(src.type);
     range *windows = TAKE(w, range, row->count);
     list_windows(row, 1, windows);
     /* Offsets count from the start of the whole axis. */
     for (int64_t o = 0; o < row->count; o++) windows[o].first += row->low, windows[o].last += row->low;
-    spread_rows s = {NULL,       (const char *)((uintptr_t)src.data - row->low * size_of(src.type)),
-                     rows.count, rows.src,
-                     windows,    row->count};
+    spread_rows s = {NULL, (const char *)((uintptr_t)src.data - skipped), rows.count, rows.src, windows, row->count};
     box result = new_box(w, with_extent(w, src.dim, w->plan->row, s.count), src.type);
     result.twin = new_box(w, result.dim, src.type).data, result.twin_size = size_of(src.type);
     s.dst = result.data;
-    w->kernels->locate_along[src.type](&s, result.twin);
+    w->kernels->locate_along[src.type](&s, earlier ? (const char *)((uintptr_t)earlier - skipped) : NULL, result.twin);
     return result;
 }
 
-/* Only a first pass may run along the row. Later ones carry the indices of earlier ones. */
+/* Only a spread or a first pass may run along the row. Later passes carry the indices of earlier ones. */
 box reduce_ordered(worker *w, const reduction *r, fp_pass pass, const span *spans, box src, const destination *to) {
     if (pass.method == FP_SPREAD) return locate_along_rows(w, spans, converted(w, src, r->lanes));
     ordered_pass o = {.lanes = r->lanes, .how.unpadded = {0, INT64_MAX}};
@@ -182,6 +182,7 @@ box reduce_ordered(worker *w, const reduction *r, fp_pass pass, const span *span
                  .narrows = true,
                  .visit = r->kind == LOCATED ? visit_locate : visit_rank,
                  .context = &o};
+    o.how.unordered = pass.axes >> w->plan->row & 1 && w->plan->axis[w->plan->row].weight == 1;
     if (pass.method != FP_STENCIL) {
         const span *row = &spans[w->plan->row];
         o.l = lattice_of(row);

@@ -45,7 +45,8 @@ typedef struct {
 
 _Noreturn void reject(worker *w, const band *b, int64_t index);
 
-/* A value at a time, in follow.c, or a vector at a time, in routes.c. */
+/* A value at a time, in follow.c and halves.c, or a vector at a time, in routes.c. */
+void add_halves(worker *w, const scatter_job *job);
 void follow_indices(worker *w, const scatter_job *job);
 void route_indices(worker *w, const scatter_job *job, box result);
 

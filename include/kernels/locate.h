@@ -135,6 +135,15 @@ INLINE void locate(locator k, const sweep *s, const locating *l, padded_locator 
         locate_taps(k, s, l, padded);
 }
 
+/* Of two located values in any order, whether the second wins. A negative index marks a window without taps. */
+INLINE mask second_wins(fp_type t, vec a, vec at_a, vec b, vec at_b) {
+    const fp_type index = signed_of(size_of(t));
+    const mask b_first = v_greater(index, at_a, at_b);
+    const mask by_value = m_or(v_greater(t, b, a), m_and(v_equal(t, a, b), b_first));
+    const mask by_nan = m_and_not(v_is_nan(t, b), m_and(v_is_nan(t, a), b_first));
+    return m_and_not(m_or(m_or(by_value, by_nan), v_greater(index, v_zero(), at_a)), v_greater(index, v_zero(), at_b));
+}
+
 /* The same among the results of an earlier pass. */
 INLINE void locate_again(fp_type t, const sweep *given, const locating *extra) {
     const sweep s = *given;
@@ -149,25 +158,15 @@ INLINE void locate_again(fp_type t, const sweep *given, const locating *extra) {
             for (int j = 1; j < s.taps; j++) {
                 vec tap = v_load(src + s.offsets[j]);
                 V_HOLD(tap);
-                const mask won = wins(t, tap, best);
-                best = v_select(t, won, tap, best);
-                where =
-                    v_select(t, won, v_add(index, v_splat(index, l.deltas[j]), v_load(earlier + s.offsets[j])), where);
+                const vec its = v_add(index, v_splat(index, l.deltas[j]), v_load(earlier + s.offsets[j]));
+                const mask won = l.unordered ? second_wins(t, best, where, tap, its) : wins(t, tap, best);
+                best = v_select(t, won, tap, best), where = v_select(t, won, its, where);
             }
             v_store(at.dst + i * size, best);
             store_indices(t, indices + i * l.index_size, l.index_size,
                           v_add(index, where, v_splat(index, l.position + at.position)));
         }
     }
-}
-
-/* Of two located values in any order, whether the second wins. A negative index marks a window without taps. */
-INLINE mask second_wins(fp_type t, vec a, vec at_a, vec b, vec at_b) {
-    const fp_type index = signed_of(size_of(t));
-    const mask b_first = v_greater(index, at_a, at_b);
-    const mask by_value = m_or(v_greater(t, b, a), m_and(v_equal(t, a, b), b_first));
-    const mask by_nan = m_and_not(v_is_nan(t, b), m_and(v_is_nan(t, a), b_first));
-    return m_and_not(m_or(m_or(by_value, by_nan), v_greater(index, v_zero(), at_a)), v_greater(index, v_zero(), at_b));
 }
 
 /* In place, on whole vectors. */
@@ -182,36 +181,49 @@ INLINE void merge_located(fp_type t, char *values, char *indices, const char *ot
     }
 }
 
-/* One window's winner in each lane, and its offset in the row. Lanes past the window hold the lowest value at a later
- * offset than any tap, so they lose. */
-INLINE void locate_window(fp_type t, const char *row, range window, vec *best, vec *where) {
+/* One window's winner in each lane, and its index: its offset in the row, plus what `earlier` has there. Lanes past the
+ * window hold the lowest value at a greater index than any tap's, so they lose. */
+INLINE void locate_window(fp_type t, const char *row, const char *earlier, range window, vec *best, vec *where) {
     static const int32_t count_32[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     static const int64_t count_64[8] = {0, 1, 2, 3, 4, 5, 6, 7};
     const fp_type index = signed_of(size_of(t));
     const int lanes = lanes_of(t);
-    const vec lowest = v_splat(t, lowest_bits(t));
     vec offsets =
         v_add(index, v_load(size_of(t) == 4 ? (const void *)count_32 : count_64), v_splat(index, window.first));
-    *best = lowest, *where = offsets;
-    for (int64_t i = window.first; i < window.last; i += lanes) {
-        vec tap = v_load(row + i * size_of(t));
-        if (window.last - i < lanes) tap = v_first_lanes(t, tap, window.last - i, lowest);
-        const mask won = wins(t, tap, *best);
-        *best = v_select(t, won, tap, *best), *where = v_select(t, won, offsets, *where);
-        offsets = v_add(index, offsets, v_splat(index, lanes));
+    *best = v_splat(t, lowest_bits(t)), *where = v_splat(index, highest_bits(index));
+    for (int64_t i = window.first; i < window.last;
+         i += lanes, offsets = v_add(index, offsets, v_splat(index, lanes))) {
+        vec tap = v_load(row + i * size_of(t)),
+            at = earlier ? v_add(index, offsets, v_load(earlier + i * size_of(t))) : offsets;
+        if (window.last - i < lanes) {
+            tap = v_first_lanes(t, tap, window.last - i, v_splat(t, lowest_bits(t)));
+            at = v_first_lanes(t, at, window.last - i, v_splat(index, highest_bits(index)));
+        }
+        if (i == window.first) {
+            *best = tap, *where = at;
+        } else {
+            const mask won = earlier ? second_wins(t, *best, *where, tap, at) : wins(t, tap, *best);
+            *best = v_select(t, won, tap, *best), *where = v_select(t, won, at, *where);
+        }
     }
 }
 
-/* For windows whose taps are neighbours in memory. Results and offsets are written as whole vectors. */
-INLINE void locate_along(fp_type t, const spread_rows *given, char *offsets) {
+/* For windows whose taps are neighbours in memory. `earlier`, if given, has the indices that a pass over other axes
+ * found, laid out as the source. Results and indices are written as whole vectors. */
+INLINE void locate_along(fp_type t, const spread_rows *given, const char *earlier, char *indices) {
     const spread_rows s = *given;
     const int lanes = lanes_of(t);
-    const char *row = s.src;
+    ptrdiff_t row = 0;
     for (int64_t done = 0, total = s.rows * s.count, o = 0; done < total; done += lanes) {
         vec best[VECTOR_BYTES / 4], where[VECTOR_BYTES / 4];
         const int windows = (int)least(lanes, total - done);
         for (int g = 0; g < windows; g++) {
-            locate_window(t, row, s.windows[o], &best[g], &where[g]);
+            vec value, at;
+            if (earlier)
+                locate_window(t, s.src + row, earlier + row, s.windows[o], &value, &at);
+            else
+                locate_window(t, s.src + row, NULL, s.windows[o], &value, &at);
+            best[g] = value, where[g] = at;
             if (++o == s.count) o = 0, row += s.row_step;
         }
         /* Each round halves the lanes that a window has. */
@@ -226,7 +238,7 @@ INLINE void locate_along(fp_type t, const spread_rows *given, char *offsets) {
             }
         }
         v_store(s.dst + done * size_of(t), best[0]);
-        v_store(offsets + done * size_of(t), where[0]);
+        v_store(indices + done * size_of(t), where[0]);
     }
 }
 

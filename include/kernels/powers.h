@@ -144,19 +144,25 @@ INLINE bool root_loop(fp_type t, elements e, exponent p) {
 /* in[0] ** number. Out of range: a sum that is infinite or below the least safe one. */
 INLINE bool root(fp_type t, elements e) { return WITH_EXPONENT(root_loop, e.number, SQRT); }
 
-/* in[0] * sign(in[1]) * |in[1]| ** number, and 0 where in[1] is. Out of range: an unsafe power. */
-INLINE bool weigh(fp_type t, elements e) {
-    const exponent p = exponent_of(e.number);
+INLINE bool weigh_loop(fp_type t, elements e, exponent p) {
     mask unsafe = m_none();
     FOR_VECTORS (i, e.count, lanes_of(t)) {
         const vec x = load_input(t, &e, 1, i), magnitude = v_abs(t, x), power = v_pow(t, magnitude, p);
+        const vec factor = load_input(t, &e, 0, i), product = v_mul(t, factor, v_xor(power, v_sign(t, x)));
         const mask zero = v_equal(t, x, v_zero());
-        unsafe = m_or(unsafe, m_and_not(is_unsafe_power(t, magnitude, power), zero));
-        store_output(t, &e, i,
-                     v_select(t, zero, v_zero(), v_mul(t, load_input(t, &e, 0, i), v_xor(power, v_sign(t, x)))));
+        mask doubtful = is_unsafe_power(t, magnitude, power);
+        if (t == FP_F32)
+            doubtful =
+                m_or(doubtful, m_and_not(is_not_positive_normal(t, v_abs(t, product)), v_equal(t, factor, v_zero())));
+        unsafe = m_or(unsafe, m_and_not(doubtful, zero));
+        store_output(t, &e, i, v_select(t, zero, v_zero(), product));
     }
     return m_any(unsafe);
 }
+
+/* in[0] * sign(in[1]) * |in[1]| ** number, and 0 where in[1] is. Out of range: an unsafe power, or a product that
+ * leaves float32's normal range. */
+INLINE bool weigh(fp_type t, elements e) { return WITH_EXPONENT(weigh_loop, e.number, ONE); }
 
 INLINE bool respond_loop(fp_type t, elements e, exponent p) {
     const vec scale = v_real(t, e.math->scale), bias = v_real(t, e.math->bias);

@@ -57,7 +57,7 @@
     NARROW_INTEGERS(F, DIVIDE_F32, divide_f32) HALVES(F, DIVIDE_F32, divide_f32) F(DIVIDE_F32, divide_f32, F32) \
     INTEGER_TYPES(F, DIVIDE_F64, divide_f64) REALS(F, DIVIDE_F64, divide_f64) \
     F(DIVIDE_BYTES, divide_bytes, U8) F(DIVIDE_BYTES, divide_bytes, I8) NARROW_INTEGERS(F, SHIFT, shift) \
-    REALS(F, MIDPOINT, midpoint) REALS(F, RAISE, raise_magnitude) REALS(F, ROOT, root) F(WEIGH, weigh, F64) \
+    REALS(F, MIDPOINT, midpoint) REALS(F, RAISE, raise_magnitude) REALS(F, ROOT, root) REALS(F, WEIGH, weigh) \
     REALS(F, RESPOND, respond) REALS(F, RESPONSE_SHARE, response_share) \
     REALS(F, RESPONSE_GRADIENT, response_gradient) \
     NUMBERS(F, TO_KEYS, to_keys) NUMBERS(F, FROM_KEYS, from_keys)
@@ -97,7 +97,9 @@
 #define DEFINE_LOCATOR(t) \
     DEFINE_FIRST_LOCATOR(t, t) \
     static void locate_again_##t(const sweep *s, const locating *l) { locate_again(FP_##t, s, l); } \
-    static void locate_along_##t(const spread_rows *s, char *offsets) { locate_along(FP_##t, s, offsets); } \
+    static void locate_along_##t(const spread_rows *s, const char *earlier, char *indices) { \
+        locate_along(FP_##t, s, earlier, indices); \
+    } \
     static void merge_located_##t(char *values, char *indices, const char *others, const char *at, int64_t count) { \
         merge_located(FP_##t, values, indices, others, at, count); \
     }
