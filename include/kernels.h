@@ -142,10 +142,11 @@ typedef struct {
     const char *first_real; /* with it, a table of the delta to the first tap that isn't padding */
     bool narrow;            /* results have the source's type, not the lanes' */
     bool alternate;         /* a run takes every other element of the source, and reads one more */
-    /* A row that is read in place has `row_taps` taps, which weigh 1. Those outside `real` are read and ignored.
-     * Vectors that start in `unpadded`, its last included, have none. */
+    /* A row that is read in place has `row_taps` taps, which weigh 1. Those outside `real` are read and ignored. The
+     * `unpadded` part of a run has none. */
     int row_taps;
     range real, unpadded;
+    char *spare; /* a vector per tap */
 } locating;
 
 /* The lower key of a window with too few taps, whose upper key is 0. It is 2 in every float type. */

@@ -1,5 +1,9 @@
 /* The methods in which the order of taps matters: maxima with indices, and medians and modes. */
+#include <stdlib.h>
+
 #include "engine.h"
+
+#define REVISITED_BYTES 16384 /* of lines whose padded vectors, which come last, still find them in L1 */
 
 typedef struct {
     lattice l; /* of the row, if the pass runs along it */
@@ -74,10 +78,10 @@ static void set_table(worker *w, const sweeper *p, char *table, range outputs, i
 
 static void list_origins(worker *w, const sweeper *p, ordered_pass *o) {
     const lattice l = o->l;
+    const span *row = &p->spans[w->plan->row];
     const int64_t weight = w->plan->axis[w->plan->row].weight;
     char *origins = new_table(w, p), *first_real = new_table(w, p);
-    set_table(w, p, origins, (range){0, p->row_run}, (p->spans[w->plan->row].low + l.start) * weight,
-              l.stride * weight);
+    set_table(w, p, origins, (range){0, p->row_run}, (row->low + l.start) * weight, l.stride * weight);
     for (int64_t i = 0, start = l.start; start < 0 && i < p->row_run; i++, start += l.stride)
         set_table(w, p, first_real, (range){i, i + 1}, ceil_div(-start, l.dilation) * l.dilation * weight, 0);
     o->how.origins = origins, o->how.first_real = first_real;
@@ -87,23 +91,41 @@ static char *twin_at(const sweeper *p, const char *dst) {
     return p->dst.twin + (dst - p->dst.data) / size_of(p->dst.type) * p->dst.twin_size;
 }
 
+static void locate_lines(worker *w, const sweeper *p, const sweep *s, locating l) {
+    l.indices = twin_at(p, s->dst), l.earlier = p->src.twin ? p->src.twin + (s->src - p->src.data) : NULL;
+    (l.earlier ? w->kernels->locate_again : w->kernels->locate)[p->src.type](s, &l);
+}
+
 static void visit_locate(worker *w, const sweeper *p, sweep *s, tap_indices where) {
     const ordered_pass *o = p->context;
     locating l = o->how;
-    l.indices = twin_at(p, s->dst), l.index_size = p->dst.twin_size, l.narrow = p->dst.type != o->lanes;
-    l.earlier = p->src.twin ? p->src.twin + (s->src - p->src.data) : NULL;
-    l.position = where.position, l.deltas = where.deltas;
-    if (s->taps) (l.earlier ? w->kernels->locate_again : w->kernels->locate)[p->src.type](s, &l);
+    if (!s->taps) return;
+    l.index_size = p->dst.twin_size, l.narrow = p->dst.type != o->lanes;
+    l.position = where.position, l.deltas = where.deltas, l.spare = take(w, s->taps * w->vector_bytes);
+    if (!l.row_taps) l.unpadded = (range){0, s->run};
+    const int64_t at_once = most(1, REVISITED_BYTES / most(1, llabs(s->inner.src)));
+    if (l.unpadded.last - l.unpadded.first == s->run || s->inner.count <= at_once / 2) {
+        locate_lines(w, p, s, l);
+        return;
+    }
+    for (int64_t i = 0; i < s->outer.count; i++) {
+        for (int64_t j = 0; j < s->inner.count; j += at_once) {
+            sweep some = *s;
+            some.src += i * s->outer.src + j * s->inner.src, some.dst += i * s->outer.dst + j * s->inner.dst;
+            some.outer.count = 1, some.inner.count = least(at_once, s->inner.count - j);
+            l.position = where.position + i * s->outer.position + j * s->inner.position;
+            locate_lines(w, p, &some, l);
+        }
+    }
 }
 
 /* For a row whose padding is within HEADROOM. */
 static box in_place(worker *w, const span *row, ordered_pass *o, box src, ptrdiff_t *offsets) {
     const lattice l = o->l;
-    const int64_t pixel = volume(w, src.dim, w->plan->row + 1), lanes = w->vector_bytes / size_of(o->lanes);
+    const int64_t pixel = volume(w, src.dim, w->plan->row + 1);
     for (int64_t j = 0; j < l.taps; j++) offsets[j] = (l.start + j * l.dilation) * pixel * size_of(src.type);
     o->how.alternate = l.stride == 2, o->how.row_taps = (int)l.taps, o->how.real = (range){row->low, row->high};
-    o->how.unpadded.first = ceil_div(l.lead, l.stride) * pixel;
-    if (l.trail) o->how.unpadded.last = (row->count - ceil_div(l.trail, l.stride)) * pixel - lanes;
+    o->how.unpadded = (range){ceil_div(l.lead, l.stride) * pixel, (row->count - ceil_div(l.trail, l.stride)) * pixel};
     src = contiguous_rows(w, src);
     return (l.lead && !src.headroom) || ((l.trail || l.stride == 2) && !src.roomy) ? gathered(w, src) : src;
 }
@@ -174,7 +196,7 @@ static box locate_along_rows(worker *w, const span *spans, box src) {
 /* Only a spread or a first pass may run along the row. Later passes carry the indices of earlier ones. */
 box reduce_ordered(worker *w, const reduction *r, fp_pass pass, const span *spans, box src, const destination *to) {
     if (pass.method == FP_SPREAD) return locate_along_rows(w, spans, converted(w, src, r->lanes));
-    ordered_pass o = {.lanes = r->lanes, .how.unpadded = {0, INT64_MAX}};
+    ordered_pass o = {.lanes = r->lanes};
     sweeper p = {.src = src,
                  .spans = spans,
                  .axes = pass.axes,

@@ -28,111 +28,170 @@ typedef struct {
     vec best, where;
 } located;
 
-/* Lanes of an alternating run stay in v_evens's order until they are stored. */
-INLINE vec load_rival(locator k, const char *p) {
+/* The tap so many elements after the one at p. Lanes of an alternating run stay in v_evens's order until they are
+ * stored. */
+INLINE vec load_neighbour(locator k, const char *p, int after) {
+    p += (after & -2) * size_of(k.source);
     vec v = k.widen(p);
-    if (k.alternate) v = v_evens(k.lanes, v, k.widen(p + lanes_of(k.lanes) * size_of(k.source)));
+    if (k.alternate) {
+        const vec more = k.widen(p + lanes_of(k.lanes) * size_of(k.source));
+        v = after % 2 ? v_odds(k.lanes, v, more) : v_evens(k.lanes, v, more);
+    }
     V_HOLD(v);
     return v;
 }
+INLINE vec load_rival(locator k, const char *p) { return load_neighbour(k, p, 0); }
 
 INLINE located in_order(locator k, located found) {
     return k.alternate ? (located){v_in_order(found.best), v_in_order(found.where)} : found;
 }
 
-INLINE located contest(fp_type t, located found, vec tap, int64_t delta) {
-    const mask won = wins(t, tap, found.best);
-    return (located){v_select(t, won, tap, found.best),
-                     v_select(t, won, v_splat(signed_of(size_of(t)), delta), found.where)};
+/* Without `careful`, NaN isn't served. Deltas ascend, so the last tap to beat the best is the one with the greatest;
+ * taking that is quicker than a selection, but for AVX-512. */
+INLINE located contest(fp_type t, bool careful, located found, vec tap, vec delta) {
+    const mask won = careful ? wins(t, tap, found.best) : v_greater(t, tap, found.best);
+    return (located){careful ? v_select(t, won, tap, found.best) : v_max_else_second(t, tap, found.best),
+                     size_of(t) == 8 || VECTOR_BYTES == 64
+                         ? v_select(t, won, delta, found.where)
+                         : v_max(FP_I32, found.where, v_and(v_mask_bits(t, won), delta))};
 }
 
-/* The vector from a run's i-th element on, where a row that is read in place has padding. */
-INLINE located locate_padded(locator k, const sweep *s, const locating *l, const char *src, int64_t i) {
-    const fp_type t = k.lanes, index = signed_of(size_of(t));
-    const vec lowest = v_splat(t, lowest_bits(t)), origins = v_load(l->origins + i * size_of(t));
-    const vec before = v_sub(index, v_splat(index, l->real.first), origins),
-              room = v_sub(index, v_splat(index, l->real.last), origins);
-    located found = {lowest, v_load(l->first_real + i * size_of(t))};
-    for (int row = 0; row < s->taps; row += l->row_taps) {
-        for (int j = 0; j < l->row_taps; j++) {
-            const vec tap = in_order(k, (located){load_rival(k, src + s->offsets[row + j]), lowest}).best,
-                      along = v_splat(index, l->deltas[j]);
-            const mask real = m_and_not(v_greater(index, room, along), v_greater(index, before, along));
-            found = contest(t, found, v_select(t, real, tap, lowest), l->deltas[row + j]);
-        }
-    }
-    return found;
+/* A line's pointers, at some element of its run. */
+typedef struct {
+    const char *src, *origins;
+    char *dst, *indices;
+} place_in_line;
+
+INLINE place_in_line seek(locator k, const sweep *s, const locating *l, line at, int64_t i) {
+    const int size = l->narrow ? size_of(k.source) : size_of(k.lanes);
+    return (place_in_line){at.src + s->offsets[0] + i * size_of(k.source) * (k.alternate ? 2 : 1),
+                           l->origins ? l->origins + i * size_of(k.lanes) : (const char *)&ZEROS_AMID_ONES[8],
+                           at.dst + i * size,
+                           l->indices + (((at.dst - s->dst) >> __builtin_ctz(size)) + i) * l->index_size};
 }
 
-typedef located padded_locator(const sweep *, const locating *, const char *src, int64_t i);
+INLINE void store_located(locator k, const locating *l, place_in_line p, located found, vec position) {
+    const fp_type index = signed_of(size_of(k.lanes));
+    if (k.source != k.lanes && l->narrow)
+        k.narrow(p.dst, found.best);
+    else
+        v_store(p.dst, found.best);
+    store_indices(k.lanes, p.indices, l->index_size,
+                  v_add(index, v_add(index, found.where, position), v_load(p.origins)));
+}
 
-/* `taps` is a constant unless it is 0. Then NaN isn't served, and makes this give up and return false. */
-INLINE bool locate_of(locator k, int taps, const sweep *given, const locating *extra, padded_locator *padded) {
+/* The vector from each run's i-th element on, in which some taps are padding. Returns as locate_of does. */
+INLINE bool locate_padded(locator k, bool careful, const sweep *given, const locating *extra, int64_t i) {
     const sweep s = *given;
     const locating l = *extra;
     const fp_type t = k.lanes, index = signed_of(size_of(t));
-    const int result_size = l.narrow ? size_of(k.source) : size_of(t);
+    const vec lowest = v_splat(t, lowest_bits(t)), origins = v_load(l.origins + i * size_of(t));
+    const vec before = v_sub(index, v_splat(index, l.real.first), origins),
+              room = v_sub(index, v_splat(index, l.real.last), origins),
+              first_real = v_load(l.first_real + i * size_of(t));
+    vec *const limits = (vec *)l.spare;
+    for (int j = 0; j < s.taps; j++) {
+        const vec along = v_splat(index, l.deltas[j % l.row_taps]);
+        const mask real = m_and_not(v_greater(index, room, along), v_greater(index, before, along));
+        limits[j] = v_select(t, real, v_splat(t, highest_bits(t)), lowest);
+    }
+    mask nan = m_none();
+    FOR_LINES (at, s) {
+        located found = {lowest, first_real};
+        const place_in_line p = seek(k, &s, &l, at, i);
+        const char *const src = p.src - s.offsets[0];
+        for (int j = 0; j < s.taps; j++) {
+            const vec tap = in_order(k, (located){load_rival(k, src + s.offsets[j]), lowest}).best;
+            const vec real =
+                careful ? v_select(t, v_equal(t, limits[j], lowest), lowest, tap) : v_min(t, limits[j], tap);
+            found = contest(t, careful, found, real, v_splat(index, l.deltas[j]));
+            if (is_float(t) && !careful) nan = m_or(nan, v_is_nan(t, tap));
+        }
+        store_located(k, &l, p, found, v_splat(index, l.position + at.position));
+    }
+    return !m_any(nan);
+}
+
+/* `fixed` is the count of taps as a constant, or 0. Without `careful`, NaN makes this give up and return false. */
+INLINE bool locate_of(locator k, int fixed, bool careful, const sweep *given, const locating *extra, range part) {
+    const sweep s = *given;
+    const locating l = *extra;
+    const fp_type t = k.lanes, index = signed_of(size_of(t));
+    const int lanes = lanes_of(t), dst_step = lanes * (l.narrow ? size_of(k.source) : size_of(t));
     const ptrdiff_t middle = s.offsets[(s.taps - 1) / 2] - s.offsets[0], last = s.offsets[s.taps - 1] - s.offsets[0];
+    const ptrdiff_t to_first_real = (ptrdiff_t)((uintptr_t)l.first_real - (uintptr_t)l.origins);
+    const int side = !k.alternate || !fixed ? 1 : fixed == 4 ? 2 : 3; /* taps that are neighbours, and share loads */
+    const int64_t whole = most((part.last - part.first) / lanes, 1);
     ptrdiff_t offsets[STENCIL_TAPS];
     vec deltas[STENCIL_TAPS];
-    UNROLLED for (int j = 0; j < taps; j++) offsets[j] = s.offsets[j] - s.offsets[0],
-                                            deltas[j] = v_splat(index, l.deltas[j]);
+    UNROLLED for (int j = 0; j < fixed; j++) offsets[j] = s.offsets[j] - s.offsets[0],
+                                             deltas[j] = v_splat(index, l.deltas[j]);
     FOR_LINES (at, s) {
         const vec position = v_splat(index, l.position + at.position);
-        char *const indices = l.indices + ((at.dst - s.dst) >> __builtin_ctz(result_size)) * l.index_size;
-        const char *const first = at.src + s.offsets[0];
+        place_in_line p = seek(k, &s, &l, at, part.first);
+        if (part.first) prefetch(p.src + middle, STREAM_AHEAD - 64), prefetch(p.src + last, STREAM_AHEAD - 64);
         mask nan = m_none();
-        FOR_VECTORS (i, s.run, lanes_of(t)) {
-            const char *src = first + i * size_of(k.source) * (k.alternate ? 2 : 1);
-            __asm__("" : "+r"(src));
+        for (int64_t left = whole, rest = part.last - part.first - whole * lanes;;) {
+            __asm__("" : "+r"(p.src), "+r"(p.dst), "+r"(p.indices));
             /* At stride 2, these two taps meet the rows that are new. */
-            prefetch(src + middle, STREAM_AHEAD), prefetch(src + last, STREAM_AHEAD);
-            prefetch(at.dst + i * size_of(k.source), STORE_AHEAD),
-                prefetch(indices + i * l.index_size, 2 * STORE_AHEAD);
-            located found = {v_zero(), l.origins ? v_load(l.first_real + i * size_of(t)) : v_zero()};
-            if (RARELY(i < l.unpadded.first || i > l.unpadded.last)) {
-                found = padded(given, extra, src - s.offsets[0], i);
-            } else {
-                vec previous = found.best = load_rival(k, src);
-                if (taps % 2) nan = m_or(nan, v_is_nan(t, previous));
-                UNROLLED for (int j = 1; j < taps; j++) {
-                    /* Deltas ascend, so the last tap to beat the best is the one with the greatest. */
-                    const vec tap = load_rival(k, src + offsets[j]);
-                    const mask won = v_greater(t, tap, found.best);
-                    found.where = size_of(t) == 8 ? v_select(t, won, deltas[j], found.where)
-                                                  : v_max(index, found.where, v_and(v_mask_bits(t, won), deltas[j]));
-                    found.best = v_max_else_second(t, tap, found.best);
-                    if (is_float(t) && (taps - j) % 2) nan = m_or(nan, v_either_nan(t, tap, previous));
-                    previous = tap;
-                }
-                for (int j = 1; !taps && j < s.taps; j++)
-                    found = contest(t, found, load_rival(k, src + s.offsets[j] - s.offsets[0]), l.deltas[j]);
-                found = in_order(k, found);
+            prefetch(p.src + (fixed ? offsets[(fixed - 1) / 2 / side * side] : middle), STREAM_AHEAD);
+            prefetch(p.src + (fixed ? offsets[fixed - side] : last), STREAM_AHEAD);
+            prefetch(p.dst, STORE_AHEAD), prefetch(p.indices, 2 * STORE_AHEAD);
+            located found = {load_rival(k, p.src), v_load(p.origins + to_first_real)};
+            vec previous = found.best;
+            if (!careful && (!fixed || fixed % 2)) nan = m_or(nan, v_is_nan(t, previous));
+            UNROLLED for (int j = 1; j < fixed; j++) {
+                const vec tap = load_neighbour(k, p.src + offsets[j / side * side], j % side);
+                found = contest(t, false, found, tap, deltas[j]);
+                if (is_float(t) && (fixed - j) % 2) nan = m_or(nan, v_either_nan(t, tap, previous));
+                previous = tap;
             }
-            if (l.origins) found.where = v_add(index, found.where, v_load(l.origins + i * size_of(t)));
-            if (k.source != t && l.narrow)
-                k.narrow(at.dst + i * size_of(k.source), found.best);
-            else
-                v_store(at.dst + i * size_of(t), found.best);
-            store_indices(t, indices + i * l.index_size, l.index_size, v_add(index, found.where, position));
+            /* Two at a time. The first may be taken twice, which changes nothing. */
+            for (int64_t j = s.taps % 2; !fixed && j < s.taps; j += 2) {
+                const char *const src = p.src - s.offsets[0];
+                const vec a = load_rival(k, src + s.offsets[j]), b = load_rival(k, src + s.offsets[j + 1]);
+                found = contest(t, careful, found, a, v_splat(index, l.deltas[j]));
+                found = contest(t, careful, found, b, v_splat(index, l.deltas[j + 1]));
+                if (is_float(t) && !careful) nan = m_or(nan, v_either_nan(t, a, b));
+            }
+            store_located(k, &l, p, in_order(k, found), position);
+            p.src += lanes * size_of(k.source) * (k.alternate ? 2 : 1), p.origins += l.origins ? VECTOR_BYTES : 0;
+            p.dst += dst_step, p.indices += lanes * l.index_size;
+            if (!RARELY(!--left)) continue;
+            if (rest <= 0) break;
+            p = seek(k, &s, &l, at, part.last - lanes), left = 1, rest = 0;
         }
-        if (is_float(t) && taps && RARELY(m_any(nan))) return false;
+        if (is_float(t) && !careful && RARELY(m_any(nan))) return false;
     }
     return true;
 }
 
-INLINE void locate_taps(locator k, const sweep *s, const locating *l, padded_locator *padded) {
-    if (s->taps == 4 && locate_of(k, 4, s, l, padded)) return;
-    if (s->taps == 9 && size_of(k.lanes) == 4 && locate_of(k, 9, s, l, padded)) return;
-    locate_of(k, 0, s, l, padded);
+INLINE void locate_taps(locator k, const sweep *s, const locating *l, range part) {
+    const bool square = s->taps == l->row_taps * l->row_taps && s->taps > 1 && l->deltas[1] == 1;
+    const int taps = !k.alternate || square ? s->taps : 0;
+    const bool done = taps == 4                            ? locate_of(k, 4, false, s, l, part)
+                      : taps == 9 && size_of(k.lanes) == 4 ? locate_of(k, 9, false, s, l, part)
+                                                           : locate_of(k, 0, false, s, l, part);
+    if (is_float(k.lanes) && !done) locate_of(k, 0, true, s, l, part);
 }
 
 /* Taps come in the order of their indices. Padding that is stored holds the lowest value, and so never wins. */
-INLINE void locate(locator k, const sweep *s, const locating *l, padded_locator *padded) {
-    if (l->alternate)
-        locate_taps((locator){k.source, k.lanes, k.widen, k.narrow, true}, s, l, padded);
+INLINE void locate(locator k, const sweep *s, const locating *l) {
+    const int lanes = lanes_of(k.lanes);
+    range part = {(l->unpadded.first + lanes - 1) & -lanes,
+                  s->run - ((s->run - l->unpadded.last + lanes - 1) & -lanes)};
+    if (part.last - part.first < least(lanes, s->run))
+        part = (range){s->run, s->run};
+    else if (l->alternate)
+        locate_taps((locator){k.source, k.lanes, k.widen, k.narrow, true}, s, l, part);
     else
-        locate_taps(k, s, l, padded);
+        locate_taps(k, s, l, part);
+    k.alternate = l->alternate;
+    for (int64_t next = part.first ? 0 : part.last; next < s->run;
+         next = next + lanes == part.first ? part.last : next + lanes) {
+        const int64_t i = least(next, most(s->run - lanes, 0));
+        if (!locate_padded(k, false, s, l, i) && is_float(k.lanes)) locate_padded(k, true, s, l, i);
+    }
 }
 
 /* Of two located values in any order, whether the second wins. A negative index marks a window without taps. */

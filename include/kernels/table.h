@@ -88,11 +88,8 @@
 #define DEFINE_FIRST_LOCATOR(t, source) \
     STEP vec widen_##source(const char *p) { return load_as(FP_##t, FP_##source, p); } \
     STEP void narrow_##source(char *p, vec v) { store_as(FP_##t, FP_##source, p, v); } \
-    static __attribute__((noinline)) located padded_##source(const sweep *s, const locating *l, const char *p, int64_t i) { \
-        return locate_padded((locator){FP_##source, FP_##t, widen_##source, narrow_##source, l->alternate}, s, l, p, i); \
-    } \
     static void locate_##source(const sweep *s, const locating *l) { \
-        locate((locator){FP_##source, FP_##t, widen_##source, narrow_##source, false}, s, l, padded_##source); \
+        locate((locator){FP_##source, FP_##t, widen_##source, narrow_##source, false}, s, l); \
     }
 #define DEFINE_LOCATOR(t) \
     DEFINE_FIRST_LOCATOR(t, t) \
