@@ -34,6 +34,7 @@ class Math:
     gradient: bool = False
     divides_first: bool = False
     by_shift: bool = False
+    by_pairs: bool = False
     by_own_count: bool = False
     indices: bool = False
     routes: bool = False

@@ -27,7 +27,7 @@ cdef extern from "fastpool.h" nogil:
         int family, lanes, real, tally, limb_bits, small_bits, radix, divide, rounding
         int64_t divisor, min_count, low, high, zero_point
         bint apart, routes, seldom_meet, one_by_one, by_mulhi, by_own_count
-        bint divides_first, by_shift, gradient, indices, omit_nan, has_nodata, clamp
+        bint divides_first, by_shift, by_pairs, gradient, indices, omit_nan, has_nodata, clamp
         uint64_t nodata, fill
         double fill_value, power, scale, bias
 
@@ -64,5 +64,6 @@ cdef extern from "fastpool.h" nogil:
 
     void fp_run_share(const fp_plan *plan, const fp_call *call, int share)
     const fp_kernels *fp_available_kernels(int position)
+    bint fp_avx512_is_free()
     const char *fp_kernels_name(const fp_kernels *kernels)
     int fp_vector_bytes(const fp_kernels *kernels)

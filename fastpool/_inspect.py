@@ -26,7 +26,7 @@ def _changed(name: str, value: Any) -> Iterator[None]:
 def use_isa(name: str) -> AbstractContextManager[None]:
     if name not in VECTOR_BYTES:
         raise ValueError(f"this CPU runs only {', '.join(VECTOR_BYTES)}, not {name}")
-    return _changed("isa", name)
+    return _changed("named_isa", name)
 
 
 def small_tiles() -> AbstractContextManager[None]:

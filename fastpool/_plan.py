@@ -14,7 +14,7 @@ from ._calls import Recipe, call
 from ._codes import Family, Kind, Method, Slot, Status, Type, type_of
 from ._reduction import Reduction
 from ._runtime import VECTOR_BYTES, Run, runtime
-from ._strategy import Pass, choose_passes
+from ._strategy import Pass, choose_passes, wants_wide_vectors
 from ._threads import thread_count
 from ._tiling import Tiling
 from ._windows import Window, Windows, ceil_div, pooled_shape
@@ -31,6 +31,7 @@ def raise_for(status: int, _index: int, _inputs: Any, outputs: tuple[Array, ...]
 
 
 def make_plan(
+    isa: str,
     m: Math,
     axes: Sequence[Axis],
     operands: dict[Slot, HasLayout],
@@ -41,8 +42,8 @@ def make_plan(
     trim: tuple[int, int, int] = (0, 0, 0),
     recover: Callable[..., None] = raise_for,
 ) -> _core.Plan:
-    isa, observer = runtime.isa, runtime.observer
-    ways = [name for name in ("indices", "routes", "seldom_meet", "by_own_count") if getattr(m, name)]
+    observer = runtime.observer
+    ways = [name for name in ("indices", "routes", "seldom_meet", "by_own_count", "by_pairs") if getattr(m, name)]
     kernel = " ".join([m.family.name, *ways, *dict.fromkeys(p.method.name for p in passes)]).lower()
     # Any byte but 0 is true, which only a plain maximum or minimum can ignore.
     as_bytes = m.family in (Family.MAX, Family.MIN, Family.SCATTER_PUT) and not m.indices and not m.has_nodata
@@ -104,15 +105,17 @@ def plan_reduction(
     if r.gradient:
         for axis in axes:
             axis.forward, axis.window = axis.window, axis.window.adjoint()
-    vector, source = VECTOR_BYTES[runtime.isa], inputs[0]
-    passes = choose_passes(axes, m, vector)
+    source = inputs[0]
+    isa = runtime.isa(widest=wants_wide_vectors(axes, m, stored_type(source.dtype)))
+    vector = VECTOR_BYTES[isa]
+    passes = choose_passes(axes, m, stored_type(source.dtype), vector)
     staged = _is_staged(axes, source, passes)
     tiling = Tiling(
         axes, passes, m, source.dtype.itemsize, staged or _prepares(m, source, passes), vector, runtime.budget
     )
     parts = tiling.parts()
     trim = tiling.trim() if parts[0] == 1 and bytes_without_gaps(source) else (0, 0, 0)
-    return make_plan(m, axes, operands, tiling.work(), passes, staged, parts, trim)
+    return make_plan(isa, m, axes, operands, tiling.work(), passes, staged, parts, trim)
 
 
 def _prepares(m: Math, source: HasLayout, passes: Sequence[Pass]) -> bool:

@@ -23,20 +23,23 @@ class Run(NamedTuple):
     threads: int
 
 
-def _initial_isa() -> str:
+def _named_isa() -> str | None:
     wanted = os.environ.get("FASTPOOL_ISA", "").strip().lower()
-    if not wanted:
-        return [name for name in VECTOR_BYTES if name != "avx512"][-1]
-    if wanted not in VECTOR_BYTES:
+    if wanted and wanted not in VECTOR_BYTES:
         raise ImportError(f"FASTPOOL_ISA is {wanted!r}, but this CPU runs only {', '.join(VECTOR_BYTES)}")
-    return wanted
+    return wanted or None
 
 
 @dataclass
 class Runtime:
-    isa: str = field(default_factory=_initial_isa)
+    named_isa: str | None = field(default_factory=_named_isa)
     budget: Budget = Budget()
     observer: Callable[[Run], None] | None = None
+
+    def isa(self, widest: bool = False) -> str:
+        """The instruction set for a plan. Unless one is named, AVX-512 is only for those that ask for the widest."""
+        usable = [name for name in VECTOR_BYTES if name != "avx512" or widest and _core.AVX512_IS_FREE]
+        return self.named_isa or usable[-1]
 
 
 runtime = Runtime()
@@ -48,8 +51,8 @@ def runtime_info() -> dict[str, Any]:
     Returns
     -------
     dict
-        ``isa``, the instruction set in use; ``available_isas``, those that ``FASTPOOL_ISA`` may name on this CPU;
-        ``threads``, as `get_num_threads` gives it; and ``openmp``, whether this build can use threads at all.
+        ``isa``, the best instruction set in use; ``available_isas``, those that ``FASTPOOL_ISA`` may name on this
+        CPU; ``threads``, as `get_num_threads` gives it; and ``openmp``, whether this build can use threads at all.
 
     Examples
     --------
@@ -59,4 +62,9 @@ def runtime_info() -> dict[str, Any]:
     True
     """
     threads = get_num_threads()
-    return {"isa": runtime.isa, "available_isas": list(VECTOR_BYTES), "threads": threads, "openmp": _core.OPENMP}
+    return {
+        "isa": runtime.isa(widest=True),
+        "available_isas": list(VECTOR_BYTES),
+        "threads": threads,
+        "openmp": _core.OPENMP,
+    }

@@ -80,7 +80,7 @@ def _cut(
 
 def _pays_to_route(axes: Sequence[Axis], windows: Sequence[Window], size: int) -> bool:
     """Whether the windows lie side by side in the result, so that vectors of channels can write each cell once."""
-    lanes, taps = VECTOR_BYTES[runtime.isa] // size, math.prod(w.kernel for w in windows)
+    lanes, taps = VECTOR_BYTES[runtime.isa()] // size, math.prod(w.kernel for w in windows)
     channels = math.prod(axis.window.count for axis in axes[row_of(axes) + 1 :])
     abut = all(
         (w.kind, w.span, w.stride, w.before) == (Kind.REGULAR, w.kernel, w.kernel, 0) and w.count * w.kernel <= w.length
@@ -160,4 +160,4 @@ def plan_scatter(
             axis.forward = window
     work = math.prod(large.shape) * data.size + math.prod(indices.shape) * ELEMENT_WORK
     _cut(axes, first, bands, max(lanes.size, 4), copies, work, cells_each >= 3 * SPARSE and not m.routes)
-    return make_plan(m, axes, operands, work, staged=not in_place, recover=recover)
+    return make_plan(runtime.isa(), m, axes, operands, work, staged=not in_place, recover=recover)

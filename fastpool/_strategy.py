@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ._arithmetic import Math
@@ -240,11 +241,38 @@ def _ranked_passes(axes: Sequence[Axis], m: Math, vector: int) -> list[Pass]:
     return [Pass(Method.UNFOLD if unfolds else Method.STENCIL, pooled)]
 
 
-def choose_passes(axes: Sequence[Axis], m: Math, vector: int) -> list[Pass]:
+def wants_wide_vectors(axes: Sequence[Axis], m: Math, data: Type) -> bool:
+    """Whether vectors of 64 bytes pay, by about a quarter: on pixels that fill them well, or for much arithmetic.
+
+    Plain maxima and sums along a row wait for their loads, which at that size nearly all straddle two cache lines.
+    """
+    row = row_of(axes)
+    w, pixel = axes[row].window, elements_behind(axes, row) * m.lanes.size
+    if pixel % 64 == 0 or pixel >= 256:
+        return True
+    keeps_nan = m.family <= Family.MIN and data.is_float and _fits_ladder(w)
+    busy = keeps_nan or m.indices or m.family > Family.SUM or data != m.lanes or data in (Type.F16, Type.BF16)
+    return busy and (pixel if pixel >= 32 else pixel * min(w.length, w.count)) >= 64
+
+
+def _paired_mean(axes: Sequence[Axis], m: Math, data: Type, vector: int) -> Pass | None:
+    """The one pass of an integer mean of 2, 4 or 8 taps, if there is one: see include/kernels/mean.h."""
+    pooled = tuple(a for a, axis in enumerate(axes) if axis.is_pooled)
+    whole = all(axes[a].window.kind == Kind.REGULAR and not axes[a].window.is_clipped for a in pooled)
+    if not (m.by_shift and whole and _taps(axes, pooled) == m.divisor <= 8):
+        return None
+    method = _row_method(axes, replace(m, lanes=data), vector // data.size)
+    return Pass(method, pooled) if method in (Method.STENCIL, Method.DENSE, Method.HALVE) else None
+
+
+def choose_passes(axes: Sequence[Axis], m: Math, data: Type, vector: int) -> list[Pass]:
     if m.family in (Family.MEDIAN, Family.MODE):
         return _ranked_passes(axes, m, vector)
     if m.indices:
         return _located_passes(axes, vector // m.lanes.size)
+    if only := _paired_mean(axes, m, data, vector):
+        m.by_pairs, m.lanes = True, data
+        return [only]
     passes = _value_passes(axes, m, vector)
     sums = m.family not in (Family.MAX, Family.MIN)
     m.radix = min(range(3, 8), key=lambda radix: _level_cost(axes[row_of(axes)].window.kernel, radix, sums))

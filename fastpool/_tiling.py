@@ -166,7 +166,7 @@ class Tiling:
                 axis.tile -= axis.tile % block
 
     def can_cut(self) -> bool:
-        return self.m.family not in (Family.MEDIAN, Family.MODE)
+        return self.m.family not in (Family.MEDIAN, Family.MODE) and not self.m.by_pairs
 
     def _shrink_pieces(self) -> None:
         """An input at the array's end, or of an odd layout, is copied whole, so its size counts in full here."""
@@ -181,7 +181,7 @@ class Tiling:
         inputs = math.prod(min(axis.window.length, axis.window.count * axis.window.most_taps) for axis in self.axes)
         outputs = math.prod(axis.window.count for axis in self.axes)
         taps = [math.prod(self.axes[a].window.most_taps for a in p.axes) for p in self.passes]
-        if not self.can_cut():
+        if self.m.family in (Family.MEDIAN, Family.MODE):
             return outputs * math.prod(axis.window.most_taps for axis in self.axes) * self.lane_size
         return (inputs + outputs * (1 + sum(min(t, 16) for t in taps) // 4)) * self.lane_size * (1 + self.copies)
 
@@ -220,6 +220,6 @@ class Tiling:
         longest = max(range(len(reach)), key=lambda a: (min(reach[a], self.budget.tiles), -a))
         count = min(self.budget.tiles_for(self.work()) // tiles, reach[longest] // 4)
         results = ceil_div(math.prod(axis.tile for axis in self.axes) * 8, 64) * 64
-        if count < 2 or self.m.family > Family.SUM or results > self.budget.far // 16:
+        if count < 2 or self.m.family > Family.SUM or self.m.by_pairs or results > self.budget.far // 16:
             return 1, 0, 0
         return count, longest, results * 9 + 256  # eight limbs and a count, then room to read past them

@@ -135,6 +135,7 @@ typedef struct {
     bool by_mulhi;      /* 8-bit averages may be divided in 16-bit lanes */
     bool by_own_count;  /* a mean without NaN is one kernel call for each result, which also counts */
     bool by_shift;      /* 8- and 16-bit averages may be divided by a shift */
+    bool by_pairs;      /* or else such a mean is one kernel call, in its own type: see kernels/mean.h */
     bool one_by_one;    /* the quick way can't serve: take each window, or each scattered value, with care */
     bool gradient;      /* the windows are adjoints, and FP_SUM divides by the forward ones */
     bool divides_first; /* and does so to its inputs */
@@ -210,6 +211,7 @@ void fp_run_share(const fp_plan *plan, const fp_call *call, int share);
 
 /* The instruction sets that this build has and this CPU runs, best last; NULL past the end. */
 const fp_kernels *fp_available_kernels(int position);
+bool fp_avx512_is_free(void); /* using it slows no other code */
 const char *fp_kernels_name(const fp_kernels *kernels);
 int fp_vector_bytes(const fp_kernels *kernels);
 

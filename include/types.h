@@ -71,7 +71,8 @@ INLINE uint64_t fraction_mask(fp_type t) { return ((uint64_t)1 << fraction_bits(
 INLINE uint64_t highest_bits(fp_type t) { return FACTS[t].highest; }
 INLINE uint64_t lowest_bits(fp_type t) { return FACTS[t].lowest; }
 
-typedef enum { OP_MAX, OP_MIN, OP_SUM, OPS } reduce_op;
+/* A mean takes all of its taps in one kernel call, so it has no neutral value. */
+typedef enum { OP_MAX, OP_MIN, OP_SUM, OP_MEAN, OPS } reduce_op;
 
 /* The bits of the value that changes no result. */
 INLINE uint64_t neutral_bits(reduce_op op, fp_type t) {

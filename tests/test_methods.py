@@ -97,6 +97,17 @@ def test_integer_averages_of_a_power_of_two(rng, dtype, taps):
         check("avg_pool1d", rng.choice(values, 300 * taps).astype(dtype), taps)
 
 
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2"])
+@pytest.mark.parametrize(("channels", "layout"), [(2, "c"), (3, "channels_last"), (70, "channels_last")])
+def test_small_integer_means_in_their_own_type(rng, dtype, channels, layout):
+    limits, ran = np.iinfo(dtype), set()
+    for kernel, stride in (2, 2), (2, 1), ((2, 1), 2), ((1, 2), 2), ((4, 2), (3, 2)), ((1, 8), (1, 2)), ((2, 4), 3):
+        x = image(rng, np.dtype(dtype), channels, layout, (10, 300 // channels + 10))
+        x[rng.random(x.shape) < choose(rng, [0, 0.9])] = choose(rng, [limits.min, limits.max])
+        ran |= methods_of("avg_pool2d", x, kernel, stride)
+    assert "by_pairs" in ran
+
+
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 @pytest.mark.parametrize(("channels", "layout"), [(5, "c"), (2, "channels_last")])
 def test_gradients_of_wide_averages(rng, dtype, channels, layout):

@@ -113,25 +113,17 @@ static int64_t list_runs(const span *row, int64_t pixel_bytes, repeat_run *runs)
     return count;
 }
 
-/* Rows overstep into later ones, so the last few of a target go through scratch. */
+static void repeat_rows(worker *w, const void *job, char *dst, loop rows, int64_t first) {
+    repeating some = *(const repeating *)job;
+    some.dst = dst, some.src += first * some.rows.src, some.rows.count = rows.count, some.rows.dst = rows.dst;
+    w->kernels->repeat[w->math->lanes](&some);
+}
+
 box repeat_pass(worker *w, const reduction *r, const span *spans, box src, const destination *to) {
     const span *row = &spans[w->plan->row];
-    const int64_t pixel_bytes = volume(w, src.dim, w->plan->row + 1) * size_of(r->lanes),
-                  row_bytes = row->count * pixel_bytes;
+    const int64_t pixel_bytes = volume(w, src.dim, w->plan->row + 1) * size_of(r->lanes);
     repeat_run *runs = TAKE(w, repeat_run, least(row->count, 2 * (row->high - row->low) + 1));
     repeating job = {.runs = runs, .count = list_runs(row, pixel_bytes, runs), .pixel_bytes = pixel_bytes};
     job.src = as_rows(w, converted(w, src, r->lanes), w->plan->row, true, &job.rows).data;
-    job.rows.dst = row_bytes;
-    int64_t run;
-    const bool direct =
-        to->target && to->target->type == r->lanes && to->divisor == 0 && run_of(w, *to->target, 0, &run) == 0;
-    const box result = direct ? *to->target : new_box(w, with_extent(w, src.dim, w->plan->row, row->count), r->lanes);
-    const int64_t held = direct ? least(job.rows.count, ceil_div(w->vector_bytes, row_bytes)) : 0,
-                  free_rows = job.rows.count - held;
-    job.dst = result.data, job.rows.count = free_rows;
-    w->kernels->repeat[r->lanes](&job);
-    job.dst = take(w, held * row_bytes + SLACK), job.src += free_rows * job.rows.src, job.rows.count = held;
-    w->kernels->repeat[r->lanes](&job);
-    memcpy(result.data + free_rows * row_bytes, job.dst, held * row_bytes);
-    return result;
+    return overstepping_rows(w, with_extent(w, src.dim, w->plan->row, row->count), r->lanes, to, repeat_rows, &job);
 }

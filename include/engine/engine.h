@@ -184,6 +184,11 @@ struct sweeper {
     const void *context;
 };
 
+/* Writes so many `rows` of a job's result, from its `first` on. */
+typedef void row_writer(worker *w, const void *job, char *dst, loop rows, int64_t first);
+
+box overstepping_rows(worker *w, const dim *extents, fp_type type, const destination *to, row_writer *write,
+                      const void *job);
 box new_rows(worker *w, const dim *extents, fp_type type, const destination *to);
 void pad_rows(worker *w, box rows, int64_t pixels, const destination *to);
 box run_sweeps(worker *w, sweeper *p, fp_type lanes, const destination *to);

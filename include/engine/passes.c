@@ -138,6 +138,12 @@ static void visit_long_row(worker *w, const sweeper *p, sweep *s, tap_indices wh
     }
 }
 
+static void pick_rows(worker *w, const void *job, char *dst, loop rows, int64_t first) {
+    restriding pick = *(const restriding *)job;
+    pick.dst = dst, pick.src += first * pick.rows.src, pick.rows.count = rows.count, pick.rows.dst = rows.dst;
+    w->kernels->restride(&pick);
+}
+
 /* A dense pass has results at every pixel from the first window's to the last's, of which a stride then keeps some. */
 box run_dense(worker *w, sweeper *p, fp_type lanes, lattice l, const destination *to) {
     const int row = w->plan->row;
@@ -149,12 +155,9 @@ box run_dense(worker *w, sweeper *p, fp_type lanes, lattice l, const destination
     const box all = run_sweeps(w, p, lanes, strided ? &anywhere : to);
     if (!strided) return all;
 
-    const box kept = new_box(w, with_extent(w, all.dim, row, count), lanes);
-    restriding pick = {kept.data, all.data, {0}, count, pixel * size_of(lanes), l.stride, 1};
+    restriding pick = {NULL, all.data, {0}, count, pixel * size_of(lanes), l.stride, 1};
     rows_of(w, all, row, &pick.rows);
-    pick.rows.dst = count * pick.pixel_bytes;
-    w->kernels->restride(&pick);
-    return kept;
+    return overstepping_rows(w, with_extent(w, all.dim, row, count), lanes, to, pick_rows, &pick);
 }
 
 box dense_pass(worker *w, const reduction *r, uint64_t outer_axes, const span *spans, lattice l, box src,

@@ -146,44 +146,58 @@ static box fetch_small(worker *w, const reduction *r, const span *spans) {
     return b;
 }
 
-/* Returns false, with nothing written, if the integers turn out to need limbs. */
-static bool vector_sums(worker *w, span *spans, box out) {
+/* Divides sums by what `sums` has beside them. */
+static void deliver_quotients(worker *w, box out, operands sums) {
     const fp_math *math = w->math;
-    const bool uniform =
-        math->divides_first || (math->divide == FP_BY_CONSTANT && !math->min_count && !math->zero_point);
-    const double divisor = math->divides_first ? 1 : (double)math->divisor;
-    bool too_large = false;
-    const reduction r = {.op = OP_SUM,
-                         .lanes = math->lanes,
-                         .fetch = math->divides_first ? fetch_shares
-                                  : math->limb_bits   ? fetch_small
-                                                      : fetch_valid,
-                         .context = &too_large,
-                         .divisor = divisor == 1 && !math->by_own_count ? 0 : divisor};
-    if (math->divides_first && !is_float(r.lanes)) out.type = r.lanes;
-    const bool direct = (uniform || math->by_own_count) && (is_float(r.lanes) || math->divides_first);
-    operands sums = {.in = {reduce(w, &r, spans, direct ? &out : NULL)}, .number = divisor};
-    if (too_large) return false;
-    if (sums.in[0].data == out.data) return true;
-    if (!uniform) find_divisors(w, spans, &sums);
-    if (only_reducing(w)) return true;
-    if (uniform && divisor == 1 && (is_float(r.lanes) || direct)) {
-        deliver(w, out, sums.in[0]);
-        return true;
-    }
     const box result = divider(w, out.type) ? out : new_box(w, out.dim, math->real);
     const map_kernel divide = math->by_shift   ? w->kernels->maps[MAP_SHIFT][out.type]
                               : math->by_mulhi ? w->kernels->maps[MAP_DIVIDE_BYTES][out.type]
                                                : divider(w, result.type);
     if (map_into(w, divide, result, sums)) fail(w, FP_OVERFLOW, 0);
     deliver(w, out, result);
+}
+
+/* Returns false, with nothing written, if the integers turn out to need limbs. */
+static bool vector_sums(worker *w, span *spans, box out) {
+    const fp_math *math = w->math;
+    const bool uniform = math->divide == FP_BY_CONSTANT && !math->min_count && !math->zero_point;
+    const bool undivided = uniform && math->divisor == 1,
+               direct = (uniform || math->by_own_count) && is_float(math->lanes);
+    bool too_large = false;
+    const reduction r = {.op = OP_SUM,
+                         .lanes = math->lanes,
+                         .fetch = math->limb_bits ? fetch_small : fetch_valid,
+                         .context = &too_large,
+                         .divisor = undivided ? 0 : (double)math->divisor};
+    operands sums = {.in = {reduce(w, &r, spans, direct ? &out : NULL)}};
+    if (too_large) return false;
+    if (sums.in[0].data == out.data) return true;
+    find_divisors(w, spans, &sums);
+    if (only_reducing(w)) return true;
+    if (undivided && is_float(r.lanes))
+        deliver(w, out, sums.in[0]);
+    else
+        deliver_quotients(w, out, sums);
     return true;
 }
 
+/* For a reduction whose results need no more arithmetic. */
+static void reduce_into(worker *w, span *spans, box out, reduction r) {
+    if (!is_float(r.lanes)) out.type = r.lanes;
+    const box results = reduce(w, &r, spans, &out);
+    if (!only_reducing(w)) deliver(w, out, results);
+}
+
 void sum_tile(worker *w, span *spans) {
+    const fp_math *math = w->math;
     const box out = operand_box(w, FP_RESULT, spans, OUTPUTS);
-    const bool may_be_small = w->math->small_bits && w->call->phase == FP_WHOLE_TILES;
-    if ((w->math->limb_bits && !may_be_small) || !vector_sums(w, spans, out)) wide_sums(w, spans, out);
-    if (w->math->clamp && !only_reducing(w))
+    const bool may_be_small = math->small_bits && w->call->phase == FP_WHOLE_TILES;
+    if (math->divides_first)
+        reduce_into(w, spans, out, (reduction){.op = OP_SUM, .lanes = math->lanes, .fetch = fetch_shares});
+    else if (math->by_pairs)
+        reduce_into(w, spans, out, (reduction){.op = OP_MEAN, .lanes = math->lanes, .fetch = fetch_valid});
+    else if ((math->limb_bits && !may_be_small) || !vector_sums(w, spans, out))
+        wide_sums(w, spans, out);
+    if (math->clamp && !only_reducing(w))
         map_into(w, w->kernels->maps[MAP_CLAMP][out.type], out, (operands){.in = {out}});
 }

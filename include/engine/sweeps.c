@@ -50,6 +50,25 @@ void pad_rows(worker *w, box b, int64_t pixels, const destination *to) {
                           pattern);
 }
 
+/* A result without gaps, from a kernel that oversteps each row by up to two vectors. The last few rows of a target go
+ * through scratch. */
+box overstepping_rows(worker *w, const dim *extents, fp_type type, const destination *to, row_writer *write,
+                      const void *job) {
+    int64_t run;
+    const bool direct =
+        to->target && to->target->type == type && to->divisor == 0 && run_of(w, *to->target, 0, &run) == 0;
+    const box result = direct ? *to->target : new_box(w, extents, type);
+    const int64_t rows = volume(w, extents, 0) / volume(w, extents, w->plan->row),
+                  row_bytes = volume(w, extents, w->plan->row) * size_of(type);
+    const int64_t held = direct ? least(rows, ceil_div(2 * w->vector_bytes, row_bytes)) : 0, first = rows - held;
+    write(w, job, result.data, (loop){first, 0, row_bytes, 0}, 0);
+    if (!held) return result;
+    char *const last_rows = take(w, held * row_bytes + SLACK);
+    write(w, job, last_rows, (loop){held, 0, row_bytes, 0}, first);
+    memcpy(result.data + first * row_bytes, last_rows, held * row_bytes);
+    return result;
+}
+
 /* The state of the walk over a pass's segments. */
 typedef struct {
     const sweeper *pass;

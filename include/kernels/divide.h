@@ -105,18 +105,20 @@ INLINE bool divide_bytes(fp_type result, elements e) {
                                     : divide_bytes_loop(result, e, rounding);
 }
 
+/* Integers over 2 ** bits, rounded half to even. */
+INLINE vec shifted_to_even(fp_type t, vec sum, int bits) {
+    const vec odd = v_and(v_shift_right(t, sum, bits), v_splat(t, 1));
+    return v_shift_right(t, v_add(t, v_add(t, sum, v_splat(t, ((uint64_t)1 << (bits - 1)) - 1)), odd), bits);
+}
+
 /* Sums twice as wide as the result, over `number`, a power of two from 2 on. Rounds half to even. */
 INLINE bool shift(fp_type result, elements e) {
     const fp_type sums = signed_of(2 * size_of(result));
     const int bits = __builtin_ctzll((uint64_t)e.number);
-    const vec one = v_splat(sums, 1), under_half = v_splat(sums, (uint64_t)e.number / 2 - 1);
     FOR_VECTORS (i, e.count, lanes_of(result)) {
         vec halves[2];
-        UNROLLED for (int h = 0; h < 2; h++) {
-            const vec sum = load_input(sums, &e, 0, i + h * lanes_of(sums)),
-                      odd = v_and(v_shift_right(sums, sum, bits), one);
-            halves[h] = v_shift_right(sums, v_add(sums, v_add(sums, sum, under_half), odd), bits);
-        }
+        UNROLLED for (int h = 0; h < 2; h++) halves[h] =
+            shifted_to_even(sums, load_input(sums, &e, 0, i + h * lanes_of(sums)), bits);
         store_output(result, &e, i, v_in_order(v_evens(unsigned_of(size_of(result)), halves[0], halves[1])));
     }
     return false;

@@ -16,6 +16,7 @@
 #include "route.h"
 #include "missing.h"
 #include "divide.h"
+#include "mean.h"
 #include "powers.h"
 #include "keys.h"
 #include "rank.h"
@@ -85,6 +86,10 @@
 #define DEFINE_WIDENING_SUM(t, source) \
     DEFINE_STENCILS(SUM_##source##_##t, OP_SUM, FP_##source, FP_##t) \
     static const reducer SUM_##source##_##t = {STENCILS(SUM_##source##_##t), NULL, NULL};
+#define DEFINE_MEAN(op, t) \
+    static void stencil_##op##_##t(const sweep *s) { mean(FP_##t, false, s); } \
+    static void halve_##op##_##t(const sweep *s) { mean(FP_##t, true, s); } \
+    static const reducer op##_##t = {.stencil = stencil_##op##_##t, .halve = halve_##op##_##t};
 #define DEFINE_FIRST_LOCATOR(t, source) \
     STEP vec widen_##source(const char *p) { return load_as(FP_##t, FP_##source, p); } \
     STEP void narrow_##source(char *p, vec v) { store_as(FP_##t, FP_##source, p, v); } \
@@ -111,6 +116,7 @@
 #define DEFINE_MAP(name, kernel, t) static bool kernel##_##t(const elements *e) { return kernel(FP_##t, *e); }
 
 REDUCERS(DEFINE_REDUCER)
+NARROW_INTEGERS(DEFINE_MEAN, MEAN)
 WIDENING_SUMS(DEFINE_WIDENING_SUM)
 LOCATORS(DEFINE_LOCATOR)
 WIDENING_LOCATORS(DEFINE_FIRST_LOCATOR)
@@ -141,6 +147,7 @@ const fp_kernels KERNELS = {
     .restride = restride,
     .fill_rows = fill_rows,
     REDUCERS(LIST_REDUCER)
+    NARROW_INTEGERS(LIST_REDUCER, MEAN)
     WIDENING_SUMS(LIST_WIDENING_SUM)
     LOCATORS(LIST_LOCATOR)
     WIDENING_LOCATORS(LIST_FIRST_LOCATOR)
