@@ -118,6 +118,7 @@ INLINE bool locate_of(locator k, int fixed, bool careful, const sweep *given, co
     const locating l = *extra;
     const fp_type t = k.lanes, index = signed_of(size_of(t));
     const int lanes = lanes_of(t), dst_step = lanes * (l.narrow ? size_of(k.source) : size_of(t));
+    const int src_step = lanes * size_of(k.source) * (k.alternate ? 2 : 1);
     const ptrdiff_t middle = s.offsets[(s.taps - 1) / 2] - s.offsets[0], last = s.offsets[s.taps - 1] - s.offsets[0];
     const ptrdiff_t to_first_real = (ptrdiff_t)((uintptr_t)l.first_real - (uintptr_t)l.origins);
     const int side = !k.alternate || !fixed ? 1 : fixed == 4 ? 2 : 3; /* taps that are neighbours, and share loads */
@@ -129,14 +130,16 @@ INLINE bool locate_of(locator k, int fixed, bool careful, const sweep *given, co
     FOR_LINES (at, s) {
         const vec position = v_splat(index, l.position + at.position);
         place_in_line p = seek(k, &s, &l, at, part.first);
-        if (part.first) prefetch(p.src + middle, STREAM_AHEAD - 64), prefetch(p.src + last, STREAM_AHEAD - 64);
+        if (part.first) { /* the padded vector's share */
+ prefetch_lines(p.src + middle, STREAM_AHEAD - src_step, src_step);
+ prefetch_lines(p.src + last, STREAM_AHEAD - src_step, src_step); }
         mask nan = m_none();
         for (int64_t left = whole, rest = part.last - part.first - whole * lanes;;) {
             __asm__("" : "+r"(p.src), "+r"(p.dst), "+r"(p.indices));
             /* At stride 2, these two taps meet the rows that are new. */
-            prefetch(p.src + (fixed ? offsets[(fixed - 1) / 2 / side * side] : middle), STREAM_AHEAD);
-            prefetch(p.src + (fixed ? offsets[fixed - side] : last), STREAM_AHEAD);
-            prefetch(p.dst, STORE_AHEAD), prefetch(p.indices, 2 * STORE_AHEAD);
+            prefetch_lines(p.src + (fixed ? offsets[(fixed - 1) / 2 / side * side] : middle), STREAM_AHEAD, src_step);
+            prefetch_lines(p.src + (fixed ? offsets[fixed - side] : last), STREAM_AHEAD, src_step);
+            prefetch(p.dst, STORE_AHEAD), prefetch_lines(p.indices, 2 * STORE_AHEAD, lanes * 8);
             located found = {load_rival(k, p.src), v_load(p.origins + to_first_real)};
             vec previous = found.best;
             if (!careful && (!fixed || fixed % 2)) nan = m_or(nan, v_is_nan(t, previous));
@@ -155,7 +158,7 @@ INLINE bool locate_of(locator k, int fixed, bool careful, const sweep *given, co
                 if (is_float(t) && !careful) nan = m_or(nan, v_either_nan(t, a, b));
             }
             store_located(k, &l, p, in_order(k, found), position);
-            p.src += lanes * size_of(k.source) * (k.alternate ? 2 : 1), p.origins += l.origins ? VECTOR_BYTES : 0;
+            p.src += src_step, p.origins += l.origins ? VECTOR_BYTES : 0;
             p.dst += dst_step, p.indices += lanes * l.index_size;
             if (!RARELY(!--left)) continue;
             if (rest <= 0) break;

@@ -42,7 +42,7 @@ INLINE void mean_of(fp_type t, bool halves, int taps, sweep s) {
             const char *src = at.src + (halves ? 2 * i : i);
             __asm__("" : "+r"(src));
             UNROLLED for (int j = 0; j < taps; j++) if (halves || j == 0 || j == taps - 1)
-                prefetch(src + offsets[j], STREAM_AHEAD);
+                prefetch_lines(src + offsets[j], STREAM_AHEAD, VECTOR_BYTES << halves);
             v_store(at.dst + i, raised(t, mean_vector(t, halves, taps, src, offsets)));
         }
     }

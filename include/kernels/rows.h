@@ -33,9 +33,14 @@ static void shuffle_pixels(restriding r, int64_t at_once) {
                     dst_step = at_once * r.dst_stride * r.pixel_bytes;
     const int64_t steps = (r.pixels + at_once - 1) / at_once;
     FOR_ROWS(r) {
-        _Pragma("GCC unroll 4") for (int64_t i = 0; i < steps; i++) {
-            shuffle_16_bytes(r.dst + i * dst_step, r.src + i * src_step, choice);
+        const char *src = r.src;
+        char *dst = r.dst;
+        for (int64_t left = steps / 4; left; left--, src += 4 * src_step, dst += 4 * dst_step) {
+            __asm__("" : "+r"(src), "+r"(dst)); /* or the compiler steps both pointers for each shuffle */
+            prefetch(dst, STREAM_AHEAD / 4);
+            UNROLLED for (int i = 0; i < 4; i++) shuffle_16_bytes(dst + i * dst_step, src + i * src_step, choice);
         }
+        for (int64_t i = 0; i < steps % 4; i++) shuffle_16_bytes(dst + i * dst_step, src + i * src_step, choice);
     }
 }
 

@@ -5,10 +5,6 @@
 /* Vectors. Shorter windows go side by side, so that they share their loops. */
 #define LONG_WINDOW 32
 
-INLINE void prefetch_lines(const char *p, int bytes) {
-    UNROLLED for (int line = 0; line < bytes; line += 64) prefetch(p, 2 * STREAM_AHEAD + line);
-}
-
 /* The last `rest` bytes of a window. If the window fills a vector, nothing past it is read. */
 INLINE vec load_rest(reducing r, bool fills, const char *end, int64_t rest) {
     if (!fills) return r.keep(r.load(end - rest), v_leading(FP_U8, rest));
@@ -23,7 +19,7 @@ INLINE vec spread_window(reducing r, const char *p, int64_t bytes) {
     while (end - p >= 4 * VECTOR_BYTES) {
         vec chain = r.neutral();
         for (int step = 0; step < SPREAD_CHAIN && end - p >= 4 * VECTOR_BYTES; step++, p += 4 * VECTOR_BYTES) {
-            prefetch_lines(p, 4 * VECTOR_BYTES);
+            prefetch_lines(p, 2 * STREAM_AHEAD, 4 * VECTOR_BYTES);
             const vec three = r.combine_two_more(r.load(p), r.load(p + VECTOR_BYTES), r.load(p + 2 * VECTOR_BYTES));
             chain = r.combine_two_more(chain, three, r.load(p + 3 * VECTOR_BYTES));
         }
@@ -43,11 +39,11 @@ INLINE void spread_alike(reducing r, int group, const char *src, const range *wi
     const char *ahead = p[0];
     int64_t at = 0;
     for (; at + VECTOR_BYTES < whole; at += 2 * VECTOR_BYTES, ahead += group * 2 * VECTOR_BYTES) {
-        prefetch_lines(ahead, group * 2 * VECTOR_BYTES);
+        prefetch_lines(ahead, 2 * STREAM_AHEAD, group * 2 * VECTOR_BYTES);
         UNROLLED for (int g = 0; g < group; g++) results[g] =
             r.combine_two_more(results[g], r.load(p[g] + at), r.load(p[g] + at + VECTOR_BYTES));
     }
-    prefetch_lines(ahead, group * 2 * VECTOR_BYTES);
+    prefetch_lines(ahead, 2 * STREAM_AHEAD, group * 2 * VECTOR_BYTES);
     if (at < whole) {
         UNROLLED for (int g = 0; g < group; g++) results[g] = r.combine(results[g], r.load(p[g] + at));
     }
