@@ -75,6 +75,9 @@ def blockwise(grad_output: HasLayout, full: Layout, windows: Windows, one_block:
         extents = _block_extents(full, windows)
         banded = next((a for a in windows if extents[a] < full.shape[a]), None)
 
+        def run_whole(inputs: tuple[Array, ...], outputs: tuple[Array, ...], threads: int | None) -> None:
+            one_block(windows, inputs[0], inputs[1], np.asarray(outputs[0]), threads)
+
         def run(inputs: tuple[Array, ...], outputs: tuple[Array, ...], threads: int | None) -> None:
             for block in _blocks(full.shape, extents):
                 planes = tuple(slice(None) if a in windows else cut for a, cut in enumerate(block))
@@ -84,7 +87,7 @@ def blockwise(grad_output: HasLayout, full: Layout, windows: Windows, one_block:
                 else:
                     _one_band(one_block, windows, banded, block[banded], arrays, threads)
 
-        return run
+        return run_whole if tuple(extents) == full.shape else run
 
     return gradient_recipe(grad_output, full, bind)
 
