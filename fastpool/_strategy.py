@@ -242,16 +242,15 @@ def _ranked_passes(axes: Sequence[Axis], m: Math, vector: int) -> list[Pass]:
 
 
 def wants_wide_vectors(axes: Sequence[Axis], m: Math, data: Type) -> bool:
-    """Whether vectors of 64 bytes pay, by about a quarter: on pixels that fill them well, or for much arithmetic.
+    """Whether vectors of 64 bytes pay, by about a quarter: in runs that fill them, with work enough beside the loads.
 
-    Plain maxima and sums along a row wait for their loads, which at that size nearly all straddle two cache lines.
+    Float sums, and most extremes along a row, wait for their loads, which at that size nearly all straddle two lines.
     """
     row = row_of(axes)
     w, pixel = axes[row].window, elements_behind(axes, row) * m.lanes.size
-    if pixel % 64 == 0 or pixel >= 256:
-        return True
-    keeps_nan = m.family <= Family.MIN and data.is_float and _fits_ladder(w)
-    busy = keeps_nan or m.indices or m.family > Family.SUM or data != m.lanes or data in (Type.F16, Type.BF16)
+    busy = m.indices or m.family > Family.SUM or data != m.lanes or data in (Type.F16, Type.BF16)
+    if m.family != Family.SUM:
+        busy = busy or pixel % 64 == 0 or pixel >= 256 or data.is_float and _fits_ladder(w)
     return busy and (pixel if pixel >= 32 else pixel * min(w.length, w.count)) >= 64
 
 
