@@ -249,8 +249,8 @@ def wants_wide_vectors(axes: Sequence[Axis], m: Math, data: Type) -> bool:
     row = row_of(axes)
     w, pixel = axes[row].window, elements_behind(axes, row) * m.lanes.size
     busy = m.indices or m.family > Family.SUM or data != m.lanes or data in (Type.F16, Type.BF16)
-    if m.family != Family.SUM:
-        busy = busy or pixel % 64 == 0 or pixel >= 256 or data.is_float and _fits_ladder(w)
+    wide, extreme, shares_rows = pixel % 64 == 0 or pixel >= 256, m.family != Family.SUM, _fits_ladder(w)
+    busy = busy or wide and (extreme or shares_rows) or extreme and shares_rows and data.is_float
     return busy and (pixel if pixel >= 32 else pixel * min(w.length, w.count)) >= 64
 
 

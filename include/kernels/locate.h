@@ -131,8 +131,9 @@ INLINE bool locate_of(locator k, int fixed, bool careful, const sweep *given, co
         const vec position = v_splat(index, l.position + at.position);
         place_in_line p = seek(k, &s, &l, at, part.first);
         if (part.first) { /* the padded vector's share */
- prefetch_lines(p.src + middle, STREAM_AHEAD - src_step, src_step);
- prefetch_lines(p.src + last, STREAM_AHEAD - src_step, src_step); }
+            prefetch_lines(p.src + middle, STREAM_AHEAD - src_step, src_step);
+            prefetch_lines(p.src + last, STREAM_AHEAD - src_step, src_step);
+        }
         mask nan = m_none();
         for (int64_t left = whole, rest = part.last - part.first - whole * lanes;;) {
             __asm__("" : "+r"(p.src), "+r"(p.dst), "+r"(p.indices));

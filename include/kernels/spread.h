@@ -69,6 +69,25 @@ INLINE void store_group(reducing r, int group, char *dst, const vec *results) {
     r.store(dst, all);
 }
 
+/* Whole groups of short windows. If there is `one_group`, all that follows from its windows is worked out once. Returns
+ * the next window. */
+INLINE const range *spread_groups(reducing r, bool alike, bool one_group, int64_t whole, spreading *s) {
+    const int group = (int)least(SPREAD_WINDOWS, lanes_of(r.lanes));
+    const range *window = s->windows;
+    range only[SPREAD_WINDOWS];
+    UNROLLED for (int g = 0; g < group * one_group; g++) only[g] = window[g];
+    for (; s->total >= group; s->total -= group, s->dst += VECTOR_BYTES) {
+        vec results[SPREAD_WINDOWS];
+        if (alike)
+            spread_alike(r, group, s->src, one_group ? only : window, whole, results);
+        else
+            spread_masked(r, group, s->src, one_group ? only : window, whole, results);
+        store_group(r, group, s->dst, results);
+        if (one_group || (window += group) == s->windows + s->count) window = s->windows, s->src += s->step;
+    }
+    return window;
+}
+
 /* Writes a vector for every SPREAD_WINDOWS windows, or fewer if it has fewer lanes, with an equal share of its lanes
  * for each. Halving then finishes them. */
 INLINE void spread(reducing r, const spreading *given) {
@@ -76,18 +95,12 @@ INLINE void spread(reducing r, const spreading *given) {
     const int group = (int)least(SPREAD_WINDOWS, lanes_of(r.lanes));
     const int64_t whole = (s.longest - 1) / VECTOR_BYTES * VECTOR_BYTES;
     const range *window = s.windows, *const end = s.windows + s.count;
-    vec results[SPREAD_WINDOWS];
-    const bool alike = whole && s.shortest >= whole;
-    if (whole < (alike ? LONG_WINDOW * VECTOR_BYTES : SPREAD_MASKED)) {
-        for (; s.total >= group; s.total -= group, s.dst += VECTOR_BYTES) {
-            if (alike)
-                spread_alike(r, group, s.src, window, whole, results);
-            else
-                spread_masked(r, group, s.src, window, whole, results);
-            store_group(r, group, s.dst, results);
-            if ((window += group) == end) window = s.windows, s.src += s.step;
-        }
-    }
+    if (!whole && s.count == group)
+        spread_groups(r, false, true, 0, &s);
+    else if (whole && s.shortest >= whole && whole < LONG_WINDOW * VECTOR_BYTES)
+        window = s.count == group ? spread_groups(r, true, true, whole, &s) : spread_groups(r, true, false, whole, &s);
+    else if (whole < SPREAD_MASKED)
+        window = spread_groups(r, false, false, whole, &s);
     for (; s.total > 0; s.total -= group, s.dst += VECTOR_BYTES) {
         vec each[SPREAD_WINDOWS] = {v_zero()};
         for (int g = 0; g < least(group, s.total); g++)

@@ -54,7 +54,8 @@ INLINE void stencil_of(reducing r, bool halves, int taps, const sweep *given) {
         for (;;) {
             /* Hides the pointer's stride, or the compiler keeps a pointer per tap and spills them. */
             __asm__("" : "+r"(src));
-            UNROLLED for (int j = 0; j < taps; j++) if (halves) prefetch_lines(src + offsets[j], STREAM_AHEAD, lanes_of(r.lanes) * src_size);
+            UNROLLED for (int j = 0; j < taps; j++) if (halves)
+                prefetch_lines(src + offsets[j], STREAM_AHEAD, lanes_of(r.lanes) * src_size);
             const vec by = counts ? stencil_vector(counting, halves, taps, src, offsets, first_kept) : divisor;
             r.store(dst, divided(r, by, stencil_vector(r, halves, taps, src, offsets, first_kept)));
             src += along.src, dst += along.dst;

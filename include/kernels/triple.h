@@ -37,7 +37,8 @@ INLINE void triple_of(reducing r, int taps, const sweep *given, row_ends ends) {
         for (char *dst = at.dst, *end = dst + plain * VECTOR_BYTES; dst != end;
              dst += VECTOR_BYTES, src += lanes * pair_size) {
             __asm__("" : "+r"(src));
-            UNROLLED for (int j = taps > 1; j < taps; j++) prefetch_lines(src + offsets[j], STREAM_AHEAD, lanes * pair_size);
+            UNROLLED for (int j = taps > 1; j < taps; j++)
+                prefetch_lines(src + offsets[j], STREAM_AHEAD, lanes * pair_size);
             r.store(dst, divided(r, divisor, triple_vector(r, taps, src, offsets, NULL, &carried)));
         }
         if (plain * lanes == s.run) continue;
