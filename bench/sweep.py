@@ -9,7 +9,7 @@ import argparse
 import math
 import re
 import sys
-from itertools import islice
+from itertools import islice, product
 
 from bench import worker
 from bench.case import Case
@@ -19,20 +19,34 @@ from bench.results import Row
 from bench.tables import number, summary
 from bench.timing import DEFAULT_THREADS, library_list
 
+_CLOSE, _MORE_ROUNDS = 1.5, 4  # one round of a case can be off by half on a shared machine
 _MOST_DRAWS = 100_000  # ends the search when --only matches little or nothing
 
 
+def _time(rows: list[Row], library: str, threads: int, budget: float, check: bool) -> bool:
+    """Keeps each row's best time, and returns whether none failed."""
+    limits = [math.inf if check else row.seconds.get("fastpool", 0.0) for row in rows]
+    outcomes = worker.times(library, [Case.parse(row.case) for row in rows], threads, budget, limits)
+    failed = False
+    for row, outcome in zip(rows, outcomes, strict=True):
+        if not isinstance(outcome, str):
+            row.seconds[library] = min(outcome, row.seconds.get(library, math.inf))
+        elif outcome != worker.UNSUPPORTED:
+            print(f"{library}: {outcome}: {row.case}", file=sys.stderr)
+            failed = True
+    return not failed
+
+
 def measure(cases: list[Case], peers: list[str], threads: int, budget: float, check: bool) -> tuple[list[Row], bool]:
-    """A row for each case, and whether fastpool did them all."""
-    rows, complete = [Row(str(case), "sweep", str(case)) for case in cases], True
-    for library in ("fastpool", "floor", *peers):
-        limits = [math.inf if check else row.seconds.get("fastpool", 0.0) for row in rows]
-        for row, outcome in zip(rows, worker.times(library, cases, threads, budget, limits), strict=True):
-            if not isinstance(outcome, str):
-                row.seconds[library] = outcome
-            elif outcome != worker.UNSUPPORTED:
-                print(f"{library}: {outcome}: {row.case}", file=sys.stderr)
-                complete &= library != "fastpool"
+    """A row for each case, and whether fastpool did them all. Both sides of a close call are timed again, in turn."""
+    rows = [Row(str(case), "sweep", str(case)) for case in cases]
+    complete = _time(rows, "fastpool", threads, budget, check)
+    for library in ("floor", *peers):
+        _time(rows, library, threads, budget, check)
+    for peer in peers:
+        close = [row for row in rows if (row.ratio(peer, "fastpool") or math.inf) < _CLOSE]
+        for _, library in product(range(_MORE_ROUNDS), ("fastpool", peer)):
+            _time(close, library, threads, budget, check=False)
     return rows, complete
 
 

@@ -12,6 +12,7 @@ from ._codes import Kind, Slot
 from ._windows import Window, Windows, kept
 
 WIDE_PIXEL = 256  # elements that pay for a kernel call
+REPEATED_PIXEL = 4  # elements that fit any vector, so that a gradient can repeat them along a row
 
 
 @dataclass
@@ -84,10 +85,10 @@ def arrange(
     return axes
 
 
-def merge_whole_planes(axes: list[Axis]) -> None:
+def merge_whole_planes(axes: list[Axis], gradient: bool) -> None:
     """Global pooling of contiguous planes is one long window, but for narrow pixels, which need rows as their runs."""
     row = row_of(axes)
-    if 1 < elements_behind(axes, row) < WIDE_PIXEL:
+    if (REPEATED_PIXEL if gradient else 1) < elements_behind(axes, row) < WIDE_PIXEL:
         return
     while row and axes[row - 1].is_whole and axes[row].is_whole and _follows(axes[row - 1], axes[row]):
         length, row = axes[row - 1].window.length * axes[row].window.length, row - 1

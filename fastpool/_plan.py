@@ -101,7 +101,7 @@ def plan_reduction(
         offsets = [samples[sorted(windows).index(a)] for a in order if a in windows and windows[a].length > 1]
         for axis, offset in zip((axis for axis in axes if axis.window.kind == Kind.FRACTIONAL), offsets, strict=True):
             axis.sample = offset
-    merge_whole_planes(axes)
+    merge_whole_planes(axes, r.gradient)
     if r.gradient:
         for axis in axes:
             axis.forward, axis.window = axis.window, axis.window.adjoint()

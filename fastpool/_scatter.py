@@ -19,7 +19,7 @@ from ._windows import Window, Windows, ceil_div
 F32_CHAIN, F64_CHAIN = 160, 800  # the most additions in a row that keep the error bound
 ELEMENT_WORK = 40  # bytes that take as long to move as one index takes to follow
 ROUTED_ROW = 128  # values that pay for the route kernel's set-up
-SPARSE = 8  # cells that take as long to convert from float32 as one half float takes to meet others without them
+SPARSE = 16  # cells that take as long to clear and convert as one half float takes to be summed without them
 BAND_OVERLAPS = 12  # a band is this many times higher than the rows that it shares, which cost about double
 
 
@@ -78,9 +78,9 @@ def _cut(
             axis.tile = ceil_div(axis.tile, ceil_div(tile_bytes(), budget.most))
 
 
-def _pays_to_route(axes: Sequence[Axis], windows: Sequence[Window], size: int) -> bool:
+def _pays_to_route(axes: Sequence[Axis], windows: Sequence[Window], size: int, vector: int) -> bool:
     """Whether the windows lie side by side in the result, so that vectors of channels can write each cell once."""
-    lanes, taps = VECTOR_BYTES[runtime.isa()] // size, math.prod(w.kernel for w in windows)
+    lanes, taps = vector // size, math.prod(w.kernel for w in windows)
     channels = math.prod(axis.window.count for axis in axes[row_of(axes) + 1 :])
     abut = all(
         (w.kind, w.span, w.stride, w.before) == (Kind.REGULAR, w.kernel, w.kernel, 0) and w.count * w.kernel <= w.length
@@ -153,11 +153,13 @@ def plan_scatter(
         or m.one_by_one
         or indices.dtype.str[1:] not in ("i4", "i8")
     )
-    if windows and banded and not m.seldom_meet and _pays_to_route(axes, [windows[a] for a in pooled], lanes.size):
+    isa = runtime.isa(widest=lanes != data and not m.apart)  # to convert every cell
+    may_route = banded and not m.seldom_meet
+    if windows and may_route and _pays_to_route(axes, [windows[a] for a in pooled], lanes.size, VECTOR_BYTES[isa]):
         m.routes = True
         forward = (windows[a] for a in pooled if max(large.shape[a], indices.shape[a]) > 1)
         for axis, window in zip((axis for axis in axes if axis.is_pooled), forward, strict=True):
             axis.forward = window
     work = math.prod(large.shape) * data.size + math.prod(indices.shape) * ELEMENT_WORK
-    _cut(axes, first, bands, max(lanes.size, 4), copies, work, cells_each >= 3 * SPARSE and not m.routes)
-    return make_plan(runtime.isa(), m, axes, operands, work, staged=not in_place, recover=recover)
+    _cut(axes, first, bands, max(lanes.size, 4), copies, work, cells_each >= SPARSE and not m.routes)
+    return make_plan(isa, m, axes, operands, work, staged=not in_place, recover=recover)

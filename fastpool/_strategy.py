@@ -251,7 +251,7 @@ def wants_wide_vectors(axes: Sequence[Axis], m: Math, data: Type) -> bool:
     busy = m.indices or m.family > Family.SUM or data != m.lanes or data in (Type.F16, Type.BF16)
     wide, extreme, shares_rows = pixel % 64 == 0 or pixel >= 256, m.family != Family.SUM, _fits_ladder(w)
     busy = busy or wide and (extreme or shares_rows) or extreme and shares_rows and data.is_float
-    return busy and (pixel if pixel >= 32 else pixel * min(w.length, w.count)) >= 64
+    return busy and (pixel if pixel >= 32 else pixel * w.count) >= 64
 
 
 def _paired_mean(axes: Sequence[Axis], m: Math, data: Type, vector: int) -> Pass | None:

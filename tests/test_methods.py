@@ -192,7 +192,44 @@ def test_an_index_that_is_no_tap_of_its_routed_window(rng, isa, stray):
 def test_half_floats_that_meet_in_a_cell_are_rounded_once(rng, dtype, cells, layout):
     grad = arrange(rng, random_array(rng, (2, 3, 32, 32), dtype), layout)
     indices = arrange(rng, rng.integers(cells, size=grad.shape), layout)
-    assert "seldom_meet" in methods_of("max_pool2d_backward", grad, (2, 3, 64, 64), 2, indices=indices)
+    for geometry, side in ((2,), 64), ((7, 5), 162):
+        ran = methods_of("max_pool2d_backward", grad, (2, 3, side, side), *geometry, indices=indices)
+        assert "seldom_meet" in ran
+
+
+@pytest.mark.parametrize("dtype", HALVES, ids=str)
+@pytest.mark.parametrize("count", [2**16 - 1, 2**16, 2**16 + 1])
+def test_as_many_half_floats_as_a_cell_can_number(rng, dtype, count):
+    grad, indices = random_array(rng, (1, count), dtype), 2 * np.arange(count)[None]
+    indices[0, -2], indices[0, 5] = indices[0, -1], 0
+    check("max_pool1d_backward", grad, (1, 2 * count), 2, indices=indices)
+
+
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize(("size", "weight"), [(3e38, 1), (1e-44, 1), (1e-20, 1e30), (1e25, 1e-20), (1, 1e-37)])
+def test_an_lp_gradient_near_the_limits_of_float32(rng, p, size, weight):
+    x = (rng.uniform(0.5, 1, (2, 90)) * size).astype(np.float32)
+    grad = np.full((2, 30), weight, np.float32)
+    exact = reference.lp_pool1d_backward(grad.astype(np.float64), x.astype(np.float64), p, 3)
+    np.testing.assert_allclose(fastpool.lp_pool1d_backward(grad, x, p, 3), exact, rtol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize(("channels", "layout", "dilation"), [(2, "c", 1), (2, "c", 2), (2, "channels_last", 1)])
+def test_ties_go_to_the_first_tap_when_the_row_is_reduced_last(rng, dtype, channels, layout, dilation):
+    x = random_array(rng, (1, channels, 60, 70), dtype, special=True)
+    x = arrange(rng, rng.choice(x.ravel()[:3], x.shape) if flip(rng) else x, layout)
+    for name in "max_pool", "min_pool":
+        check(name, x, (13, 11), padding=(2, 3), dilation=dilation, axes=(2, 3), return_indices=True)
+
+
+def test_the_first_bad_index_is_reported_whichever_thread_meets_it(rng):
+    grad, indices = np.ones((64, 50), np.float32), np.zeros((64, 50), np.int64)
+    with small_tiles():
+        for first in rng.integers(64, size=20):
+            indices[:, 7] = np.where(np.arange(64) < first, 0, 1000 + np.arange(64))
+            with pytest.raises(IndexError, match=f"holds {1000 + first},"):
+                fastpool.max_pool1d_backward(grad, (64, 100), 2, indices=indices, threads=3)
 
 
 @pytest.mark.parametrize("layout", ["c", "channels_last"])

@@ -98,6 +98,15 @@ def test_the_forced_instruction_set_runs(rng, isa, name):
     assert {run.isa for run in runs} == {isa}
 
 
+@pytest.mark.skipif("FASTPOOL_ISA" in os.environ, reason="an instruction set is named")
+def test_by_default_only_busy_plans_take_avx512():
+    x, best = np.zeros((2, 40, 200), np.float32), fastpool.runtime_info()["isa"]
+    with traced() as runs:
+        fastpool.avg_pool2d(x, 2)
+        fastpool.max_pool2d(x, 2, return_indices=True)
+    assert [run.isa for run in runs] == ["avx2" if best == "avx512" else best, best]
+
+
 @pytest.mark.parametrize("name", ["scalar", "sse4", "avx2", "avx512", "neon", "abacus"])
 def test_the_environment_picks_an_instruction_set(name):
     result = python("print(fastpool.runtime_info()['isa'])", FASTPOOL_ISA=name)
