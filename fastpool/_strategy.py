@@ -1,8 +1,8 @@
 """The one place that picks a strategy: a plan's passes, the size of its tiles, and how many threads pay.
 
 Costs are in cycles of a core that loads two vectors a cycle. They and the thresholds were measured with
-``python -m bench.sweep`` on Zen 3 and Zen 4. None of them may depend on the thread count, because the order of a
-float sum follows from them.
+``python -m bench.sweep`` on Zen 3, Zen 4 and Ice Lake. None of them may depend on the thread count, because the
+order of a float sum follows from them.
 """
 
 from __future__ import annotations
@@ -174,9 +174,8 @@ def _unfolds(w: Window, pixel: int, lanes: int) -> float:
     if w.kind != Kind.REGULAR or w.span > 8 * (w.length + lanes):
         return math.inf
     vectors = ceil_div(w.count * pixel, lanes)
-    return w.kernel * vectors * CONTEST + min(w.kernel, w.stride) * (
-        4 + (2 * vectors if w.stride <= 2 else w.count * 0.8)
-    )
+    splitting = 4 + (2 * vectors if w.stride <= 2 else w.count * 0.8)
+    return w.kernel * vectors * CONTEST + min(w.kernel, w.stride) * splitting
 
 
 def _located_row_costs(w: Window, pixel: int, lanes: int, weighs_least: bool) -> dict[Method, float]:
@@ -248,16 +247,21 @@ def wants_wide_vectors(axes: Sequence[Axis], m: Math, data: Type) -> bool:
     """
     row = row_of(axes)
     w, pixel = axes[row].window, elements_behind(axes, row) * m.lanes.size
-    busy = m.indices or m.family > Family.SUM or data != m.lanes or data in (Type.F16, Type.BF16)
-    wide, extreme, shares_rows = pixel % 64 == 0 or pixel >= 256, m.family != Family.SUM, _fits_ladder(w)
-    busy = busy or wide and (extreme or shares_rows) or extreme and shares_rows and data.is_float
-    return busy and (pixel if pixel >= 32 else pixel * w.count) >= 64
+    if (pixel if pixel >= 32 else pixel * w.count) < 64:
+        return False
+    if m.indices or m.family > Family.SUM or data != m.lanes or data in (Type.F16, Type.BF16):
+        return True
+    wide = pixel % 64 == 0 or pixel >= 256
+    if m.family == Family.SUM:
+        return wide and _fits_ladder(w)
+    return wide or data.is_float and _fits_ladder(w)
 
 
 def _paired_mean(axes: Sequence[Axis], m: Math, data: Type, vector: int) -> Pass | None:
     """The one pass of an integer mean of 2, 4 or 8 taps, if there is one: see include/kernels/mean.h."""
     pooled = tuple(a for a, axis in enumerate(axes) if axis.is_pooled)
-    whole = all(axes[a].window.kind == Kind.REGULAR and not axes[a].window.is_clipped for a in pooled)
+    windows = [axes[a].window for a in pooled]
+    whole = all((w.kind, w.dilation, w.is_clipped) == (Kind.REGULAR, 1, False) for w in windows)
     if not (m.by_shift and whole and _taps(axes, pooled) == m.divisor <= 8):
         return None
     method = _row_method(axes, replace(m, lanes=data), vector // data.size)

@@ -94,7 +94,7 @@ typedef enum {
     FP_STENCIL,  /* load every tap; vectors run along the axes behind the pooled ones */
     FP_SCAN,     /* running results from both sides of a pivot, for long windows */
     FP_LADDER,   /* a stencil whose results along the first axis share what their windows do */
-    FP_FAN,      /* the adjoint of stride 2 along the last axis: two results from each input */
+    FP_FAN,      /* the adjoint of stride 2, along the last of the pass's axes: two results from each input */
     FP_DENSE,    /* a result at every pixel of the row, of which the stride keeps some */
     FP_MASKED,   /* a small square at stride 1, which masks padding instead of needing margins */
     FP_TRIPLE,   /* three taps at stride 2, without margins */

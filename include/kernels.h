@@ -77,9 +77,9 @@ typedef struct {
     int lead, trail;
 } row_ends;
 
-/* Bytes from each line to the next input along the axis, or 0 if windows don't overlap; and to the second result, or 0
- * if it takes the place of the first. */
+/* Steps are in bytes. The second result is stored last, so with a step of 0 it takes the place of the first. */
 typedef struct {
+    bool overlap; /* the second result sums the next input too */
     ptrdiff_t next_input, second_result;
 } fanning;
 

@@ -140,6 +140,19 @@ def test_gradients_of_averages_at_stride_2(rng, dtype, channels, layout, rank):
     assert ran >= ({"fan", "zip"} if layout == "c" else {"fan"})
 
 
+@pytest.mark.parametrize("axes", [(1,), (2,), (1, 2), (0, 3)])
+@pytest.mark.parametrize("geometry", [(3, 2, 1), (3, 2, 0), (2, 2, 1), (3, 1, 1), (5, 1, 2), (13, 1, 6)])
+def test_a_step_of_zero_is_a_step_like_any_other(rng, axes, geometry):
+    def broadcast(shape):
+        return np.broadcast_to(rng.random([1 if a in axes else n for a, n in enumerate(shape)], np.float32), shape)
+
+    x = broadcast((2, 15, 17, 40))
+    check("max_pool2d", x, *geometry, return_indices=True, channels_last=True)
+    y = check("avg_pool2d", x, *geometry, channels_last=True)
+    for divisor in None, 1:
+        check("avg_pool2d_backward", broadcast(y.shape), x.shape, *geometry, False, True, divisor, channels_last=True)
+
+
 @pytest.mark.parametrize("dtype", FLOATS[2:], ids=str)
 @pytest.mark.parametrize(("channels", "layout"), [(2, "c"), (35, "channels_last")])
 def test_a_small_mean_counts_its_own_numbers(rng, dtype, channels, layout):

@@ -35,7 +35,7 @@ static void visit_fan(worker *w, const sweeper *p, sweep *s, tap_indices where) 
         const taps t = taps_of(axis, axis->first + o);
         const bool leads = t.count == 1 && ((axis->first + o + axis->window->before) & 1) == overlap;
         const int64_t pairs = leads ? least((axis->count - o) / 2, axis->high - overlap - t.first) : 0;
-        const fanning to = {(pairs ? overlap : t.count == 2) * src_step, pairs ? dst_step : 0};
+        const fanning to = {pairs ? overlap : t.count == 2, src_step, pairs ? dst_step : 0};
         sweep part = *s;
         part.src += (t.first - axis->low) * src_step, part.dst += o * dst_step, part.taps *= t.count > 0;
         part.outer = s->inner, part.inner = (loop){most(pairs, 1), src_step, 2 * dst_step, 0};

@@ -1,7 +1,8 @@
 /* Adds half floats into their cells without a plane of wider ones, for values that are few beside the cells. */
 #include "scatter.h"
 
-/* To sum the values that meet, their cell is marked with the number of the first, counted from 1 in its plane. */
+/* To sum the values that meet, their cell is marked with the number of the first, counted from 1 in its plane.
+ * So a plane has fewer than 2 ** 16 values. */
 typedef struct {
     const float *values;
     float *sums; /* by that number */
@@ -33,7 +34,7 @@ INLINE bool visit_cells(bool marks, int index_size, bool one_channel, worker *w,
                 char *const cell = RARELY(place >= places) ? elsewhere : data + channel + place * pixel_bytes;
                 const uint64_t held = read_bits(2, cell);
                 if (marks) {
-                    const uint64_t number = least((held - 1) & 0xffff, i);
+                    const uint64_t number = least((held - 1) & 0xffff, i); /* i if the cell is empty */
                     write_bits(2, m.cells[i] = cell, number + 1);
                     m.sums[number] += m.values[i];
                 } else {

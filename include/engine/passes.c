@@ -113,7 +113,7 @@ static void visit_long_row(worker *w, const sweeper *p, sweep *s, tap_indices wh
     int top = 0;
     for (int64_t unit = 1; row->l.taps > (radix + 2) * unit; unit *= radix)
         levels[++top] = take_in_step(w, s->src, (at_once - 1) * pitch + row_bytes + SLACK);
-    ptrdiff_t *offsets = TAKE(w, ptrdiff_t, radix *(top + 2));
+    ptrdiff_t *offsets = TAKE(w, ptrdiff_t, (top + 2) * radix);
     const loop once = {1, 0, 0, 0};
     for (int64_t outer = 0; outer < s->outer.count; outer++) {
         for (int64_t done = 0; done < s->inner.count; done += at_once) {

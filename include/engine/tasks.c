@@ -1,4 +1,4 @@
-/* A thread's share of a call: its tiles in order, each handed to the plan's family. */
+/* A thread's share of a call: which tiles it takes, each handed to the plan's family. */
 #include "engine.h"
 
 #define NEIGHBOURS 3 /* shares that a thread helps with: a look at each costs a cache miss */

@@ -26,7 +26,7 @@ INLINE void fan_of(fp_type t, fp_type result, int taps, bool overlap, const swee
 }
 
 #define FAN_CASE(taps)                                                                                                 \
-    case taps: to.next_input ? fan_of(t, result, taps, true, s, to) : fan_of(t, result, taps, false, s, to); break
+    case taps: to.overlap ? fan_of(t, result, taps, true, s, to) : fan_of(t, result, taps, false, s, to); break
 
 /* Along an outer axis. Each line's input is the sum of up to FAN_TAPS taps. */
 INLINE void fan(fp_type t, fp_type result, const sweep *s, fanning to) {

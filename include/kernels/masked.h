@@ -56,7 +56,8 @@ INLINE void walk_down(reducing r, row_taps taps, band_rows band, vec divisor, co
 /* The vector from a run's i-th element on. A mask costs a sum nothing, since it takes the place of a load. */
 INLINE void walk_column(reducing r, int kernel, const masking *m, band_rows band, vec divisor, line at, int64_t i) {
     const int lanes = lanes_of(r.lanes), side = kernel / 2;
-    const bool before = i<m->real.first, after = i + lanes> m->real.last;
+    const bool before = i < m->real.first;
+    const bool after = i + lanes > m->real.last;
     const char *const src = at.src + i * size_of(r.source);
     char *const dst = at.dst + i * size_of(r.lanes);
     band.next_src += i * m->band * size_of(r.source), band.next_dst += i * m->band * size_of(r.lanes);
