@@ -1,5 +1,6 @@
 """Comparison of fastpool with the reference, within the documented bounds."""
 
+import os
 import zlib
 from contextlib import contextmanager, nullcontext
 from operator import attrgetter
@@ -15,6 +16,8 @@ from tests import reference
 from tests.arrays import FLOATS, choose, dirty
 
 ISAS = fastpool.runtime_info()["available_isas"]
+# An emulator names the instruction set that it is there for. The others are checked natively.
+CHECKED_ISAS = [fastpool.runtime_info()["isa"]] if os.environ.get("FASTPOOL_ISA") else ISAS
 
 
 def parts(result):
@@ -98,13 +101,13 @@ def check(name, *args, **options):
     try:
         expected = attrgetter(name)(reference)(*args, **options)
     except OverflowError:
-        for isa in ISAS:
+        for isa in CHECKED_ISAS:
             with note(f"{case} on {isa}"), use_isa(isa), pytest.raises(OverflowError):
                 function(*args, **options)
         return None
     copies = "unpool" in name or (("max" in name or "min" in name) and "backward" not in name)
     bounds = _exact_and_magnitude(name, args, options) if is_float(expected) and not copies else None
-    for isa in ISAS:
+    for isa in CHECKED_ISAS:
         tiled, layout = (
             rng.random() < 0.4,
             choose(

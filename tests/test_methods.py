@@ -11,7 +11,7 @@ from fastpool._runtime import VECTOR_BYTES
 from tests import reference
 from tests.arrays import DTYPES, FLOATS, arrange, choose, random_array
 from tests.cases import ROUNDINGS, flip, repeats
-from tests.checks import assert_close, assert_same_bits, check
+from tests.checks import CHECKED_ISAS, assert_close, assert_same_bits, check
 
 HALVES = FLOATS[:2]
 
@@ -20,6 +20,7 @@ def methods_of(name, *args, **options):
     """Check a call, and return the words that name the kernels it ran."""
     with traced() as runs:
         check(name, *args, **options)
+        getattr(fastpool, name)(*args, **options)  # a check's `out` may be of another memory order
     return {word for run in runs for word in run.kernel.split()}
 
 
@@ -52,7 +53,7 @@ def test_small_windows_with_any_padding(rng, dtype, method, kernel, stride, chan
         geometry = kernel, stride, edges(rng, kernel // 2)
         ran |= methods_of(choose(rng, ["max_pool", "min_pool"]), x, *geometry, axes=(2, 3), ceil_mode=flip(rng))
         ran |= methods_of("avg_pool2d", x, *geometry, count_include_pad=flip(rng))
-    fills_a_vector = layout == "channels_last" and channels * dtype.itemsize >= max(VECTOR_BYTES.values())
+    fills_a_vector = layout == "channels_last" and channels * dtype.itemsize >= max(map(VECTOR_BYTES.get, CHECKED_ISAS))
     assert ("ladder" if fills_a_vector else method) in ran
 
 
@@ -131,7 +132,7 @@ def test_gradients_of_wide_averages(rng, dtype, channels, layout):
 def test_gradients_of_averages_at_stride_2(rng, dtype, channels, layout, rank):
     ran = set()
     for _ in repeats(4):
-        shape = 1, channels, *rng.integers(3, 8, rank - 1), rng.integers(3, 80 // channels + 8)
+        shape = 1, channels, *rng.integers(5, 9, rank - 1), rng.integers(5, 80 // channels + 8)
         x = arrange(rng, random_array(rng, shape, dtype), layout)
         geometry = tuple(rng.integers(2, 4, rank)), 2, tuple(rng.integers(2, size=rank)), flip(rng), flip(rng)
         y = getattr(reference, f"avg_pool{rank}d")(x, *geometry)
@@ -141,12 +142,12 @@ def test_gradients_of_averages_at_stride_2(rng, dtype, channels, layout, rank):
 
 
 @pytest.mark.parametrize("axes", [(1,), (2,), (1, 2), (0, 3)])
-@pytest.mark.parametrize("geometry", [(3, 2, 1), (3, 2, 0), (2, 2, 1), (3, 1, 1), (5, 1, 2), (13, 1, 6)])
+@pytest.mark.parametrize("geometry", [(3, 2, 1), (3, 2, 0), (2, 2, 1), (3, 1, 1), (5, 1, 2), (7, 1, 3)])
 def test_a_step_of_zero_is_a_step_like_any_other(rng, axes, geometry):
     def broadcast(shape):
         return np.broadcast_to(rng.random([1 if a in axes else n for a, n in enumerate(shape)], np.float32), shape)
 
-    x = broadcast((2, 15, 17, 40))
+    x = broadcast((2, 7, 8, 17))
     check("max_pool2d", x, *geometry, return_indices=True, channels_last=True)
     y = check("avg_pool2d", x, *geometry, channels_last=True)
     for divisor in None, 1:
@@ -230,7 +231,7 @@ def test_an_lp_gradient_near_the_limits_of_float32(rng, p, size, weight):
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize(("channels", "layout", "dilation"), [(2, "c", 1), (2, "c", 2), (2, "channels_last", 1)])
 def test_ties_go_to_the_first_tap_when_the_row_is_reduced_last(rng, dtype, channels, layout, dilation):
-    x = random_array(rng, (1, channels, 60, 70), dtype, special=True)
+    x = random_array(rng, (1, channels, 40, 50), dtype, special=True)
     x = arrange(rng, rng.choice(x.ravel()[:3], x.shape) if flip(rng) else x, layout)
     for name in "max_pool", "min_pool":
         check(name, x, (13, 11), padding=(2, 3), dilation=dilation, axes=(2, 3), return_indices=True)

@@ -5,9 +5,11 @@
 #ifdef FP_COMPACT
 #define STEP static __attribute__((noinline, unused))
 #define UNROLLED _Pragma("GCC unroll 1")
+#define TWO_AT_A_TIME
 #else
 #define STEP INLINE
 #define UNROLLED _Pragma("GCC unroll 32")
+#define TWO_AT_A_TIME _Pragma("GCC unroll 2")
 #endif
 
 INLINE int lanes_of(fp_type t) { return VECTOR_BYTES / size_of(t); }

@@ -43,7 +43,7 @@ INLINE void walk_down(reducing r, row_taps taps, band_rows band, vec divisor, co
     recent_rows recent = {{r.neutral(), r.neutral()}, {r.neutral(), r.neutral()}};
     for (int64_t left = band.leading; left; left--, src += band.src_step)
         take_row(r, taps.kernel, &recent, across_row(r, &taps, src));
-    _Pragma("GCC unroll 2") for (int64_t y = 0; y < band.real; y++, src += band.src_step, dst += band.dst_step) {
+    TWO_AT_A_TIME for (int64_t y = 0; y < band.real; y++, src += band.src_step, dst += band.dst_step) {
         __asm__("" : "+r"(src), "+r"(dst)); /* or the compiler keeps a pointer per tap */
         prefetch((const void *)band.next_src, y * lanes_of(r.lanes) * size_of(r.source));
         prefetch((const void *)band.next_dst, y * VECTOR_BYTES);
