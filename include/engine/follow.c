@@ -1,20 +1,27 @@
 /* Scatters one value at a time. */
 #include "scatter.h"
 
-#define ZERO_AHEAD 2048     /* bytes cleared beyond an index that calls for it */
-#define FETCH_AHEAD 4096    /* bytes beyond the cleared ones that are fetched, so that clearing them doesn't wait */
-#define VALUES_AHEAD 256    /* fetched with their indices, which the hardware is too slow to do beside so many stores */
-#define LONG_CLEARING 16384 /* bytes that would leave L1 anyway, and that memset clears sooner */
+#define ZERO_AHEAD 2048  /* bytes cleared beyond an index that calls for it */
+#define FETCH_AHEAD 4096 /* bytes beyond the cleared ones that are fetched, so that clearing them doesn't wait */
+#define VALUES_AHEAD 256 /* fetched with their indices, which the hardware is too slow to do beside so many stores */
 
 _Noreturn void reject(worker *w, const band *b, int64_t index) {
     fail(w, (uint64_t)index < (uint64_t)b->plane ? FP_STRAY_INDEX : FP_BAD_INDEX, index);
 }
 
-/* With plain stores, which leave the lines in L1; memset's string instruction may not. */
+/* The bytes from which memset beats plain stores. On AMD's CPUs its string instruction may leave the lines outside L1.
+ */
+static int64_t long_clearing(void) {
+#ifdef __x86_64__
+    if (__builtin_cpu_is("intel")) return 2048;
+#endif
+    return 16384;
+}
+
 static void zero_until(worker *w, band *b, uint64_t end) {
     char *const first = b->data + b->zeroed * b->pixel_bytes;
     const int64_t bytes = (end - b->zeroed) * b->pixel_bytes;
-    if (bytes >= w->vector_bytes && bytes < LONG_CLEARING)
+    if (bytes >= w->vector_bytes && bytes < long_clearing())
         w->kernels->fill_rows(first, 1, 0, bytes, 0);
     else if (bytes)
         memset(first, 0, bytes);
@@ -78,13 +85,16 @@ INLINE void scatter_own(scattering k, pixel_kind kind, uint64_t start, worker *w
             __asm__("" : "+r"(same));
             for (const char *const end = values + count / GROUP * GROUP * size; values != end;
                  values += GROUP * size, indices += GROUP * k.index_size, channel += GROUP) {
-                prefetch((const void *)ahead, 0), prefetch((const void *)ahead, 64), ahead += group_bytes;
-                prefetch(indices, VALUES_AHEAD * k.index_size), prefetch(values, VALUES_AHEAD * size);
+                for (int line = 0; line < GROUP_REACH; line += 64) prefetch((const void *)ahead, line);
+                for (int line = 0; line < GROUP * k.index_size; line += 64)
+                    prefetch(indices, VALUES_AHEAD * k.index_size + line);
+                for (int line = 0; line < GROUP * size; line += 64) prefetch(values, VALUES_AHEAD * size + line);
+                ahead += group_bytes;
                 if (kind == GROUPS_OF_CHANNELS) {
                     same = first = cells + *channel;
                     __asm__("" : "+r"(first), "+r"(same));
                 }
-                _Pragma("GCC unroll 8") for (int i = 0; i < GROUP; i++) FOLLOW(i);
+                _Pragma("GCC unroll 16") for (int i = 0; i < GROUP; i++) FOLLOW(i);
             }
             for (int i = 0; kind != GROUPS_OF_CHANNELS && i < count % GROUP;
                  i++, values += size, indices += k.index_size, channel++)

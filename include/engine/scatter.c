@@ -57,7 +57,7 @@ void scatter_tile(worker *w, span *spans) {
                    .channels = channels,
                    .pixel_bytes = channels * size_of(lanes),
                    .batch = ceil_div(BATCH, channels),
-                   .group_bytes = (int64_t)fmin(128, GROUP * size_of(lanes) * spacing)};
+                   .group_bytes = (int64_t)fmin(GROUP_REACH, GROUP * size_of(lanes) * spacing)};
     job.b.batch_reach = (int64_t)fmin((double)job.b.size, (double)job.b.batch * spacing);
     const int64_t band_bytes = job.b.size * job.b.pixel_bytes;
     const bool routes = w->math->routes && job.b.pixel_bytes >= w->vector_bytes;

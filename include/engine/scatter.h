@@ -8,8 +8,9 @@
 
 #include "engine.h"
 
-#define BATCH 256 /* values between clearings, rounded up to whole pixels */
-#define GROUP 8   /* values between prefetches */
+#define BATCH 256       /* values between clearings, rounded up to whole pixels */
+#define GROUP 16        /* values between prefetches */
+#define GROUP_REACH 256 /* bytes of the result that are prefetched for each group */
 
 INLINE int first_pooled_axis(const worker *w) {
     int a = 0;
