@@ -64,7 +64,7 @@ void close_scratch(worker *w, int share) {
 
 void grow_scratch(worker *w, size_t bytes) {
     block *const current = w->scratch.block;
-    if (!current->next || current->next->bytes < bytes || !BLOCK_BYTES) {
+    if (!current->next || current->next->bytes < bytes || BLOCK_BYTES == 0) {
         free_chain(current->next);
         current->next = NULL;
         current->next = new_block(w, most(bytes, BLOCK_BYTES));
