@@ -39,7 +39,6 @@ class Math:
     indices: bool = False
     routes: bool = False
     seldom_meet: bool = False
-    apart: bool = False
     omit_nan: bool = False
     has_nodata: bool = False
     nodata: int = 0

@@ -34,7 +34,8 @@ class Kind(IntEnum):
 
 
 class Method(IntEnum):
-    STENCIL, SCAN, LADDER, FAN, DENSE, MASKED, TRIPLE, HALVE, SPREAD, REPEAT, ZIP, IN_PLACE, UNFOLD = range(13)
+    STENCIL, LINKED, SCAN, LADDER, FAN = range(5)
+    DENSE, MASKED, TRIPLE, HALVE, SPREAD, REPEAT, ZIP, IN_PLACE, UNFOLD = range(5, 14)
 
     @property
     def runs_along_row(self) -> bool:

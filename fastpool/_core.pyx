@@ -42,6 +42,7 @@ cdef extern from "fastpool.h":
         LADDER_RESULTS
         SCAN_BLOCK
         CROWDING
+        BLOCK_BYTES
         SLACK
         HEADROOM
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ._calls import call
 from ._runtime import VECTOR_BYTES, Run, runtime
-from ._tiling import Budget
+from ._strategy.tiling import Budget
 
 
 @contextmanager

@@ -14,9 +14,10 @@ from ._calls import Recipe, call
 from ._codes import Family, Kind, Method, Slot, Status, Type, type_of
 from ._reduction import Reduction
 from ._runtime import VECTOR_BYTES, Run, runtime
-from ._strategy import Pass, choose_passes, wants_wide_vectors
+from ._strategy.choice import choose_strategy
+from ._strategy.passes import Pass
+from ._strategy.tiling import Tiling
 from ._threads import thread_count
-from ._tiling import Tiling
 from ._windows import Window, Windows, ceil_div, pooled_shape
 
 
@@ -106,16 +107,13 @@ def plan_reduction(
         for axis in axes:
             axis.forward, axis.window = axis.window, axis.window.adjoint()
     source = inputs[0]
-    isa = runtime.isa(widest=wants_wide_vectors(axes, m, stored_type(source.dtype)))
-    vector = VECTOR_BYTES[isa]
-    passes = choose_passes(axes, m, stored_type(source.dtype), vector)
-    staged = _is_staged(axes, source, passes)
-    tiling = Tiling(
-        axes, passes, m, source.dtype.itemsize, staged or _prepares(m, source, passes), vector, runtime.budget
-    )
+    chosen = choose_strategy(axes, m, stored_type(source.dtype), lambda widest: VECTOR_BYTES[runtime.isa(widest)])
+    m, passes = chosen.m, chosen.passes
+    staged = _is_staged(chosen.axes, source, passes)
+    tiling = Tiling(chosen, source.dtype.itemsize, staged or _prepares(m, source, passes), runtime.budget)
     parts = tiling.parts()
     trim = tiling.trim() if parts[0] == 1 and bytes_without_gaps(source) else (0, 0, 0)
-    return make_plan(isa, m, axes, operands, tiling.work(), passes, staged, parts, trim)
+    return make_plan(runtime.isa(chosen.widest), m, chosen.axes, operands, tiling.work(), passes, staged, parts, trim)
 
 
 def _prepares(m: Math, source: HasLayout, passes: Sequence[Pass]) -> bool:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from . import _core
+from ._strategy.tiling import Budget
 from ._threads import get_num_threads
-from ._tiling import Budget
 
 VECTOR_BYTES = _core.instruction_sets()
 

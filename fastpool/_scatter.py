@@ -19,7 +19,8 @@ from ._windows import Window, Windows, ceil_div
 F32_CHAIN, F64_CHAIN = 160, 800  # the most additions in a row that keep the error bound
 ELEMENT_WORK = 40  # bytes that take as long to move as one index takes to follow
 ROUTED_ROW = 128  # values that pay for the route kernel's set-up
-SPARSE = 16  # cells that take as long to clear and convert as one half float takes to be summed without them
+SPARSE = 16  # cells for each value, from which following an index twice costs little beside clearing them
+PUT_CELLS, MEETING_CELLS = 1.5, 50  # take as long to clear and convert as a half float to be put, and to be added
 BAND_OVERLAPS = 12  # a band is this many times higher than the rows that it shares, which cost about double
 
 
@@ -137,9 +138,10 @@ def plan_scatter(
         )
         m.lanes = Type.F64 if data == Type.F64 or meeting > F32_CHAIN else Type.F32
         m.one_by_one = meeting > (F64_CHAIN if data == Type.F64 else F64_CHAIN << 27)
-        if data.size == 2:
-            m.apart = meeting == 1
-            m.seldom_meet = m.lanes == Type.F32 and cells_each >= (1.5 if m.apart else SPARSE)
+        if data.size == 2 and m.lanes == Type.F32:
+            taps = math.prod(windows[a].most_taps for a in pooled) if windows else math.inf
+            late = 0 if meeting == 1 else max(0, 1 - cells_each / taps)  # about this share finds its cell taken
+            m.seldom_meet = cells_each >= PUT_CELLS + late * MEETING_CELLS
     lanes, bands = m.lanes, None if m.one_by_one else bands
     in_place = all(
         x.dtype.isnative
@@ -153,7 +155,7 @@ def plan_scatter(
         or m.one_by_one
         or indices.dtype.str[1:] not in ("i4", "i8")
     )
-    isa = runtime.isa(widest=lanes != data and not m.apart)  # to convert every cell
+    isa = runtime.isa(widest=lanes != data and not m.seldom_meet)  # to convert every cell
     may_route = banded and not m.seldom_meet
     if windows and may_route and _pays_to_route(axes, [windows[a] for a in pooled], lanes.size, VECTOR_BYTES[isa]):
         m.routes = True

@@ -17,6 +17,7 @@
 #define LADDER_RESULTS 4 /* more rows at once would be more streams than a cache has ways */
 #define SCAN_BLOCK 64    /* outputs: their rows stay cached between the scan's two directions */
 #define CROWDING 1024    /* bytes: rows a multiple of this apart crowd into a few sets of L1 */
+#define BLOCK_BYTES 16 /* a part of a vector, within which lanes move cheaply */
 #define SLACK 256        /* bytes behind every buffer of elements that kernels may overstep into */
 #define HEADROOM 128     /* and in front of it, for padding that is loaded and then masked */
 
@@ -92,6 +93,7 @@ typedef struct {
 /* How a pass reduces its axes. From FP_DENSE on they run along the row, the innermost pooled axis. */
 typedef enum {
     FP_STENCIL,  /* load every tap; vectors run along the axes behind the pooled ones */
+    FP_LINKED, /* a stencil of 3x3 at stride 2, in which neighbours share a column of taps */
     FP_SCAN,     /* running results from both sides of a pivot, for long windows */
     FP_LADDER,   /* a stencil whose results along the first axis share what their windows do */
     FP_FAN,      /* the adjoint of stride 2, along the last of the pass's axes: two results from each input */
@@ -140,8 +142,7 @@ typedef struct {
     bool gradient;      /* the windows are adjoints, and FP_SUM divides by the forward ones */
     bool divides_first; /* and does so to its inputs */
     bool indices;
-    bool seldom_meet; /* a scatter's half floats are few, and only they are widened, not their cells */
-    bool apart;       /* and its windows don't overlap */
+    bool seldom_meet; /* a scatter's half floats are widened only where they meet in a cell */
     bool routes;      /* a scatter's forward windows lie side by side, and its indices are expected among their taps */
 
     bool omit_nan, has_nodata;

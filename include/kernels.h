@@ -124,6 +124,7 @@ typedef struct {
     void (*extend)(const sweep *);
     void (*halve)(const sweep *);
     void (*triple)(const sweep *, row_ends);
+    void (*linked)(const sweep *, char *carried);
     void (*ladder)(const sweep *, const ladder_route *);
     void (*masked)(const sweep *, const masking *);
     void (*scan)(const sweep *, const scan_block *); /* these two only where the source has the lanes' type */
@@ -181,6 +182,15 @@ typedef struct {
     int64_t pixels, pixel_bytes, src_stride, dst_stride;
 } restriding;
 
+/* dst[c][r] = src[r][c]. The rows of one side fill a vector. If the other's don't fill a block, they are overstepped
+ * as far, in any order. */
+typedef struct {
+    char *dst;
+    const char *src;
+    int64_t rows, columns;
+    ptrdiff_t dst_step, src_step;
+} transposing;
+
 /* An elementwise kernel's run, of 64 elements or more. */
 typedef struct {
     char *out;
@@ -236,6 +246,7 @@ struct fp_kernels {
     void (*zip[FP_TYPES])(const sweep *, bool odd, bool overlap);
     void (*repeat[FP_TYPES])(const repeating *);
     bool (*route[FP_TYPES])(const routing *);
+    void (*transpose[FP_TYPES])(const transposing *); /* by unsigned type */
     void (*restride)(const restriding *);
     void (*fill_rows)(char *dst, int64_t rows, ptrdiff_t step, int64_t bytes, uint64_t pattern);
     map_kernel convert[FP_TYPES][FP_TYPES]; /* from, to */

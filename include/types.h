@@ -130,6 +130,10 @@ INLINE double half_value(fp_type t, uint64_t bits) {
 
 /* A hint, which reads nothing, so the address may lie anywhere. */
 INLINE void prefetch(const void *p, ptrdiff_t ahead) { __builtin_prefetch((const void *)((uintptr_t)p + ahead)); }
+/* The same for every cache line of a constant count of bytes. */
+INLINE void prefetch_lines(const char *p, ptrdiff_t ahead, int bytes) {
+    _Pragma("GCC unroll 32") for (int line = 0; line < bytes; line += 64) prefetch(p, ahead + line);
+}
 
 INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 INLINE int64_t most(int64_t a, int64_t b) { return a > b ? a : b; }

@@ -40,6 +40,13 @@ box new_box(worker *w, const dim *extents, fp_type type) {
                  .headroom = true};
 }
 
+/* Elements without gaps, whatever their shape. */
+box run_box(worker *w, char *data, fp_type type, int64_t count) {
+    dim *dims = TAKE(w, dim, w->rank);
+    FOR_AXES (a, w) dims[a] = (dim){a ? 1 : count, size_of(type)};
+    return (box){.data = data, .dim = dims, .type = type};
+}
+
 /* The part of an operand that the spans cover, in place. */
 box operand_box(worker *w, fp_slot slot, const span *spans, side which) {
     const fp_operand *operand = &w->plan->operand[slot];
@@ -115,7 +122,7 @@ INLINE void copy_short_runs(int chunk, char *dst, const char *src, loop lines, i
     }
 }
 
-static void copy_runs(char *dst, const char *src, loop lines, int64_t bytes) {
+void copy_runs(char *dst, const char *src, loop lines, int64_t bytes) {
     if (bytes > 64) {
         for (; lines.count; lines.count--, dst += lines.dst, src += lines.src) memcpy(dst, src, bytes);
     } else if (bytes >= 32) {
@@ -138,6 +145,7 @@ void copy_box(worker *w, box dst, box src) {
     int64_t run;
     int a = (int)most(run_of(w, dst, 0, &run), run_of(w, src, 0, &run));
     run = volume(w, dst.dim, a);
+    if (run == 1 && transpose_box(w, dst, src)) return;
     loop lines = {1, 0, 0, 0};
     for (; a > 0; a--) {
         const dim to = dst.dim[a - 1], from = src.dim[a - 1];

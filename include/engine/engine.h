@@ -109,6 +109,7 @@ dim *dims_of(worker *w, const span *spans, side which);
 dim *copy_dims(worker *w, const dim *dims);
 int64_t volume(const worker *w, const dim *dims, int from_axis);
 box new_box(worker *w, const dim *extents, fp_type type);
+box run_box(worker *w, char *data, fp_type type, int64_t count);
 box operand_box(worker *w, fp_slot slot, const span *spans, side which);
 box input_box(worker *w, fp_slot slot, const span *spans, side which);
 box twin_of(box b, fp_type type);
@@ -116,6 +117,8 @@ box window_of(worker *w, box inputs, const span *spans, const int64_t *output);
 int run_of(const worker *w, box b, int from_axis, int64_t *run);
 bool rows_of(const worker *w, box b, int row, loop *rows);
 box as_rows(worker *w, box b, int row, bool roomy, loop *rows);
+void copy_runs(char *dst, const char *src, loop lines, int64_t bytes);
+bool transpose_box(worker *w, box dst, box src); /* in transposes.c */
 void copy_box(worker *w, box dst, box src);
 void fill_box(worker *w, box dst, uint64_t bits);
 box gathered(worker *w, box b);

@@ -85,10 +85,9 @@ INLINE void scatter_own(scattering k, pixel_kind kind, uint64_t start, worker *w
             __asm__("" : "+r"(same));
             for (const char *const end = values + count / GROUP * GROUP * size; values != end;
                  values += GROUP * size, indices += GROUP * k.index_size, channel += GROUP) {
-                for (int line = 0; line < GROUP_REACH; line += 64) prefetch((const void *)ahead, line);
-                for (int line = 0; line < GROUP * k.index_size; line += 64)
-                    prefetch(indices, VALUES_AHEAD * k.index_size + line);
-                for (int line = 0; line < GROUP * size; line += 64) prefetch(values, VALUES_AHEAD * size + line);
+                prefetch_lines((const char *)ahead, 0, GROUP_REACH);
+                prefetch_lines(indices, VALUES_AHEAD * k.index_size, GROUP * k.index_size);
+                prefetch_lines(values, VALUES_AHEAD * size, GROUP * size);
                 ahead += group_bytes;
                 if (kind == GROUPS_OF_CHANNELS) {
                     same = first = cells + *channel;
@@ -155,7 +154,7 @@ INLINE void scatter_cleared(scattering k, bool one_channel, worker *w, const sca
     char *cells = job->b.data;
     const char *values = job->values.data, *indices = job->indices.data;
     for (int64_t plane = 0; plane < planes; plane++, cells += cell_step, values += value_step, indices += index_step) {
-        for (int64_t i = 0, c = 0; i < count; i++, c = c + 1 < channels ? c + 1 : 0) {
+        _Pragma("GCC unroll 4") for (int64_t i = 0, c = 0; i < count; i++, c = c + 1 < channels ? c + 1 : 0) {
             const uint64_t place = read_signed(k.index_size, indices + i * k.index_size);
             if (RARELY(place >= places)) reject(w, &job->b, (int64_t)place);
             land(k.type, cells + (place * channels + (one_channel ? 0 : c)) * size, values + i * size);
@@ -164,7 +163,7 @@ INLINE void scatter_cleared(scattering k, bool one_channel, worker *w, const sca
 }
 
 INLINE void scatter_planes(scattering k, worker *w, const scatter_job *job) {
-    if (job->b.zeroed && job->b.size == job->b.plane && job->pixels[1] < job->b.batch / 4) {
+    if (is_cleared_plane(job)) {
         if (job->b.channels == 1)
             scatter_cleared(k, true, w, job);
         else

@@ -26,6 +26,20 @@ box stencil_pass(worker *w, const reduction *r, uint64_t axes, const span *spans
     return run_sweeps(w, &p, r->lanes, to);
 }
 
+/* Windows at the edges have fewer taps, and are stencils. */
+static void visit_linked(worker *w, const sweeper *p, sweep *s, tap_indices where) {
+    const reduction *r = p->context;
+    if (s->taps == 9 && s->offsets[2] - s->offsets[0] == s->inner.src)
+        reducer_for(w, r, p->src.type)->linked(s, take(w, s->run * size_of(r->lanes) + w->vector_bytes));
+    else
+        visit_stencil(w, p, s, where);
+}
+
+static box linked_pass(worker *w, const reduction *r, uint64_t axes, const span *spans, box src, const destination *to) {
+    sweeper p = {.src = src, .spans = spans, .axes = axes, .visit = visit_linked, .context = r};
+    return run_sweeps(w, &p, r->lanes, to);
+}
+
 static uint64_t but_row(const worker *w, uint64_t axes) { return axes & ~((uint64_t)1 << w->plan->row); }
 
 destination margins_for(const reduction *r, lattice l) {
@@ -152,11 +166,12 @@ box run_dense(worker *w, sweeper *p, fp_type lanes, lattice l, const destination
     ptrdiff_t *offsets = TAKE(w, ptrdiff_t, p->row_taps);
     for (int j = 0; j < p->row_taps; j++) offsets[j] = (l.start + j * l.dilation) * pixel * size_of(p->src.type);
     p->row_run = (count - 1) * l.stride + 1, p->row_offsets = offsets;
-    const box all = run_sweeps(w, p, lanes, strided ? &anywhere : to);
-    if (!strided) return all;
+    if (!strided) return run_sweeps(w, p, lanes, to);
 
-    restriding pick = {NULL, all.data, {0}, count, pixel * size_of(lanes), l.stride, 1};
-    rows_of(w, all, row, &pick.rows);
+    const bool only_picks = l.taps == 1 && !l.start && !p->axes && p->src.type == lanes;
+    restriding pick = {NULL, NULL, {0}, count, pixel * size_of(lanes), l.stride, 1};
+    const box all = as_rows(w, only_picks ? p->src : run_sweeps(w, p, lanes, &anywhere), row, true, &pick.rows);
+    pick.src = all.data;
     return overstepping_rows(w, with_extent(w, all.dim, row, count), lanes, to, pick_rows, &pick);
 }
 
@@ -269,6 +284,7 @@ box reduce_values(worker *w, const reduction *r, fp_pass pass, const span *spans
     if (!reducer_for(w, r, src.type)) src = converted(w, src, r->lanes);
     switch (pass.method) {
     case FP_STENCIL: return stencil_pass(w, r, pass.axes, spans, src, to);
+    case FP_LINKED: return linked_pass(w, r, pass.axes, spans, src, to);
     case FP_SCAN: return scan_pass(w, r, pass.axes, spans, src, to);
     case FP_LADDER: return ladder_along(w, r, pass.axes, spans, src, to);
     case FP_MASKED: return masked_pass(w, r, pass.axes, spans, src, to);

@@ -11,6 +11,7 @@
 #define BATCH 256       /* values between clearings, rounded up to whole pixels */
 #define GROUP 16        /* values between prefetches */
 #define GROUP_REACH 256 /* bytes of the result that are prefetched for each group */
+#define NUMBERED 65536 /* values that a half float's cell can tell apart */
 
 INLINE int first_pooled_axis(const worker *w) {
     int a = 0;
@@ -43,6 +44,13 @@ typedef struct {
     range allowed[3];
     fp_type type; /* floats are added, and bits are put */
 } scatter_job;
+
+INLINE int64_t values_in_band(const scatter_job *job) { return (job->pixels[0] + job->pixels[1] + job->pixels[2]) * job->b.channels; }
+
+/* Such planes share one plain loop, since their values are too few to pay for batches. */
+INLINE bool is_cleared_plane(const scatter_job *job) {
+    return job->b.zeroed && job->b.size == job->b.plane && (job->b.channels == 1 || job->pixels[1] < job->b.batch / 4);
+}
 
 _Noreturn void reject(worker *w, const band *b, int64_t index);
 

@@ -11,9 +11,9 @@
 #endif
 
 #ifdef __SANITIZE_ADDRESS__
-#define BLOCK_BYTES 0 /* a block for every request, so that the sanitizer sees each one's bounds */
+#define LEAST_BYTES 0 /* a block for every request, so that the sanitizer sees each one's bounds */
 #else
-#define BLOCK_BYTES (2 << 20) /* more than nearly any tile needs; untouched pages cost nothing */
+#define LEAST_BYTES (2 << 20) /* more than nearly any tile needs; untouched pages cost nothing */
 #endif
 
 struct block {
@@ -51,7 +51,7 @@ static void enter_block(worker *w, block *b) { w->scratch = (scratch_mark){b, b-
 
 void open_scratch(worker *w, int share) {
     w->first_block = atomic_exchange(&spares[share % SPARES].block, NULL);
-    if (!w->first_block) w->first_block = new_block(w, BLOCK_BYTES);
+    if (!w->first_block) w->first_block = new_block(w, LEAST_BYTES);
     enter_block(w, w->first_block);
 }
 
@@ -64,10 +64,10 @@ void close_scratch(worker *w, int share) {
 
 void grow_scratch(worker *w, size_t bytes) {
     block *const current = w->scratch.block;
-    if (!current->next || current->next->bytes < bytes || BLOCK_BYTES == 0) {
+    if (!current->next || current->next->bytes < bytes || LEAST_BYTES == 0) {
         free_chain(current->next);
         current->next = NULL;
-        current->next = new_block(w, most(bytes, BLOCK_BYTES));
+        current->next = new_block(w, most(bytes, LEAST_BYTES));
     }
     enter_block(w, current->next);
 }

@@ -47,11 +47,6 @@ INLINE line next_line(line at, loop by) {
 /* Stores wait for their lines one after another, but prefetches wait side by side. */
 #define STORE_AHEAD 128
 
-/* Every cache line of so many bytes, `ahead` of p. */
-INLINE void prefetch_lines(const char *p, ptrdiff_t ahead, int bytes) {
-    UNROLLED for (int line = 0; line < bytes; line += 64) prefetch(p, ahead + line);
-}
-
 INLINE vec v_zero(void) { return v_splat(FP_U64, 0); }
 INLINE vec v_real(fp_type t, double value) { return v_splat(t, real_bits(t, value)); }
 INLINE vec v_abs(fp_type t, vec v) { return v_and(v, v_splat(t, sign_bit(t) - 1)); }
@@ -155,7 +150,9 @@ INLINE bool convert(fp_type from, fp_type to, elements e) {
     const bool widens =
         size_of(to) > size_of(from) || from == FP_BOOL || (size_of(to) == size_of(from) && is_float(to));
     const fp_type lanes = widens ? to : from;
-    FOR_VECTORS (i, e.count, lanes_of(lanes))
+    FOR_VECTORS (i, e.count, lanes_of(lanes)) {
+        prefetch(e.out + i * size_of(to), 2 * STORE_AHEAD);
         store_as(lanes, to, e.out + i * size_of(to), load_as(lanes, from, e.in[0] + i * size_of(from)));
+    }
     return false;
 }

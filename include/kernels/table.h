@@ -21,6 +21,7 @@
 #include "keys.h"
 #include "rank.h"
 #include "rows.h"
+#include "transpose.h"
 
 // clang-format off
 #define NARROW_INTEGERS(F, ...) F(__VA_ARGS__, U8) F(__VA_ARGS__, I8) F(__VA_ARGS__, U16) F(__VA_ARGS__, I16)
@@ -71,13 +72,14 @@
     static void extend_##name(const sweep *s) { MAYBE_DIVIDING(extend, name, can_divide, s) } \
     static void halve_##name(const sweep *s) { MAYBE_DIVIDING(halve, name, (can_divide || can_count), s) } \
     static void triple_##name(const sweep *s, row_ends ends) { MAYBE_DIVIDING(triple, name, can_divide, s, ends) } \
+    static void linked_##name(const sweep *s, char *carried) { MAYBE_DIVIDING(linked, name, can_divide, s, carried) } \
     static void ladder_##name(const sweep *s, const ladder_route *to) { MAYBE_DIVIDING(ladder, name, can_divide, s, to) } \
     static void masked_##name(const sweep *s, const masking *m) { MAYBE_DIVIDING(masked, name, can_divide, s, m) }
 #define DEFINE_STENCILS(name, op, source, t) \
     DEFINE_STEPS(name, op, source, t) \
     DEFINE_SWEEPS(name, (op == OP_SUM && t >= FP_F32 && source <= FP_F64), \
                   (source == FP_F32_NAN_AS_0 || source == FP_F64_NAN_AS_0))
-#define STENCILS(name) stencil_##name, extend_##name, halve_##name, triple_##name, ladder_##name, masked_##name
+#define STENCILS(name) stencil_##name, extend_##name, halve_##name, triple_##name, linked_##name, ladder_##name, masked_##name
 #define DEFINE_REDUCER(op, t) \
     DEFINE_STENCILS(op##_##t, OP_##op, FP_##t, FP_##t) \
     static void scan_##op##_##t(const sweep *s, const scan_block *b) { scan(reducing_##op##_##t(false), s, b); } \
@@ -111,6 +113,7 @@
     static void zip_##t(const sweep *s, bool odd, bool overlap) { zip(FP_##t, s, odd, overlap); }
 #define DEFINE_ROUTER(t) static bool route_##t(const routing *r) { return route(FP_##t, r); }
 #define DEFINE_RANKER(t) static void rank_##t(const sweep *s, const ranking *r) { rank(FP_##t, s, r); }
+#define DEFINE_TRANSPOSER(name, t) static void name##_##t(const transposing *m) { name(FP_##t, m); }
 #define DEFINE_CONVERSION(from, to) static bool from##_to_##to(const elements *e) { return convert(FP_##from, FP_##to, *e); }
 #define DEFINE_CONVERSIONS(wide, narrow) DEFINE_CONVERSION(wide, narrow) DEFINE_CONVERSION(narrow, wide)
 #define DEFINE_MAP(name, kernel, t) static bool kernel##_##t(const elements *e) { return kernel(FP_##t, *e); }
@@ -124,6 +127,7 @@ FANS(DEFINE_FAN)
 ADJOINTS(DEFINE_ADJOINT)
 ROUTERS(DEFINE_ROUTER)
 RANKERS(DEFINE_RANKER)
+UNSIGNED(DEFINE_TRANSPOSER, transpose)
 CONVERSIONS(DEFINE_CONVERSIONS)
 ONE_WAY_CONVERSIONS(DEFINE_CONVERSION)
 ELEMENTWISE(DEFINE_MAP)
@@ -137,6 +141,7 @@ ELEMENTWISE(DEFINE_MAP)
 #define LIST_ADJOINT(t) .repeat[FP_##t] = repeat_##t, .zip[FP_##t] = zip_##t,
 #define LIST_ROUTER(t) .route[FP_##t] = route_##t,
 #define LIST_RANKER(t) .rank[FP_##t] = rank_##t,
+#define LIST_TRANSPOSER(name, t) .name[FP_##t] = name##_##t,
 #define LIST_CONVERSION(from, to) .convert[FP_##from][FP_##to] = from##_to_##to,
 #define LIST_CONVERSIONS(wide, narrow) LIST_CONVERSION(wide, narrow) LIST_CONVERSION(narrow, wide)
 #define LIST_MAP(name, kernel, t) .maps[MAP_##name][FP_##t] = kernel##_##t,
@@ -155,6 +160,7 @@ const fp_kernels KERNELS = {
     ADJOINTS(LIST_ADJOINT)
     ROUTERS(LIST_ROUTER)
     RANKERS(LIST_RANKER)
+    UNSIGNED(LIST_TRANSPOSER, transpose)
     CONVERSIONS(LIST_CONVERSIONS)
     ONE_WAY_CONVERSIONS(LIST_CONVERSION)
     ELEMENTWISE(LIST_MAP)

@@ -58,3 +58,28 @@ INLINE void triple(reducing r, const sweep *s, row_ends ends) {
     case 3: triple_of(r, 3, s, ends); break;
     }
 }
+
+/* The same for wide pixels, and a square of taps. Each inner line's first column of taps is the last of the line
+ * before, and its result waits in `carried`, which has a vector for each of the run's. */
+INLINE void linked(reducing r, const sweep *given, char *carried) {
+    sweep s = *given;
+    const vec divisor = divisor_of(r, &s);
+    const ptrdiff_t across = s.offsets[1] - s.offsets[0], down[] = {0, s.offsets[3] - s.offsets[0], s.offsets[6] - s.offsets[0]};
+    const int size = size_of(r.source), lanes = lanes_of(r.lanes);
+    for (line row = {s.src + s.offsets[0], s.dst, 0, s.outer.count}; row.left; row = next_line(row, s.outer)) {
+        char *before = carried;
+        FOR_VECTORS (i, s.run, lanes) v_store(before, across_taps(r, 3, row.src + i * size, down)), before += VECTOR_BYTES;
+        for (line at = {row.src + across, row.dst, 0, s.inner.count}; at.left; at = next_line(at, s.inner)) {
+            before = carried;
+            FOR_VECTORS (i, s.run, lanes) {
+                const char *middle = at.src + i * size, *after = middle + across;
+                __asm__("" : "+r"(middle), "+r"(after));
+                UNROLLED for (int j = 1; j < 3; j++) prefetch(middle + down[j], STREAM_AHEAD / 2), prefetch(after + down[j], STREAM_AHEAD / 2);
+                prefetch(at.dst + i * size_of(r.lanes), 2 * STORE_AHEAD);
+                const vec last = across_taps(r, 3, after, down);
+                r.store(at.dst + i * size_of(r.lanes), divided(r, divisor, r.combine_two_more(v_load(before), across_taps(r, 3, middle, down), last)));
+                v_store(before, last), before += VECTOR_BYTES;
+            }
+        }
+    }
+}

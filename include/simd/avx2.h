@@ -21,6 +21,12 @@ typedef __m256d doubles;
 #include "x86_masks.h"
 
 INLINE void v_store_low(void *p, vec v, int bytes) { store_up_to_16(p, _mm256_castsi256_si128(v), bytes); }
+INLINE vec v_load_blocks(const char *p, ptrdiff_t step) {
+    return _mm256_inserti128_si256(_mm256_castsi128_si256(LOAD_HALF(p)), LOAD_HALF(p + step), 1);
+}
+INLINE void v_store_blocks(char *p, ptrdiff_t step, vec v) {
+    v_store_low(p, v, 16), store_up_to_16(p + step, _mm256_extracti128_si256(v, 1), 16);
+}
 INLINE vec v_mul_add(fp_type t, vec a, vec b, vec c) {
     return t == FP_F32 ? (vec)_mm256_fmadd_ps((floats)a, (floats)b, (floats)c)
                        : (vec)_mm256_fmadd_pd((doubles)a, (doubles)b, (doubles)c);

@@ -67,6 +67,17 @@ INLINE void v_store_low(void *p, vec v, int bytes) {
     else
         store_up_to_16(p, _mm512_castsi512_si128(v), bytes);
 }
+INLINE vec v_load_blocks(const char *p, ptrdiff_t step) {
+    vec v = _mm512_castsi128_si512(load_up_to_16(p, 16));
+    v = _mm512_inserti32x4(v, load_up_to_16(p + step, 16), 1);
+    v = _mm512_inserti32x4(v, load_up_to_16(p + 2 * step, 16), 2);
+    return _mm512_inserti32x4(v, load_up_to_16(p + 3 * step, 16), 3);
+}
+INLINE void v_store_blocks(char *p, ptrdiff_t step, vec v) {
+    v_store_low(p, v, 16), store_up_to_16(p + step, _mm512_extracti32x4_epi32(v, 1), 16);
+    store_up_to_16(p + 2 * step, _mm512_extracti32x4_epi32(v, 2), 16);
+    store_up_to_16(p + 3 * step, _mm512_extracti32x4_epi32(v, 3), 16);
+}
 INLINE vec v_mul_add(fp_type t, vec a, vec b, vec c) {
     return t == FP_F32 ? (vec)_mm512_fmadd_ps((floats)a, (floats)b, (floats)c)
                        : (vec)_mm512_fmadd_pd((doubles)a, (doubles)b, (doubles)c);

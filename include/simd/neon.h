@@ -26,6 +26,8 @@ typedef vec mask;
 INLINE vec v_load(const void *p) { return vld1q_u8(p); }
 INLINE void v_store(void *p, vec v) { vst1q_u8(p, v); }
 INLINE void v_store_low(void *p, vec v, int bytes) { write_bits(bytes, p, vgetq_lane_u64((uint64x2_t)v, 0)); }
+INLINE vec v_load_blocks(const char *p, ptrdiff_t step) { return (void)step, v_load(p); }
+INLINE void v_store_blocks(char *p, ptrdiff_t step, vec v) { (void)step, v_store(p, v); }
 INLINE vec load_low(const char *p, int bytes) { return vcombine_u8(vcreate_u8(read_bits(bytes, p)), vcreate_u8(0)); }
 INLINE vec v_splat(fp_type t, uint64_t bits) {
     return size_of(t) == 1   ? vdupq_n_u8((uint8_t)bits)
@@ -98,6 +100,7 @@ INLINE vec v_evens(fp_type t, vec a, vec b) { return BY_SIZE(vuzp1q, u); }
 INLINE vec v_odds(fp_type t, vec a, vec b) { return BY_SIZE(vuzp2q, u); }
 INLINE vec v_in_order(vec v) { return v; }
 INLINE vec v_zip(fp_type t, vec a, vec b, int half) { return half ? BY_SIZE(vzip2q, u) : BY_SIZE(vzip1q, u); }
+INLINE vec v_zip_blocks(fp_type t, vec a, vec b, int half) { return v_zip(t, a, b, half); }
 INLINE vec v_shift_in(fp_type t, vec a, vec b) {
     return size_of(t) == 1   ? vextq_u8(a, b, 15)
            : size_of(t) == 2 ? vextq_u8(a, b, 14)

@@ -71,6 +71,9 @@ LANEWISE(mulhi, u16, u16, (uint32_t)x * y >> 16)
 INLINE void v_store(void *p, vec v) { memcpy(p, &v, sizeof v); }
 /* Stores the first `bytes`: a constant half, quarter or eighth of a vector. */
 INLINE void v_store_low(void *p, vec v, int bytes) { memcpy(p, &v, bytes); }
+/* Each block of the vector lies `step` bytes after the one before. */
+INLINE vec v_load_blocks(const char *p, ptrdiff_t step) { return (void)step, v_load(p); }
+INLINE void v_store_blocks(char *p, ptrdiff_t step, vec v) { (void)step, v_store(p, v); }
 /* The low bits of `bits` in every lane. */
 INLINE vec v_splat(fp_type t, uint64_t bits) {
     const uint64_t repeated = (bits & all_bits(t)) * (UINT64_MAX / all_bits(t));
@@ -161,6 +164,8 @@ INLINE vec v_zip(fp_type t, vec a, vec b, int half) {
     }
     return result;
 }
+/* The same within each block. */
+INLINE vec v_zip_blocks(fp_type t, vec a, vec b, int half) { return v_zip(t, a, b, half); }
 /* The last lane of a, then all but the last of b. */
 INLINE vec v_shift_in(fp_type t, vec a, vec b) {
     const vec both[2] = {a, b};

@@ -19,6 +19,8 @@ typedef __m128d doubles;
 #include "x86_masks.h"
 
 INLINE void v_store_low(void *p, vec v, int bytes) { store_up_to_16(p, v, bytes); }
+INLINE vec v_load_blocks(const char *p, ptrdiff_t step) { return (void)step, v_load(p); }
+INLINE void v_store_blocks(char *p, ptrdiff_t step, vec v) { (void)step, v_store(p, v); }
 INLINE vec v_mul_add(fp_type t, vec a, vec b, vec c) { return v_add(t, v_mul(t, a, b), c); }
 INLINE vec v_rough_rsqrt(vec a) { return (vec)_mm_rsqrt_ps((floats)a); }
 INLINE vec v_in_order(vec v) { return v; }

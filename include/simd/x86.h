@@ -90,10 +90,8 @@ INLINE vec v_odds(fp_type t, vec a, vec b) {
      : size_of(t) == 2 ? X(unpack##side##_epi16)(a, b)                                                                 \
      : size_of(t) == 4 ? X(unpack##side##_epi32)(a, b)                                                                 \
                        : X(unpack##side##_epi64)(a, b))
-INLINE vec v_zip(fp_type t, vec a, vec b, int half) {
-    a = OUT_OF_ORDER(a), b = OUT_OF_ORDER(b);
-    return half ? UNPACK(hi) : UNPACK(lo);
-}
+INLINE vec v_zip_blocks(fp_type t, vec a, vec b, int half) { return half ? UNPACK(hi) : UNPACK(lo); }
+INLINE vec v_zip(fp_type t, vec a, vec b, int half) { return v_zip_blocks(t, OUT_OF_ORDER(a), OUT_OF_ORDER(b), half); }
 INLINE vec v_shift_in(fp_type t, vec a, vec b) {
     const vec before = BLOCKS_BEFORE(a, b);
     return size_of(t) == 1   ? X(alignr_epi8)(b, before, 15)

@@ -1,17 +1,15 @@
-"""The second half of the strategy: how work is cut into tiles, pieces and parts, and how many threads it pays for."""
+"""How work is cut into tiles, pieces and parts, and how many threads it pays for."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from ._arithmetic import Math
-from ._axes import Axis, elements_behind, row_of
-from ._codes import Family, Kind, Method, Slot
-from ._core import LADDER_RESULTS, SCAN_BLOCK, SLACK, STENCIL_TAPS
-from ._strategy import Pass
-from ._windows import Window, ceil_div
+from .._axes import elements_behind, row_of
+from .._codes import Family, Kind, Method, Slot
+from .._core import LADDER_RESULTS, SCAN_BLOCK, SLACK, STENCIL_TAPS
+from .._windows import Window, ceil_div
+from .choice import Strategy
 
 
 class Budget(NamedTuple):
@@ -30,12 +28,13 @@ class Budget(NamedTuple):
 
 
 SHORT_RUN = 256  # bytes: cutting memory into runs this short about doubles the time to stream it
+PLANE_GROUP = 128  # bytes: two vectors side by side hide most of a scan's latency
 TOLERABLE, RUINOUS = 0.15, 0.8  # the share of work that halving a tile adds
 # Taps of one axis in one piece. They bound a float sum's chain of additions, and the lists of offsets.
 PIECE_TAPS = {Method.STENCIL: 256, Method.IN_PLACE: 256, Method.UNFOLD: 256, Method.SCAN: 1024, Method.SPREAD: 16384}
 PASS_TAPS = 4096
 
-_LOAD_EVERY_TAP = (Method.STENCIL, Method.LADDER, Method.MASKED, Method.TRIPLE, Method.IN_PLACE)
+_LOAD_EVERY_TAP = (Method.STENCIL, Method.LINKED, Method.LADDER, Method.MASKED, Method.TRIPLE, Method.IN_PLACE)
 SPARSE = 4096  # elements between taps that take longer to copy than a tile takes to set up
 
 
@@ -47,20 +46,14 @@ def _is_sparse(w: Window) -> bool:
 class Tiling:
     """Sets the `tile` and `piece` of a reduction's axes."""
 
-    def __init__(
-        self,
-        axes: Sequence[Axis],
-        passes: Sequence[Pass],
-        m: Math,
-        size: int,
-        copies: bool,
-        vector: int,
-        budget: Budget,
-    ) -> None:
+    def __init__(self, strategy: Strategy, size: int, copies: bool, budget: Budget) -> None:
         """`size` is that of an input element, and `copies` says that inputs go through scratch before any pass."""
-        self.axes, self.passes, self.m, self.size, self.vector, self.budget = axes, passes, m, size, vector, budget
+        axes, passes, m = self.axes, self.passes, self.m = strategy.axes, strategy.passes, strategy.m
+        self.size, self.vector, self.budget = size, strategy.vector, budget
         self.copies, self.row = copies, row_of(axes)
-        self.lane_size = m.lanes.size * (2 if m.indices or m.family in (Family.MEDIAN, Family.MODE) else 1)
+        self.ranks = m.family in (Family.MEDIAN, Family.MODE)
+        self.can_cut = not self.ranks and not m.by_pairs  # whether a window may be reduced in pieces
+        self.lane_size = m.lanes.size * (2 if m.indices or self.ranks else 1)
         self.fixed = set(range(self.row + 1, len(axes))) if any(p.method.runs_along_row for p in passes) else set()
         self.is_direct = m.family <= Family.SUM and (
             size == m.lanes.size or m.indices and not copies
@@ -69,6 +62,8 @@ class Tiling:
         fractional = any(axis.window.kind == Kind.FRACTIONAL for axis in axes)
         for axis in axes:
             axis.tile = 1 if fractional and not axis.is_pooled or _is_sparse(axis.window) else axis.window.count
+        if strategy.transposed:
+            self._group_planes()
         self._limit_taps()
         self._shrink_tiles()
         self._fit_scan_blocks()
@@ -80,8 +75,16 @@ class Tiling:
     def _inputs(self) -> list[int]:
         return [min(axis.window.inputs_of(axis.tile), axis.piece) for axis in self.axes]
 
+    def _group_planes(self) -> None:
+        """Whole vectors of planes, and few of them, since each is a stream of its own."""
+        *others, planes = self.axes
+        unit = max(PLANE_GROUP // self.m.lanes.size, self.vector // self.size)
+        plane_bytes = math.prod(max(axis.window.length, axis.window.count) for axis in others) * self.lane_size
+        planes.tile = min(planes.tile, unit * max(1, self.budget.near // 8 // (unit * plane_bytes)))
+        self.fixed.add(len(others))
+
     def _limit_taps(self) -> None:
-        if self.m.family in (Family.MEDIAN, Family.MODE):
+        if self.ranks:
             return
         for one_pass in self.passes:
             room = PASS_TAPS
@@ -152,7 +155,7 @@ class Tiling:
             outputs = math.prod(axis.tile for axis in self.axes) * 8
             if harms[a] > TOLERABLE and size <= budget.far and (tiles >= min(wanted, 2) or harms[a] > RUINOUS):
                 return
-            if harms[a] > RUINOUS and outputs <= budget.most // 4 and (size <= budget.most or self.can_cut()):
+            if harms[a] > RUINOUS and outputs <= budget.most // 4 and (size <= budget.most or self.can_cut):
                 return
             axis = self.axes[a]
             axis.tile = ceil_div(axis.tile, 2)
@@ -165,12 +168,9 @@ class Tiling:
             if block < axis.tile < w.count:
                 axis.tile -= axis.tile % block
 
-    def can_cut(self) -> bool:
-        return self.m.family not in (Family.MEDIAN, Family.MODE) and not self.m.by_pairs
-
     def _shrink_pieces(self) -> None:
         """An input at the array's end, or of an odd layout, is copied whole, so its size counts in full here."""
-        while self.can_cut() and max(self._bytes(), math.prod(inputs := self._inputs()) * self.size) > self.budget.most:
+        while self.can_cut and max(self._bytes(), math.prod(inputs := self._inputs()) * self.size) > self.budget.most:
             a = max((a for a, axis in enumerate(self.axes) if axis.is_pooled), key=inputs.__getitem__)
             if inputs[a] == 1:
                 return
@@ -181,7 +181,7 @@ class Tiling:
         inputs = math.prod(min(axis.window.length, axis.window.count * axis.window.most_taps) for axis in self.axes)
         outputs = math.prod(axis.window.count for axis in self.axes)
         taps = [math.prod(self.axes[a].window.most_taps for a in p.axes) for p in self.passes]
-        if self.m.family in (Family.MEDIAN, Family.MODE):
+        if self.ranks:
             return outputs * math.prod(axis.window.most_taps for axis in self.axes) * self.lane_size
         return (inputs + outputs * (1 + sum(min(t, 16) for t in taps) // 4)) * self.lane_size * (1 + self.copies)
 
@@ -220,6 +220,6 @@ class Tiling:
         longest = max(range(len(reach)), key=lambda a: (min(reach[a], self.budget.tiles), -a))
         count = min(self.budget.tiles_for(self.work()) // tiles, reach[longest] // 4)
         results = ceil_div(math.prod(axis.tile for axis in self.axes) * 8, 64) * 64
-        if count < 2 or self.m.family > Family.SUM or self.m.by_pairs or results > self.budget.far // 16:
+        if count < 2 or self.m.family > Family.SUM or not self.can_cut or results > self.budget.far // 16:
             return 1, 0, 0
         return count, longest, results * 9 + 256  # eight limbs and a count, then room to read past them
