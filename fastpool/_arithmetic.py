@@ -26,6 +26,7 @@ class Math:
     limb_bits: int = 0
     small_bits: int = 0
     radix: int = 4
+    doubles: bool = False
     divide: Divide = Divide.CONSTANT
     divisor: int = 1
     rounding: int = 0

@@ -38,6 +38,7 @@ cdef extern from "fastpool.h":
         HALVE_TAPS
         TRIPLE_TAPS
         FAN_TAPS
+        DOUBLINGS
         ROUTE_TAPS
         LADDER_RESULTS
         SCAN_BLOCK

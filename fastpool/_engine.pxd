@@ -26,7 +26,7 @@ cdef extern from "fastpool.h" nogil:
     ctypedef struct fp_math:
         int family, lanes, real, tally, limb_bits, small_bits, radix, divide, rounding
         int64_t divisor, min_count, low, high, zero_point
-        bint routes, seldom_meet, one_by_one, by_mulhi, by_own_count
+        bint doubles, routes, seldom_meet, one_by_one, by_mulhi, by_own_count
         bint divides_first, by_shift, by_pairs, gradient, indices, omit_nan, has_nodata, clamp
         uint64_t nodata, fill
         double fill_value, power, scale, bias

@@ -20,6 +20,8 @@ from ._strategy.tiling import Tiling
 from ._threads import thread_count
 from ._windows import Window, Windows, ceil_div, pooled_shape
 
+_TRACED_WAYS = "indices", "routes", "seldom_meet", "by_own_count", "by_pairs", "doubles"
+
 
 def operand_slots(inputs: Sequence[HasLayout], outputs: Sequence[HasLayout]) -> dict[Slot, HasLayout]:
     return dict(zip(Slot, inputs, strict=False)) | dict(zip((Slot.RESULT, Slot.INDICES), outputs, strict=False))
@@ -41,10 +43,11 @@ def make_plan(
     staged: bool = False,
     parts: tuple[int, int, int] = (1, 0, 0),
     trim: tuple[int, int, int] = (0, 0, 0),
+    transposed: bool = False,
     recover: Callable[..., None] = raise_for,
 ) -> _core.Plan:
     observer = runtime.observer
-    ways = [name for name in ("indices", "routes", "seldom_meet", "by_own_count", "by_pairs") if getattr(m, name)]
+    ways = [name for name in _TRACED_WAYS if getattr(m, name)] + ["transposed"] * transposed
     kernel = " ".join([m.family.name, *ways, *dict.fromkeys(p.method.name for p in passes)]).lower()
     # Any byte but 0 is true, which only a plain maximum or minimum can ignore.
     as_bytes = m.family in (Family.MAX, Family.MIN, Family.SCATTER_PUT) and not m.indices and not m.has_nodata
@@ -113,7 +116,8 @@ def plan_reduction(
     tiling = Tiling(chosen, source.dtype.itemsize, staged or _prepares(m, source, passes), runtime.budget)
     parts = tiling.parts()
     trim = tiling.trim() if parts[0] == 1 and bytes_without_gaps(source) else (0, 0, 0)
-    return make_plan(runtime.isa(chosen.widest), m, chosen.axes, operands, tiling.work(), passes, staged, parts, trim)
+    isa = runtime.isa(chosen.widest)
+    return make_plan(isa, m, chosen.axes, operands, tiling.work(), passes, staged, parts, trim, chosen.transposed)
 
 
 def _prepares(m: Math, source: HasLayout, passes: Sequence[Pass]) -> bool:

@@ -13,11 +13,12 @@
 #define HALVE_TAPS 4
 #define TRIPLE_TAPS 3
 #define FAN_TAPS 4
+#define DOUBLINGS 3
 #define ROUTE_TAPS 27
 #define LADDER_RESULTS 4 /* more rows at once would be more streams than a cache has ways */
 #define SCAN_BLOCK 64    /* outputs: their rows stay cached between the scan's two directions */
 #define CROWDING 1024    /* bytes: rows a multiple of this apart crowd into a few sets of L1 */
-#define BLOCK_BYTES 16 /* a part of a vector, within which lanes move cheaply */
+#define BLOCK_BYTES 16   /* a part of a vector, within which lanes move cheaply */
 #define SLACK 256        /* bytes behind every buffer of elements that kernels may overstep into */
 #define HEADROOM 128     /* and in front of it, for padding that is loaded and then masked */
 
@@ -93,7 +94,7 @@ typedef struct {
 /* How a pass reduces its axes. From FP_DENSE on they run along the row, the innermost pooled axis. */
 typedef enum {
     FP_STENCIL,  /* load every tap; vectors run along the axes behind the pooled ones */
-    FP_LINKED, /* a stencil of 3x3 at stride 2, in which neighbours share a column of taps */
+    FP_LINKED,   /* a stencil of 3x3 at stride 2, in which neighbours share a column of taps */
     FP_SCAN,     /* running results from both sides of a pivot, for long windows */
     FP_LADDER,   /* a stencil whose results along the first axis share what their windows do */
     FP_FAN,      /* the adjoint of stride 2, along the last of the pass's axes: two results from each input */
@@ -131,6 +132,7 @@ typedef struct {
     int limb_bits;  /* if not 0, integers are summed in limbs of this many bits and divided at full width */
     int small_bits; /* unless a tile's integers all fit so many bits */
     int radix;      /* a long row's windows are built up by so many taps at a time */
+    bool doubles;   /* first by DOUBLINGS, in registers */
     fp_divide divide;
     int64_t divisor;
     fp_rounding rounding;

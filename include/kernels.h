@@ -127,8 +127,9 @@ typedef struct {
     void (*linked)(const sweep *, char *carried);
     void (*ladder)(const sweep *, const ladder_route *);
     void (*masked)(const sweep *, const masking *);
-    void (*scan)(const sweep *, const scan_block *); /* these two only where the source has the lanes' type */
+    void (*scan)(const sweep *, const scan_block *); /* from here on, only where the source has the lanes' type */
     void (*spread)(const spreading *);
+    void (*double_up)(char *const *levels, const char *src, int64_t bytes);
 } reducer;
 
 /* What a sweep needs to give indices as well. Tables have integer lanes as wide as the values. */

@@ -11,7 +11,7 @@ import pytest
 
 import fastpool
 import fastpool.quantized
-from fastpool._inspect import small_tiles, use_isa
+from fastpool._inspect import small_tiles, traced, use_isa
 from tests import reference
 from tests.arrays import FLOATS, choose, dirty
 
@@ -133,3 +133,11 @@ def check(name, *args, **options):
                 assert_equal(actual, expected)
             assert all(a.tobytes() == before for a, before in inputs), "an input was written"
     return expected
+
+
+def methods_of(name, *args, **options):
+    """Check a call, and return the words that name the kernels it ran."""
+    with traced() as runs:
+        check(name, *args, **options)
+        getattr(fastpool, name)(*args, **options)  # a check's `out` may be of another memory order
+    return {word for run in runs for word in run.kernel.split()}

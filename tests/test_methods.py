@@ -1,27 +1,17 @@
 """The methods that only some geometries reach, each shown to have run."""
 
-from contextlib import nullcontext
-
 import numpy as np
 import pytest
 
 import fastpool
-from fastpool._inspect import small_tiles, traced
+from fastpool._inspect import small_tiles
 from fastpool._runtime import VECTOR_BYTES
 from tests import reference
 from tests.arrays import DTYPES, FLOATS, arrange, choose, random_array
 from tests.cases import ROUNDINGS, flip, repeats
-from tests.checks import CHECKED_ISAS, assert_close, assert_same_bits, check
+from tests.checks import CHECKED_ISAS, assert_close, assert_same_bits, check, methods_of
 
 HALVES = FLOATS[:2]
-
-
-def methods_of(name, *args, **options):
-    """Check a call, and return the words that name the kernels it ran."""
-    with traced() as runs:
-        check(name, *args, **options)
-        getattr(fastpool, name)(*args, **options)  # a check's `out` may be of another memory order
-    return {word for run in runs for word in run.kernel.split()}
 
 
 def image(rng, dtype, channels, layout, widths=(4, 150)):
@@ -44,17 +34,30 @@ def edges(rng, most):
         ("masked", 5, 1, 2, "channels_last"),
         ("ladder", 5, 1, 67, "channels_last"),
         ("triple", 3, 2, 3, "c"),
+        ("linked", 3, 2, 67, "channels_last"),
     ],
 )
 def test_small_windows_with_any_padding(rng, dtype, method, kernel, stride, channels, layout):
     ran = set()
     for _ in repeats(4):
-        x = image(rng, dtype, channels, layout, (6, 12) if channels > 3 else (40, 150))
+        x = image(rng, dtype, channels, layout, (9, 14) if channels > 3 else (40, 150))
         geometry = kernel, stride, edges(rng, kernel // 2)
         ran |= methods_of(choose(rng, ["max_pool", "min_pool"]), x, *geometry, axes=(2, 3), ceil_mode=flip(rng))
         ran |= methods_of("avg_pool2d", x, *geometry, count_include_pad=flip(rng))
     fills_a_vector = layout == "channels_last" and channels * dtype.itemsize >= max(map(VECTOR_BYTES.get, CHECKED_ISAS))
-    assert ("ladder" if fills_a_vector else method) in ran
+    assert ("ladder" if fills_a_vector and method == "masked" else method) in ran
+
+
+@pytest.mark.parametrize("dtype", [dtype for dtype in DTYPES if dtype.itemsize <= 4], ids=str)
+def test_long_rows_are_built_up_by_doubling(rng, dtype):
+    ran = set()
+    for _ in repeats(6):
+        x, kernel = image(rng, dtype, 2, "c", (150, 400)), choose(rng, [9, 10, 15, 16, 17, 41, 57, 131])
+        geometry = (choose(rng, [1, 3]), kernel), (1, choose(rng, [1, 1, 2])), ((0, 0), edges(rng, kernel // 2)[0])
+        for name in choose(rng, ["max_pool", "min_pool"]), "mean_pool":
+            ran |= methods_of(name, x, *geometry, axes=(2, 3))
+    assert "dense" in ran
+    assert "doubles" in ran or dtype == np.float32  # which doubles only in the widest vectors
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
@@ -166,59 +169,6 @@ def test_a_small_mean_counts_its_own_numbers(rng, dtype, channels, layout):
     assert "by_own_count" in ran
 
 
-def wide_pixels(rng, dtype, geometry):
-    shape = choose(rng, [1, 2]), choose(rng, [32, 47, 64]), rng.integers(6, 24), rng.integers(40, 50)
-    x = arrange(rng, random_array(rng, shape, dtype), "channels_last")
-    y, indices = reference.max_pool2d(x, *geometry, return_indices=True)
-    indices = indices.astype(choose(rng, [np.int32, np.int64]))
-    return x, *(arrange(rng, a, "channels_last") for a in (random_array(rng, y.shape, dtype), indices))
-
-
-@pytest.mark.parametrize("dtype", FLOATS[2:], ids=str)
-@pytest.mark.parametrize(
-    ("geometry", "routed"),
-    [((2, 2, 0), True), ((3, 3, 0), True), (((1, 2), (1, 2), 0), True), ((2, 2, 1), False), ((3, 2, 1), False)],
-)
-def test_wide_pixels_are_routed_if_windows_lie_side_by_side(rng, dtype, geometry, routed):
-    x, grad, indices = wide_pixels(rng, dtype, geometry)
-    check("max_pool2d_backward", grad, x, *geometry, indices=indices)
-    check("max_unpool2d", grad, indices, *geometry, x.shape[2:])
-    with traced() as runs:
-        fastpool.max_pool2d_backward(grad, x, *geometry, indices=indices)
-    assert ("routes" in runs[0].kernel) == routed
-
-
-@pytest.mark.parametrize("stray", [0, 2**32 + 45, -1])
-def test_an_index_that_is_no_tap_of_its_routed_window(rng, isa, stray):
-    x, grad, indices = wide_pixels(rng, np.float32, (2, 2, 0))
-    indices = arrange(rng, indices.astype(np.int64), "channels_last")
-    indices[0, -1, 1, 5] = stray if stray < 2**32 else indices[0, -1, 1, 5] + 2**32
-    outcome = pytest.raises(IndexError, match=str(indices[0, -1, 1, 5])) if stray else nullcontext()
-    with traced() as runs, outcome:
-        actual = fastpool.max_pool2d_backward(grad, x, 2, indices=indices)
-        np.testing.assert_allclose(actual, reference.max_pool2d_backward(grad, x, 2, indices=indices), atol=1e-5)
-    assert "routes" in runs[0].kernel
-
-
-@pytest.mark.parametrize("dtype", HALVES, ids=str)
-@pytest.mark.parametrize("cells", [1, 7, 400, 4096])
-@pytest.mark.parametrize("layout", ["c", "channels_last"])
-def test_half_floats_that_meet_in_a_cell_are_rounded_once(rng, dtype, cells, layout):
-    grad = arrange(rng, random_array(rng, (2, 3, 32, 32), dtype), layout)
-    indices = arrange(rng, rng.integers(cells, size=grad.shape), layout)
-    for geometry, side in ((2,), 64), ((7, 5), 162):
-        ran = methods_of("max_pool2d_backward", grad, (2, 3, side, side), *geometry, indices=indices)
-        assert "seldom_meet" in ran
-
-
-@pytest.mark.parametrize("dtype", HALVES, ids=str)
-@pytest.mark.parametrize("count", [2**16 - 1, 2**16, 2**16 + 1])
-def test_as_many_half_floats_as_a_cell_can_number(rng, dtype, count):
-    grad, indices = random_array(rng, (1, count), dtype), 2 * np.arange(count)[None]
-    indices[0, -2], indices[0, 5] = indices[0, -1], 0
-    check("max_pool1d_backward", grad, (1, 2 * count), 2, indices=indices)
-
-
 @pytest.mark.parametrize("p", [1, 2])
 @pytest.mark.parametrize(("size", "weight"), [(3e38, 1), (1e-44, 1), (1e-20, 1e30), (1e25, 1e-20), (1, 1e-37)])
 def test_an_lp_gradient_near_the_limits_of_float32(rng, p, size, weight):
@@ -235,15 +185,6 @@ def test_ties_go_to_the_first_tap_when_the_row_is_reduced_last(rng, dtype, chann
     x = arrange(rng, rng.choice(x.ravel()[:3], x.shape) if flip(rng) else x, layout)
     for name in "max_pool", "min_pool":
         check(name, x, (13, 11), padding=(2, 3), dilation=dilation, axes=(2, 3), return_indices=True)
-
-
-def test_the_first_bad_index_is_reported_whichever_thread_meets_it(rng):
-    grad, indices = np.ones((64, 50), np.float32), np.zeros((64, 50), np.int64)
-    with small_tiles():
-        for first in rng.integers(64, size=20):
-            indices[:, 7] = np.where(np.arange(64) < first, 0, 1000 + np.arange(64))
-            with pytest.raises(IndexError, match=f"holds {1000 + first},"):
-                fastpool.max_pool1d_backward(grad, (64, 100), 2, indices=indices, threads=3)
 
 
 @pytest.mark.parametrize("layout", ["c", "channels_last"])
@@ -263,13 +204,6 @@ def test_a_large_result_starts_on_a_cache_line(rng, layout):
         assert all(part.ctypes.data % 64 == 0 for part in fastpool.max_pool2d(x, 1, return_indices=True))
 
 
-@pytest.mark.parametrize("stride", [(2**47, 1), (1, 2**47), (3, 2**20)])
-def test_unpooling_windows_may_lie_far_outside_the_result(stride):
-    x = np.ones((1, 2, 64, 8), np.float32)
-    indices = np.zeros(x.shape, np.int64) + np.arange(64)[:, None]
-    check("max_unpool2d", x, indices, 1, stride, output_size=(2, 65536), channels_last=True)
-
-
 def test_the_gradient_of_many_overlapping_averages_keeps_the_error_bound(isa):
     count, kernel, stride = 4000, 64000, 16
     grad, shape = np.full((1, count), 0.1, np.float32), (1, (count - 1) * stride + kernel)
@@ -277,9 +211,3 @@ def test_the_gradient_of_many_overlapping_averages_keeps_the_error_bound(isa):
     windows = np.minimum(places // stride, count - 1) - np.maximum((places - kernel) // stride, -1)
     exact = windows[None] * float(grad[0, 0]) / kernel
     assert_close(fastpool.avg_pool1d_backward(grad, shape, kernel, stride), exact, exact)
-
-
-@pytest.mark.parametrize("channels", [255, 257, 512, 513, 1100])
-def test_unpooling_pixels_of_many_channels(rng, channels):
-    x = rng.integers(1, 256, (2, 5, channels), np.uint8)
-    check("max_unpool1d", x, rng.integers(10, size=x.shape), 2, channels_last=True)

@@ -10,11 +10,10 @@ from typing import NamedTuple
 from .._arithmetic import Math
 from .._axes import Axis, elements_behind, is_contiguous, row_of
 from .._codes import Family, Kind, Method, Slot, Type
-from .._core import CROWDING
 from .._windows import ceil_div
 from .ordered import located_passes, located_row_costs, ranked_passes
 from .passes import Pass, taps_of
-from .values import fits_ladder, row_costs, value_passes
+from .values import can_double, fits_ladder, row_costs, value_passes
 
 # Fitted to the times of a thousand cases, each run both ways. They include the wait for the second-level cache.
 TRANSPOSED_BYTE = 0.15
@@ -46,6 +45,8 @@ def _wants_wide_vectors(axes: Sequence[Axis], m: Math, data: Type) -> bool:
     if (pixel if pixel >= 32 else pixel * w.count) < 64:
         return False
     if m.indices or m.family > Family.SUM or data != m.lanes or data in _SLOW_TO_ORDER:
+        return True
+    if can_double(axes, m) and w.stride <= 2:
         return True
     wide = pixel % 64 == 0 or pixel >= 256
     if m.family == Family.SUM:

@@ -85,5 +85,3 @@ def ranked_passes(axes: Sequence[Axis], m: Math, vector: int) -> list[Pass]:
     if taps > 127 and m.lanes.size == 1:  # a lane also counts taps
         m.lanes = Type.I16
     return [Pass(Method.UNFOLD if unfolds else Method.STENCIL, pooled)]
-
-

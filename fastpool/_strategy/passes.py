@@ -32,5 +32,3 @@ def pays_to_fuse(axes: Sequence[Axis], group: Sequence[int], axis: int, limit: i
     if w.kind == Kind.ADJOINT and elements_behind(axes, axis) < WIDE_PIXEL:
         return False  # its phases would write short runs far apart
     return taps * w.most_taps <= min(limit, (taps + PASS) * inputs_per_output(w) + w.most_taps)
-
-

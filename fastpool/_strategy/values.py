@@ -9,7 +9,17 @@ from dataclasses import replace
 from .._arithmetic import Math
 from .._axes import Axis, elements_behind, row_of
 from .._codes import Divide, Family, Kind, Method, Type
-from .._core import BLOCK_BYTES, CROWDING, FAN_TAPS, HALVE_TAPS, HEADROOM, LADDER_RESULTS, STENCIL_TAPS, TRIPLE_TAPS
+from .._core import (
+    BLOCK_BYTES,
+    CROWDING,
+    DOUBLINGS,
+    FAN_TAPS,
+    HALVE_TAPS,
+    HEADROOM,
+    LADDER_RESULTS,
+    STENCIL_TAPS,
+    TRIPLE_TAPS,
+)
 from .._windows import Window, ceil_div
 from .passes import PASS, Pass, inputs_per_output, pays_to_fuse, taps_of
 
@@ -26,9 +36,9 @@ def _wants_scan(w: Window, run_vectors: float) -> bool:
     return min(overlap, w.count) >= SCAN_OVERLAP or w.most_taps > 4 * STENCIL_TAPS and run_vectors < 8
 
 
-def _level_cost(taps: int, radix: int, sums: bool) -> int:
-    """In taps, of a long row's windows: see visit_long_row in include/engine/passes.c."""
-    unit, cost = 1, 0
+def _level_cost(taps: int, radix: int, sums: bool, doubles: bool) -> int:
+    """In taps, of a long row's windows: see include/engine/levels.c."""
+    unit, cost = 2**DOUBLINGS if doubles else 1, 0
     while taps > (radix + 2) * unit:
         cost += radix + PASS + sums * (taps // unit % radix)
         unit *= radix
@@ -74,6 +84,13 @@ def _links(axes: Sequence[Axis], m: Math, lanes: int) -> bool:
     above, w = axes[row - 1].window, axes[row].window
     square = above.kind == w.kind == Kind.REGULAR and above.most_taps == w.kernel == 3
     return square and w.stride == 2 * w.dilation and above.stride > 1 and w.count > 3
+
+
+def can_double(axes: Sequence[Axis], m: Math) -> bool:
+    """Whether long windows along the row can start from shifts in registers: see include/kernels/doubling.h."""
+    w = axes[row := row_of(axes)].window
+    long = w.kind in (Kind.REGULAR, Kind.ADJOINT) and w.kernel > STENCIL_TAPS
+    return long and w.dilation == elements_behind(axes, row) == 1 and m.lanes.size <= 4
 
 
 def _row_method(axes: Sequence[Axis], m: Math, lanes: int) -> Method:
@@ -170,8 +187,11 @@ def value_passes(axes: Sequence[Axis], m: Math, data: Type, vector: int) -> list
         return [only]
     passes = _separable_passes(axes, m, vector)
     sums = m.family not in (Family.MAX, Family.MIN)
-    m.radix = min(range(3, 8), key=lambda radix: _level_cost(axes[row_of(axes)].window.kernel, radix, sums))
+    row = axes[row_of(axes)].window
+    # A float32's four bytes take two shuffles to shift in narrower vectors, and then loads are quicker.
+    m.doubles = can_double(axes, m) and (m.lanes != Type.F32 or vector == 64)
+    m.radix = min(range(3, 8), key=lambda radix: _level_cost(row.kernel, radix, sums, m.doubles))
     if m.tally.is_float and m.divide == Divide.VALID_TAPS and m.min_count == 1 and len(passes) == 1:
-        halves = passes[0].method == Method.HALVE and not axes[row_of(axes)].window.is_clipped
+        halves = passes[0].method == Method.HALVE and not row.is_clipped
         m.by_own_count = halves or passes[0].method == Method.STENCIL and taps_of(axes, passes[0].axes) <= STENCIL_TAPS
     return passes

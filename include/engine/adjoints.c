@@ -71,20 +71,31 @@ static void visit_zip(worker *w, const sweeper *p, sweep *s, tap_indices where) 
     }
 }
 
-/* A short row is made longer, and its results are cut back. */
+/* Writes results again whose windows lie partly outside the span. They have one tap or none. */
+static void mend_results(worker *w, const span *row, range outputs, box src, box results) {
+    const int axis = w->plan->row, size = size_of(src.type);
+    src.dim = with_extent(w, src.dim, axis, 1), results.dim = with_extent(w, results.dim, axis, 1);
+    for (int64_t o = most(outputs.first, 0); o < least(outputs.last, row->count); o++) {
+        const taps t = taps_of(row, row->first + o);
+        box tap = src, result = results;
+        tap.data += (t.first - row->low) * size, result.data += o * size;
+        t.count ? copy_box(w, result, tap) : fill_box(w, result, 0);
+    }
+}
+
+/* Rows are read past their ends, up to a vector. A short row is made longer, and its results are cut back. */
 box zip_pass(worker *w, const reduction *r, const span *spans, box src, const destination *to) {
     const span *row = &spans[w->plan->row];
     const int64_t first = row->first + row->window->before,
                   run = most(row->count, 2 * w->vector_bytes / size_of(r->lanes));
-    const destination wanted = {.margins = true,
-                                .lead = most(0, row->low - floor_div(first - overlaps(row), 2)),
-                                .trail = most(0, (first + row->count - 1) / 2 + 1 - row->high)};
+    const range whole = {2 * row->low + overlaps(row) - first, 2 * row->high - first};
     src = contiguous_rows(w, converted(w, src, r->lanes));
-    if (wanted.lead || wanted.trail || (run > row->count && !src.roomy))
-        src = stencil_pass(w, r, 0, spans, src, &wanted);
+    if ((whole.first > 0 && !src.headroom) || (whole.last < run && !src.roomy)) src = gathered(w, src);
     const ptrdiff_t here = 0;
     sweeper p = {.src = src, .spans = spans, .row_run = run, .row_taps = 1, .row_offsets = &here, .visit = visit_zip};
-    box results = run_sweeps(w, &p, r->lanes, to->divisor != 0 || run > row->count ? &anywhere : to);
+    box results = run_sweeps(w, &p, r->lanes, to->divisor != 0 || (to->target && run > row->count) ? &anywhere : to);
+    mend_results(w, row, (range){0, whole.first}, src, results);
+    mend_results(w, row, (range){whole.last, row->count}, src, results);
     results.dim = with_extent(w, results.dim, w->plan->row, row->count);
     return results;
 }

@@ -196,7 +196,7 @@ box new_rows(worker *w, const dim *extents, fp_type type, const destination *to)
 void pad_rows(worker *w, box rows, int64_t pixels, const destination *to);
 box run_sweeps(worker *w, sweeper *p, fp_type lanes, const destination *to);
 
-/* reduce.c, passes.c, ladders.c, adjoints.c and ordered.c: a tile through all of the plan's passes. */
+/* reduce.c, passes.c, levels.c, ladders.c, adjoints.c and ordered.c: a tile through all of the plan's passes. */
 
 typedef struct reduction reduction;
 struct reduction {
@@ -222,6 +222,8 @@ box stuffed_pass(worker *w, const reduction *r, const span *spans, box src, cons
 box fan_pass(worker *w, const reduction *r, uint64_t axes, const span *spans, box src, const destination *to);
 box zip_pass(worker *w, const reduction *r, const span *spans, box src, const destination *to);
 box repeat_pass(worker *w, const reduction *r, const span *spans, box src, const destination *to);
+box long_row_pass(worker *w, const reduction *r, const span *spans, lattice l, box src, const destination *to);
+void apply_stencil(const reducer *kernels, sweep *s);
 destination margins_for(const reduction *r, lattice l);
 box run_dense(worker *w, sweeper *p, fp_type lanes, lattice l, const destination *to);
 dim *with_extent(worker *w, const dim *dims, int axis, int64_t extent);

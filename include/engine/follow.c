@@ -4,6 +4,7 @@
 #define ZERO_AHEAD 2048  /* bytes cleared beyond an index that calls for it */
 #define FETCH_AHEAD 4096 /* bytes beyond the cleared ones that are fetched, so that clearing them doesn't wait */
 #define VALUES_AHEAD 256 /* fetched with their indices, which the hardware is too slow to do beside so many stores */
+#define AT_ONCE 4 /* indices that are loaded before their stores, behind which a cautious CPU would hold each load */
 
 _Noreturn void reject(worker *w, const band *b, int64_t index) {
     fail(w, (uint64_t)index < (uint64_t)b->plane ? FP_STRAY_INDEX : FP_BAD_INDEX, index);
@@ -61,14 +62,19 @@ INLINE void scatter_own(scattering k, pixel_kind kind, uint64_t start, worker *w
                         const char *indices, int64_t pixels) {
     const int size = size_of(k.type);
     const int64_t pixel_bytes = kind == ONE_CHANNEL ? size : b->pixel_bytes, group_bytes = b->group_bytes;
-#define FOLLOW(i)                                                                                                      \
+#define FOLLOW(from, count)                                                                                            \
     do {                                                                                                               \
-        const uint64_t place = read_signed(k.index_size, indices + (i) * k.index_size) - start;                        \
-        if (RARELY(place >= zeroed)) zeroed = reach_place(w, b, place);                                                \
-        const ptrdiff_t at = place * pixel_bytes + (kind == ANY_CHANNELS  ? channel[i]                                 \
-                                                    : kind == ONE_CHANNEL ? 0                                          \
-                                                                          : (i) * size);                               \
-        land_through(k.type, first + at, same + at, values + (i) * size);                                              \
+        uint64_t place[AT_ONCE];                                                                                       \
+        _Pragma("GCC unroll 8") for (int j = 0; j < count; j++) {                                                      \
+            place[j] = read_signed(k.index_size, indices + (from + j) * k.index_size) - start;                         \
+            if (RARELY(place[j] >= zeroed)) zeroed = reach_place(w, b, place[j]);                                      \
+        }                                                                                                              \
+        _Pragma("GCC unroll 8") for (int j = 0, n = from; j < count; j++, n++) {                                       \
+            const ptrdiff_t at = place[j] * pixel_bytes + (kind == ANY_CHANNELS  ? channel[n]                          \
+                                                           : kind == ONE_CHANNEL ? 0                                   \
+                                                                                 : n * size);                          \
+            land_through(k.type, first + at, same + at, values + n * size);                                            \
+        }                                                                                                              \
     } while (0)
     for (int64_t batch; pixels; pixels -= batch) {
         /* Clearing keeps pace with the values, so that it is seldom an index that calls for it. */
@@ -93,11 +99,11 @@ INLINE void scatter_own(scattering k, pixel_kind kind, uint64_t start, worker *w
                     same = first = cells + *channel;
                     __asm__("" : "+r"(first), "+r"(same));
                 }
-                _Pragma("GCC unroll 16") for (int i = 0; i < GROUP; i++) FOLLOW(i);
+                _Pragma("GCC unroll 16") for (int i = 0; i < GROUP; i += AT_ONCE) FOLLOW(i, AT_ONCE);
             }
             for (int i = 0; kind != GROUPS_OF_CHANNELS && i < count % GROUP;
                  i++, values += size, indices += k.index_size, channel++)
-                FOLLOW(0);
+                FOLLOW(0, 1);
         }
     }
 #undef FOLLOW

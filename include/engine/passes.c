@@ -1,11 +1,8 @@
 /* The methods that reduce values alone: maxima, minima and sums. */
 #include "engine.h"
 
-#define LEVEL_BYTES 6144 /* rows at a time in a long row's levels, so that all levels stay in L1 */
-#define ALIASING 4096    /* a load waits for stores that are a multiple of so many bytes away */
-
 /* Any number of taps: a stencil takes the odd ones, and then groups extend its result. */
-static void apply_stencil(const reducer *kernels, sweep *s) {
+void apply_stencil(const reducer *kernels, sweep *s) {
     const double divisor = s->divisor;
     int left = s->taps > STENCIL_TAPS ? (s->taps - 2) / EXTEND_TAPS * EXTEND_TAPS : 0;
     s->taps -= left, s->divisor = left ? 0 : divisor;
@@ -35,7 +32,8 @@ static void visit_linked(worker *w, const sweeper *p, sweep *s, tap_indices wher
         visit_stencil(w, p, s, where);
 }
 
-static box linked_pass(worker *w, const reduction *r, uint64_t axes, const span *spans, box src, const destination *to) {
+static box linked_pass(worker *w, const reduction *r, uint64_t axes, const span *spans, box src,
+                       const destination *to) {
     sweeper p = {.src = src, .spans = spans, .axes = axes, .visit = visit_linked, .context = r};
     return run_sweeps(w, &p, r->lanes, to);
 }
@@ -101,57 +99,6 @@ static box scan_pass(worker *w, const reduction *r, uint64_t axis, const span *s
     return run_sweeps(w, &p, r->lanes, to->divisor != 0 ? &anywhere : to);
 }
 
-typedef struct {
-    const reduction *r;
-    lattice l;
-    int64_t pixel_bytes;
-} long_row;
-
-/* Scratch that lags just behind `source` modulo ALIASING, so that a pass from there never loads where it has stored. */
-static char *take_in_step(worker *w, const char *source, int64_t bytes) {
-    char *const room = take(w, bytes + ALIASING);
-    return room + (((uintptr_t)source - 128 - (uintptr_t)room) & (ALIASING - 64));
-}
-
-/* Level n holds the results of radix ** n taps, for a few rows as one flat run. A window then needs a few entries of
- * the top level. Extremes let the last one overlap; sums take what is left from the lower levels. */
-static void visit_long_row(worker *w, const sweeper *p, sweep *s, tap_indices where) {
-    (void)where;
-    const long_row *row = p->context;
-    const reducer *kernels = reducer_for(w, row->r, p->src.type);
-    const int64_t size = size_of(p->src.type), tap_bytes = row->l.dilation * row->pixel_bytes;
-    const int64_t pitch = s->inner.src, at_once = pitch ? most(1, least(s->inner.count, LEVEL_BYTES / pitch)) : 1;
-    const int64_t row_bytes = s->run * size + (row->l.taps - 1) * tap_bytes;
-    const char *levels[32];
-    const int radix = w->math->radix;
-    int top = 0;
-    for (int64_t unit = 1; row->l.taps > (radix + 2) * unit; unit *= radix)
-        levels[++top] = take_in_step(w, s->src, (at_once - 1) * pitch + row_bytes + SLACK);
-    ptrdiff_t *offsets = TAKE(w, ptrdiff_t, (top + 2) * radix);
-    const loop once = {1, 0, 0, 0};
-    for (int64_t outer = 0; outer < s->outer.count; outer++) {
-        for (int64_t done = 0; done < s->inner.count; done += at_once) {
-            const loop rows = {least(at_once, s->inner.count - done), pitch, s->inner.dst, 0};
-            levels[0] = s->src + s->offsets[0] + outer * s->outer.src + done * pitch;
-            int64_t unit = 1;
-            for (int level = 1; level <= top; level++, unit *= radix) {
-                for (int j = 0; j < radix; j++) offsets[j] = j * unit * tap_bytes;
-                const int64_t bytes = (rows.count - 1) * pitch + row_bytes - (radix * unit - 1) * tap_bytes;
-                kernels->stencil(&(sweep){(char *)levels[level], levels[level - 1], once, once, bytes / size, radix,
-                                          offsets, 0, false});
-            }
-            int count = 0;
-            for (int64_t covered = 0, level = top; covered < row->l.taps; covered += unit) {
-                if (row->r->op != OP_SUM) covered = least(covered, row->l.taps - unit);
-                while (covered + unit > row->l.taps) unit /= radix, level--;
-                offsets[count++] = (ptrdiff_t)((uintptr_t)levels[level] - (uintptr_t)levels[top]) + covered * tap_bytes;
-            }
-            char *dst = s->dst + outer * s->outer.dst + done * s->inner.dst;
-            apply_stencil(kernels, &(sweep){dst, levels[top], once, rows, s->run, count, offsets, s->divisor, false});
-        }
-    }
-}
-
 static void pick_rows(worker *w, const void *job, char *dst, loop rows, int64_t first) {
     restriding pick = *(const restriding *)job;
     pick.dst = dst, pick.src += first * pick.rows.src, pick.rows.count = rows.count, pick.rows.dst = rows.dst;
@@ -177,10 +124,9 @@ box run_dense(worker *w, sweeper *p, fp_type lanes, lattice l, const destination
 
 box dense_pass(worker *w, const reduction *r, uint64_t outer_axes, const span *spans, lattice l, box src,
                const destination *to) {
-    const long_row levels = {r, l, volume(w, src.dim, w->plan->row + 1) * size_of(src.type)};
+    if (l.taps > STENCIL_TAPS) return long_row_pass(w, r, spans, l, src, to);
     sweeper p = {
         .src = src, .spans = spans, .axes = outer_axes, .row_taps = (int)l.taps, .visit = visit_stencil, .context = r};
-    if (l.taps > STENCIL_TAPS) p.row_taps = 1, p.visit = visit_long_row, p.context = &levels;
     return run_dense(w, &p, r->lanes, l, to);
 }
 

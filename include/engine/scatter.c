@@ -4,7 +4,6 @@
 #define TOGETHER 24576 /* bytes of small bands that are cleared, filled and converted at once, while they are in L1 */
 #define FEW_VALUES 256 /* half floats that pay for the set-up of their sums */
 
-
 /* Bands are at least a window high, or only two, so a row of values is shared with one neighbour at most. */
 static void share_rows(const fp_axis *axis, const span *rows, int64_t row_pixels, scatter_job *job) {
     const int64_t end = rows->first + rows->count, after = least(axis->tile, axis->window.count - end);
@@ -38,7 +37,8 @@ static const int64_t *list_channels(worker *w, const band *b, int64_t values, in
 static void scatter_groups(worker *w, scatter_job job, fp_type lanes, box result) {
     const loop planes = job.planes;
     const bool as_halves = is_half(job.type), converts = result.type != lanes;
-    const int64_t cells = job.b.size * job.b.channels, band_bytes = cells * size_of(lanes), values = values_in_band(&job);
+    const int64_t cells = job.b.size * job.b.channels, band_bytes = cells * size_of(lanes),
+                  values = values_in_band(&job);
     const bool adjoin = planes.count == 1 || planes.src == cells * size_of(result.type);
     const bool clears = as_halves || (adjoin && 2 * band_bytes <= TOGETHER);
     const int64_t wanted = least(most(TOGETHER / band_bytes, as_halves * FEW_VALUES / values), NUMBERED / values);
@@ -53,8 +53,11 @@ static void scatter_groups(worker *w, scatter_job job, fp_type lanes, box result
         job.planes.count = least(together, planes.count - done), job.b.data = converts ? wide : first;
         if (clears) memset(job.b.data, 0, job.planes.count * band_bytes);
         (as_halves ? add_halves : follow_indices)(w, &job);
-        if (converts) deliver(w, run_box(w, first, result.type, job.planes.count * cells), run_box(w, wide, lanes, job.planes.count * cells));
-        job.values.data += job.planes.count * job.value_planes.src, job.indices.data += job.planes.count * job.index_planes.src;
+        if (converts)
+            deliver(w, run_box(w, first, result.type, job.planes.count * cells),
+                    run_box(w, wide, lanes, job.planes.count * cells));
+        job.values.data += job.planes.count * job.value_planes.src,
+            job.indices.data += job.planes.count * job.index_planes.src;
     }
 }
 

@@ -11,7 +11,7 @@
 #define BATCH 256       /* values between clearings, rounded up to whole pixels */
 #define GROUP 16        /* values between prefetches */
 #define GROUP_REACH 256 /* bytes of the result that are prefetched for each group */
-#define NUMBERED 65536 /* values that a half float's cell can tell apart */
+#define NUMBERED 65536  /* values that a half float's cell can tell apart */
 
 INLINE int first_pooled_axis(const worker *w) {
     int a = 0;
@@ -45,7 +45,9 @@ typedef struct {
     fp_type type; /* floats are added, and bits are put */
 } scatter_job;
 
-INLINE int64_t values_in_band(const scatter_job *job) { return (job->pixels[0] + job->pixels[1] + job->pixels[2]) * job->b.channels; }
+INLINE int64_t values_in_band(const scatter_job *job) {
+    return (job->pixels[0] + job->pixels[1] + job->pixels[2]) * job->b.channels;
+}
 
 /* Such planes share one plain loop, since their values are too few to pay for batches. */
 INLINE bool is_cleared_plane(const scatter_job *job) {

@@ -9,7 +9,7 @@ static box new_pitched(worker *w, const dim *extents, fp_type type, int inner, i
         if (a < w->rank) dims[a].step = bytes, bytes *= dims[a].extent;
         if (a == inner) bytes = pitch;
     }
-    lead = most(lead, HEADROOM);
+    lead += HEADROOM;
     return (box){.data = (char *)take(w, lead + bytes + SLACK) + lead,
                  .dim = dims,
                  .type = type,

@@ -1,7 +1,7 @@
 /* Copies between boxes whose runs lie along different axes. */
 #include "engine.h"
 
-#define SHORT_ROWS 128    /* that go through blocks at once; they fill any vector */
+#define SHORT_ROWS 128 /* that go through blocks at once; they fill any vector */
 
 /* Any matrix. Rows shorter than a block go through whole ones, which the kernel may overstep into. */
 static void transpose_matrix(worker *w, fp_type type, transposing m, bool roomy) {
@@ -45,10 +45,13 @@ static dim take_run(const worker *w, dim *extents, box along, box other) {
 bool transpose_box(worker *w, box dst, box src) {
     dim *others = copy_dims(w, dst.dim);
     const dim rows = take_run(w, others, dst, src), columns = take_run(w, others, src, dst);
-    if (least(rows.extent, columns.extent) < 2 || most(rows.extent, columns.extent) * size_of(dst.type) < w->vector_bytes) return false;
+    if (least(rows.extent, columns.extent) < 2 ||
+        most(rows.extent, columns.extent) * size_of(dst.type) < w->vector_bytes)
+        return false;
     int64_t *at = origin(w);
     do {
-        const transposing m = {address(dst, at, w->rank), address(src, at, w->rank), rows.extent, columns.extent, columns.step, rows.step};
+        const transposing m = {
+            address(dst, at, w->rank), address(src, at, w->rank), rows.extent, columns.extent, columns.step, rows.step};
         transpose_matrix(w, dst.type, m, src.roomy);
     } while (advance(at, others, w->rank));
     return true;

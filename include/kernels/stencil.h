@@ -56,6 +56,7 @@ INLINE void stencil_of(reducing r, bool halves, int taps, const sweep *given) {
             __asm__("" : "+r"(src));
             UNROLLED for (int j = 0; j < taps; j++) if (halves)
                 prefetch_lines(src + offsets[j], STREAM_AHEAD, lanes_of(r.lanes) * src_size);
+            if (halves) prefetch(dst, 2 * STORE_AHEAD);
             const vec by = counts ? stencil_vector(counting, halves, taps, src, offsets, first_kept) : divisor;
             r.store(dst, divided(r, by, stencil_vector(r, halves, taps, src, offsets, first_kept)));
             src += along.src, dst += along.dst;

@@ -8,6 +8,7 @@
 #include "ladder.h"
 #include "masked.h"
 #include "triple.h"
+#include "doubling.h"
 #include "fan.h"
 #include "scan.h"
 #include "spread.h"
@@ -84,10 +85,13 @@
     DEFINE_STENCILS(op##_##t, OP_##op, FP_##t, FP_##t) \
     static void scan_##op##_##t(const sweep *s, const scan_block *b) { scan(reducing_##op##_##t(false), s, b); } \
     static void spread_##op##_##t(const spreading *s) { spread(reducing_##op##_##t(false), s); } \
-    static const reducer op##_##t = {STENCILS(op##_##t), scan_##op##_##t, spread_##op##_##t};
+    static void double_up_##op##_##t(char *const *levels, const char *src, int64_t bytes) { \
+        if (size_of(FP_##t) <= 4) double_up(reducing_##op##_##t(false), levels, src, bytes); \
+    } \
+    static const reducer op##_##t = {STENCILS(op##_##t), scan_##op##_##t, spread_##op##_##t, double_up_##op##_##t};
 #define DEFINE_WIDENING_SUM(t, source) \
     DEFINE_STENCILS(SUM_##source##_##t, OP_SUM, FP_##source, FP_##t) \
-    static const reducer SUM_##source##_##t = {STENCILS(SUM_##source##_##t), NULL, NULL};
+    static const reducer SUM_##source##_##t = {STENCILS(SUM_##source##_##t), NULL, NULL, NULL};
 #define DEFINE_MEAN(op, t) \
     static void stencil_##op##_##t(const sweep *s) { mean(FP_##t, false, s); } \
     static void halve_##op##_##t(const sweep *s) { mean(FP_##t, true, s); } \

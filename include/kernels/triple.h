@@ -16,7 +16,7 @@ INLINE vec triple_vector(reducing r, int taps, const char *p, const ptrdiff_t *o
     vec a = across_taps(r, taps, p, offsets),
         b = across_taps(r, taps, p + lanes_of(r.lanes) * size_of(r.source), offsets);
     if (real) a = r.keep(a, real[0]), b = r.keep(b, real[1]);
-    const vec odds = v_in_order(v_odds(r.lanes, a, b)), before = v_shift_in(r.lanes, *carried, odds);
+    const vec odds = v_in_order(v_odds(r.lanes, a, b)), before = v_shift_in(size_of(r.lanes), *carried, odds);
     *carried = odds;
     return r.combine_two_more(before, v_in_order(v_evens(r.lanes, a, b)), odds);
 }
@@ -64,20 +64,24 @@ INLINE void triple(reducing r, const sweep *s, row_ends ends) {
 INLINE void linked(reducing r, const sweep *given, char *carried) {
     sweep s = *given;
     const vec divisor = divisor_of(r, &s);
-    const ptrdiff_t across = s.offsets[1] - s.offsets[0], down[] = {0, s.offsets[3] - s.offsets[0], s.offsets[6] - s.offsets[0]};
+    const ptrdiff_t across = s.offsets[1] - s.offsets[0],
+                    down[] = {0, s.offsets[3] - s.offsets[0], s.offsets[6] - s.offsets[0]};
     const int size = size_of(r.source), lanes = lanes_of(r.lanes);
     for (line row = {s.src + s.offsets[0], s.dst, 0, s.outer.count}; row.left; row = next_line(row, s.outer)) {
         char *before = carried;
-        FOR_VECTORS (i, s.run, lanes) v_store(before, across_taps(r, 3, row.src + i * size, down)), before += VECTOR_BYTES;
+        FOR_VECTORS (i, s.run, lanes)
+            v_store(before, across_taps(r, 3, row.src + i * size, down)), before += VECTOR_BYTES;
         for (line at = {row.src + across, row.dst, 0, s.inner.count}; at.left; at = next_line(at, s.inner)) {
             before = carried;
             FOR_VECTORS (i, s.run, lanes) {
                 const char *middle = at.src + i * size, *after = middle + across;
                 __asm__("" : "+r"(middle), "+r"(after));
-                UNROLLED for (int j = 1; j < 3; j++) prefetch(middle + down[j], STREAM_AHEAD / 2), prefetch(after + down[j], STREAM_AHEAD / 2);
+                UNROLLED for (int j = 1; j < 3; j++) prefetch(middle + down[j], STREAM_AHEAD / 2),
+                    prefetch(after + down[j], STREAM_AHEAD / 2);
                 prefetch(at.dst + i * size_of(r.lanes), 2 * STORE_AHEAD);
                 const vec last = across_taps(r, 3, after, down);
-                r.store(at.dst + i * size_of(r.lanes), divided(r, divisor, r.combine_two_more(v_load(before), across_taps(r, 3, middle, down), last)));
+                r.store(at.dst + i * size_of(r.lanes),
+                        divided(r, divisor, r.combine_two_more(v_load(before), across_taps(r, 3, middle, down), last)));
                 v_store(before, last), before += VECTOR_BYTES;
             }
         }

@@ -101,11 +101,12 @@ INLINE vec v_odds(fp_type t, vec a, vec b) { return BY_SIZE(vuzp2q, u); }
 INLINE vec v_in_order(vec v) { return v; }
 INLINE vec v_zip(fp_type t, vec a, vec b, int half) { return half ? BY_SIZE(vzip2q, u) : BY_SIZE(vzip1q, u); }
 INLINE vec v_zip_blocks(fp_type t, vec a, vec b, int half) { return v_zip(t, a, b, half); }
-INLINE vec v_shift_in(fp_type t, vec a, vec b) {
-    return size_of(t) == 1   ? vextq_u8(a, b, 15)
-           : size_of(t) == 2 ? vextq_u8(a, b, 14)
-           : size_of(t) == 4 ? vextq_u8(a, b, 12)
-                             : vextq_u8(a, b, 8);
+INLINE vec v_shift_in(int bytes, vec a, vec b) {
+    return bytes == 1   ? vextq_u8(a, b, 15)
+           : bytes == 2 ? vextq_u8(a, b, 14)
+           : bytes == 4 ? vextq_u8(a, b, 12)
+           : bytes == 8 ? vextq_u8(a, b, 8)
+                        : a;
 }
 INLINE void shuffle_16_bytes(char *dst, const char *src, const uint8_t *choice) {
     v_store(dst, vqtbl1q_u8(v_load(src), v_load(choice)));

@@ -92,12 +92,19 @@ INLINE vec v_odds(fp_type t, vec a, vec b) {
                        : X(unpack##side##_epi64)(a, b))
 INLINE vec v_zip_blocks(fp_type t, vec a, vec b, int half) { return half ? UNPACK(hi) : UNPACK(lo); }
 INLINE vec v_zip(fp_type t, vec a, vec b, int half) { return v_zip_blocks(t, OUT_OF_ORDER(a), OUT_OF_ORDER(b), half); }
-INLINE vec v_shift_in(fp_type t, vec a, vec b) {
+INLINE vec v_shift_in(int bytes, vec a, vec b) {
+#if VECTOR_BYTES == 64
+    if (bytes >= 4)
+        return bytes == 4   ? X(alignr_epi32)(b, a, 15)
+               : bytes == 8 ? X(alignr_epi32)(b, a, 14)
+                            : X(alignr_epi32)(b, a, 12);
+#endif
     const vec before = BLOCKS_BEFORE(a, b);
-    return size_of(t) == 1   ? X(alignr_epi8)(b, before, 15)
-           : size_of(t) == 2 ? X(alignr_epi8)(b, before, 14)
-           : size_of(t) == 4 ? X(alignr_epi8)(b, before, 12)
-                             : X(alignr_epi8)(b, before, 8);
+    return bytes == 1   ? X(alignr_epi8)(b, before, 15)
+           : bytes == 2 ? X(alignr_epi8)(b, before, 14)
+           : bytes == 4 ? X(alignr_epi8)(b, before, 12)
+           : bytes == 8 ? X(alignr_epi8)(b, before, 8)
+                        : before;
 }
 INLINE void shuffle_16_bytes(char *dst, const char *src, const uint8_t *choice) {
     store_up_to_16(dst, _mm_shuffle_epi8(load_up_to_16(src, 16), load_up_to_16((const char *)choice, 16)), 16);

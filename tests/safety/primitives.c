@@ -50,7 +50,12 @@ EVERY_OTHER(v_evens)
 EVERY_OTHER(v_odds)
 EXPORT(v_zip, if (i % (2 * V)) v_store(out + i, v_zip(t, v_load(x + (i - V) / 2), v_load(y + (i - V) / 2), 1));
        else v_store(out + i, v_zip(t, v_load(x + i / 2), v_load(y + i / 2), 0)))
-EXPORT(v_shift_in, v_store(out + i, v_shift_in(t, i ? v_load(x + i - V) : v_splat(t, 0), a)))
+EXPORT(v_shift_in, v_store(out + i, v_shift_in(n, i ? v_load(x + i - V) : v_splat(t, 0), a)))
+/* Blocks lie 32 bytes apart: the even ones of two vectors, and then the odd ones. */
+#define BLOCKS_AT(p) p + i / (2 * V) * 2 * V + i / V % 2 * 16, 32
+VALUE(v_load_blocks, BLOCKS_AT(x))
+EXPORT(v_store_blocks, v_store_blocks(BLOCKS_AT(out), a))
+VALUE(v_zip_blocks, t, a, b, n)
 EXPORT(shuffle_16_bytes, for (int j = i; j < i + V; j += 16) shuffle_16_bytes(out + j, x + j, (const uint8_t *)y + j))
 VALUE(v_load_widened, t, n, x + i * size_of(t) / n)
 VALUE(v_load_f32_as_f64, x + i / 2)

@@ -3,6 +3,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -102,6 +103,13 @@ def large_arrays(rng):
             yield make(rng, shape, dtype, rng.random() < 0.5, choose(rng, [1, 1, 1, 2]))
 
 
+def small_planes(rng):
+    """Enough of them to be transposed, with sides shorter and longer than a block."""
+    for dtype in DTYPES:
+        for _ in repeats(2):
+            yield make(rng, (1, rng.integers(32, 80), rng.integers(1, 8), rng.integers(2, 20)), dtype, False)
+
+
 def run_fenced(rng, x, fences):
     for function, arrays, options in calls(rng, x, choose(rng, choose(rng, [COMMON, RARE]))):
         case = f"{function.__module__}.{function.__name__}({describe(x)}, {options})"
@@ -119,7 +127,7 @@ def run_all(isa):
     assert fastpool.runtime_info()["isa"] == isa
     for x in narrow_arrays(rng, isa):
         run_fenced(rng, x, fences)
-    for x in large_arrays(rng):
+    for x in chain(large_arrays(rng), small_planes(rng)):
         with small_tiles() if rng.random() < 0.3 else nullcontext():
             run_fenced(rng, x, fences)
 

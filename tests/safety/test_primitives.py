@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -24,20 +25,8 @@ FLAGS = {
 CODES = {"u1": 1, "i1": 2, "u2": 3, "i2": 4, "u4": 5, "i4": 6, "u8": 7, "i8": 8, "f4": 11, "f8": 12}  # fp_type
 ALL, REALS, COUNT = list(CODES), ["f4", "f8"], 4096
 EXACT = {
-    **dict.fromkeys(
-        [
-            "v_splat",
-            "v_select",
-            "v_evens",
-            "v_odds",
-            "v_zip",
-            "v_shift_in",
-            "v_max_else_second",
-            "v_equal",
-            "v_greater",
-        ],
-        ALL,
-    ),
+    **dict.fromkeys(["v_splat", "v_select", "v_evens", "v_odds", "v_zip"], ALL),
+    **dict.fromkeys(["v_max_else_second", "v_equal", "v_greater"], ALL),
     **dict.fromkeys(["m_and", "m_or", "m_and_not", "m_none"], ALL),
     **dict.fromkeys(["v_and", "v_or", "v_xor", "v_and_not"], ["u1"]),
     "v_either_nan": REALS,
@@ -146,6 +135,25 @@ def test_a_low_store_writes_no_more(rng, layers, name, part):
     x = rng.integers(1, 256, COUNT, np.uint8)
     stored = np.arange(COUNT) % VECTOR_BYTES[name] < VECTOR_BYTES[name] // part
     assert_same_numbers(layers[name]("v_store_low", x, n=part), x * stored)
+
+
+@all_layers
+@pytest.mark.parametrize("size", [1, 2, 4, 8, 16])
+def test_shifting_bytes_in(rng, layer, size):
+    x = rng.integers(1, 256, COUNT, np.uint8)
+    assert_same_numbers(layer("v_shift_in", x, n=size), np.pad(x, (size, 0))[:COUNT])
+
+
+@pytest.mark.parametrize("name", ISAS)
+def test_blocks(rng, layers, name):
+    x, blocks = rng.integers(0, 256, COUNT, np.uint8), VECTOR_BYTES[name] // 16
+    apart = x.reshape(-1, blocks, 2, 16).swapaxes(1, 2).ravel()
+    assert_same_numbers(layers[name]("v_load_blocks", x), apart)
+    assert_same_numbers(layers[name]("v_store_blocks", apart), x)
+    for dtype, half in product(ALL, [0, 1]):
+        a, b, _ = operands(rng, dtype)
+        zipped = np.stack([v.reshape(-1, 2, 8 // v.itemsize)[:, half] for v in (a, b)], -1).ravel()
+        assert_same_numbers(layers[name]("v_zip_blocks", a, b, n=half), zipped)
 
 
 @vector_layers

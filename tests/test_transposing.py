@@ -1,0 +1,41 @@
+"""Small planes that are pooled side by side, one in each lane."""
+
+import numpy as np
+import pytest
+
+from tests import reference
+from tests.arrays import DTYPES, FLOATS, LAYOUTS, arrange, choose, random_array
+from tests.cases import flip, repeats
+from tests.checks import methods_of
+
+
+def planes(rng, dtype, layout="c"):
+    shape = choose(rng, [1, 2]), rng.integers(33, 140), rng.integers(9, 14), rng.integers(9, 14)
+    return arrange(rng, random_array(rng, shape, dtype, special=flip(rng, 0.3)), layout)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_every_dtype(rng, dtype):
+    ran = set()
+    for _ in repeats(2):
+        x, size = planes(rng, dtype), tuple(rng.integers(5, 9, 2))
+        ran |= methods_of("adaptive_max_pool2d", x, size, return_indices=flip(rng))
+        ran |= methods_of("adaptive_avg_pool2d", x, size, dtype=np.float32 if dtype.kind == "b" else None)
+        ran |= methods_of(choose(rng, ["min_pool", "mean_pool"]), x, 7, 2, 3, axes=(2, 3), nodata=1)
+    assert "transposed" in ran
+
+
+@pytest.mark.parametrize("layout", sorted({*LAYOUTS} - {"channels_last", "fortran", "transposed"}))
+def test_every_layout_that_keeps_planes_whole(rng, layout):
+    ran = set()
+    for dtype in np.uint8, np.int16, np.float32, np.float64:
+        ran |= methods_of("adaptive_max_pool2d", planes(rng, dtype, layout), 7, return_indices=flip(rng))
+    assert "transposed" in ran
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_gradients_and_norms(rng, dtype):
+    x = planes(rng, dtype)
+    y = reference.adaptive_avg_pool2d(x, 7)
+    assert "transposed" in methods_of("adaptive_avg_pool2d_backward", random_array(rng, y.shape, dtype), x)
+    assert "transposed" in methods_of("lp_pool2d", x, choose(rng, [1, 2, 3]), (2, 5), (1, 3))
