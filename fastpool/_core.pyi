@@ -3,7 +3,6 @@ from typing import Any
 from ._arrays import Array
 
 OPENMP: bool
-AVX512_IS_FREE: bool
 STENCIL_TAPS: int
 HALVE_TAPS: int
 TRIPLE_TAPS: int

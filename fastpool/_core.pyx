@@ -10,8 +10,7 @@ from libc.string cimport memset
 
 from ._engine cimport (
     FP_MERGE_PARTS, FP_OK, FP_OPERANDS, FP_REDUCE_PARTS, FP_RESULT, FP_WHOLE_TILES, fp_available_kernels,
-    fp_avx512_is_free, fp_axis, fp_call, fp_kernels_name, fp_outcome, fp_pass, fp_plan, fp_run_share, fp_share,
-    fp_vector_bytes,
+    fp_axis, fp_call, fp_kernels_name, fp_outcome, fp_pass, fp_plan, fp_run_share, fp_share, fp_vector_bytes,
 )
 from ._numpy cimport PyArray_Check, PyArray_ImportNumPyAPI, array_data
 
@@ -51,7 +50,6 @@ cdef enum:
     MOST_THREADS = 256
 
 OPENMP = FP_OPENMP
-AVX512_IS_FREE = fp_avx512_is_free()
 PyArray_ImportNumPyAPI()
 
 

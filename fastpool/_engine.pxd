@@ -64,6 +64,5 @@ cdef extern from "fastpool.h" nogil:
 
     void fp_run_share(const fp_plan *plan, const fp_call *call, int share)
     const fp_kernels *fp_available_kernels(int position)
-    bint fp_avx512_is_free()
     const char *fp_kernels_name(const fp_kernels *kernels)
     int fp_vector_bytes(const fp_kernels *kernels)

@@ -38,7 +38,7 @@ class Runtime:
 
     def isa(self, widest: bool = False) -> str:
         """The instruction set for a plan. Unless one is named, AVX-512 is only for those that ask for the widest."""
-        usable = [name for name in VECTOR_BYTES if name != "avx512" or widest and _core.AVX512_IS_FREE]
+        usable = [name for name in VECTOR_BYTES if name != "avx512" or widest]
         return self.named_isa or usable[-1]
 
 

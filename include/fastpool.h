@@ -214,7 +214,6 @@ void fp_run_share(const fp_plan *plan, const fp_call *call, int share);
 
 /* The instruction sets that this build has and this CPU runs, best last; NULL past the end. */
 const fp_kernels *fp_available_kernels(int position);
-bool fp_avx512_is_free(void); /* using it slows no other code */
 const char *fp_kernels_name(const fp_kernels *kernels);
 int fp_vector_bytes(const fp_kernels *kernels);
 

@@ -77,7 +77,7 @@ def _fans_out(w: Window) -> bool:
 
 
 def _links(axes: Sequence[Axis], m: Math, lanes: int) -> bool:
-    """A mean without NaN keeps to the stencil, which counts as it goes."""
+    """Whether 3x3 windows of wide pixels share a column. A mean without NaN keeps to the stencil, which counts too."""
     row = row_of(axes)
     if not row or m.tally.is_float or elements_behind(axes, row) < lanes:
         return False
@@ -116,7 +116,7 @@ def _row_method(axes: Sequence[Axis], m: Math, lanes: int) -> Method:
 def _joined(axes: Sequence[Axis], before: Pass, method: Method, a: int, size: int, lanes: int) -> Method | None:
     """The method that reduces axis `a` within the pass before, if one does and that pays."""
     w, taps, pixel, on_row = axes[a].window, taps_of(axes, before.axes), elements_behind(axes, a), a == row_of(axes)
-    if method == Method.LINKED:
+    if method == Method.LINKED:  # the axis above waited for it, in a pass of its own
         return method
     if method == Method.FAN and before.method in (Method.STENCIL, Method.FAN):
         return method if taps <= FAN_TAPS else None

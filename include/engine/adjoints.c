@@ -1,6 +1,8 @@
 /* The methods that only the gradients of sums use, in which results outnumber inputs. */
 #include "engine.h"
 
+#define MOST_MENDED 4 /* results at each end of a zipped row */
+
 /* The adjoint of a stride is a row with zeros between its pixels, under windows of stride 1. */
 box stuffed_pass(worker *w, const reduction *r, const span *spans, box src, const destination *to) {
     const int row = w->plan->row;
@@ -83,12 +85,14 @@ static void mend_results(worker *w, const span *row, range outputs, box src, box
     }
 }
 
-/* Rows are read past their ends, up to a vector. A short row is made longer, and its results are cut back. */
+/* Rows are read past their ends, by a vector and a few elements. A short row is made longer, and its results are cut
+ * back. A piece of the row may reach only some of the results, and would be read far past its ends. */
 box zip_pass(worker *w, const reduction *r, const span *spans, box src, const destination *to) {
     const span *row = &spans[w->plan->row];
     const int64_t first = row->first + row->window->before,
                   run = most(row->count, 2 * w->vector_bytes / size_of(r->lanes));
     const range whole = {2 * row->low + overlaps(row) - first, 2 * row->high - first};
+    if (most(whole.first, row->count - whole.last) > MOST_MENDED) return stuffed_pass(w, r, spans, src, to);
     src = contiguous_rows(w, converted(w, src, r->lanes));
     if ((whole.first > 0 && !src.headroom) || (whole.last < run && !src.roomy)) src = gathered(w, src);
     const ptrdiff_t here = 0;

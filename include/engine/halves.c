@@ -21,10 +21,8 @@ INLINE void put_firsts_of(int index_size, bool one_channel, worker *w, const sca
     const int64_t count = values_in_band(job);
     for (int64_t plane = 0; plane < job->planes.count; plane++) {
         char *const data = job->b.data + plane * job->planes.src;
-        const char *const indices = job->indices.data + plane * job->index_planes.src, *const values =
-                                                                                           job->values.data +
-                                                                                           plane *
-                                                                                               job->value_planes.src;
+        const char *const indices = job->indices.data + plane * job->index_planes.src;
+        const char *const values = job->values.data + plane * job->value_planes.src;
         for (int64_t i = 0; i < count;) {
             char *channel = data;
             do {

@@ -29,7 +29,8 @@ static char *take_in_step(worker *w, const char *source, int64_t bytes) {
 
 static void lay_out(worker *w, const long_row *row, const char *source, int64_t bytes, levels *all) {
     const int radix = w->math->radix;
-    all->top = 0, all->taps[0] = 1, all->doubled = w->math->doubles ? DOUBLINGS : 0;
+    const bool doubles = w->math->doubles && size_of(row->r->lanes) <= 4; /* counts may be wider than the values */
+    all->top = 0, all->taps[0] = 1, all->doubled = doubles ? DOUBLINGS : 0;
     all->lead = all->doubled ? round_up(((1 << DOUBLINGS) - 1) * row->tap_bytes, w->vector_bytes) : 0;
     while (all->top < all->doubled || row->l.taps > (radix + 2) * all->taps[all->top]) {
         const int level = ++all->top;

@@ -41,8 +41,9 @@ static void scatter_groups(worker *w, scatter_job job, fp_type lanes, box result
                   values = values_in_band(&job);
     const bool adjoin = planes.count == 1 || planes.src == cells * size_of(result.type);
     const bool clears = as_halves || (adjoin && 2 * band_bytes <= TOGETHER);
-    const int64_t wanted = least(most(TOGETHER / band_bytes, as_halves * FEW_VALUES / values), NUMBERED / values);
-    const int64_t together = adjoin ? most(wanted, 1) : 1;
+    const int64_t wanted = most(TOGETHER / band_bytes, as_halves ? FEW_VALUES / values : 0);
+    /* Half floats that meet mark their cell with a number, which must be unique in the group. */
+    const int64_t together = adjoin ? most(least(wanted, NUMBERED / values), 1) : 1;
     char *const wide = converts ? take(w, together * band_bytes + SLACK) : NULL;
     if (converts) job.planes.src = band_bytes;
     job.b.zeroed = clears ? job.b.size : 0;

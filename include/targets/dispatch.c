@@ -24,14 +24,5 @@ const fp_kernels *fp_available_kernels(int position) {
     return position < 4 ? found[position] : NULL;
 }
 
-/* The CPUs before those with VBMI2 lower their clock for it. */
-bool fp_avx512_is_free(void) {
-#ifdef __x86_64__
-    return __builtin_cpu_supports("avx512vbmi2");
-#else
-    return false;
-#endif
-}
-
 const char *fp_kernels_name(const fp_kernels *kernels) { return kernels->name; }
 int fp_vector_bytes(const fp_kernels *kernels) { return kernels->vector_bytes; }

@@ -141,6 +141,20 @@ def test_kernels_stay_inside_their_arrays():
         list(pool.map(run, reversed(ISAS)))
 
 
+def gradient_of_a_row_in_pieces():
+    grad, geometry = np.ones((1, 1, 27, 239, 40)), ((22, 81, 3), (1, 1, 2))
+    covering = [np.convolve(np.ones(count), np.ones(kernel)) for count, kernel in ((27, 22), (239, 81))]
+    expected = np.einsum("i,j,k->ijk", *covering, [1, 1, *[2, 1] * 39, 1])
+    for at_end in False, True:
+        fenced = Fence().copy(grad, at_end)
+        actual = fastpool.avg_pool3d_backward(fenced, (1, 1, *expected.shape), *geometry, divisor_override=1)
+        np.testing.assert_array_equal(actual[0, 0], expected)
+
+
+def test_a_piece_of_a_row_is_not_read_as_far_as_its_tile_reaches():
+    in_child(gradient_of_a_row_in_pieces)
+
+
 def overstep(at_end):
     x = Fence().copy(np.zeros(100, np.uint8), at_end)
     announce("one byte too far")

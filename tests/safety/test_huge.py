@@ -40,6 +40,12 @@ def test_a_sum_and_a_count_past_32_bits():
     assert fastpool.adaptive_avg_pool2d(x, 1).item() == 255
 
 
+def test_valid_taps_are_counted_past_32_bits_along_a_long_row():
+    row = np.r_[np.zeros(256), np.ones(44)].astype(np.uint8)
+    y = fastpool.min_pool(np.broadcast_to(row, (2**23, 300)), (2**23, 256), 1, nodata=0)
+    assert y.tolist() == [[0] + [1] * 44]
+
+
 def test_unpooling():
     y = fastpool.max_unpool2d(np.array([[1, 2, 3]], np.int8), [PLACES], 2, output_size=(ROWS, COLUMNS))
     assert y.ravel()[PLACES].tolist() == [1, 2, 3]
