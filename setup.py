@@ -8,6 +8,7 @@ import sysconfig
 import tempfile
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy
@@ -27,14 +28,19 @@ FOLDER_FLAGS = {
 }
 # Last on the command line of the files in include/, so that a check can add -Werror or lower -O.
 EXTRA_FLAGS = shlex.split(os.environ.get("FASTPOOL_CFLAGS", ""))
+IS_X86 = "x86_64" in (os.environ.get("ARCHFLAGS") or sysconfig.get_platform())
 X86_FLAGS = {
     "sse4": ["-msse4.2"],
     "avx2": ["-mavx2", "-mfma", "-mf16c"],
     "avx512": ["-mavx512f", "-mavx512bw", "-mavx512vl", "-mavx512dq", "-mfma", "-mf16c"],
 }
+PLAIN_PROBE = "int main(void) { return 0; }\n"
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
 # Compile and link flags: GCC's and LLVM's spelling, then Apple's, for which the user supplies libomp.
 OPENMP_FLAGS = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]
+# Skylake's microcode slows a jump that touches a 32-byte boundary, and so the loops that follow indices by up to half.
+# GCC's spelling, then Clang's.
+JUMP_FLAGS = [["-Wa,-mbranches-within-32B-boundaries"], ["-mbranches-within-32B-boundaries"]]
 
 NUMPY_API = "NPY_1_23_API_VERSION"  # which NumPy 1.24 has too
 
@@ -49,10 +55,10 @@ class BuildExtensions(build_ext):
             ext.extra_compile_args = ext.extra_compile_args + compile_flags
             ext.extra_link_args = ext.extra_link_args + link_flags
             with ThreadPoolExecutor(os.cpu_count()) as pool:
-                ext.extra_objects = list(pool.map(self.compile_c, C_SOURCES))
+                ext.extra_objects = list(pool.map(partial(self.compile_c, engine_flags=self.jump_flags()), C_SOURCES))
         super().build_extension(ext)
 
-    def compile_c(self, source: Path) -> str:
+    def compile_c(self, source: Path, engine_flags: list[str]) -> str:
         """Compile a file unless its object is newer than all that it can include."""
         (target,) = self.compiler.object_filenames([str(source)], output_dir=self.build_temp)
         unused = {"kernels", "simd"} if source.parent.name == "engine" else {"engine"}
@@ -63,21 +69,28 @@ class BuildExtensions(build_ext):
             or Path(target).stat().st_mtime < max(p.stat().st_mtime for p in inputs)
         ):
             flags = C_FLAGS + OWN_FLAGS + FOLDER_FLAGS[source.parent.name] + EXTRA_FLAGS
-            if "x86_64" in (os.environ.get("ARCHFLAGS") or sysconfig.get_platform()):
-                flags += X86_FLAGS.get(source.stem, [])
+            if IS_X86:
+                flags += engine_flags if source.parent.name == "engine" else X86_FLAGS.get(source.stem, [])
             self.compiler.compile([str(source)], output_dir=self.build_temp, extra_postargs=flags)
         return str(target)
 
+    def can_build(self, program: str, compile_flags: list[str], link_flags: list[str]) -> bool:
+        with tempfile.TemporaryDirectory() as folder:
+            probe = Path(folder, "probe.c")
+            probe.write_text(program)
+            try:
+                objects = self.compiler.compile([str(probe)], output_dir=folder, extra_postargs=compile_flags)
+                self.compiler.link_executable(objects, "probe", output_dir=folder, extra_postargs=link_flags)
+            except (CompileError, LinkError):
+                return False
+            return True
+
+    def jump_flags(self) -> list[str]:
+        return next((flags for flags in JUMP_FLAGS if IS_X86 and self.can_build(PLAIN_PROBE, flags, [])), [])
+
     def openmp_flags(self) -> tuple[list[str], list[str]]:
         for compile_flags, link_flags in OPENMP_FLAGS:
-            with tempfile.TemporaryDirectory() as folder:
-                probe = Path(folder, "probe.c")
-                probe.write_text(OPENMP_PROBE)
-                try:
-                    objects = self.compiler.compile([str(probe)], output_dir=folder, extra_postargs=compile_flags)
-                    self.compiler.link_executable(objects, "probe", output_dir=folder, extra_postargs=link_flags)
-                except (CompileError, LinkError):
-                    continue
+            if self.can_build(OPENMP_PROBE, compile_flags, link_flags):
                 return compile_flags, link_flags
         warnings.warn("The compiler has no OpenMP, so fastpool will run on one thread.", stacklevel=1)
         return [], []

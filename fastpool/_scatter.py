@@ -18,10 +18,11 @@ from ._windows import Window, Windows, ceil_div
 
 F32_CHAIN, F64_CHAIN = 160, 800  # the most additions in a row that keep the error bound
 ELEMENT_WORK = 40  # bytes that take as long to move as one index takes to follow
+SHARED_WORK = 4 * ELEMENT_WORK  # what it adds if two bands must both see whose it is
 ROUTED_ROW = 128  # values that pay for the route kernel's set-up
 SPARSE = 16  # cells for each value, from which following an index twice costs little beside clearing them
 PUT_CELLS, MEETING_CELLS = 1.5, 50  # take as long to clear and convert as a half float to be put, and to be added
-BAND_OVERLAPS = 12  # a band is this many times higher than the rows that it shares, which cost about double
+BAND_OVERLAPS = 12  # a band is this many times higher than the rows that it shares
 
 
 def check_indices(indices: HasLayout, shape: Shape, of: str) -> None:
@@ -39,11 +40,22 @@ def _band_window(w: Window | None, large: int, small: int) -> Window | None:
     return Window(small, w.span, w.stride, 1, w.before, 0, large, Kind.ADJOINT)
 
 
+def _band_geometry(bands: Window) -> tuple[int, int, int]:
+    """In rows of the result: the step and the span of a row of values, and what neighbouring bands share."""
+    if bands.kind == Kind.ADAPTIVE:
+        return 1, ceil_div(bands.count, bands.length) + 1, 1
+    return bands.stride, bands.kernel, max(bands.kernel - bands.stride, bands.before % bands.stride)
+
+
+def _shared_part(bands: Window, height: int) -> float:
+    """Of the values, those that two bands read."""
+    step, _, shared = _band_geometry(bands)
+    return min(1, (ceil_div(bands.count, height) - 1) * ceil_div(shared, step) / bands.length)
+
+
 def _band_height(bands: Window, count: int, least: int, sparse: bool) -> int:
     """For about `count` bands. Beyond the `least`, there are only as many as pay."""
-    adaptive = bands.kind == Kind.ADAPTIVE
-    step, span = (1, ceil_div(bands.count, bands.length) + 1) if adaptive else (bands.stride, bands.kernel)
-    shared = 1 if adaptive else max(span - step, bands.before % step)
+    step, span, shared = _band_geometry(bands)
     count = min(count, max(least, bands.count // max(1, BAND_OVERLAPS * shared)))
     height = ceil_div(bands.count, count + count % 2 * (count > 1))
     if sparse and span > height:  # two bands may share any rows, which costs little if the values are few
@@ -72,11 +84,20 @@ def _cut(
     for_scratch = tile_bytes() // budget.far if copies else 1
     if bands and max(for_threads, for_scratch) > 1:
         height = _band_height(bands, max(for_threads, for_scratch), max(for_scratch, 1 + (planes == 1)), sparse)
-        if height < bands.count:
+        values = math.prod(axis.window.length for axis in axes)
+        pays = _shared_part(bands, height) * values * SHARED_WORK < work * (1 if planes == 1 else 0.5)
+        if height < bands.count and (pays or copies and tile_bytes() > budget.most):
             axes[first].window, axes[first].tile = bands, height
     for axis in axes[row + 1 :]:
         if copies and tile_bytes() > budget.most:
             axis.tile = ceil_div(axis.tile, ceil_div(tile_bytes(), budget.most))
+
+
+def _unshared(w: Window) -> float:
+    """The places that the windows reach, for each of their taps."""
+    if w.kind == Kind.ADAPTIVE:
+        return w.length / (w.length + w.count - math.gcd(w.length, w.count))
+    return min(1, w.length / w.count / math.gcd(w.stride, w.dilation) / w.most_taps)
 
 
 def _pays_to_route(axes: Sequence[Axis], windows: Sequence[Window], size: int, vector: int) -> bool:
@@ -139,8 +160,8 @@ def plan_scatter(
         m.lanes = Type.F64 if data == Type.F64 or meeting > F32_CHAIN else Type.F32
         m.one_by_one = meeting > (F64_CHAIN if data == Type.F64 else F64_CHAIN << 27)
         if data.size == 2 and m.lanes == Type.F32:
-            taps = math.prod(windows[a].most_taps for a in pooled) if windows else math.inf
-            late = 0 if meeting == 1 else max(0, 1 - cells_each / taps)  # about this share finds its cell taken
+            alone = math.prod(_unshared(windows[a]) for a in pooled) if windows else 0
+            late = 0 if meeting == 1 else 1 - alone  # about this share finds its cell taken
             m.seldom_meet = cells_each >= PUT_CELLS + late * MEETING_CELLS
     lanes, bands = m.lanes, None if m.one_by_one else bands
     in_place = all(

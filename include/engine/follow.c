@@ -10,8 +10,7 @@ _Noreturn void reject(worker *w, const band *b, int64_t index) {
     fail(w, (uint64_t)index < (uint64_t)b->plane ? FP_STRAY_INDEX : FP_BAD_INDEX, index);
 }
 
-/* The bytes from which memset beats plain stores. On AMD's CPUs its string instruction may leave the lines outside L1.
- */
+/* The bytes from which memset beats plain stores. On AMD's CPUs it may leave the lines outside L1. */
 static int64_t long_clearing(void) {
 #ifdef __x86_64__
     if (__builtin_cpu_is("intel")) return 2048;
@@ -136,17 +135,15 @@ static own_scatter *const own_scatters[FP_TYPES][2] = {SCATTERED(LIST_OWN)};
 INLINE void scatter_shared(scattering k, worker *w, band *b, const char *values, const char *indices, int64_t pixels,
                            range allowed) {
     const int size = size_of(k.type);
-    char elsewhere[8] = {0};
-    for (; pixels; pixels--) {
-        for (int64_t c = 0; c < b->channels; c++, values += size, indices += k.index_size) {
-            const int64_t index = read_signed(k.index_size, indices);
-            if (RARELY(index < allowed.first || index >= allowed.last)) reject(w, b, index);
-            const uint64_t mine = -(uint64_t)((uint64_t)(index - b->start) < (uint64_t)b->size),
-                           place = (index - b->start) & mine;
-            if (RARELY(place >= b->zeroed)) reach_place(w, b, place);
-            const uintptr_t cell = (uintptr_t)(b->data + place * b->pixel_bytes + c * size);
-            land(k.type, (char *)((cell & mine) | ((uintptr_t)elsewhere & ~mine)), values);
-        }
+    const uint64_t start = b->start, places = b->size, pixel_bytes = b->pixel_bytes, count = pixels * b->channels;
+    char *const cells = b->data, elsewhere[ELSEWHERE] = {0};
+    for (uint64_t i = 0, channel = 0, zeroed = b->zeroed; i < count; i++) {
+        const int64_t index = read_signed(k.index_size, indices + i * k.index_size);
+        if (RARELY(is_outside(allowed, index))) reject(w, b, index);
+        const uint64_t mine = -(uint64_t)(index - start < places), place = (index - start) & mine;
+        if (RARELY(place >= zeroed)) zeroed = reach_place(w, b, place);
+        land(k.type, own_or_elsewhere(mine, cells, place * pixel_bytes + channel, elsewhere, i), values + i * size);
+        channel = channel + size < pixel_bytes ? channel + size : 0;
     }
 }
 
@@ -183,6 +180,7 @@ INLINE void scatter_planes(scattering k, worker *w, const scatter_job *job) {
                    *indices = job->indices.data + plane * job->index_planes.src;
         for (int part = 0; part < 3; part++) {
             const int64_t pixels = job->pixels[part];
+            if (!pixels) continue;
             if (part != 1)
                 scatter_shared(k, w, &b, values, indices, pixels, job->allowed[part]);
             else

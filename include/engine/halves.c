@@ -8,37 +8,44 @@ typedef struct {
     int64_t count;
 } latecomers;
 
-/* Checks the index of a plane's i-th value, which is outside the band. */
-static void check_foreign(worker *w, const scatter_job *job, int64_t i, int64_t index) {
-    const int64_t pixel = i / job->b.channels;
-    const range allowed = job->allowed[(pixel >= job->pixels[0]) + (pixel >= job->pixels[0] + job->pixels[1])];
-    if (index < allowed.first || index >= allowed.last) reject(w, &job->b, index);
+/* Puts a value into its cell if that is empty, and else lists it. */
+INLINE void put_first(char *cell, uint32_t bits, latecomers *late) {
+    const uint32_t held = read_bits(2, cell);
+    if (RARELY(held))
+        late->cells[late->count] = cell, write_bits(4, late->pairs + 2 * late->count++, held | bits << 16);
+    else
+        write_bits(2, cell, bits == sign_bit(FP_F16) ? 0 : bits); /* as 0 + -0 is 0 */
 }
 
-/* Puts values into cells that are empty, and lists the others. */
-INLINE void put_firsts_of(int index_size, bool one_channel, worker *w, const scatter_job *job, latecomers *late) {
+/* In rows that are `shared`, another band's value goes elsewhere, as a 0. */
+INLINE void put_rows(int index_size, bool one_channel, bool shared, worker *w, const scatter_job *job, int part,
+                     int64_t plane, int64_t first, latecomers *late) {
     const uint64_t start = job->b.start, places = job->b.size, pixel_bytes = one_channel ? 2 : job->b.pixel_bytes;
-    const int64_t count = values_in_band(job);
-    for (int64_t plane = 0; plane < job->planes.count; plane++) {
-        char *const data = job->b.data + plane * job->planes.src;
-        const char *const indices = job->indices.data + plane * job->index_planes.src;
-        const char *const values = job->values.data + plane * job->value_planes.src;
-        for (int64_t i = 0; i < count;) {
-            char *channel = data;
-            do {
-                const uint64_t place = read_signed(index_size, indices + i * index_size) - start;
-                const uint32_t bits = read_bits(2, values + 2 * i);
-                if (RARELY(place >= places)) {
-                    check_foreign(w, job, i, (int64_t)(place + start));
-                } else if (RARELY(read_bits(2, channel + place * pixel_bytes))) {
-                    char *const cell = late->cells[late->count] = channel + place * pixel_bytes;
-                    write_bits(4, late->pairs + 2 * late->count++, read_bits(2, cell) | bits << 16);
-                } else {
-                    write_bits(2, channel + place * pixel_bytes, bits == sign_bit(FP_F16) ? 0 : bits); /* 0 + -0 */
-                }
-            } while (i++, !one_channel && (channel += 2) != data + pixel_bytes);
-        }
+    const range allowed = job->allowed[part];
+    char *const data = job->b.data + plane * job->planes.src, elsewhere[ELSEWHERE] = {0};
+    const char *const indices = job->indices.data + plane * job->index_planes.src;
+    const char *const values = job->values.data + plane * job->value_planes.src;
+    const int64_t end = first + job->pixels[part] * job->b.channels;
+    uint64_t channel = 0;
+    _Pragma("GCC unroll 4") for (int64_t i = first; i < end; i++) {
+        const int64_t index = read_signed(index_size, indices + i * index_size);
+        const uint64_t place = index - start, mine = shared ? -(uint64_t)(place < places) : UINT64_MAX;
+        if (RARELY(shared ? is_outside(allowed, index) : place >= places)) reject(w, &job->b, index);
+        char *const cell = own_or_elsewhere(mine, data, place * pixel_bytes + channel, elsewhere, i);
+        put_first(cell, read_bits(2, values + 2 * i) & mine, late);
+        if (!one_channel) channel = channel + 2 < pixel_bytes ? channel + 2 : 0;
     }
+}
+
+INLINE void put_firsts_of(int index_size, bool one_channel, worker *w, const scatter_job *job, latecomers *list) {
+    latecomers late = *list;
+    for (int64_t plane = 0; plane < job->planes.count; plane++) {
+        if (job->pixels[0]) put_rows(index_size, one_channel, true, w, job, 0, plane, 0, &late);
+        put_rows(index_size, one_channel, false, w, job, 1, plane, job->pixels[0] * job->b.channels, &late);
+        const int64_t last_rows = (job->pixels[0] + job->pixels[1]) * job->b.channels;
+        if (job->pixels[2]) put_rows(index_size, one_channel, true, w, job, 2, plane, last_rows, &late);
+    }
+    *list = late;
 }
 
 static __attribute__((noinline)) void put_firsts(worker *w, const scatter_job *job, latecomers *late) {

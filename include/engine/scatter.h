@@ -12,6 +12,7 @@
 #define GROUP 16        /* values between prefetches */
 #define GROUP_REACH 256 /* bytes of the result that are prefetched for each group */
 #define NUMBERED 65536  /* values that a half float's cell can tell apart */
+#define ELSEWHERE 128   /* bytes that take the values of other bands in turn, so that none waits for the one before */
 
 INLINE int first_pooled_axis(const worker *w) {
     int a = 0;
@@ -52,6 +53,15 @@ INLINE int64_t values_in_band(const scatter_job *job) {
 /* Such planes share one plain loop, since their values are too few to pay for batches. */
 INLINE bool is_cleared_plane(const scatter_job *job) {
     return job->b.zeroed && job->b.size == job->b.plane && (job->b.channels == 1 || job->pixels[1] < job->b.batch / 4);
+}
+
+INLINE bool is_outside(range allowed, int64_t index) {
+    return (uint64_t)index - allowed.first >= (uint64_t)(allowed.last - allowed.first);
+}
+
+/* The i-th value's cell if `mine` has all bits set. Without a branch, since shared rows go either way by chance. */
+INLINE char *own_or_elsewhere(uint64_t mine, char *cells, uint64_t offset, char *elsewhere, uint64_t i) {
+    return (char *)((((uintptr_t)cells + offset) & mine) | ((uintptr_t)(elsewhere + i * 8 % ELSEWHERE) & ~mine));
 }
 
 _Noreturn void reject(worker *w, const band *b, int64_t index);
