@@ -19,8 +19,9 @@ build: $(VENV)/has-build $(VENV)/has-test
 	@echo "Building fastpool; the first time takes a minute or two."
 	"$(PY)" setup.py --quiet build_ext --inplace
 
+# Several processes share the cores, so OpenMP's threads mustn't spin.
 test: build
-	"$(PY)" -m pytest -q --doctest-modules fastpool tests \
+	OMP_WAIT_POLICY=passive "$(PY)" -m pytest -q --numprocesses=auto --maxprocesses=4 --doctest-modules fastpool tests \
 		$(addprefix --ignore=,$(COMPANIONS) tests/peers tests/companions)
 
 test-peers: build $(VENV)/has-peers
