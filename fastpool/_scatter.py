@@ -6,110 +6,21 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ._arithmetic import Math, stored_type
+from ._arithmetic import stored_type
 from ._arrays import INTEGERS, Array, HasLayout, Shape, checked_type, memory_order
-from ._axes import Axis, arrange, is_contiguous, row_of
+from ._axes import arrange, is_contiguous
 from ._calls import Runner
-from ._codes import Family, Kind, Slot, Status, Type
-from ._core import ROUTE_TAPS
+from ._codes import Family, Kind, Slot, Status
 from ._plan import make_plan, operand_slots, raise_for
 from ._runtime import VECTOR_BYTES, runtime
-from ._windows import Window, Windows, ceil_div
-
-F32_CHAIN, F64_CHAIN = 160, 800  # the most additions in a row that keep the error bound
-ELEMENT_WORK = 40  # bytes that take as long to move as one index takes to follow
-SHARED_WORK = 4 * ELEMENT_WORK  # what it adds if two bands must both see whose it is
-ROUTED_ROW = 128  # values that pay for the route kernel's set-up
-SPARSE = 16  # cells for each value, from which following an index twice costs little beside clearing them
-PUT_CELLS, MEETING_CELLS = 1.5, 50  # take as long to clear and convert as a half float to be put, and to be added
-BAND_OVERLAPS = 12  # a band is this many times higher than the rows that it shares
+from ._strategy.scatters import ELEMENT_WORK, SPARSE, band_window, cut_tiles, pays_to_route, scatter_math
+from ._windows import Window, Windows
 
 
 def check_indices(indices: HasLayout, shape: Shape, of: str) -> None:
     checked_type(indices, "indices", INTEGERS)
     if indices.shape != shape:
         raise ValueError(f"indices must have the shape of {of}, {shape}, got {indices.shape}")
-
-
-def _band_window(w: Window | None, large: int, small: int) -> Window | None:
-    """Which rows of values reach each row of the result, if all of them reach one."""
-    if w is None or w.kind == Kind.ADAPTIVE:
-        return w and w.adjoint()
-    if w.before >= w.span or (small - 1) * w.stride - w.before >= large:
-        return None
-    return Window(small, w.span, w.stride, 1, w.before, 0, large, Kind.ADJOINT)
-
-
-def _band_geometry(bands: Window) -> tuple[int, int, int]:
-    """In rows of the result: the step and the span of a row of values, and what neighbouring bands share."""
-    if bands.kind == Kind.ADAPTIVE:
-        return 1, ceil_div(bands.count, bands.length) + 1, 1
-    return bands.stride, bands.kernel, max(bands.kernel - bands.stride, bands.before % bands.stride)
-
-
-def _shared_part(bands: Window, height: int) -> float:
-    """Of the values, those that two bands read."""
-    step, _, shared = _band_geometry(bands)
-    return min(1, (ceil_div(bands.count, height) - 1) * ceil_div(shared, step) / bands.length)
-
-
-def _band_height(bands: Window, count: int, least: int, sparse: bool) -> int:
-    """For about `count` bands. Beyond the `least`, there are only as many as pay."""
-    step, span, shared = _band_geometry(bands)
-    count = min(count, max(least, bands.count // max(1, BAND_OVERLAPS * shared)))
-    height = ceil_div(bands.count, count + count % 2 * (count > 1))
-    if sparse and span > height:  # two bands may share any rows, which costs little if the values are few
-        return min(span, ceil_div(bands.count, 2))
-    return ceil_div(max(span, height), step) * step
-
-
-def _cut(
-    axes: Sequence[Axis], first: int, bands: Window | None, size: int, copies: bool, work: int, sparse: bool
-) -> None:
-    """Tiles are groups of planes; or bands of one, for the sake of threads or of scratch; or else some channels."""
-    budget, row = runtime.budget, row_of(axes)
-    for axis in axes:
-        axis.tile = axis.window.count
-
-    def tile_bytes() -> int:
-        return size * math.prod(max(a.tile, a.window.inputs_of(a.tile)) for a in axes)
-
-    wanted = budget.tiles_for(max(work, 3 * tile_bytes()))
-    limit = min(budget.near if copies else budget.far, tile_bytes() // wanted)
-    for axis in axes[:first]:
-        cuts = ceil_div(tile_bytes(), limit)
-        axis.tile = ceil_div(axis.tile, 1 << (cuts - 1).bit_length())
-    planes = math.prod(ceil_div(axis.window.count, axis.tile) for axis in axes[:first])
-    for_threads = max(2, wanted // 2 // planes) if wanted > 1 and planes in (1, 3) else 1
-    for_scratch = tile_bytes() // budget.far if copies else 1
-    if bands and max(for_threads, for_scratch) > 1:
-        height = _band_height(bands, max(for_threads, for_scratch), max(for_scratch, 1 + (planes == 1)), sparse)
-        values = math.prod(axis.window.length for axis in axes)
-        pays = _shared_part(bands, height) * values * SHARED_WORK < work * (1 if planes == 1 else 0.5)
-        if height < bands.count and (pays or copies and tile_bytes() > budget.most):
-            axes[first].window, axes[first].tile = bands, height
-    for axis in axes[row + 1 :]:
-        if copies and tile_bytes() > budget.most:
-            axis.tile = ceil_div(axis.tile, ceil_div(tile_bytes(), budget.most))
-
-
-def _unshared(w: Window) -> float:
-    """The places that the windows reach, for each of their taps."""
-    if w.kind == Kind.ADAPTIVE:
-        return w.length / (w.length + w.count - math.gcd(w.length, w.count))
-    return min(1, w.length / w.count / math.gcd(w.stride, w.dilation) / w.most_taps)
-
-
-def _pays_to_route(axes: Sequence[Axis], windows: Sequence[Window], size: int, vector: int) -> bool:
-    """Whether the windows lie side by side in the result, so that vectors of channels can write each cell once."""
-    lanes, taps = vector // size, math.prod(w.kernel for w in windows)
-    channels = math.prod(axis.window.count for axis in axes[row_of(axes) + 1 :])
-    abut = all(
-        (w.kind, w.span, w.stride, w.before) == (Kind.REGULAR, w.kernel, w.kernel, 0) and w.count * w.kernel <= w.length
-        for w in windows
-    )
-    fits_lanes = size >= 4 and channels >= lanes and 1 < math.prod(w.length for w in windows) < 2**30
-    return abut and fits_lanes and taps <= ROUTE_TAPS and channels * windows[-1].count >= ROUTED_ROW
 
 
 def plan_scatter(
@@ -123,7 +34,7 @@ def plan_scatter(
     """`inputs` are values and indices. `windows`, if known, say where the indices are likely to point."""
     values, indices = inputs
     large = values if family == Family.GATHER_LAST else output
-    plane = tuple(large.shape[a] for a in pooled)
+    plane, pooled_shape = (tuple(x.shape[a] for a in pooled) for x in (large, indices))
 
     def recover(status: int, index: int, arrays: tuple[Array, ...], outputs: tuple[Array, ...], threads: Any) -> None:
         if status == Status.STRAY_INDEX:
@@ -148,21 +59,10 @@ def plan_scatter(
         for axis in axes:
             axis.window = axis.window.adjoint()
         rows = next((a for a in pooled if max(large.shape[a], indices.shape[a]) > 1), pooled[0])
-        bands = _band_window(windows[rows] if windows and banded else None, large.shape[rows], indices.shape[rows])
+        bands = band_window(windows[rows] if windows and banded else None, large.shape[rows], indices.shape[rows])
 
     data = stored_type(values.dtype)
-    m, cells_each = Math(family, data), math.prod(plane) / math.prod(indices.shape[a] for a in pooled)
-    if family == Family.SCATTER_ADD:
-        meeting = math.prod(
-            windows[a].adjoint().most_taps if windows else min(indices.shape[a], large.shape[a] - indices.shape[a] + 1)
-            for a in pooled
-        )
-        m.lanes = Type.F64 if data == Type.F64 or meeting > F32_CHAIN else Type.F32
-        m.one_by_one = meeting > (F64_CHAIN if data == Type.F64 else F64_CHAIN << 27)
-        if data.size == 2 and m.lanes == Type.F32:
-            alone = math.prod(_unshared(windows[a]) for a in pooled) if windows else 0
-            late = 0 if meeting == 1 else 1 - alone  # about this share finds its cell taken
-            m.seldom_meet = cells_each >= PUT_CELLS + late * MEETING_CELLS
+    m = scatter_math(family, data, [windows[a] for a in pooled] if windows else [], plane, pooled_shape)
     lanes, bands = m.lanes, None if m.one_by_one else bands
     in_place = all(
         x.dtype.isnative
@@ -178,11 +78,12 @@ def plan_scatter(
     )
     isa = runtime.isa(widest=lanes != data and not m.seldom_meet)  # to convert every cell
     may_route = banded and not m.seldom_meet
-    if windows and may_route and _pays_to_route(axes, [windows[a] for a in pooled], lanes.size, VECTOR_BYTES[isa]):
+    if windows and may_route and pays_to_route(axes, [windows[a] for a in pooled], lanes.size, VECTOR_BYTES[isa]):
         m.routes = True
         forward = (windows[a] for a in pooled if max(large.shape[a], indices.shape[a]) > 1)
         for axis, window in zip((axis for axis in axes if axis.is_pooled), forward, strict=True):
             axis.forward = window
     work = math.prod(large.shape) * data.size + math.prod(indices.shape) * ELEMENT_WORK
-    _cut(axes, first, bands, max(lanes.size, 4), copies, work, cells_each >= SPARSE and not m.routes)
+    sparse = math.prod(plane) >= SPARSE * math.prod(pooled_shape) and not m.routes
+    cut_tiles(axes, bands, max(lanes.size, 4), copies, work, sparse, runtime.budget)
     return make_plan(isa, m, axes, operands, work, staged=not in_place, recover=recover)

@@ -97,3 +97,23 @@ def test_small_planes_are_filled_in_groups(rng, dtype, geometry, layout):
     y, indices = reference.max_pool2d(x, *geometry, return_indices=True)
     grad = arrange(rng, random_array(rng, y.shape, dtype), layout)
     check("max_pool2d_backward", grad, x.shape, *geometry, indices=arrange(rng, indices, layout))
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("channels", [1, 5])
+@pytest.mark.parametrize("geometry", [(3, 2, 1), (3, 4, 1), (9, 8, 4)])
+def test_rows_that_two_bands_share(rng, dtype, channels, geometry):
+    x = arrange(rng, random_array(rng, (1, channels, 160, 1500 // channels), dtype), "channels_last")
+    y, indices = reference.max_pool2d(x, *geometry, return_indices=True)
+    grad, indices = (arrange(rng, a, "channels_last") for a in (random_array(rng, y.shape, dtype), indices))
+    with traced() as runs:
+        fastpool.max_pool2d_backward(grad, x, *geometry, indices=indices, threads=2)
+    assert runs[0].threads == (2 if fastpool.runtime_info()["openmp"] else 1)  # of one plane, so it is cut into bands
+    check("max_pool2d_backward", grad, x, *geometry, indices=indices)
+    middle = 80 // geometry[1]
+    indices[0, -1, middle, :2] = 0, x[0, 0].size - 1
+    check("max_pool2d_backward", grad, x, *geometry, indices=indices)
+    for bad in -1, x[0, 0].size:
+        indices[0, -1, middle, 3] = bad
+        with pytest.raises(IndexError, match=f"holds {bad},"):
+            fastpool.max_pool2d_backward(grad, x, *geometry, indices=indices)
