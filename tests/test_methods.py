@@ -1,5 +1,7 @@
 """The methods that only some geometries reach, each shown to have run."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -51,9 +53,9 @@ def test_small_windows_with_any_padding(rng, dtype, method, kernel, stride, chan
 @pytest.mark.parametrize("dtype", [dtype for dtype in DTYPES if dtype.itemsize <= 4], ids=str)
 def test_long_rows_are_built_up_by_doubling(rng, dtype):
     ran = set()
-    for _ in repeats(6):
-        x, kernel = image(rng, dtype, 2, "c", (150, 400)), choose(rng, [9, 10, 15, 16, 17, 41, 57, 131])
-        geometry = (choose(rng, [1, 3]), kernel), (1, choose(rng, [1, 1, 2])), ((0, 0), edges(rng, kernel // 2)[0])
+    for _, (height, stride) in product(repeats(2), [(3, 1), (1, 1), (2, 2)]):
+        x, kernel = image(rng, dtype, 2, "c", (150, 400)), choose(rng, [10, 11, 15, 16, 17, 41, 57, 131])
+        geometry = (height, kernel), (1, stride), ((0, 0), edges(rng, kernel // 2)[0])
         for name in choose(rng, ["max_pool", "min_pool"]), "mean_pool":
             ran |= methods_of(name, x, *geometry, axes=(2, 3))
     assert "dense" in ran
