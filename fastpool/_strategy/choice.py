@@ -17,11 +17,14 @@ from .values import can_double, fits_ladder, row_costs, value_passes
 
 # Fitted to the times of a thousand cases, each run both ways. They include the wait for the second-level cache.
 TRANSPOSED_BYTE = 0.15
+WIDENED_BYTE = 0.05  # more, for each byte of lanes that are wider than the data
+CROWDED_GROUP = 512 << 10  # bytes: a group of planes this large takes twice as long, for leaving that cache
 LINE = 3  # a run of vectors
 WIDE_VECTOR = 1.5  # times the cost of one of 32 bytes
 MARGIN = 1.1  # by which transposing must seem to win, since the estimates are rough
 LEAST_PLANES = 32  # bytes of one element from each plane
-LARGEST_PLANE = 4096  # elements: a group of larger planes leaves the cache, or is cut into tiles that overlap
+LARGEST_PLANE = 4096  # elements: a group of larger planes is cut into tiles that overlap
+PLANE_GROUP = 128  # bytes: two vectors side by side hide most of a scan's latency
 
 _SLOW_TO_ORDER = (Type.F16, Type.BF16, Type.I64, Type.U64)
 
@@ -96,6 +99,22 @@ def _cost(s: Strategy) -> float:
     return total + (LINE * math.prod(extents[:apart]) if apart else 0)
 
 
+def least_group(s: Strategy, size: int) -> tuple[int, int]:
+    """Of a transposed strategy: the planes that fill whole vectors, and the bytes that one of them takes."""
+    plane = math.prod(max(axis.window.length, axis.window.count) for axis in s.axes[:-1])
+    return max(PLANE_GROUP // s.m.lanes.size, s.vector // size), plane * s.m.lanes.size * (1 + s.m.indices)
+
+
+def _transposed_cost(s: Strategy, data: Type, gaps: bool) -> float:
+    inputs = math.prod(axis.window.length for axis in s.axes)
+    copied = inputs * data.size * (1.5 if gaps else 1)
+    copied += math.prod(axis.window.count for axis in s.axes) * (data.size + 8 * s.m.indices)
+    widened = inputs * s.m.lanes.size if s.m.lanes.size > data.size else 0
+    planes, plane_bytes = least_group(s, data.size)
+    crowding = 1 + min(planes, s.axes[-1].window.count) * plane_bytes / CROWDED_GROUP
+    return (_cost(s) + copied * TRANSPOSED_BYTE + widened * WIDENED_BYTE) * crowding
+
+
 def _planes_to_move(axes: Sequence[Axis], m: Math, data: Type) -> Axis | None:
     first = next(a for a, axis in enumerate(axes) if axis.is_pooled)
     if not first or m.family > Family.NORM or any(axis.window.kind == Kind.FRACTIONAL for axis in axes):
@@ -115,7 +134,4 @@ def choose_strategy(axes: Sequence[Axis], m: Math, data: Type, vector_bytes: Cal
         return plain
     moved = _in_this_order([*(axis for axis in axes if axis is not planes), planes], m, data, vector_bytes)
     gaps = not is_contiguous(axes, Slot.FIRST, data.size, inputs=True)
-    copied = math.prod(axis.window.length for axis in axes) * data.size * (1.5 if gaps else 1)
-    copied += math.prod(axis.window.count for axis in axes) * (data.size + 8 * m.indices)
-    pays = MARGIN * (_cost(moved) + copied * TRANSPOSED_BYTE) < _cost(plain)
-    return moved._replace(transposed=True) if pays else plain
+    return moved._replace(transposed=True) if MARGIN * _transposed_cost(moved, data, gaps) < _cost(plain) else plain

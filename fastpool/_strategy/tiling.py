@@ -9,7 +9,7 @@ from .._axes import elements_behind, row_of
 from .._codes import Family, Kind, Method, Slot
 from .._core import LADDER_RESULTS, SCAN_BLOCK, SLACK, STENCIL_TAPS
 from .._windows import Window, ceil_div
-from .choice import Strategy
+from .choice import Strategy, least_group
 
 
 class Budget(NamedTuple):
@@ -28,7 +28,6 @@ class Budget(NamedTuple):
 
 
 SHORT_RUN = 256  # bytes: cutting memory into runs this short about doubles the time to stream it
-PLANE_GROUP = 128  # bytes: two vectors side by side hide most of a scan's latency
 TOLERABLE, RUINOUS = 0.15, 0.8  # the share of work that halving a tile adds
 # Taps of one axis in one piece. They bound a float sum's chain of additions, and the lists of offsets.
 PIECE_TAPS = {Method.STENCIL: 256, Method.IN_PLACE: 256, Method.UNFOLD: 256, Method.SCAN: 1024, Method.SPREAD: 16384}
@@ -63,7 +62,7 @@ class Tiling:
         for axis in axes:
             axis.tile = 1 if fractional and not axis.is_pooled or _is_sparse(axis.window) else axis.window.count
         if strategy.transposed:
-            self._group_planes()
+            self._group_planes(*least_group(strategy, size))
         self._limit_taps()
         self._shrink_tiles()
         self._fit_scan_blocks()
@@ -75,13 +74,11 @@ class Tiling:
     def _inputs(self) -> list[int]:
         return [min(axis.window.inputs_of(axis.tile), axis.piece) for axis in self.axes]
 
-    def _group_planes(self) -> None:
+    def _group_planes(self, unit: int, plane_bytes: int) -> None:
         """Whole vectors of planes, and few of them, since each is a stream of its own."""
-        *others, planes = self.axes
-        unit = max(PLANE_GROUP // self.m.lanes.size, self.vector // self.size)
-        plane_bytes = math.prod(max(axis.window.length, axis.window.count) for axis in others) * self.lane_size
+        planes = self.axes[-1]
         planes.tile = min(planes.tile, unit * max(1, self.budget.near // 8 // (unit * plane_bytes)))
-        self.fixed.add(len(others))
+        self.fixed.add(len(self.axes) - 1)
 
     def _limit_taps(self) -> None:
         if self.ranks:
