@@ -76,8 +76,10 @@ class Tiling:
 
     def _group_planes(self, unit: int, plane_bytes: int) -> None:
         """Whole vectors of planes, and few of them, since each is a stream of its own."""
-        planes = self.axes[-1]
-        planes.tile = min(planes.tile, unit * max(1, self.budget.near // 8 // (unit * plane_bytes)))
+        count, lanes = self.axes[-1].window.count, self.vector // self.size
+        groups = ceil_div(count, unit * max(1, self.budget.near // 8 // (unit * plane_bytes)))
+        # Shared evenly, because a last group that is shorter than a vector is slow to transpose.
+        self.axes[-1].tile = min(count, ceil_div(count, groups * lanes) * lanes)
         self.fixed.add(len(self.axes) - 1)
 
     def _limit_taps(self) -> None:
