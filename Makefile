@@ -16,7 +16,7 @@ demo: build
 	PYTHONPATH=. "$(PY)" examples/demo.py
 
 build: $(VENV)/has-build $(VENV)/has-test
-	@echo "Building fastpool; the first time takes a minute or two."
+	@echo "Building fastpool; the first time takes a few minutes."
 	"$(PY)" setup.py --quiet build_ext --inplace
 
 # Several processes share the cores, so OpenMP's threads mustn't spin.

@@ -17,7 +17,7 @@ from .values import can_double, fits_ladder, row_costs, value_passes
 
 # Fitted to the times of a thousand cases, each run both ways. They include the wait for the second-level cache.
 TRANSPOSED_BYTE = 0.15
-WIDENED_BYTE = 0.05  # more, for each byte of lanes that are wider than the data
+WIDENED_BYTE = 0.05  # more, for each byte of lanes that are wider than the data; indices have their own cost
 CROWDED_GROUP = 512 << 10  # bytes: a group of planes this large takes twice as long, for leaving that cache
 LINE = 3  # a run of vectors
 WIDE_VECTOR = 1.5  # times the cost of one of 32 bytes
@@ -109,7 +109,7 @@ def _transposed_cost(s: Strategy, data: Type, gaps: bool) -> float:
     inputs = math.prod(axis.window.length for axis in s.axes)
     copied = inputs * data.size * (1.5 if gaps else 1)
     copied += math.prod(axis.window.count for axis in s.axes) * (data.size + 8 * s.m.indices)
-    widened = inputs * s.m.lanes.size if s.m.lanes.size > data.size else 0
+    widened = inputs * s.m.lanes.size if s.m.lanes.size > data.size and not s.m.indices else 0
     planes, plane_bytes = least_group(s, data.size)
     crowding = 1 + min(planes, s.axes[-1].window.count) * plane_bytes / CROWDED_GROUP
     return (_cost(s) + copied * TRANSPOSED_BYTE + widened * WIDENED_BYTE) * crowding

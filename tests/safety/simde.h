@@ -47,3 +47,9 @@ static inline simde__mmask32 mask_of_words(__m256i low, __m256i high) {
 #define _mm512_srai_epi32(v, bits) JOINED(_mm256_srai_epi32(LOW(v), bits), _mm256_srai_epi32(HIGH(v), bits))
 #define _mm512_alignr_epi8(a, b, n)                                                                                    \
     JOINED(_mm256_alignr_epi8(LOW(a), LOW(b), n), _mm256_alignr_epi8(HIGH(a), HIGH(b), n))
+
+static inline simde__m512i lanes_from(simde__m512i high, simde__m512i low, int first) {
+    const simde__m512i both[2] = {low, high};
+    return simde_mm512_loadu_si512((const int32_t *)both + first);
+}
+#define _mm512_alignr_epi32 lanes_from
