@@ -6,11 +6,11 @@ PY := $(BIN)/python
 CHECK := PYTHON="$(PY)"
 FUZZ_CALLS ?= 1000000
 FUZZ_SEED ?= 0
-COMPANIONS := fastpool/_dask.py fastpool/onnx.py fastpool/torch
+COMPANIONS := fastpool/_run/lazy.py fastpool/onnx.py fastpool/torch
 export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: demo build test test-peers bench report lint fuzz sanitize test-serial test-emulated test-neon test-no-avx \
-	test-simde wheel test-wheel clean
+	test-simde test-layers wheel test-wheel clean
 
 demo: build
 	PYTHONPATH=. "$(PY)" examples/demo.py
@@ -37,17 +37,20 @@ report: build $(VENV)/has-bench
 lint: $(VENV)/has-lint
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
-	PATH="$(BIN):$$PATH" cython-lint fastpool/*.pyx fastpool/*.pxd
-	find include bench tests -name '*.[ch]' -exec "$(BIN)/clang-format" --dry-run --Werror {} +
+	PATH="$(BIN):$$PATH" cython-lint $$(find fastpool -name '*.pyx' -o -name '*.pxd')
+	find include fastpool bench tests -name '*.[ch]' -exec "$(BIN)/clang-format" --dry-run --Werror {} +
 	"$(BIN)/mypy" --no-site-packages
 
 # These two need Clang, with its sanitizer and OpenMP runtimes. Tests that measure memory would measure ASan's.
 sanitize: $(VENV)/has-build $(VENV)/has-test
 	$(CHECK) FASTPOOL_TEST_SCALE=0.3 .ci/sanitized -m pytest -q --capture=sys tests \
-		$(addprefix --ignore=tests/,peers companions safety/test_memory.py safety/test_huge.py safety/test_primitives.py)
+		$(addprefix --ignore=tests/,peers companions test_plans.py safety/test_memory.py safety/test_huge.py safety/test_primitives.py)
 
 fuzz: $(VENV)/has-build $(VENV)/has-test
 	$(CHECK) .ci/sanitized -m tests.safety.fuzz $(FUZZ_CALLS) $(FUZZ_SEED)
+
+test-layers: build
+	$(CHECK) .ci/layers
 
 test-serial: build
 	$(CHECK) .ci/serial
@@ -67,7 +70,7 @@ test-no-avx: wheel
 wheel: wheelhouse/built
 
 wheelhouse/built: setup.py pyproject.toml MANIFEST.in README.md $(VENV)/has-wheel \
-		$(shell find include fastpool -name '*.py*' ! -name '*.pyc' ! -type d -o -name '*.pxd' -o -path 'include/*.[ch]')
+		$(shell find include fastpool -name '*.py*' ! -name '*.pyc' ! -type d -o -name '*.pxd' -o -name '*.[ch]')
 	$(CHECK) .ci/wheel
 	touch $@
 
@@ -75,7 +78,7 @@ test-wheel: wheel
 	$(CHECK) .ci/installed pythons
 
 clean:
-	rm -rf build dist wheelhouse fastpool/*.c fastpool/*.so *.egg-info
+	rm -rf build dist wheelhouse fastpool/*.so fastpool/*/*.so *.egg-info
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)

@@ -19,14 +19,12 @@ from setuptools.errors import CompileError, LinkError
 
 # Contraction is off so that the same source rounds the same way on every compiler.
 C_FLAGS = ["-std=gnu11", "-g0", "-fno-math-errno", "-ffp-contract=off", "-fvisibility=hidden"]
-OWN_FLAGS = ["-Wall", "-Wextra"]
+OWN_FLAGS = ["-Iinclude", "-DNDEBUG", "-Wall", "-Wextra"]
 # The engine leaves a few plain loops to the vectoriser, but packing its structs' fields stalls it behind a kernel's
 # stores. Kernels are vectors already, and -O3 only slows their build.
-FOLDER_FLAGS = {
-    "engine": ["-O3", "-fno-tree-slp-vectorize"],
-    "targets": ["-O2", "-fno-tree-vectorize", "-fno-tree-slp-vectorize"],
-}
-# Last on the command line of the files in include/, so that a check can add -Werror or lower -O.
+ENGINE_FLAGS = ["-O3", "-fno-tree-slp-vectorize"]
+KERNEL_FLAGS = ["-O2", "-fno-tree-vectorize", "-fno-tree-slp-vectorize"]
+# Last on the command line of the C files, so that a check can add -Werror, turn assertions on or lower -O.
 EXTRA_FLAGS = shlex.split(os.environ.get("FASTPOOL_CFLAGS", ""))
 IS_X86 = "x86_64" in (os.environ.get("ARCHFLAGS") or sysconfig.get_platform())
 X86_FLAGS = {
@@ -39,13 +37,19 @@ OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() 
 # Compile and link flags: GCC's and LLVM's spelling, then Apple's, for which the user supplies libomp.
 OPENMP_FLAGS = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]
 # Skylake's microcode slows a jump that touches a 32-byte boundary, and so the loops that follow indices by up to half.
-# GCC's spelling, then Clang's.
-JUMP_FLAGS = [["-Wa,-mbranches-within-32B-boundaries"], ["-mbranches-within-32B-boundaries"]]
+# GCC clears small structs with `rep stos`, whose start a small call feels. GCC's flags, then Clang's.
+X86_ENGINE_FLAGS = [
+    ["-Wa,-mbranches-within-32B-boundaries", "-mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign"],
+    ["-mbranches-within-32B-boundaries"],
+]
 
+DIRECTIVES = {"language_level": 3, "auto_pickle": False, "binding": False, "infer_types": True}
+DIRECTIVES |= {"boundscheck": False, "wraparound": False, "cdivision": True}
 NUMPY_API = "NPY_1_23_API_VERSION"  # which NumPy 1.24 has too
 
 HEADERS = sorted(Path("include").rglob("*.h"))
-C_SOURCES = sorted(Path("include/targets").glob("*.c")) + sorted(Path("include/engine").glob("*.c"))
+C_SOURCES = sorted(Path("fastpool/_native").glob("*/*.c"), key=lambda source: source.parent.name != "targets")
+MODULES = ["_core", "_check._windows", "_check._results", "_run._call"]
 
 
 class BuildExtensions(build_ext):
@@ -55,22 +59,23 @@ class BuildExtensions(build_ext):
             ext.extra_compile_args = ext.extra_compile_args + compile_flags
             ext.extra_link_args = ext.extra_link_args + link_flags
             with ThreadPoolExecutor(os.cpu_count()) as pool:
-                ext.extra_objects = list(pool.map(partial(self.compile_c, engine_flags=self.jump_flags()), C_SOURCES))
+                ext.extra_objects = list(pool.map(partial(self.compile_c, x86_flags=self.x86_flags()), C_SOURCES))
         super().build_extension(ext)
 
-    def compile_c(self, source: Path, engine_flags: list[str]) -> str:
+    def compile_c(self, source: Path, x86_flags: list[str]) -> str:
         """Compile a file unless its object is newer than all that it can include."""
         (target,) = self.compiler.object_filenames([str(source)], output_dir=self.build_temp)
-        unused = {"kernels", "simd"} if source.parent.name == "engine" else {"engine"}
+        kernels = source.parent.name == "targets"
+        unused = {"engine"} if kernels else {"kernels", "simd"}
         inputs = [source, Path(__file__), *(header for header in HEADERS if header.parent.name not in unused)]
         if (
             self.force
             or not Path(target).exists()
             or Path(target).stat().st_mtime < max(p.stat().st_mtime for p in inputs)
         ):
-            flags = C_FLAGS + OWN_FLAGS + FOLDER_FLAGS[source.parent.name] + EXTRA_FLAGS
+            flags = C_FLAGS + OWN_FLAGS + (KERNEL_FLAGS if kernels else ENGINE_FLAGS) + EXTRA_FLAGS
             if IS_X86:
-                flags += engine_flags if source.parent.name == "engine" else X86_FLAGS.get(source.stem, [])
+                flags += X86_FLAGS.get(source.stem, []) if kernels else x86_flags
             self.compiler.compile([str(source)], output_dir=self.build_temp, extra_postargs=flags)
         return str(target)
 
@@ -85,8 +90,8 @@ class BuildExtensions(build_ext):
                 return False
             return True
 
-    def jump_flags(self) -> list[str]:
-        return next((flags for flags in JUMP_FLAGS if IS_X86 and self.can_build(PLAIN_PROBE, flags, [])), [])
+    def x86_flags(self) -> list[str]:
+        return next((flags for flags in X86_ENGINE_FLAGS if IS_X86 and self.can_build(PLAIN_PROBE, flags, [])), [])
 
     def openmp_flags(self) -> tuple[list[str], list[str]]:
         for compile_flags, link_flags in OPENMP_FLAGS:
@@ -96,10 +101,11 @@ class BuildExtensions(build_ext):
         return [], []
 
 
-def extension(name: str, depends: list[Path]) -> Extension:
+def extension(name: str) -> Extension:
+    depends = HEADERS + C_SOURCES if name == "_core" else [Path("include/fastpool.h")]
     return Extension(
         f"fastpool.{name}",
-        [f"fastpool/{name}.pyx"],
+        [f"fastpool/{name.replace('.', '/')}.pyx"],
         include_dirs=["include", numpy.get_include()],
         libraries=["m"],
         depends=[str(path) for path in depends],
@@ -114,7 +120,7 @@ def extension(name: str, depends: list[Path]) -> Extension:
 
 
 setup(
-    ext_modules=cythonize([extension("_core", HEADERS + C_SOURCES), extension("_dispatch", HEADERS)], language_level=3),
+    ext_modules=cythonize(list(map(extension, MODULES)), build_dir="build/cython", compiler_directives=DIRECTIVES),
     cmdclass={"build_ext": BuildExtensions},
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

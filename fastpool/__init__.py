@@ -4,8 +4,8 @@ The companions ``fastpool.quantized``, ``fastpool.onnx`` and ``fastpool.torch`` 
 """
 
 from . import _built as _built
-from ._any_axes import max_pool, mean_pool, median_pool, min_pool, mode_pool, output_shape, sum_pool
-from ._average import (
+from ._api.any_axes import max_pool, mean_pool, median_pool, min_pool, mode_pool, output_shape, sum_pool
+from ._api.average import (
     adaptive_avg_pool1d,
     adaptive_avg_pool1d_backward,
     adaptive_avg_pool2d,
@@ -19,14 +19,14 @@ from ._average import (
     avg_pool3d,
     avg_pool3d_backward,
 )
-from ._fractional import (
+from ._api.fractional import (
     fractional_max_pool2d,
     fractional_max_pool2d_backward,
     fractional_max_pool3d,
     fractional_max_pool3d_backward,
 )
-from ._lp import lp_pool1d, lp_pool1d_backward, lp_pool2d, lp_pool2d_backward, lp_pool3d, lp_pool3d_backward
-from ._max import (
+from ._api.lp import lp_pool1d, lp_pool1d_backward, lp_pool2d, lp_pool2d_backward, lp_pool3d, lp_pool3d_backward
+from ._api.max import (
     adaptive_max_pool1d,
     adaptive_max_pool1d_backward,
     adaptive_max_pool2d,
@@ -40,10 +40,8 @@ from ._max import (
     max_pool3d,
     max_pool3d_backward,
 )
-from ._response_norm import local_response_norm, local_response_norm_backward
-from ._runtime import runtime_info
-from ._threads import get_num_threads, set_num_threads
-from ._unpool import (
+from ._api.response_norm import local_response_norm, local_response_norm_backward
+from ._api.unpool import (
     max_unpool1d,
     max_unpool1d_backward,
     max_unpool2d,
@@ -51,6 +49,8 @@ from ._unpool import (
     max_unpool3d,
     max_unpool3d_backward,
 )
+from ._runtime import runtime_info
+from ._threads import get_num_threads, set_num_threads
 
 __all__ = [
     "adaptive_avg_pool1d",

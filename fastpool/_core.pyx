@@ -1,18 +1,9 @@
-# cython: auto_pickle=False, cdivision=True, boundscheck=False, wraparound=False
-"""Runs plans: takes the arrays' addresses, releases the GIL, and shares the tasks among OpenMP's threads."""
+"""The door to the engine: borrows a request's plan, releases the GIL, and shares the tasks among OpenMP's threads."""
 
-from cpython.object cimport PyObject
-from cpython.tuple cimport PyTuple_GetItem, PyTuple_Size
 from cython.parallel cimport parallel, threadid
 from libc.stdint cimport uintptr_t
-from libc.stdlib cimport calloc, free, malloc
-from libc.string cimport memset
-
-from ._engine cimport (
-    FP_MERGE_PARTS, FP_OK, FP_OPERANDS, FP_REDUCE_PARTS, FP_RESULT, FP_WHOLE_TILES, fp_available_kernels,
-    fp_axis, fp_call, fp_kernels_name, fp_outcome, fp_pass, fp_plan, fp_run_share, fp_share, fp_vector_bytes,
-)
-from ._numpy cimport PyArray_Check, PyArray_ImportNumPyAPI, array_data
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
 
 cdef extern from * nogil:
     """
@@ -31,26 +22,47 @@ cdef extern from * nogil:
     int omp_get_num_procs()
     int omp_get_num_threads()
 
-cdef extern from "fastpool.h":
-    cpdef enum:
-        STENCIL_TAPS
-        HALVE_TAPS
-        TRIPLE_TAPS
-        FAN_TAPS
-        DOUBLINGS
-        ROUTE_TAPS
-        LADDER_RESULTS
-        SCAN_BLOCK
-        CROWDING
-        BLOCK_BYTES
-        SLACK
-        HEADROOM
+cdef extern from "fastpool.h" nogil:
+    enum:
+        FP_WHOLE_TILES, FP_REDUCE_PARTS, FP_MERGE_PARTS
 
-cdef enum:
-    MOST_THREADS = 256
+    ctypedef struct fp_plan:
+        pass
 
-OPENMP = FP_OPENMP
-PyArray_ImportNumPyAPI()
+    ctypedef struct fp_summary:
+        const char *isa
+        int64_t tiles, part_bytes
+        int threads
+        bint copies
+
+    ctypedef struct fp_share:
+        fp_report report
+
+    ctypedef struct fp_call:
+        char **data
+        char *parts
+        int phase, shares
+        fp_share *share
+
+    fp_plan *fp_borrow_plan(const fp_request *request)
+    void fp_return_plan(fp_plan *plan)
+    const fp_summary *fp_summary_of(const fp_plan *plan)
+    void fp_block_extents(const fp_request *request, int64_t *extents)
+    void fp_run_share(const fp_plan *plan, const fp_call *call, int share)
+    const char *fp_isa_name(int position, int *vector_bytes)
+    const char *fp_method_name(int position)
+
+cdef fp_tuning tuning = fp_tuning(isa=-1, small_tiles=False, forced=0, forbidden=0)
+cdef object observer = None
+cdef int vector_bytes
+
+OPENMP, LIMIT = FP_OPENMP, FP_LIMIT
+VECTOR_BYTES = {}  # of each instruction set that this CPU runs, best last
+while fp_isa_name(len(VECTOR_BYTES), &vector_bytes):
+    VECTOR_BYTES[fp_isa_name(len(VECTOR_BYTES), &vector_bytes).decode()] = vector_bytes
+METHODS = []
+while fp_method_name(len(METHODS)):
+    METHODS.append(fp_method_name(len(METHODS)).decode())
 
 
 def openmp_limit():
@@ -62,13 +74,27 @@ def processor_count():
     return omp_get_num_procs()
 
 
-def instruction_sets():
-    """The vector size in bytes of each instruction set that this CPU runs. A plan names one by its position."""
-    found = {}
-    while fp_available_kernels(len(found)):
-        kernels = fp_available_kernels(len(found))
-        found[fp_kernels_name(kernels).decode()] = fp_vector_bytes(kernels)
-    return found
+def tune(**changes):
+    """Changes fields of the process's ``fp_tuning``, and returns all as they were."""
+    global tuning
+    cdef dict before = tuning
+    if changes:
+        tuning = before | changes
+    return before
+
+
+def observe(listener):
+    """Has ``listener(report, isa, tiles, copies, threads)`` hear of each run, and returns the one before."""
+    global observer
+    before, observer = observer, listener
+    return before
+
+
+cdef list block_extents(fp_request *request):
+    cdef int64_t[FP_MAX_AXES] extents
+    request.tuning = tuning
+    fp_block_extents(request, extents)
+    return [extents[axis] for axis in range(request.rank)]
 
 
 cdef void run_shares(const fp_plan *plan, const fp_call *call, int share) noexcept nogil:
@@ -77,99 +103,54 @@ cdef void run_shares(const fp_plan *plan, const fp_call *call, int share) noexce
         share += omp_get_num_threads()
 
 
-cdef fp_outcome run_phase(const fp_plan *plan, fp_call *call, int shares) noexcept nogil:
-    """The outcome is that of the first task that failed."""
-    cdef fp_share room[MOST_THREADS + 1]
+cdef void run_phase(const fp_plan *plan, fp_call *call, int phase, int shares, fp_report *total) noexcept nogil:
+    """Adds to the total, whose status is that of the first task that failed."""
     cdef int share
-    call.shares, call.share = shares, <fp_share *> (<uintptr_t> &room[1] // sizeof(fp_share) * sizeof(fp_share))
+    call.phase, call.shares = phase, shares
     memset(call.share, 0, shares * sizeof(fp_share))
-    cdef fp_outcome first = call.share.outcome
     if shares == 1:  # without a parallel region, which a forked child must never enter
         fp_run_share(plan, call, 0)
     else:
         with parallel(num_threads=shares):  # prange would wait at a second barrier
             run_shares(plan, call, threadid())
     for share in range(shares):
-        outcome = call.share[share].outcome
-        if outcome.status != FP_OK and (first.status == FP_OK or outcome.task < first.task):
-            first = outcome
-    return first
+        own = call.share[share].report
+        total.methods |= own.methods
+        total.copied, total.scratch = total.copied + own.copied, max(total.scratch, own.scratch)
+        if own.status != FP_OK and (total.status == FP_OK or own.task < total.task):
+            total.status, total.index, total.task = own.status, own.index, own.task
 
 
-cdef fp_outcome run_plan(const fp_plan *plan, fp_call *call, int shares) noexcept nogil:
-    cdef fp_outcome outcome
-    call.phase = FP_REDUCE_PARTS if call.parts else FP_WHOLE_TILES
-    outcome = run_phase(plan, call, shares)
-    if call.parts and outcome.status == FP_OK:
-        call.phase = FP_MERGE_PARTS
-        outcome = run_phase(plan, call, 1)
-    return outcome
-
-
-cdef int list_addresses(char **addresses, tuple arrays, Py_ssize_t slots) except -1:
-    cdef PyObject *array
-    cdef Py_ssize_t slot, count = PyTuple_Size(arrays)
-    for slot in range(slots):
-        array = PyTuple_GetItem(arrays, slot) if slot < count else NULL
-        if array and not PyArray_Check(array):
-            raise TypeError("a plan takes NumPy arrays")
-        addresses[slot] = array_data(array) if array else NULL
-    return 0
-
-
-cdef class Plan:
-    """A call's work, for arrays of exactly the layouts that it was made for. Nothing here checks those again.
-
-    Parameters that aren't fields of ``fp_plan``: `useful_threads` is the most that the work pays for;
-    ``thread_count(threads, useful)`` says how many to use; ``recover(status, index, inputs, outputs, threads)``
-    answers a failure; and ``observe(threads)``, if given, hears of each run.
-    """
-
-    def __cinit__(self, *, isa, math, operands, axes, passes, row, tiles, parts, part_axis, part_bytes,
-                  trim, useful_threads, thread_count, recover, observe):
-        self.plan.axis = <fp_axis *> calloc(len(axes), sizeof(fp_axis))
-        self.plan.pass_list = <fp_pass *> calloc(len(passes) + 1, sizeof(fp_pass))
-        if not self.plan.axis or not self.plan.pass_list:
-            raise MemoryError
-        self.plan.kernels = fp_available_kernels(isa)
-        self.plan.math = math
-        for slot, operand in operands.items():
-            self.plan.operand[slot] = operand
-        for position, axis in enumerate(axes):
-            self.plan.axis[position] = axis
-        for position, one_pass in enumerate(passes):
-            self.plan.pass_list[position].method, self.plan.pass_list[position].axes = one_pass
-        self.plan.rank, self.plan.passes, self.plan.row, self.plan.tiles = len(axes), len(passes), row, tiles
-        self.plan.parts, self.plan.part_axis, self.plan.part_bytes = parts, part_axis, part_bytes
-        self.plan.trim_axis, self.plan.trim_first, self.plan.trim_last = trim
-        self.useful_threads = max(1, min(useful_threads, tiles * parts, <int> MOST_THREADS))
-        self.thread_count, self.recover, self.observe = thread_count, recover, observe
-
-    def __dealloc__(self):
-        free(self.plan.axis)
-        free(self.plan.pass_list)
-
-    def __call__(self, tuple inputs, tuple outputs, threads):
-        self.run(inputs, outputs, threads)
-
-    cdef int run(self, tuple inputs, tuple outputs, threads) except -1:
-        cdef fp_call call
-        cdef fp_outcome outcome
-        cdef int shares = 1
-        if self.useful_threads > 1:
-            shares = self.thread_count(threads, self.useful_threads)
-        if self.observe is not None:
-            self.observe(shares)
-        list_addresses(call.data, inputs, FP_RESULT)
-        list_addresses(&call.data[<int> FP_RESULT], outputs, FP_OPERANDS - FP_RESULT)
-        call.parts = NULL
-        if self.plan.parts > 1:
-            call.parts = <char *> malloc(self.plan.tiles * self.plan.parts * self.plan.part_bytes)
-            if not call.parts:
-                raise MemoryError("fastpool could not allocate its scratch memory")
-        with nogil:
-            outcome = run_plan(&self.plan, &call, shares)
-            free(call.parts)
-        if outcome.status != FP_OK:
-            self.recover(outcome.status, outcome.index, inputs, outputs, threads)
+cdef int run(fp_request *request, char **data, thread_count, threads, fp_report *report) except -1:
+    """``thread_count(threads, useful)`` says how many to use, if the work pays for several."""
+    cdef fp_call call
+    cdef fp_share own
+    cdef char *memory = NULL
+    report[0] = fp_report(status=FP_NO_MEMORY, index=0, task=0, copied=0, scratch=0, methods=0)
+    request.tuning = tuning
+    cdef fp_plan *plan = fp_borrow_plan(request)
+    if not plan:
         return 0
+    cdef fp_summary summary = fp_summary_of(plan)[0]
+    cdef int shares = 1
+    try:
+        if summary.threads > 1:
+            shares = thread_count(threads, summary.threads)
+        call.share = &own
+        if shares > 1 or summary.part_bytes:
+            memory = <char *> malloc((shares + 1) * sizeof(fp_share) + summary.part_bytes)
+            if not memory:
+                return 0
+            call.share = <fp_share *> (memory + FP_CACHE_LINE - <uintptr_t> memory % FP_CACHE_LINE)
+        memcpy(call.data, data, FP_OPERANDS * sizeof(char *))
+        call.parts = <char *> (call.share + shares) if summary.part_bytes else NULL
+        report.status = FP_OK
+        with nogil:
+            run_phase(plan, &call, FP_REDUCE_PARTS if call.parts else FP_WHOLE_TILES, shares, report)
+            if call.parts and report.status == FP_OK:
+                run_phase(plan, &call, FP_MERGE_PARTS, 1, report)
+    finally:
+        free(memory)
+        fp_return_plan(plan)
+    if observer is not None:
+        observer(report[0], summary.isa.decode(), summary.tiles, summary.copies, shares)

@@ -4,38 +4,63 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import NamedTuple
 
-from ._calls import call
-from ._runtime import VECTOR_BYTES, Run, runtime
-from ._strategy.tiling import Budget
+from . import _core
+from ._core import METHODS
+from ._runtime import ISAS
+
+
+class Run(NamedTuple):
+    """What the engine did in one run of a plan."""
+
+    methods: frozenset[str]  # of `METHODS`, as counted beside the kernels
+    copied: int  # bytes of the inputs that went into scratch before a pass
+    scratch: int  # the most bytes that one thread held at once
+    isa: str
+    tiles: int
+    expects_copies: bool  # whether the tiles were sized for a copy of their input
+    threads: int
 
 
 @contextmanager
-def _changed(name: str, value: Any) -> Iterator[None]:
-    before = getattr(runtime, name)
-    setattr(runtime, name, value)
-    call.forget()
+def _tuned(**changes: int) -> Iterator[None]:
+    before = _core.tune(**changes)
     try:
         yield
     finally:
-        setattr(runtime, name, before)
-        call.forget()
+        _core.tune(**before)
 
 
 def use_isa(name: str) -> AbstractContextManager[None]:
-    if name not in VECTOR_BYTES:
-        raise ValueError(f"this CPU runs only {', '.join(VECTOR_BYTES)}, not {name}")
-    return _changed("named_isa", name)
+    return _tuned(isa=ISAS.index(name))
 
 
 def small_tiles() -> AbstractContextManager[None]:
     """Cut even small jobs into many tiles, pieces and parts, and run them on all the threads allowed."""
-    return _changed("budget", Budget(near=256, far=1024, most=4096, thread=1, tiles=8))
+    return _tuned(small_tiles=True)
+
+
+def forcing(*methods: str) -> AbstractContextManager[None]:
+    """Take these wherever they apply, whatever they cost."""
+    return _tuned(forced=sum(1 << METHODS.index(name) for name in methods))
+
+
+def forbidding(*methods: str) -> AbstractContextManager[None]:
+    """Plan without these wherever something else applies."""
+    return _tuned(forbidden=sum(1 << METHODS.index(name) for name in methods))
 
 
 @contextmanager
 def traced() -> Iterator[list[Run]]:
     runs: list[Run] = []
-    with _changed("observer", runs.append):
+
+    def listen(report: dict[str, int], isa: str, tiles: int, copies: bool, threads: int) -> None:
+        methods = frozenset(name for bit, name in enumerate(METHODS) if report["methods"] >> bit & 1)
+        runs.append(Run(methods, report["copied"], report["scratch"], isa, tiles, copies, threads))
+
+    before = _core.observe(listen)
+    try:
         yield runs
+    finally:
+        _core.observe(before)

@@ -1,4 +1,4 @@
-"""The thread policy."""
+"""The thread policy. Pickles of its public functions name this module."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from . import _core
-from ._arguments import integer
+from ._check.arguments import integer
 
 _FORKED_WITHOUT_EXEC = 0x40  # among the flags in /proc/self/stat
 

@@ -155,8 +155,10 @@ def _max_unpool(
         raise ValueError(f"output_shape is {output_shape.tolist()}, but must list all {x.ndim} axes")
     if x.size == 0:
         return (np.zeros(shape, x.dtype),)
-    # The indices count over the whole tensor, which makes it a single plane.
-    flat = fastpool.max_unpool1d(x.reshape(-1), indices.reshape(-1), 1, output_size=(math.prod(shape),))
+    # The indices count over the whole tensor. So it is a single plane, in which each row's windows hold that row.
+    rows = math.prod(shape[:2]) if shape[:2] == x.shape[:2] else 1
+    size = rows, math.prod(shape) // rows
+    flat = fastpool.max_unpool2d(x.reshape(rows, -1), indices.reshape(rows, -1), (1, max(size[1], 1)), 1, 0, size)
     return (flat.reshape(shape),)
 
 

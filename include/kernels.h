@@ -3,16 +3,23 @@
  * Kernels load and store whole vectors, at any alignment. A run of at least one vector is never overstepped: its last
  * vector steps back over finished elements. A shorter run is read and written as one whole vector, for which the
  * caller must have room. Sources and destinations don't overlap.
- * A kernel's own contract may say otherwise. */
-#ifndef FASTPOOL_KERNELS_H
-#define FASTPOOL_KERNELS_H
+ * A kernel's own contract may say otherwise. Builds without NDEBUG assert what they can of each. */
+#pragma once
 
 #include "types.h"
 
+#define DIRECT_TAPS 9 /* the most whose offsets fit x86's registers */
 #define EXTEND_TAPS 8
-#define MOST_RUNGS (LADDER_RESULTS + 4)
-#define SPREAD_MASKED 128 /* bytes: longer windows that differ in length are quicker one by one */
-#define SPREAD_WINDOWS 4  /* that share one vector of a spread's result */
+#define PAIRWISE_TAPS 4
+#define SHARED_TAPS 3
+#define UPSAMPLE_TAPS 4
+#define COMPARED_TAPS 27
+#define DOUBLINGS 3
+#define BLOCK_BYTES 16 /* a part of a vector, within which lanes move cheaply */
+#define BLOCKED_ROWS 4 /* more rows at once would be more streams than a cache has ways */
+#define MAX_BLOCK_INPUTS (BLOCKED_ROWS + 4)
+#define MASKED_WINDOW 128 /* bytes: longer windows that differ in length are quicker one by one */
+#define GROUPED_WINDOWS 4 /* that share one vector of a horizontal reduction's result */
 
 typedef struct {
     int64_t count;
@@ -28,15 +35,19 @@ typedef struct {
     int64_t run;
     int taps;
     const ptrdiff_t *offsets;
-    /* Unless 0, it divides float sums of plain sources. Where NaN is loaded as 0, a stencil or a halving then divides
+    /* Unless 0, it divides float sums of plain sources. Where NaN is loaded as 0, `direct` and `pairwise` then divide
      * by the count of numbers instead. */
     double divisor;
-    bool lone_first; /* halving sums: the first pair of taps counts only its first */
+    bool lone_first;       /* pairwise sums: the first pair of taps counts only its first */
+    int64_t position;      /* argmax: the index of the first line's first tap */
+    const int64_t *deltas; /* and from it to each tap */
 } sweep;
 
-typedef struct {
-    int64_t first, last; /* the last is past the end */
-} range;
+static const loop once = {1, 0, 0, 0};
+
+INLINE sweep one_line(char *dst, const char *src, int64_t run, int taps, const ptrdiff_t *offsets) {
+    return (sweep){.dst = dst, .src = src, .outer = once, .inner = once, .run = run, .taps = taps, .offsets = offsets};
+}
 
 /* The taps before the pivot that a window has beyond the next one's, and from it on beyond those of the one before. */
 typedef struct {
@@ -48,25 +59,25 @@ typedef struct {
     const growth *windows;
     int64_t count, longest;
     ptrdiff_t tap_step, dst_step;
-} scan_block;
+} van_herk_block;
 
-/* The rungs of LADDER_RESULTS rows of results. In place of padding stands the nearest real row. */
+/* The inputs of BLOCKED_ROWS rows of results. In place of padding stands the nearest real row. */
 typedef struct {
-    ptrdiff_t row[MOST_RUNGS], dst;
-    uint32_t real[MOST_RUNGS]; /* all ones, or 0 for padding */
-} ladder_step;
+    ptrdiff_t row[MAX_BLOCK_INPUTS], dst;
+    uint32_t real[MAX_BLOCK_INPUTS]; /* all ones, or 0 for padding */
+} row_block;
 
 typedef struct {
     int kernel; /* 3 or 5 */
-    const ladder_step *steps;
+    const row_block *steps;
     int64_t step_count;
     ptrdiff_t dst_step;
-} ladder_route;
+} row_blocks;
 
 /* The rows of a plane, and where padding lies along them. No padding is wider than half a window. */
 typedef struct {
     int64_t inputs, outputs, top; /* the first window starts at row `top` */
-    int64_t band;                 /* rows of results: from LADDER_RESULTS to `outputs` */
+    int64_t band;                 /* rows of results: up to `outputs` */
     ptrdiff_t src_step, dst_step;
     int64_t tap_step; /* elements */
     range real;       /* of a run: the first tap is padding before this part, and the last tap behind it */
@@ -81,7 +92,7 @@ typedef struct {
 typedef struct {
     bool overlap; /* the second result sums the next input too */
     ptrdiff_t next_input, second_result;
-} fanning;
+} upsampling;
 
 /* The same windows on each of `rows` rows. Reads up to a vector past each window. */
 typedef struct {
@@ -91,10 +102,10 @@ typedef struct {
     ptrdiff_t row_step;
     const range *windows;
     int64_t count;
-} spread_rows;
+} row_windows;
 
-/* `total` windows, in bytes. If their list is shorter, it has whole groups of SPREAD_WINDOWS and repeats every `step`
- * bytes of the source. Unless all end in the same vector, after their first, reads up to SPREAD_MASKED bytes from the
+/* `total` windows, in bytes. If their list is shorter, it has whole groups of GROUPED_WINDOWS and repeats every `step`
+ * bytes of the source. Unless all end in the same vector, after their first, reads up to MASKED_WINDOW bytes from the
  * start of each.
  */
 typedef struct {
@@ -103,7 +114,7 @@ typedef struct {
     const range *windows;
     int64_t count, total, shortest, longest;
     ptrdiff_t step;
-} spreading;
+} window_list;
 
 /* Neighbouring results that all sum the same neighbouring pixels. In bytes. */
 typedef struct {
@@ -120,15 +131,15 @@ typedef struct {
 } repeating;
 
 typedef struct {
-    void (*stencil)(const sweep *);
+    void (*direct)(const sweep *);
     void (*extend)(const sweep *);
-    void (*halve)(const sweep *);
-    void (*triple)(const sweep *, row_ends);
-    void (*linked)(const sweep *, char *carried);
-    void (*ladder)(const sweep *, const ladder_route *);
-    void (*masked)(const sweep *, const masking *);
-    void (*scan)(const sweep *, const scan_block *); /* from here on, only where the source has the lanes' type */
-    void (*spread)(const spreading *);
+    void (*pairwise)(const sweep *);
+    void (*shared_tap)(const sweep *, row_ends);
+    void (*shared_column)(const sweep *, char *carried);
+    void (*blocked_rows)(const sweep *, const row_blocks *);
+    void (*blocked_square)(const sweep *, const masking *);
+    void (*van_herk)(const sweep *, const van_herk_block *); /* from here on, only if the source is the accumulator */
+    void (*horizontal)(const window_list *);
     void (*double_up)(char *const *levels, const char *src, int64_t bytes);
 } reducer;
 
@@ -138,18 +149,16 @@ typedef struct {
     int index_size;
     const char *earlier;    /* indices from the pass before, laid out as the sweep's src; or NULL */
     bool unordered;         /* with those, a later tap may have the lesser index */
-    int64_t position;       /* the index of the first line's first tap */
-    const int64_t *deltas;  /* from it to each tap */
-    const char *origins;    /* a table of what each element of a run adds to `position`; or NULL */
+    const char *origins;    /* a table of what each element of a run adds to the sweep's position; or NULL */
     const char *first_real; /* with it, a table of the delta to the first tap that isn't padding */
-    bool narrow;            /* results have the source's type, not the lanes' */
+    bool narrow;            /* results have the source's type, not the accumulator's */
     bool alternate;         /* a run takes every other element of the source, and reads one more */
     /* A row that is read in place has `row_taps` taps, which weigh 1. Those outside `real` are read and ignored. The
      * `unpadded` part of a run has none. */
     int row_taps;
     range real, unpadded;
     char *spare; /* a vector per tap */
-} locating;
+} argmax_args;
 
 /* The lower key of a window with too few taps, whose upper key is 0. It is 2 in every float type. */
 #define SHORT_KEY(key) (sign_bit(key) >> 1)
@@ -163,7 +172,7 @@ typedef struct {
     const uint16_t *network; /* pairs of taps to order */
     int64_t comparators;
     char *spare; /* a vector per tap */
-} ranking;
+} sorting;
 
 /* A row of pixels to scatter, whose first taps lie `advance` indices apart. */
 typedef struct {
@@ -172,7 +181,7 @@ typedef struct {
     int64_t pixels, channels, first_index, advance;
     int index_size, taps;
     const int64_t *deltas; /* from the first tap's index to each tap's */
-} routing;
+} comparing;
 
 /* Copies `pixels` pixels a row, from every src_stride-th place to every dst_stride-th; one of the two is 1. Places
  * in between become zero, and then a stride spans at most 16 bytes. Oversteps rows by up to two vectors. */
@@ -196,15 +205,15 @@ typedef struct {
 typedef struct {
     char *out;
     const char *in[3];
-    fp_type type[3];
+    format type[3];
     int64_t count;
-    const fp_math *math;
+    const fp_reduction *reduction;
     double number;
     uint64_t bits;
 } elements;
 
 /* In a sum of powers below this, terms that underflowed could matter. */
-#define LEAST_SAFE_SUM(t) ((t) == FP_F32 ? 0x1p-52 : 0x1p-900)
+#define MIN_SAFE_SUM(t) ((t) == FP_F32 ? 0x1p-52 : 0x1p-900)
 
 /* Returns whether it met what its contract calls out of range. */
 typedef bool (*map_kernel)(const elements *);
@@ -213,13 +222,11 @@ typedef bool (*map_kernel)(const elements *);
 typedef enum {
     MAP_FLIP,
     MAP_CLAMP,
-
     MAP_NEUTRALIZE,
     MAP_FILL_SHORT,
     MAP_DIVIDE_F32,
     MAP_DIVIDE_F64,
     MAP_DIVIDE_BYTES,
-    MAP_SHIFT,
     MAP_MIDPOINT,
     MAP_RAISE,
     MAP_ROOT,
@@ -233,25 +240,26 @@ typedef enum {
     MAPS
 } map_name;
 
-struct fp_kernels {
+typedef struct {
     const char *name;
     int vector_bytes;
-    const reducer *reducers[OPS][FP_TYPES][FP_TYPES];          /* by source and lanes */
-    void (*locate[FP_TYPES])(const sweep *, const locating *); /* by source; narrower types get 32-bit lanes */
-    void (*locate_again[FP_TYPES])(const sweep *, const locating *);
-    void (*locate_along[FP_TYPES])(const spread_rows *, const char *earlier, char *indices);
-    void (*merge_located[FP_TYPES])(char *values, char *indices, const char *other_values, const char *other_indices,
-                                    int64_t count);
-    void (*rank[FP_TYPES])(const sweep *, const ranking *);
-    void (*fan[FP_TYPES])(const sweep *, fanning); /* by result; half floats come from float32 */
-    void (*zip[FP_TYPES])(const sweep *, bool odd, bool overlap);
+    const reducer *reducers[OPS][FORMATS][FP_TYPES];             /* by source and accumulator */
+    void (*argmax[FORMATS])(const sweep *, const argmax_args *); /* by source; narrower types get 32-bit lanes */
+    void (*argmax_again[FP_TYPES])(const sweep *, const argmax_args *);
+    void (*argmax_horizontal[FP_TYPES])(const row_windows *, const char *earlier, char *indices);
+    void (*merge_argmax[FP_TYPES])(char *values, char *indices, const char *other_values, const char *other_indices,
+                                   int64_t count);
+    void (*sort[FP_TYPES])(const sweep *, const sorting *);
+    void (*upsample[FP_TYPES])(const sweep *, upsampling); /* by result; half floats come from float32 */
+    void (*upsample_row[FP_TYPES])(const sweep *, bool odd, bool overlap);
     void (*repeat[FP_TYPES])(const repeating *);
-    bool (*route[FP_TYPES])(const routing *);
+    bool (*scatter_compare[FP_TYPES])(const comparing *);
     void (*transpose[FP_TYPES])(const transposing *); /* by unsigned type */
     void (*restride)(const restriding *);
     void (*fill_rows)(char *dst, int64_t rows, ptrdiff_t step, int64_t bytes, uint64_t pattern);
-    map_kernel convert[FP_TYPES][FP_TYPES]; /* from, to */
+    map_kernel convert[FORMATS][FORMATS]; /* from, to */
     map_kernel maps[MAPS][FP_TYPES];
-};
+} kernel_table;
 
-#endif
+/* NULL past the last instruction set that this CPU runs. */
+const kernel_table *available_kernels(int position);

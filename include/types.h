@@ -1,7 +1,7 @@
 /* Facts about the element types, and unaligned access to single elements. */
-#ifndef FASTPOOL_TYPES_H
-#define FASTPOOL_TYPES_H
+#pragma once
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -14,6 +14,20 @@
 /* Inlined always, so that arguments which are constants select code at compile time. */
 #define INLINE static inline __attribute__((always_inline))
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
+
+/* How stored elements are loaded: as their type, or through one of these views of a float type. */
+typedef int format;
+enum {
+    FP_F32_SQUARED = FP_TYPES, /* their squares */
+    FP_F64_SQUARED,
+    FP_F32_NAN_AS_0,
+    FP_F64_NAN_AS_0,
+    FP_F32_COUNTED, /* 0 for NaN, and 1 for a number */
+    FP_F64_COUNTED,
+    FP_F16_BITS, /* float32s of the same order, which give the same bits back */
+    FP_BF16_BITS,
+    FORMATS
+};
 
 typedef struct {
     int size, fraction_bits;
@@ -33,7 +47,7 @@ typedef struct {
      2 * SIGN_OF(size) - (1ull << fraction),                                                                           \
      SIGN_OF(size) - (1ull << fraction)}
 
-static const type_facts FACTS[FP_TYPES] = {
+static const type_facts FACTS[FORMATS] = {
     [FP_BOOL] = UNSIGNED_FACTS(1),
     [FP_U8] = UNSIGNED_FACTS(1),
     [FP_I8] = SIGNED_FACTS(1),
@@ -57,27 +71,36 @@ static const type_facts FACTS[FP_TYPES] = {
     [FP_BF16_BITS] = FLOAT_FACTS(2, 7, false),
 };
 
-INLINE int size_of(fp_type t) { return FACTS[t].size; }
-INLINE bool is_float(fp_type t) { return t >= FP_F16; }
-INLINE bool is_half(fp_type t) { return FACTS[t].is_half; }
-INLINE bool omits_nan(fp_type t) { return t == FP_F32_NAN_AS_0 || t == FP_F64_NAN_AS_0; }
-INLINE bool is_signed(fp_type t) { return FACTS[t].is_signed; }
+INLINE int size_of(format t) { return FACTS[t].size; }
+INLINE bool is_float(format t) { return FACTS[t].fraction_bits; }
+INLINE bool is_view(format t) { return t >= FP_TYPES; }
+INLINE bool is_half(format t) { return FACTS[t].is_half; }
+INLINE bool omits_nan(format t) { return t == FP_F32_NAN_AS_0 || t == FP_F64_NAN_AS_0; }
+INLINE bool counts_numbers(format t) { return t == FP_F32_COUNTED || t == FP_F64_COUNTED; }
+INLINE bool is_signed(format t) { return FACTS[t].is_signed; }
 INLINE fp_type unsigned_of(int size) { return FP_U8 + 2 * __builtin_ctz(size); }
 INLINE fp_type signed_of(int size) { return unsigned_of(size) + 1; }
-INLINE int fraction_bits(fp_type t) { return FACTS[t].fraction_bits; }
-INLINE uint64_t sign_bit(fp_type t) { return FACTS[t].sign_bit; }
-INLINE uint64_t all_bits(fp_type t) { return 2 * sign_bit(t) - 1; }
-INLINE uint64_t fraction_mask(fp_type t) { return ((uint64_t)1 << fraction_bits(t)) - 1; }
-INLINE uint64_t highest_bits(fp_type t) { return FACTS[t].highest; }
-INLINE uint64_t lowest_bits(fp_type t) { return FACTS[t].lowest; }
+INLINE int fraction_bits(format t) { return FACTS[t].fraction_bits; }
+INLINE uint64_t sign_bit(format t) { return FACTS[t].sign_bit; }
+INLINE uint64_t all_bits(format t) { return 2 * sign_bit(t) - 1; }
+INLINE uint64_t fraction_mask(format t) { return ((uint64_t)1 << fraction_bits(t)) - 1; }
+INLINE uint64_t highest_bits(format t) { return FACTS[t].highest; }
+INLINE uint64_t lowest_bits(format t) { return FACTS[t].lowest; }
 
 /* A mean takes all of its taps in one kernel call, so it has no neutral value. */
 typedef enum { OP_MAX, OP_MIN, OP_SUM, OP_MEAN, OPS } reduce_op;
 
 /* The bits of the value that changes no result. */
-INLINE uint64_t neutral_bits(reduce_op op, fp_type t) {
+INLINE uint64_t neutral_bits(reduce_op op, format t) {
     return op == OP_SUM ? 0 : op == OP_MAX ? lowest_bits(t) : highest_bits(t);
 }
+
+/* Calls an INLINE function with an element's size as its first argument, which is then a constant. */
+#define WITH_SIZE(size, f, ...)                                                                                        \
+    ((size) == 1   ? f(1, __VA_ARGS__)                                                                                 \
+     : (size) == 2 ? f(2, __VA_ARGS__)                                                                                 \
+     : (size) == 4 ? f(4, __VA_ARGS__)                                                                                 \
+                   : f(8, __VA_ARGS__))
 
 INLINE uint64_t read_bits(int size, const void *p) {
     uint8_t b8;
@@ -107,12 +130,12 @@ INLINE int64_t read_signed(int size, const void *p) {
 }
 
 /* For FP_F32 and FP_F64. */
-INLINE uint64_t real_bits(fp_type t, double value) {
+INLINE uint64_t float_bits(format t, double value) {
     const float narrow = (float)value;
     return t == FP_F32 ? read_bits(4, &narrow) : read_bits(8, &value);
 }
 
-INLINE double read_real(fp_type t, const void *p) {
+INLINE double read_float(fp_type t, const void *p) {
     float narrow;
     double wide;
     return t == FP_F32 ? (memcpy(&narrow, p, 4), narrow) : (memcpy(&wide, p, 8), wide);
@@ -122,9 +145,9 @@ INLINE double read_real(fp_type t, const void *p) {
 INLINE double half_value(fp_type t, uint64_t bits) {
     const uint32_t magnitude = bits & 0x7fff,
                    widened = t == FP_BF16 ? magnitude << 16 : magnitude << 13 | (magnitude >= 0x7c00 ? 0x7f800000 : 0);
-    const double value = t == FP_BF16        ? read_real(FP_F32, &widened)
+    const double value = t == FP_BF16        ? read_float(FP_F32, &widened)
                          : magnitude < 0x400 ? magnitude * 0x1p-24
-                                             : read_real(FP_F32, &widened) * 0x1p112;
+                                             : read_float(FP_F32, &widened) * 0x1p112;
     return bits >> 15 ? -value : value;
 }
 
@@ -135,7 +158,12 @@ INLINE void prefetch_lines(const char *p, ptrdiff_t ahead, int bytes) {
     _Pragma("GCC unroll 32") for (int line = 0; line < bytes; line += 64) prefetch(p, ahead + line);
 }
 
-INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
-INLINE int64_t most(int64_t a, int64_t b) { return a > b ? a : b; }
+INLINE int64_t min(int64_t a, int64_t b) { return a < b ? a : b; }
+INLINE int64_t max(int64_t a, int64_t b) { return a > b ? a : b; }
+INLINE int64_t floor_div(int64_t a, int64_t b) { return b == 1 ? a : a / b - (a % b < 0); }
+INLINE int64_t ceil_div(int64_t a, int64_t b) { return -floor_div(-a, b); }
+INLINE int64_t round_up(int64_t n, int64_t power_of_two) { return (n + power_of_two - 1) & -power_of_two; }
 
-#endif
+typedef struct {
+    int64_t first, last; /* the last is past the end */
+} range;

@@ -136,8 +136,8 @@ def check(name, *args, **options):
 
 
 def methods_of(name, *args, **options):
-    """Check a call, and return the words that name the kernels it ran."""
+    """Check a call, and return the methods that it ran."""
     with traced() as runs:
         check(name, *args, **options)
         getattr(fastpool, name)(*args, **options)  # a check's `out` may be of another memory order
-    return {word for run in runs for word in run.kernel.split()}
+    return {word for run in runs for word in run.methods}

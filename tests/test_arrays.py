@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import fastpool
+from fastpool._inspect import traced
 from tests import reference
 from tests.arrays import arrange, dirty
 from tests.calls import NAMES, sample_calls
@@ -106,12 +107,14 @@ def test_an_adaptive_size_may_be_zero(x):
 
 
 @pytest.mark.parametrize("layout", ["c", "fortran", "sliced", "swapped", "unaligned"])
-def test_the_input_is_not_copied(rng, layout):
+def test_the_input_is_copied_a_tile_at_a_time_and_only_if_vectors_cannot_load_it(rng, layout):
     x = arrange(rng, np.ones((8, 1024, 1024), np.float32), layout)
     tracemalloc.start()
     try:
-        y = fastpool.max_pool2d(x, 3, 2, 1, threads=1)
+        with traced() as runs:
+            y = fastpool.max_pool2d(x, 3, 2, 1, threads=1)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak - y.nbytes < x.nbytes / 4
+    assert peak - y.nbytes + runs[0].scratch < x.nbytes / 16
+    assert (runs[0].copied > x.nbytes / 100) == (layout == "swapped" or min(x.strides) > x.itemsize)

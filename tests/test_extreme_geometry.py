@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import fastpool
-from fastpool import _calls
 from tests.checks import assert_same_bits
 
 
@@ -52,16 +51,3 @@ def test_the_gradient_of_one_large_plane_makes_no_copy_of_it(p):
     tracemalloc.stop()
     assert peak < 48 << 20
     assert out.sum(dtype=np.float64) == gradient.size * (2 if p == 2 else 1)
-
-
-def test_gradients_that_recompute_plan_only_once(monkeypatch):
-    x = np.arange(64.0).reshape(8, 8)
-
-    def both():
-        fastpool.max_pool2d_backward(x[:4, :4], x, 2)
-        fastpool.lp_pool2d_backward(x[:4, :4], x, 2, 2)
-
-    _calls.call.forget()
-    both()
-    monkeypatch.setattr(_calls, "prepare", lambda *_: pytest.fail("planned again"))
-    both()

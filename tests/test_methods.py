@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 
 import fastpool
-from fastpool._inspect import small_tiles
-from fastpool._runtime import VECTOR_BYTES
+from fastpool._inspect import forcing, small_tiles
 from tests import reference
 from tests.arrays import DTYPES, FLOATS, arrange, choose, random_array
 from tests.cases import ROUNDINGS, flip, repeats
-from tests.checks import CHECKED_ISAS, assert_close, assert_same_bits, check, methods_of
+from tests.checks import assert_close, assert_same_bits, check, methods_of
 
 HALVES = FLOATS[:2]
 
@@ -29,14 +28,14 @@ def edges(rng, most):
 @pytest.mark.parametrize(
     ("method", "kernel", "stride", "channels", "layout"),
     [
-        ("masked", 3, 1, 3, "c"),
-        ("masked", 3, 1, 2, "channels_last"),
-        ("ladder", 3, 1, 67, "channels_last"),
-        ("masked", 5, 1, 2, "c"),
-        ("masked", 5, 1, 2, "channels_last"),
-        ("ladder", 5, 1, 67, "channels_last"),
-        ("triple", 3, 2, 3, "c"),
-        ("linked", 3, 2, 67, "channels_last"),
+        ("blocked_square", 3, 1, 3, "c"),
+        ("blocked_square", 3, 1, 2, "channels_last"),
+        ("blocked_rows", 3, 1, 67, "channels_last"),
+        ("blocked_square", 5, 1, 2, "c"),
+        ("blocked_square", 5, 1, 2, "channels_last"),
+        ("blocked_rows", 5, 1, 67, "channels_last"),
+        ("shared_tap", 3, 2, 3, "c"),
+        ("shared_column", 3, 2, 67, "channels_last"),
     ],
 )
 def test_small_windows_with_any_padding(rng, dtype, method, kernel, stride, channels, layout):
@@ -44,10 +43,10 @@ def test_small_windows_with_any_padding(rng, dtype, method, kernel, stride, chan
     for _ in repeats(4):
         x = image(rng, dtype, channels, layout, (9, 14) if channels > 3 else (40, 150))
         geometry = kernel, stride, edges(rng, kernel // 2)
-        ran |= methods_of(choose(rng, ["max_pool", "min_pool"]), x, *geometry, axes=(2, 3), ceil_mode=flip(rng))
-        ran |= methods_of("avg_pool2d", x, *geometry, count_include_pad=flip(rng))
-    fills_a_vector = layout == "channels_last" and channels * dtype.itemsize >= max(map(VECTOR_BYTES.get, CHECKED_ISAS))
-    assert ("ladder" if fills_a_vector and method == "masked" else method) in ran
+        with forcing(method):
+            ran |= methods_of(choose(rng, ["max_pool", "min_pool"]), x, *geometry, axes=(2, 3), ceil_mode=flip(rng))
+            ran |= methods_of("avg_pool2d", x, *geometry, count_include_pad=flip(rng))
+    assert method in ran
 
 
 @pytest.mark.parametrize("dtype", [dtype for dtype in DTYPES if dtype.itemsize <= 4], ids=str)
@@ -58,8 +57,8 @@ def test_long_rows_are_built_up_by_doubling(rng, dtype):
         geometry = (height, kernel), (1, stride), ((0, 0), edges(rng, kernel // 2)[0])
         for name in choose(rng, ["max_pool", "min_pool"]), "mean_pool":
             ran |= methods_of(name, x, *geometry, axes=(2, 3))
-    assert "dense" in ran
-    assert "doubles" in ran or dtype == np.float32  # which doubles only in the widest vectors
+    assert "row_levels" in ran
+    assert "doubling" in ran or dtype == np.float32  # which doubles only in the widest vectors
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
@@ -70,7 +69,7 @@ def test_indices_from_rows_in_place(rng, dtype, stride):
         x, kernel = image(rng, dtype, 2, "c", (200, 300)), choose(rng, [2, 3, (2, 3)])
         options = {"dilation": choose(rng, [1, 1, 2]), "axes": (2, 3), "return_indices": True}
         ran |= methods_of(choose(rng, ["max_pool", "min_pool"]), x, kernel, stride, edges(rng, 1), **options)
-    assert "in_place" in ran
+    assert "argmax_in_place" in ran
 
 
 @pytest.mark.parametrize("dtype", HALVES, ids=str)
@@ -111,7 +110,7 @@ def test_small_integer_means_in_their_own_type(rng, dtype, channels, layout):
         x = image(rng, np.dtype(dtype), channels, layout, (10, 300 // channels + 10))
         x[rng.random(x.shape) < choose(rng, [0, 0.9])] = choose(rng, [limits.min, limits.max])
         ran |= methods_of("avg_pool2d", x, kernel, stride)
-    assert "by_pairs" in ran
+    assert "narrow_mean" in ran
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
@@ -143,7 +142,7 @@ def test_gradients_of_averages_at_stride_2(rng, dtype, channels, layout, rank):
         y = getattr(reference, f"avg_pool{rank}d")(x, *geometry)
         grad = arrange(rng, random_array(rng, y.shape, dtype), layout)
         ran |= methods_of(f"avg_pool{rank}d_backward", grad, x, *geometry)
-    assert ran >= ({"fan", "zip"} if layout == "c" else {"fan"})
+    assert ran >= ({"upsample", "upsample_row"} if layout == "c" else {"upsample"})
 
 
 @pytest.mark.parametrize("axes", [(1,), (2,), (1, 2), (0, 3)])
@@ -168,7 +167,7 @@ def test_a_small_mean_counts_its_own_numbers(rng, dtype, channels, layout):
         x[rng.random(x.shape) < choose(rng, [0.01, 0.7])] = np.nan
         for min_count in 1, 3:
             ran |= methods_of("mean_pool", x, *geometry, axes=(2, 3), nan_policy="omit", min_count=min_count)
-    assert "by_own_count" in ran
+    assert "own_count" in ran
 
 
 @pytest.mark.parametrize("p", [1, 2])

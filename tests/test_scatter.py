@@ -33,7 +33,7 @@ def test_wide_pixels_are_routed_if_windows_lie_side_by_side(rng, dtype, geometry
     check("max_unpool2d", grad, indices, *geometry, x.shape[2:])
     with traced() as runs:
         fastpool.max_pool2d_backward(grad, x, *geometry, indices=indices)
-    assert ("routes" in runs[0].kernel) == routed
+    assert ("scatter_compare" in runs[0].methods) == routed
 
 
 @pytest.mark.parametrize("stray", [0, 2**32 + 45, -1])
@@ -45,7 +45,7 @@ def test_an_index_that_is_no_tap_of_its_routed_window(rng, isa, stray):
     with traced() as runs, outcome:
         actual = fastpool.max_pool2d_backward(grad, x, 2, indices=indices)
         np.testing.assert_allclose(actual, reference.max_pool2d_backward(grad, x, 2, indices=indices), atol=1e-5)
-    assert "routes" in runs[0].kernel
+    assert "scatter_compare" in runs[0].methods
 
 
 @pytest.mark.parametrize("dtype", HALVES, ids=str)
@@ -56,7 +56,7 @@ def test_half_floats_that_meet_in_a_cell_are_rounded_once(rng, dtype, cells, lay
     indices = arrange(rng, rng.integers(cells, size=grad.shape), layout)
     for geometry, side in ((2,), 64), ((7, 5), 162):
         ran = methods_of("max_pool2d_backward", grad, (2, 3, side, side), *geometry, indices=indices)
-        assert "seldom_meet" in ran
+        assert "scatter_half" in ran
 
 
 @pytest.mark.parametrize("dtype", HALVES, ids=str)

@@ -16,7 +16,7 @@ def planes(rng, dtype, layout="c"):
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_every_dtype(rng, dtype):
-    assert "transposed" in methods_of("adaptive_max_pool2d", planes(rng, dtype), (9, 16), return_indices=flip(rng))
+    assert "transpose" in methods_of("adaptive_max_pool2d", planes(rng, dtype), (9, 16), return_indices=flip(rng))
     for _ in repeats(2):
         x, size = planes(rng, dtype), tuple(rng.integers(5, 17, 2))
         check("adaptive_avg_pool2d", x, size, dtype=np.float32 if dtype.kind == "b" else None)
@@ -28,13 +28,13 @@ def test_every_layout_that_keeps_planes_whole(rng, layout):
     ran = set()
     for dtype in np.uint8, np.int16, np.float32, np.float64:
         ran |= methods_of("adaptive_max_pool2d", planes(rng, dtype, layout), 7, return_indices=flip(rng))
-    assert "transposed" in ran
+    assert "transpose" in ran
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 def test_gradients_and_norms(rng, dtype):
     x = planes(rng, dtype)
     y = reference.adaptive_avg_pool2d(x, 7)
-    assert "transposed" in methods_of("adaptive_avg_pool2d_backward", random_array(rng, y.shape, dtype), x)
+    assert "transpose" in methods_of("adaptive_avg_pool2d_backward", random_array(rng, y.shape, dtype), x)
     ran = methods_of("lp_pool2d", x, choose(rng, [1, 2, 3]), (2, 5), (1, 3))
-    assert "transposed" in ran or dtype == np.float64  # whose few lanes such rows may fill
+    assert "transpose" in ran or dtype == np.float64  # whose few lanes such rows may fill

@@ -110,8 +110,9 @@ def _adaptive_avg_pool_backward(output: Tensor, grad: Tensor, input_size: Sequen
 
 
 @_derivative_of(_ops.max_unpool)
-def _max_unpool(output: Tensor, input: Tensor, indices: Tensor, output_size: Sequence[int]) -> Any:
-    return [indices], lambda grad, indices: _ops.max_unpool_backward(grad, indices, len(output_size))
+@_derivative_of(_ops.max_unpool_windows)
+def _max_unpool(output: Tensor, input: Tensor, indices: Tensor, *sizes: Sequence[int]) -> Any:
+    return [indices], lambda grad, indices: _ops.max_unpool_backward(grad, indices, len(sizes[-1]))
 
 
 @_derivative_of(_ops.max_unpool_backward)

@@ -202,11 +202,25 @@ def lp_pool_backward(
     return output
 
 
-def max_unpool(input: Tensor, indices: Tensor, output_size: Sequence[int]) -> Tensor:
+def max_unpool_windows(
+    input: Tensor,
+    indices: Tensor,
+    kernel_size: Sequence[int],
+    stride: Sequence[int],
+    padding: Sequence[int],
+    output_size: Sequence[int],
+) -> Tensor:
+    """The windows don't change the result. They say where the indices point, which lets threads share a plane."""
     output = result(input, output_size)
+    window = [tuple([max(n, low) for n in sizes]) for sizes, low in ((kernel_size, 1), (stride, 1), (padding, 0))]
     unpool = _UNPOOL[len(output_size)]
-    unpool(view(input), view(indices), 1, output_size=tuple(output_size), out=view(output), threads=threads())
+    unpool(view(input), view(indices), *window, tuple(output_size), out=view(output), threads=threads())
     return output
+
+
+def max_unpool(input: Tensor, indices: Tensor, output_size: Sequence[int]) -> Tensor:
+    """For unknown windows, each of which may then hold the whole plane."""
+    return max_unpool_windows(input, indices, output_size, [1], [0], output_size)
 
 
 def max_unpool_backward(grad: Tensor, indices: Tensor, rank: int) -> Tensor:

@@ -44,28 +44,14 @@ class FastAvgPool1d(nn.AvgPool1d):
 
 class FastAvgPool2d(nn.AvgPool2d):
     def forward(self, input: Tensor) -> Tensor:
-        return _functional.avg_pool2d(
-            input,
-            self.kernel_size,
-            self.stride,
-            self.padding,
-            self.ceil_mode,
-            self.count_include_pad,
-            self.divisor_override,
-        )
+        window = self.kernel_size, self.stride, self.padding, self.ceil_mode
+        return _functional.avg_pool2d(input, *window, self.count_include_pad, self.divisor_override)
 
 
 class FastAvgPool3d(nn.AvgPool3d):
     def forward(self, input: Tensor) -> Tensor:
-        return _functional.avg_pool3d(
-            input,
-            self.kernel_size,
-            self.stride,
-            self.padding,
-            self.ceil_mode,
-            self.count_include_pad,
-            self.divisor_override,
-        )
+        window = self.kernel_size, self.stride, self.padding, self.ceil_mode
+        return _functional.avg_pool3d(input, *window, self.count_include_pad, self.divisor_override)
 
 
 class FastAdaptiveMaxPool1d(nn.AdaptiveMaxPool1d):
@@ -103,21 +89,7 @@ class FastLocalResponseNorm(nn.LocalResponseNorm):
         return _functional.local_response_norm(input, self.size, self.alpha, self.beta, self.k)
 
 
-_REPLACEMENTS: dict[type[nn.Module], type[nn.Module]] = {
-    nn.MaxPool1d: FastMaxPool1d,
-    nn.MaxPool2d: FastMaxPool2d,
-    nn.MaxPool3d: FastMaxPool3d,
-    nn.AvgPool1d: FastAvgPool1d,
-    nn.AvgPool2d: FastAvgPool2d,
-    nn.AvgPool3d: FastAvgPool3d,
-    nn.AdaptiveMaxPool1d: FastAdaptiveMaxPool1d,
-    nn.AdaptiveMaxPool2d: FastAdaptiveMaxPool2d,
-    nn.AdaptiveMaxPool3d: FastAdaptiveMaxPool3d,
-    nn.AdaptiveAvgPool1d: FastAdaptiveAvgPool1d,
-    nn.AdaptiveAvgPool2d: FastAdaptiveAvgPool2d,
-    nn.AdaptiveAvgPool3d: FastAdaptiveAvgPool3d,
-    nn.LocalResponseNorm: FastLocalResponseNorm,
-}
+_REPLACEMENTS = {fast.__base__: fast for name, fast in globals().items() if name.startswith("Fast")}
 
 
 def convert(model: _Model) -> _Model:

@@ -125,6 +125,7 @@ adaptive_avg_pool_backward = Operator(_kernels.adaptive_avg_pool_backward, _fake
 lp_pool = Operator(_kernels.lp_pool, _fake_lp)
 lp_pool_backward = Operator(_kernels.lp_pool_backward, _fake_lp_backward)
 max_unpool = Operator(_kernels.max_unpool, _fake_sized)
+max_unpool_windows = Operator(_kernels.max_unpool_windows, _fake_sized)
 max_unpool_backward = Operator(_kernels.max_unpool_backward, _fake_unpool_backward)
 local_response_norm = Operator(_kernels.local_response_norm, _fake_norm)
 local_response_norm_backward = Operator(_kernels.local_response_norm_backward, _fake_norm_backward)

@@ -1,4 +1,7 @@
 /* Maximum, minimum and sum as one operation, for every type. NaN propagates. Integer sums wrap. */
+#pragma once
+
+#include "common.h"
 
 /* Turns floats into integers of the same order, and back. */
 INLINE vec v_float_order(fp_type t, vec v) {
@@ -46,7 +49,8 @@ INLINE vec combine_pairs(reduce_op op, fp_type t, vec a, vec b) {
  * other types from each once, and not again in every loop. Vectors are between `enter` and `leave`. */
 typedef struct {
     reduce_op op;
-    fp_type source, lanes;
+    format source;
+    fp_type acc;
     vec (*neutral)(void);
     vec (*load)(const char *source);
     vec (*count)(const char *source); /* for a source with NaN as 0: 1 for each number */
@@ -59,7 +63,7 @@ typedef struct {
     bool divides;
 } reducing;
 
-INLINE vec load_tap(reduce_op op, fp_type source, fp_type t, const char *p) {
+INLINE vec load_tap(reduce_op op, format source, fp_type t, const char *p) {
     vec v = load_as(t, source, p);
     if (loses_nan(op, t)) V_HOLD(v);
     return enter(op, t, v);

@@ -1,24 +1,27 @@
 /* Elementwise kernels that turn sums into results. */
+#pragma once
+
+#include "common.h"
 
 /* Sums and counts come in several types, and a branch per vector costs less than an instance for each. */
-INLINE vec load_number(fp_type real, const elements *e, int input, int64_t i) {
-    const fp_type t = e->type[input];
+INLINE vec load_number(fp_type ft, const elements *e, int input, int64_t i) {
+    const format t = e->type[input];
     const char *p = e->in[input];
-    if (t == real) return v_load(p + i * size_of(real));
-    if (t == FP_I16) return load_as(real, FP_I16, p + 2 * i);
-    if (t == FP_I32 || real == FP_F32) return load_as(real, FP_I32, p + 4 * i);
-    return t == FP_F32 ? load_as(real, FP_F32, p + 4 * i) : load_as(real, FP_I64, p + 8 * i);
+    if (t == (format)ft) return v_load(p + i * size_of(ft));
+    if (t == FP_I16) return load_as(ft, FP_I16, p + 2 * i);
+    if (t == FP_I32 || ft == FP_F32) return load_as(ft, FP_I32, p + 4 * i);
+    return t == FP_F32 ? load_as(ft, FP_F32, p + 4 * i) : load_as(ft, FP_I64, p + 8 * i);
 }
 
 INLINE vec v_nearest(fp_type t, vec v) { return v_sub(t, v_add(t, v, v_integer_maker(t)), v_integer_maker(t)); }
 INLINE vec v_floor(fp_type t, vec v) {
     const vec nearest = v_nearest(t, v);
-    return v_select(t, v_greater(t, nearest, v), v_sub(t, nearest, v_real(t, 1)), nearest);
+    return v_select(t, v_greater(t, nearest, v), v_sub(t, nearest, v_float(t, 1)), nearest);
 }
 INLINE vec v_round(fp_type t, fp_rounding rounding, vec v) {
     if (rounding == FP_HALF_EVEN) return v_nearest(t, v);
     if (rounding == FP_FLOOR) return v_floor(t, v);
-    const vec magnitude = v_add(t, v_abs(t, v), v_real(t, rounding == FP_HALF_AWAY ? 0.5 : 0));
+    const vec magnitude = v_add(t, v_abs(t, v), v_float(t, rounding == FP_HALF_AWAY ? 0.5 : 0));
     return v_or(v_floor(t, magnitude), v_sign(t, v));
 }
 
@@ -27,41 +30,39 @@ INLINE vec v_round(fp_type t, fp_rounding rounding, vec v) {
  *
  * Integer results are exact for sums within v_integer_maker's range: a quotient that is neither whole nor a tie is at
  * least 1 / (2 * divisor) from both, which is more than the division's error. */
-INLINE bool divide_loop(fp_type real, fp_type result, elements e, const fp_math math) {
+INLINE bool divide_loop(fp_type ft, fp_type result, elements e, const fp_reduction r) {
     const double lowest = is_signed(result) ? -(double)sign_bit(result) : 0, highest = (double)highest_bits(result);
     mask overflow = m_none();
-    FOR_VECTORS (i, e.count, lanes_of(real)) {
-        vec v = load_number(real, &e, 0, i);
-        const vec divisor = e.in[1] ? load_number(real, &e, 1, i) : v_real(real, e.number);
+    FOR_VECTORS (i, e.count, lanes_of(ft)) {
+        vec v = load_number(ft, &e, 0, i);
+        const vec divisor = e.in[1] ? load_number(ft, &e, 1, i) : v_float(ft, e.number);
         vec count = divisor;
         if (e.in[2]) {
-            if (e.in[2] != e.in[1]) count = load_number(real, &e, 2, i);
-            if (math.zero_point)
-                v = v_mul_add(real, v_sub(real, divisor, count), v_real(real, (double)math.zero_point), v);
+            if (e.in[2] != e.in[1]) count = load_number(ft, &e, 2, i);
+            if (r.zero_point) v = v_mul_add(ft, v_sub(ft, divisor, count), v_float(ft, (double)r.zero_point), v);
         }
-        v = v_div(real, v, divisor);
-        if (!is_float(result)) v = v_round(real, math.rounding, v);
-        if (e.in[2] && math.min_count)
-            v = v_select(real, v_greater(real, v_real(real, (double)math.min_count), count),
-                         v_real(real, math.fill_value), v);
+        v = v_div(ft, v, divisor);
+        if (!is_float(result)) v = v_round(ft, r.rounding, v);
+        if (e.in[2] && r.min_count)
+            v = v_select(ft, v_greater(ft, v_float(ft, (double)r.min_count), count), v_float(ft, r.fill_value), v);
         if (!is_float(result))
-            overflow = m_or(overflow,
-                            m_or(v_greater(real, v, v_real(real, highest)), v_greater(real, v_real(real, lowest), v)));
-        store_as(real, result, e.out + i * size_of(result), v);
+            overflow =
+                m_or(overflow, m_or(v_greater(ft, v, v_float(ft, highest)), v_greater(ft, v_float(ft, lowest), v)));
+        store_as(ft, result, e.out + i * size_of(result), v);
     }
     return m_any(overflow);
 }
 /* The commonest cases have loops of their own, in which all choices are constants. */
-INLINE bool divide(fp_type real, fp_type result, elements e) {
+INLINE bool divide(fp_type ft, fp_type result, elements e) {
     /* In a mean without NaN, 0 / 0 is its own fill. */
-    if (result == real && e.math->tally == real && e.in[1] == e.in[2] && e.in[1] && e.math->min_count == 1)
-        return divide_loop(real, result, (elements){e.out, {e.in[0], e.in[1]}, {real, real}, .count = e.count},
-                           (fp_math){0});
-    const fp_type usual = is_float(result) ? real : FP_I32;
-    if (e.in[1] || e.in[2] || e.type[0] != usual || e.math->rounding != FP_HALF_EVEN)
-        return divide_loop(real, result, e, *e.math);
+    if (result == ft && e.type[1] == (format)ft && e.in[1] == e.in[2] && e.in[1] && e.reduction->min_count == 1)
+        return divide_loop(ft, result, (elements){e.out, {e.in[0], e.in[1]}, {ft, ft}, .count = e.count},
+                           (fp_reduction){0});
+    const format usual = is_float(result) ? ft : FP_I32;
+    if (e.in[1] || e.in[2] || e.type[0] != usual || e.reduction->rounding != FP_HALF_EVEN)
+        return divide_loop(ft, result, e, *e.reduction);
     const elements plain = {.out = e.out, .in = {e.in[0]}, .type = {usual}, .count = e.count, .number = e.number};
-    return divide_loop(real, result, plain, (fp_math){.rounding = FP_HALF_EVEN});
+    return divide_loop(ft, result, plain, (fp_reduction){.rounding = FP_HALF_EVEN});
 }
 INLINE bool divide_f32(fp_type result, elements e) { return divide(FP_F32, result, e); }
 INLINE bool divide_f64(fp_type result, elements e) { return divide(FP_F64, result, e); }
@@ -100,37 +101,20 @@ INLINE bool divide_bytes_loop(fp_type result, elements e, fp_rounding rounding) 
 }
 
 INLINE bool divide_bytes(fp_type result, elements e) {
-    const fp_rounding rounding = e.math->rounding;
+    const fp_rounding rounding = e.reduction->rounding;
+    assert(e.number >= 2 && e.number <= 128 && e.type[0] == FP_I16);
     return rounding == FP_HALF_EVEN ? divide_bytes_loop(result, e, FP_HALF_EVEN)
                                     : divide_bytes_loop(result, e, rounding);
 }
 
-/* Integers over 2 ** bits, rounded half to even. */
-INLINE vec shifted_to_even(fp_type t, vec sum, int bits) {
-    const vec odd = v_and(v_shift_right(t, sum, bits), v_splat(t, 1));
-    return v_shift_right(t, v_add(t, v_add(t, sum, v_splat(t, ((uint64_t)1 << (bits - 1)) - 1)), odd), bits);
-}
-
-/* Sums twice as wide as the result, over `number`, a power of two from 2 on. Rounds half to even. */
-INLINE bool shift(fp_type result, elements e) {
-    const fp_type sums = signed_of(2 * size_of(result));
-    const int bits = __builtin_ctzll((uint64_t)e.number);
-    FOR_VECTORS (i, e.count, lanes_of(result)) {
-        vec halves[2];
-        UNROLLED for (int h = 0; h < 2; h++) halves[h] =
-            shifted_to_even(sums, load_input(sums, &e, 0, i + h * lanes_of(sums)), bits);
-        store_output(result, &e, i, v_in_order(v_evens(unsigned_of(size_of(result)), halves[0], halves[1])));
-    }
-    return false;
-}
-
 /* Halfway between in[0] and in[1], without overflow; the fill where in[0] is the greater. */
 INLINE bool midpoint(fp_type t, elements e) {
-    const vec half = v_real(t, 0.5), fill = v_real(t, e.math->fill_value), infinity = v_splat(t, highest_bits(t));
+    const vec half = v_float(t, 0.5), fill = v_float(t, e.reduction->fill_value),
+              infinity = v_splat(t, highest_bits(t));
     FOR_VECTORS (i, e.count, lanes_of(t)) {
         const vec a = load_input(t, &e, 0, i), b = load_input(t, &e, 1, i), sum = v_add(t, a, b);
-        const vec of_halves = v_add(t, v_mul(t, a, half), v_mul(t, b, half));
-        const vec middle = v_select(t, v_equal(t, v_abs(t, sum), infinity), of_halves, v_mul(t, sum, half));
+        const vec summed_apart = v_add(t, v_mul(t, a, half), v_mul(t, b, half));
+        const vec middle = v_select(t, v_equal(t, v_abs(t, sum), infinity), summed_apart, v_mul(t, sum, half));
         store_output(t, &e, i, v_select(t, v_greater(t, a, b), fill, middle));
     }
     return false;

@@ -2,6 +2,10 @@
  *
  * The highest key marks a missing value. Integers above nodata move down by one to free it; among floats it is a NaN.
  * A NaN that propagates becomes the lowest key, which is a NaN too. */
+#pragma once
+
+#include "combine.h"
+#include "missing.h"
 
 INLINE vec plain_key(fp_type t, vec v) {
     return is_float(t) ? v_float_order(t, v) : is_signed(t) ? v : v_xor(v, v_splat(t, sign_bit(t)));
@@ -9,18 +13,17 @@ INLINE vec plain_key(fp_type t, vec v) {
 
 /* Elementwise. May work in place on whole vectors. */
 INLINE bool to_keys(fp_type t, elements e) {
-    const fp_math math = *e.math;
+    const fp_reduction r = *e.reduction;
     const fp_type key = signed_of(size_of(t));
-    const vec nodata = plain_key(t, v_splat(t, math.nodata));
+    const vec nodata = plain_key(t, v_splat(t, r.nodata));
     FOR_VECTORS (i, e.count, lanes_of(t)) {
         const vec v = load_input(t, &e, 0, i);
         vec k = plain_key(t, v);
         if (is_float(t))
             k = v_select(t, v_is_nan(t, v), v_splat(key, lowest_bits(key)), k);
-        else if (math.has_nodata)
+        else if (r.has_nodata)
             k = v_select(t, v_greater(key, k, nodata), v_sub(key, k, v_splat(key, 1)), k);
-        if (math.has_nodata || math.omit_nan)
-            k = v_select(t, is_missing(t, &math, v), v_splat(key, highest_bits(key)), k);
+        if (r.has_nodata || r.omit_nan) k = v_select(t, is_missing(t, &r, v), v_splat(key, highest_bits(key)), k);
         store_output(t, &e, i, k);
     }
     return false;
@@ -29,8 +32,8 @@ INLINE bool to_keys(fp_type t, elements e) {
 /* Elementwise: the values again. */
 INLINE bool from_keys(fp_type t, elements e) {
     const fp_type key = signed_of(size_of(t));
-    const bool moved = !is_float(t) && e.math->has_nodata;
-    const vec nodata = plain_key(t, v_splat(t, e.math->nodata));
+    const bool moved = !is_float(t) && e.reduction->has_nodata;
+    const vec nodata = plain_key(t, v_splat(t, e.reduction->nodata));
     FOR_VECTORS (i, e.count, lanes_of(t)) {
         vec k = load_input(t, &e, 0, i);
         if (moved) k = v_select(t, v_greater(key, nodata, k), k, v_add(key, k, v_splat(key, 1)));

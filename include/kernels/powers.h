@@ -1,20 +1,23 @@
 /* Powers of float32 and float64 vectors, and the elementwise kernels of Lp pooling and response normalisation. */
+#pragma once
+
+#include "common.h"
 
 INLINE int exponent_bias(fp_type t) { return t == FP_F32 ? 127 : 1023; }
 
 /* For positive normal x. The fraction is brought within a factor of sqrt(2) of 1, where atanh's series is quick. */
 INLINE vec v_log2(fp_type t, vec x) {
     const fp_type bits = unsigned_of(size_of(t));
-    const vec root_half = v_real(t, 0.70710678118654752), one = v_real(t, 1);
+    const vec root_half = v_float(t, 0.70710678118654752), one = v_float(t, 1);
     const vec raised = v_add(bits, x, v_sub(bits, one, root_half));
     const vec exponent = v_sub(bits, v_shift_right(bits, raised, fraction_bits(t)), v_splat(t, exponent_bias(t)));
     const vec fraction = v_add(bits, v_and(raised, v_splat(t, fraction_mask(t))), root_half);
     const vec z = v_div(t, v_sub(t, fraction, one), v_add(t, fraction, one)), square = v_mul(t, z, z);
     vec series = v_zero();
     UNROLLED for (int k = t == FP_F32 ? 9 : 21; k >= 1; k -= 2) {
-        series = v_mul_add(t, series, square, v_real(t, 2.8853900817779268 / k)); /* 2 / ln 2 */
+        series = v_mul_add(t, series, square, v_float(t, 2.8853900817779268 / k)); /* 2 / ln 2 */
     }
-    return v_mul_add(t, series, z, v_to_real(t, exponent));
+    return v_mul_add(t, series, z, v_to_float(t, exponent));
 }
 
 /* For results that are normal. */
@@ -24,10 +27,10 @@ INLINE vec v_exp2(fp_type t, vec x) {
         1. / 5040, 1. / 40320, 1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
     const fp_type bits = unsigned_of(size_of(t));
     const vec whole = v_add(t, x, v_integer_maker(t));
-    const vec rest = v_mul(t, v_sub(t, x, v_sub(t, whole, v_integer_maker(t))), v_real(t, 0.69314718055994531));
+    const vec rest = v_mul(t, v_sub(t, x, v_sub(t, whole, v_integer_maker(t))), v_float(t, 0.69314718055994531));
     vec series = v_zero();
     UNROLLED for (int k = t == FP_F32 ? 7 : 13; k >= 0; k--) {
-        series = v_mul_add(t, series, rest, v_real(t, inverse_factorials[k]));
+        series = v_mul_add(t, series, rest, v_float(t, inverse_factorials[k]));
     }
     return v_add(bits, series, v_shift_left(bits, whole, fraction_bits(t)));
 }
@@ -40,21 +43,21 @@ INLINE mask is_not_positive_normal(fp_type t, vec x) {
 
 static __attribute__((noinline)) void pow_each_lane(fp_type t, char *lanes, double exponent) {
     for (int i = 0; i < VECTOR_BYTES; i += size_of(t))
-        write_bits(size_of(t), lanes + i, real_bits(t, pow(read_real(t, lanes + i), exponent)));
+        write_bits(size_of(t), lanes + i, float_bits(t, pow(read_float(t, lanes + i), exponent)));
 }
 
 INLINE vec any_pow(fp_type t, vec x, double exponent) {
-    const vec one = v_real(t, 1);
+    const vec one = v_float(t, 1);
     const mask zero = v_equal(t, x, v_zero()); /* common after a ReLU, so it stays on the vector path */
-    const vec base = v_select(t, zero, one, x), logarithm = v_mul(t, v_log2(t, base), v_real(t, exponent));
-    const mask too_far = v_greater(signed_of(size_of(t)), v_abs(t, logarithm), v_real(t, exponent_bias(t) - 3));
+    const vec base = v_select(t, zero, one, x), logarithm = v_mul(t, v_log2(t, base), v_float(t, exponent));
+    const mask too_far = v_greater(signed_of(size_of(t)), v_abs(t, logarithm), v_float(t, exponent_bias(t) - 3));
     if (RARELY(m_any(m_or(is_not_positive_normal(t, base), too_far)))) {
         char lanes[VECTOR_BYTES];
         v_store(lanes, x);
         pow_each_lane(t, lanes, exponent);
         return v_load(lanes);
     }
-    return v_select(t, zero, v_real(t, exponent > 0 ? 0 : INFINITY), v_exp2(t, logarithm));
+    return v_select(t, zero, v_float(t, exponent > 0 ? 0 : INFINITY), v_exp2(t, logarithm));
 }
 
 static __attribute__((noinline)) vec any_pow_f32(vec x, double exponent) { return any_pow(FP_F32, x, exponent); }
@@ -79,19 +82,18 @@ INLINE exponent exponent_of(double value) {
     return e;
 }
 
-/* For positive normal float32. Cubes an estimate z of x ** -1/4, and mends that by the series of (1 - error) ** -3/4.
- */
+/* For positive normal float32. Cubes an estimate z of x ** -1/4, and mends it by the series of (1 - error) ** -3/4. */
 INLINE vec to_minus_three_quarters(vec x) {
     const fp_type t = FP_F32;
     const vec rsqrt = v_rough_rsqrt(x), z = v_rough_rsqrt(v_mul(t, x, rsqrt)), square = v_mul(t, z, z);
-    const vec error = v_sub(t, v_real(t, 1), v_mul(t, v_mul(t, x, square), square)), cube = v_mul(t, square, z);
-    const vec mend = v_mul_add(t, error, v_real(t, 21. / 32), v_real(t, 0.75));
+    const vec error = v_sub(t, v_float(t, 1), v_mul(t, v_mul(t, x, square), square)), cube = v_mul(t, square, z);
+    const vec mend = v_mul_add(t, error, v_float(t, 21. / 32), v_float(t, 0.75));
     return v_mul_add(t, v_mul(t, cube, error), mend, cube);
 }
 
 /* x ** e, as C's pow has it, to a few units in the last place times the size of the result's logarithm. */
 INLINE vec v_pow(fp_type t, vec x, exponent e) {
-    const vec one = v_real(t, 1);
+    const vec one = v_float(t, 1);
     if (e.kind == MINUS_THREE_QUARTERS && t == FP_F32 && !RARELY(m_any(is_not_positive_normal(t, x))))
         return to_minus_three_quarters(x);
     switch (e.kind) {
@@ -108,7 +110,7 @@ INLINE vec v_pow(fp_type t, vec x, exponent e) {
 
 /* Whether the power of a finite magnitude other than 0 is too near the type's limits to be summed or multiplied. */
 INLINE mask is_unsafe_power(fp_type t, vec magnitude, vec power) {
-    const vec high = v_real(t, t == FP_F32 ? 0x1p78 : 0x1p480), low = v_real(t, t == FP_F32 ? 0x1p-120 : 0x1p-480);
+    const vec high = v_float(t, t == FP_F32 ? 0x1p78 : 0x1p480), low = v_float(t, t == FP_F32 ? 0x1p-120 : 0x1p-480);
     return m_or(m_and(v_greater(t, power, high), v_greater(t, v_splat(t, highest_bits(t)), magnitude)),
                 m_and(v_greater(t, low, power), v_greater(t, magnitude, v_zero())));
 }
@@ -135,7 +137,7 @@ INLINE bool root_loop(fp_type t, elements e, exponent p) {
     FOR_VECTORS (i, e.count, lanes_of(t)) {
         const vec sum = load_input(t, &e, 0, i);
         unsafe =
-            m_or(unsafe, m_or(v_greater(t, v_real(t, LEAST_SAFE_SUM(t)), sum), v_equal(t, sum, v_real(t, INFINITY))));
+            m_or(unsafe, m_or(v_greater(t, v_float(t, MIN_SAFE_SUM(t)), sum), v_equal(t, sum, v_float(t, INFINITY))));
         store_output(t, &e, i, v_pow(t, sum, p));
     }
     return m_any(unsafe);
@@ -165,7 +167,7 @@ INLINE bool weigh_loop(fp_type t, elements e, exponent p) {
 INLINE bool weigh(fp_type t, elements e) { return WITH_EXPONENT(weigh_loop, e.number, ONE); }
 
 INLINE bool respond_loop(fp_type t, elements e, exponent p) {
-    const vec scale = v_real(t, e.math->scale), bias = v_real(t, e.math->bias);
+    const vec scale = v_float(t, e.reduction->scale), bias = v_float(t, e.reduction->bias);
     FOR_VECTORS (i, e.count, lanes_of(t)) {
         const vec base = v_mul_add(t, load_input(t, &e, 1, i), scale, bias);
         store_output(t, &e, i, v_mul(t, load_input(t, &e, 0, i), v_pow(t, base, p)));
@@ -177,8 +179,8 @@ INLINE bool respond_loop(fp_type t, elements e, exponent p) {
 INLINE bool respond_as_usual(elements e) {
     enum { WIDTH = 4 };
     const fp_type t = FP_F32;
-    const vec scale = v_real(t, e.math->scale), bias = v_real(t, e.math->bias);
-    vec lowest = v_real(t, 1), highest = lowest;
+    const vec scale = v_float(t, e.reduction->scale), bias = v_float(t, e.reduction->bias);
+    vec lowest = v_float(t, 1), highest = lowest;
     FOR_VECTORS (i, e.count, WIDTH * lanes_of(t)) {
         vec v[WIDTH];
         UNROLLED for (int j = 0; j < WIDTH; j++) v[j] =
@@ -194,13 +196,13 @@ INLINE bool respond_as_usual(elements e) {
 
 /* in[0] * (bias + scale * in[1]) ** power. */
 INLINE bool respond(fp_type t, elements e) {
-    if (t == FP_F32 && e.math->power == -0.75 && respond_as_usual(e)) return false;
-    return WITH_EXPONENT(respond_loop, e.math->power, MINUS_THREE_QUARTERS);
+    if (t == FP_F32 && e.reduction->power == -0.75 && respond_as_usual(e)) return false;
+    return WITH_EXPONENT(respond_loop, e.reduction->power, MINUS_THREE_QUARTERS);
 }
 
 /* in[0] * in[1] / (bias + scale * in[2]). */
 INLINE bool response_share(fp_type t, elements e) {
-    const vec scale = v_real(t, e.math->scale), bias = v_real(t, e.math->bias);
+    const vec scale = v_float(t, e.reduction->scale), bias = v_float(t, e.reduction->bias);
     FOR_VECTORS (i, e.count, lanes_of(t)) {
         const vec base = v_mul_add(t, load_input(t, &e, 2, i), scale, bias);
         store_output(t, &e, i, v_div(t, v_mul(t, load_input(t, &e, 0, i), load_input(t, &e, 1, i)), base));
@@ -211,7 +213,7 @@ INLINE bool response_share(fp_type t, elements e) {
 /* in[0] + number * in[1] * in[2]. */
 INLINE bool response_gradient(fp_type t, elements e) {
     FOR_VECTORS (i, e.count, lanes_of(t)) {
-        const vec scaled = v_mul(t, load_input(t, &e, 1, i), v_real(t, e.number));
+        const vec scaled = v_mul(t, load_input(t, &e, 1, i), v_float(t, e.number));
         store_output(t, &e, i, v_mul_add(t, scaled, load_input(t, &e, 2, i), load_input(t, &e, 0, i)));
     }
     return false;

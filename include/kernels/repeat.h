@@ -1,5 +1,8 @@
 /* Sums along rows of narrow pixels, where many results in a row have the same taps, as in the gradient of an average.
  */
+#pragma once
+
+#include "common.h"
 
 INLINE void repeat_of(fp_type t, bool single, repeating r) {
     const int size = size_of(t);
@@ -17,6 +20,7 @@ INLINE void repeat_of(fp_type t, bool single, repeating r) {
 
 /* Each store runs on into results that are yet to be written. */
 INLINE void repeat(fp_type t, const repeating *r) {
+    assert(r->pixel_bytes <= VECTOR_BYTES);
     if (r->pixel_bytes == size_of(t))
         repeat_of(t, true, *r);
     else

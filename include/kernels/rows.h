@@ -1,7 +1,11 @@
 /* Kernels that move the bytes of rows, blind to their type. */
+#pragma once
+
+#include "common.h"
 
 /* Writes the repeating `pattern` over at least a vector's `bytes` of each row. */
-static void fill_rows(char *dst, int64_t rows, ptrdiff_t step, int64_t bytes, uint64_t pattern) {
+static inline void fill_rows(char *dst, int64_t rows, ptrdiff_t step, int64_t bytes, uint64_t pattern) {
+    assert(bytes >= VECTOR_BYTES);
     const vec v = v_splat(FP_U64, pattern);
     for (; rows; rows--, dst += step) {
         int64_t i = 0;
@@ -15,7 +19,7 @@ static void fill_rows(char *dst, int64_t rows, ptrdiff_t step, int64_t bytes, ui
 #define FOR_ROWS(r) for (int64_t left_ = r.rows.count; left_; left_--, r.src += r.rows.src, r.dst += r.rows.dst)
 
 INLINE void keep_even_pixels(fp_type pixel, restriding r) {
-    FOR_ROWS(r) {
+    FOR_ROWS (r) {
         for (int64_t i = 0; i < r.pixels * size_of(pixel); i += VECTOR_BYTES)
             v_store(r.dst + i, v_in_order(v_evens(pixel, v_load(r.src + 2 * i), v_load(r.src + 2 * i + VECTOR_BYTES))));
     }
@@ -32,7 +36,7 @@ static void shuffle_pixels(restriding r, int64_t at_once) {
     const ptrdiff_t src_step = at_once * r.src_stride * r.pixel_bytes,
                     dst_step = at_once * r.dst_stride * r.pixel_bytes;
     const int64_t steps = (r.pixels + at_once - 1) / at_once;
-    FOR_ROWS(r) {
+    FOR_ROWS (r) {
         const char *src = r.src;
         char *dst = r.dst;
         for (int64_t left = steps / 4; left; left--, src += 4 * src_step, dst += 4 * dst_step) {
@@ -52,7 +56,7 @@ INLINE void copy_pixel(int chunk, char *dst, const char *src, int64_t bytes) {
 
 INLINE void copy_pixels(int chunk, restriding r) {
     const ptrdiff_t step = r.src_stride * r.pixel_bytes, bytes = r.pixel_bytes;
-    FOR_ROWS(r) {
+    FOR_ROWS (r) {
         const char *src = r.src;
         char *dst = r.dst, *const end = dst + r.pixels * bytes;
         for (int64_t fours = r.pixels / 4; fours; fours--, src += 4 * step, dst += 4 * bytes) {
@@ -63,8 +67,9 @@ INLINE void copy_pixels(int chunk, restriding r) {
     }
 }
 
-static void restride(const restriding *given) {
+static inline void restride(const restriding *given) {
     restriding r = *given;
+    assert(r.dst_stride == 1 || (r.src_stride == 1 && r.dst_stride * r.pixel_bytes <= BLOCK_BYTES));
     if (r.src_stride == r.dst_stride) r.pixel_bytes *= r.pixels, r.pixels = 1;
     if (r.src_stride == 2) {
         switch (r.pixel_bytes) {

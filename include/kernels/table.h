@@ -1,28 +1,24 @@
-/* Makes one instruction set's kernels and their table. The includer has included its vector layer, and defines
- * KERNELS as the table's name and KERNELS_NAME as the instruction set's. The lists are the support matrix. */
-#include "../kernels.h"
-
-#include "lanes.h"
-#include "combine.h"
-#include "stencil.h"
-#include "ladder.h"
-#include "masked.h"
-#include "triple.h"
-#include "doubling.h"
-#include "fan.h"
-#include "scan.h"
-#include "spread.h"
-#include "repeat.h"
-#include "locate.h"
-#include "route.h"
-#include "missing.h"
+/* Makes the kernels of the instruction set that the includer names as ISA, and their table. The lists are the support
+ * matrix. */
+#include "argmax.h"
+#include "blocked_rows.h"
+#include "blocked_square.h"
+#include "direct.h"
 #include "divide.h"
-#include "mean.h"
-#include "powers.h"
+#include "doubling.h"
+#include "horizontal.h"
 #include "keys.h"
-#include "rank.h"
+#include "mean.h"
+#include "missing.h"
+#include "powers.h"
+#include "repeat.h"
 #include "rows.h"
+#include "scatter_compare.h"
+#include "shared_taps.h"
+#include "sort.h"
 #include "transpose.h"
+#include "upsample.h"
+#include "van_herk.h"
 
 // clang-format off
 #define NARROW_INTEGERS(F, ...) F(__VA_ARGS__, U8) F(__VA_ARGS__, I8) F(__VA_ARGS__, U16) F(__VA_ARGS__, I16)
@@ -30,22 +26,22 @@
 #define UNSIGNED(F, ...) F(__VA_ARGS__, U8) F(__VA_ARGS__, U16) F(__VA_ARGS__, U32) F(__VA_ARGS__, U64)
 #define HALVES(F, ...) F(__VA_ARGS__, F16) F(__VA_ARGS__, BF16)
 #define HALF_BITS(F, ...) F(__VA_ARGS__, F16_BITS) F(__VA_ARGS__, BF16_BITS)
-#define REALS(F, ...) F(__VA_ARGS__, F32) F(__VA_ARGS__, F64)
+#define FULL_FLOATS(F, ...) F(__VA_ARGS__, F32) F(__VA_ARGS__, F64)
 #define LOADED_AS(F, way) F(F32, F32_##way) F(F64, F64_##way)
 #define INTEGER_TYPES(F, ...) NARROW_INTEGERS(F, __VA_ARGS__) WIDE_INTEGERS(F, __VA_ARGS__)
-#define NUMBERS(F, ...) INTEGER_TYPES(F, __VA_ARGS__) HALVES(F, __VA_ARGS__) REALS(F, __VA_ARGS__)
+#define NUMBERS(F, ...) INTEGER_TYPES(F, __VA_ARGS__) HALVES(F, __VA_ARGS__) FULL_FLOATS(F, __VA_ARGS__)
 
-/* op, lanes */
-#define REDUCERS(F) NUMBERS(F, MAX) NUMBERS(F, MIN) F(SUM, I16) F(SUM, I32) F(SUM, I64) REALS(F, SUM)
-/* lanes, source */
+/* op, accumulator */
+#define REDUCERS(F) NUMBERS(F, MAX) NUMBERS(F, MIN) F(SUM, I16) F(SUM, I32) F(SUM, I64) FULL_FLOATS(F, SUM)
+/* accumulator, source */
 #define WIDENING_SUMS(F) F(I16, U8) F(I16, I8) NARROW_INTEGERS(F, I32) F(I64, U32) F(I64, I32) HALVES(F, F32) \
     LOADED_AS(F, SQUARED) LOADED_AS(F, NAN_AS_0) LOADED_AS(F, COUNTED)
-#define LOCATORS(F) F(I32) F(I64) F(F32) F(F64)
-#define FANS(F) F(I16, I16) HALVES(F, F32) F(F32, F32) F(F64, F64)
+#define ARGMAXES(F) F(I32) F(I64) F(F32) F(F64)
+#define UPSAMPLERS(F) F(I16, I16) HALVES(F, F32) F(F32, F32) F(F64, F64)
 #define ADJOINTS(F) F(I16) F(F32) F(F64)
-#define ROUTERS(F) F(U32) F(U64) F(F32) F(F64)
-#define WIDENING_LOCATORS(F) NARROW_INTEGERS(F, I32) HALF_BITS(F, F32)
-#define RANKERS(F) F(I8) F(I16) F(I32) F(I64)
+#define COMPARERS(F) F(U32) F(U64) F(F32) F(F64)
+#define WIDENING_ARGMAXES(F) NARROW_INTEGERS(F, I32) HALF_BITS(F, F32)
+#define SORTERS(F) F(I8) F(I16) F(I32) F(I64)
 /* wide, narrow: converted both ways */
 #define CONVERSIONS(F) \
     F(I16, U8) F(I16, I8) NARROW_INTEGERS(F, I32) NARROW_INTEGERS(F, I64) F(I64, U32) F(I64, I32) \
@@ -54,83 +50,93 @@
     F(F32_NAN_AS_0, F32) F(F64_NAN_AS_0, F64) F(F32_COUNTED, F32) F(F64_COUNTED, F64)
 /* name, kernel, type */
 #define ELEMENTWISE(F) \
-    WIDE_INTEGERS(F, FLIP, flip) REALS(F, FLIP, flip) \
+    WIDE_INTEGERS(F, FLIP, flip) FULL_FLOATS(F, FLIP, flip) \
     NARROW_INTEGERS(F, CLAMP, clamp) \
     NUMBERS(F, NEUTRALIZE, neutralize) NUMBERS(F, FLAG_VALID, flag_valid) UNSIGNED(F, FILL_SHORT, fill_short) \
     NARROW_INTEGERS(F, DIVIDE_F32, divide_f32) HALVES(F, DIVIDE_F32, divide_f32) F(DIVIDE_F32, divide_f32, F32) \
-    INTEGER_TYPES(F, DIVIDE_F64, divide_f64) REALS(F, DIVIDE_F64, divide_f64) \
-    F(DIVIDE_BYTES, divide_bytes, U8) F(DIVIDE_BYTES, divide_bytes, I8) NARROW_INTEGERS(F, SHIFT, shift) \
-    REALS(F, MIDPOINT, midpoint) REALS(F, RAISE, raise_magnitude) REALS(F, ROOT, root) REALS(F, WEIGH, weigh) \
-    REALS(F, RESPOND, respond) REALS(F, RESPONSE_SHARE, response_share) \
-    REALS(F, RESPONSE_GRADIENT, response_gradient) \
+    INTEGER_TYPES(F, DIVIDE_F64, divide_f64) FULL_FLOATS(F, DIVIDE_F64, divide_f64) \
+    F(DIVIDE_BYTES, divide_bytes, U8) F(DIVIDE_BYTES, divide_bytes, I8) \
+    FULL_FLOATS(F, MIDPOINT, midpoint) FULL_FLOATS(F, RAISE, raise_magnitude) FULL_FLOATS(F, ROOT, root) FULL_FLOATS(F, WEIGH, weigh) \
+    FULL_FLOATS(F, RESPOND, respond) FULL_FLOATS(F, RESPONSE_SHARE, response_share) \
+    FULL_FLOATS(F, RESPONSE_GRADIENT, response_gradient) \
     NUMBERS(F, TO_KEYS, to_keys) NUMBERS(F, FROM_KEYS, from_keys)
 
 #define MAYBE_DIVIDING(kernel, name, can_divide, ...) \
     if (can_divide && s->divisor != 0) kernel(reducing_##name(true), __VA_ARGS__); \
     else kernel(reducing_##name(false), __VA_ARGS__);
 #define DEFINE_SWEEPS(name, can_divide, can_count) \
-    static void stencil_##name(const sweep *s) { MAYBE_DIVIDING(stencil, name, (can_divide || can_count), s) } \
+    static void direct_##name(const sweep *s) { MAYBE_DIVIDING(direct, name, (can_divide || can_count), s) } \
     static void extend_##name(const sweep *s) { MAYBE_DIVIDING(extend, name, can_divide, s) } \
-    static void halve_##name(const sweep *s) { MAYBE_DIVIDING(halve, name, (can_divide || can_count), s) } \
-    static void triple_##name(const sweep *s, row_ends ends) { MAYBE_DIVIDING(triple, name, can_divide, s, ends) } \
-    static void linked_##name(const sweep *s, char *carried) { MAYBE_DIVIDING(linked, name, can_divide, s, carried) } \
-    static void ladder_##name(const sweep *s, const ladder_route *to) { MAYBE_DIVIDING(ladder, name, can_divide, s, to) } \
-    static void masked_##name(const sweep *s, const masking *m) { MAYBE_DIVIDING(masked, name, can_divide, s, m) }
-#define DEFINE_STENCILS(name, op, source, t) \
+    static void pairwise_##name(const sweep *s) { MAYBE_DIVIDING(pairwise, name, (can_divide || can_count), s) } \
+    static void shared_tap_##name(const sweep *s, row_ends e) { MAYBE_DIVIDING(shared_tap, name, can_divide, s, e) } \
+    static void shared_column_##name(const sweep *s, char *to) { MAYBE_DIVIDING(shared_column, name, can_divide, s, to) } \
+    static void blocked_rows_##name(const sweep *s, const row_blocks *b) { \
+        MAYBE_DIVIDING(blocked_rows, name, can_divide, s, b) \
+    } \
+    static void blocked_square_##name(const sweep *s, const masking *m) { \
+        MAYBE_DIVIDING(blocked_square, name, can_divide, s, m) \
+    }
+#define DEFINE_KERNELS(name, op, source, t) \
     DEFINE_STEPS(name, op, source, t) \
-    DEFINE_SWEEPS(name, (op == OP_SUM && t >= FP_F32 && source <= FP_F64), \
-                  (source == FP_F32_NAN_AS_0 || source == FP_F64_NAN_AS_0))
-#define STENCILS(name) stencil_##name, extend_##name, halve_##name, triple_##name, linked_##name, ladder_##name, masked_##name
+    DEFINE_SWEEPS(name, (op == OP_SUM && is_float(t) && !is_view(source)), omits_nan(source))
+#define SWEEPS(name) direct_##name, extend_##name, pairwise_##name, shared_tap_##name, shared_column_##name, \
+    blocked_rows_##name, blocked_square_##name
 #define DEFINE_REDUCER(op, t) \
-    DEFINE_STENCILS(op##_##t, OP_##op, FP_##t, FP_##t) \
-    static void scan_##op##_##t(const sweep *s, const scan_block *b) { scan(reducing_##op##_##t(false), s, b); } \
-    static void spread_##op##_##t(const spreading *s) { spread(reducing_##op##_##t(false), s); } \
+    DEFINE_KERNELS(op##_##t, OP_##op, FP_##t, FP_##t) \
+    static void van_herk_##op##_##t(const sweep *s, const van_herk_block *b) { \
+        van_herk(reducing_##op##_##t(false), s, b); \
+    } \
+    static void horizontal_##op##_##t(const window_list *s) { horizontal(reducing_##op##_##t(false), s); } \
     static void double_up_##op##_##t(char *const *levels, const char *src, int64_t bytes) { \
+        assert(size_of(FP_##t) <= 4); \
         if (size_of(FP_##t) <= 4) double_up(reducing_##op##_##t(false), levels, src, bytes); \
     } \
-    static const reducer op##_##t = {STENCILS(op##_##t), scan_##op##_##t, spread_##op##_##t, double_up_##op##_##t};
+    static const reducer op##_##t = {SWEEPS(op##_##t), van_herk_##op##_##t, horizontal_##op##_##t, \
+                                     double_up_##op##_##t};
 #define DEFINE_WIDENING_SUM(t, source) \
-    DEFINE_STENCILS(SUM_##source##_##t, OP_SUM, FP_##source, FP_##t) \
-    static const reducer SUM_##source##_##t = {STENCILS(SUM_##source##_##t), NULL, NULL, NULL};
+    DEFINE_KERNELS(SUM_##source##_##t, OP_SUM, FP_##source, FP_##t) \
+    static const reducer SUM_##source##_##t = {SWEEPS(SUM_##source##_##t), NULL, NULL, NULL};
 #define DEFINE_MEAN(op, t) \
-    static void stencil_##op##_##t(const sweep *s) { mean(FP_##t, false, s); } \
-    static void halve_##op##_##t(const sweep *s) { mean(FP_##t, true, s); } \
-    static const reducer op##_##t = {.stencil = stencil_##op##_##t, .halve = halve_##op##_##t};
-#define DEFINE_FIRST_LOCATOR(t, source) \
+    static void direct_##op##_##t(const sweep *s) { mean(FP_##t, false, s); } \
+    static void pairwise_##op##_##t(const sweep *s) { mean(FP_##t, true, s); } \
+    static const reducer op##_##t = {.direct = direct_##op##_##t, .pairwise = pairwise_##op##_##t};
+#define DEFINE_FIRST_ARGMAX(t, source) \
     STEP vec widen_##source(const char *p) { return load_as(FP_##t, FP_##source, p); } \
     STEP void narrow_##source(char *p, vec v) { store_as(FP_##t, FP_##source, p, v); } \
-    static void locate_##source(const sweep *s, const locating *l) { \
-        locate((locator){FP_##source, FP_##t, widen_##source, narrow_##source, false}, s, l); \
+    static void argmax_##source(const sweep *s, const argmax_args *l) { \
+        argmax((argmaxing){FP_##source, FP_##t, widen_##source, narrow_##source, false}, s, l); \
     }
-#define DEFINE_LOCATOR(t) \
-    DEFINE_FIRST_LOCATOR(t, t) \
-    static void locate_again_##t(const sweep *s, const locating *l) { locate_again(FP_##t, s, l); } \
-    static void locate_along_##t(const spread_rows *s, const char *earlier, char *indices) { \
-        locate_along(FP_##t, s, earlier, indices); \
+#define DEFINE_ARGMAX(t) \
+    DEFINE_FIRST_ARGMAX(t, t) \
+    static void argmax_again_##t(const sweep *s, const argmax_args *l) { argmax_again(FP_##t, s, l); } \
+    static void argmax_horizontal_##t(const row_windows *s, const char *earlier, char *indices) { \
+        argmax_horizontal(FP_##t, s, earlier, indices); \
     } \
-    static void merge_located_##t(char *values, char *indices, const char *others, const char *at, int64_t count) { \
-        merge_located(FP_##t, values, indices, others, at, count); \
+    static void merge_argmax_##t(char *values, char *indices, const char *others, const char *at, int64_t count) { \
+        merge_argmax(FP_##t, values, indices, others, at, count); \
     }
-#define DEFINE_FAN(t, result) static void fan_##result(const sweep *s, fanning how) { fan(FP_##t, FP_##result, s, how); }
+#define DEFINE_UPSAMPLER(t, result) \
+    static void upsample_##result(const sweep *s, upsampling how) { upsample(FP_##t, FP_##result, s, how); }
 #define DEFINE_ADJOINT(t) \
     static void repeat_##t(const repeating *r) { repeat(FP_##t, r); } \
-    static void zip_##t(const sweep *s, bool odd, bool overlap) { zip(FP_##t, s, odd, overlap); }
-#define DEFINE_ROUTER(t) static bool route_##t(const routing *r) { return route(FP_##t, r); }
-#define DEFINE_RANKER(t) static void rank_##t(const sweep *s, const ranking *r) { rank(FP_##t, s, r); }
+    static void upsample_row_##t(const sweep *s, bool odd, bool both) { upsample_row(FP_##t, s, odd, both); }
+#define DEFINE_COMPARER(t) static bool scatter_compare_##t(const comparing *r) { return scatter_compare(FP_##t, r); }
+#define DEFINE_SORTER(t) static void sort_##t(const sweep *s, const sorting *r) { sort(FP_##t, s, r); }
 #define DEFINE_TRANSPOSER(name, t) static void name##_##t(const transposing *m) { name(FP_##t, m); }
 #define DEFINE_CONVERSION(from, to) static bool from##_to_##to(const elements *e) { return convert(FP_##from, FP_##to, *e); }
 #define DEFINE_CONVERSIONS(wide, narrow) DEFINE_CONVERSION(wide, narrow) DEFINE_CONVERSION(narrow, wide)
-#define DEFINE_MAP(name, kernel, t) static bool kernel##_##t(const elements *e) { return kernel(FP_##t, *e); }
+#define DEFINE_MAP(name, kernel, t) \
+    static bool kernel##_##t(const elements *e) { return assert(e->count >= lanes_of(FP_##t)), kernel(FP_##t, *e); }
 
 REDUCERS(DEFINE_REDUCER)
 NARROW_INTEGERS(DEFINE_MEAN, MEAN)
 WIDENING_SUMS(DEFINE_WIDENING_SUM)
-LOCATORS(DEFINE_LOCATOR)
-WIDENING_LOCATORS(DEFINE_FIRST_LOCATOR)
-FANS(DEFINE_FAN)
+ARGMAXES(DEFINE_ARGMAX)
+WIDENING_ARGMAXES(DEFINE_FIRST_ARGMAX)
+UPSAMPLERS(DEFINE_UPSAMPLER)
 ADJOINTS(DEFINE_ADJOINT)
-ROUTERS(DEFINE_ROUTER)
-RANKERS(DEFINE_RANKER)
+COMPARERS(DEFINE_COMPARER)
+SORTERS(DEFINE_SORTER)
 UNSIGNED(DEFINE_TRANSPOSER, transpose)
 CONVERSIONS(DEFINE_CONVERSIONS)
 ONE_WAY_CONVERSIONS(DEFINE_CONVERSION)
@@ -138,32 +144,34 @@ ELEMENTWISE(DEFINE_MAP)
 
 #define LIST_REDUCER(op, t) .reducers[OP_##op][FP_##t][FP_##t] = &op##_##t,
 #define LIST_WIDENING_SUM(t, source) .reducers[OP_SUM][FP_##source][FP_##t] = &SUM_##source##_##t,
-#define LIST_FIRST_LOCATOR(t, source) .locate[FP_##source] = locate_##source,
-#define LIST_LOCATOR(t) LIST_FIRST_LOCATOR(t, t) .locate_again[FP_##t] = locate_again_##t, \
-    .locate_along[FP_##t] = locate_along_##t, .merge_located[FP_##t] = merge_located_##t,
-#define LIST_FAN(t, result) .fan[FP_##result] = fan_##result,
-#define LIST_ADJOINT(t) .repeat[FP_##t] = repeat_##t, .zip[FP_##t] = zip_##t,
-#define LIST_ROUTER(t) .route[FP_##t] = route_##t,
-#define LIST_RANKER(t) .rank[FP_##t] = rank_##t,
+#define LIST_FIRST_ARGMAX(t, source) .argmax[FP_##source] = argmax_##source,
+#define LIST_ARGMAX(t) LIST_FIRST_ARGMAX(t, t) .argmax_again[FP_##t] = argmax_again_##t, \
+    .argmax_horizontal[FP_##t] = argmax_horizontal_##t, .merge_argmax[FP_##t] = merge_argmax_##t,
+#define LIST_UPSAMPLER(t, result) .upsample[FP_##result] = upsample_##result,
+#define LIST_ADJOINT(t) .repeat[FP_##t] = repeat_##t, .upsample_row[FP_##t] = upsample_row_##t,
+#define LIST_COMPARER(t) .scatter_compare[FP_##t] = scatter_compare_##t,
+#define LIST_SORTER(t) .sort[FP_##t] = sort_##t,
 #define LIST_TRANSPOSER(name, t) .name[FP_##t] = name##_##t,
 #define LIST_CONVERSION(from, to) .convert[FP_##from][FP_##to] = from##_to_##to,
 #define LIST_CONVERSIONS(wide, narrow) LIST_CONVERSION(wide, narrow) LIST_CONVERSION(narrow, wide)
 #define LIST_MAP(name, kernel, t) .maps[MAP_##name][FP_##t] = kernel##_##t,
 
-const fp_kernels KERNELS = {
-    .name = KERNELS_NAME,
+#define TABLE_OF(isa) isa##_kernels
+#define TABLE(isa) TABLE_OF(isa)
+const kernel_table TABLE(ISA) = {
+    .name = EXPANDED(ISA),
     .vector_bytes = VECTOR_BYTES,
     .restride = restride,
     .fill_rows = fill_rows,
     REDUCERS(LIST_REDUCER)
     NARROW_INTEGERS(LIST_REDUCER, MEAN)
     WIDENING_SUMS(LIST_WIDENING_SUM)
-    LOCATORS(LIST_LOCATOR)
-    WIDENING_LOCATORS(LIST_FIRST_LOCATOR)
-    FANS(LIST_FAN)
+    ARGMAXES(LIST_ARGMAX)
+    WIDENING_ARGMAXES(LIST_FIRST_ARGMAX)
+    UPSAMPLERS(LIST_UPSAMPLER)
     ADJOINTS(LIST_ADJOINT)
-    ROUTERS(LIST_ROUTER)
-    RANKERS(LIST_RANKER)
+    COMPARERS(LIST_COMPARER)
+    SORTERS(LIST_SORTER)
     UNSIGNED(LIST_TRANSPOSER, transpose)
     CONVERSIONS(LIST_CONVERSIONS)
     ONE_WAY_CONVERSIONS(LIST_CONVERSION)

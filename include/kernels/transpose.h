@@ -1,4 +1,7 @@
 /* Transposes squares whose sides have 16 bytes, one in each block of a few vectors. */
+#pragma once
+
+#include "common.h"
 
 /* Zipping the first half of the vectors with the second rotates the bits of each element's place by one. */
 INLINE void transpose_blocks(fp_type t, vec *v) {
@@ -50,6 +53,7 @@ INLINE void scatter_blocks(fp_type t, transposing m) {
 }
 
 INLINE void transpose(fp_type t, const transposing *m) {
+    assert(max(m->rows, m->columns) >= lanes_of(t));
     if (m->rows >= lanes_of(t))
         gather_blocks(t, *m);
     else

@@ -1,24 +1,8 @@
 /* The vector layer for AVX2 with FMA and F16C. scalar.h documents the operations. */
-#include <immintrin.h>
-
-#include "../types.h"
+#pragma once
 
 #define VECTOR_BYTES 32
-typedef __m256i vec;
-typedef __m256 floats;
-typedef __m256d doubles;
-#define X(name) _mm256_##name
-#define WHOLE(name) _mm256_##name##_si256
-#define SPLAT_64 _mm256_set1_epi64x
-#define BLOCKS_BEFORE(a, b) _mm256_permute2x128_si256(a, b, 0x21)
-#define OUT_OF_ORDER(v) _mm256_permute4x64_epi64(v, 0xd8)
-#define LOAD_HALF(p) load_up_to_16(p, 16)
-#define COMPARE_FLOATS(name, predicate)                                                                                \
-    (t == FP_F32 ? (vec)_mm256_cmp_ps((floats)a, (floats)b, predicate)                                                 \
-                 : (vec)_mm256_cmp_pd((doubles)a, (doubles)b, predicate))
-
 #include "x86.h"
-#include "x86_masks.h"
 
 INLINE void v_store_low(void *p, vec v, int bytes) { store_up_to_16(p, _mm256_castsi256_si128(v), bytes); }
 INLINE vec v_load_blocks(const char *p, ptrdiff_t step) {

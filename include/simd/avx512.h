@@ -1,19 +1,7 @@
 /* The vector layer for AVX-512 F, BW, VL and DQ. scalar.h documents the operations. */
-#include <immintrin.h>
-
-#include "../types.h"
+#pragma once
 
 #define VECTOR_BYTES 64
-typedef __m512i vec;
-typedef __m512 floats;
-typedef __m512d doubles;
-#define X(name) _mm512_##name
-#define WHOLE(name) _mm512_##name##_si512
-#define SPLAT_64 _mm512_set1_epi64
-#define BLOCKS_BEFORE(a, b) _mm512_permutex2var_epi64(a, _mm512_set_epi64(13, 12, 11, 10, 9, 8, 7, 6), b)
-#define OUT_OF_ORDER(v) _mm512_permutexvar_epi64(_mm512_set_epi64(7, 3, 6, 2, 5, 1, 4, 0), v)
-#define LOAD_HALF(p) _mm256_loadu_si256((const void *)(p))
-
 #include "x86.h"
 
 /* A field per lane size, the others being constant zeros: one common type would leave the mask registers. */

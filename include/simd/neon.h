@@ -1,7 +1,9 @@
 /* The vector layer for AArch64's NEON. scalar.h documents the operations. */
+#pragma once
+
 #include <arm_neon.h>
 
-#include "../types.h"
+#include "types.h"
 
 #define VECTOR_BYTES 16
 typedef uint8x16_t vec;

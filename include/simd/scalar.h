@@ -2,7 +2,9 @@
  *
  * A `vec` is VECTOR_BYTES of bits. Operations take the lanes' type as a first argument, which must be a constant.
  * A `mask` has a truth value per lane, and serves only lanes of the size that it was made from. */
-#include "../types.h"
+#pragma once
+
+#include "types.h"
 
 #define VECTOR_BYTES 16
 
@@ -132,7 +134,7 @@ static __attribute__((noinline)) vec v_sqrt(fp_type t, vec a) {
     return a;
 }
 /* 1 / sqrt(a) to 11 bits, for positive normal float32. */
-INLINE vec v_rough_rsqrt(vec a) { return v_div(FP_F32, v_splat(FP_F32, real_bits(FP_F32, 1)), v_sqrt(FP_F32, a)); }
+INLINE vec v_rough_rsqrt(vec a) { return v_div(FP_F32, v_splat(FP_F32, float_bits(FP_F32, 1)), v_sqrt(FP_F32, a)); }
 
 /* Order. Floats give NaN if `b` is NaN, either argument if only `a` is, and either of two zeros. */
 INLINE vec v_max(fp_type t, vec a, vec b) { return is_signed(t) ? BY_SIZE(max, i) : BY_SIZE(max, u); }
@@ -187,9 +189,9 @@ INLINE vec v_load_widened(fp_type from, int to_size, const char *p) {
                    is_signed(from) ? (uint64_t)read_signed(size, p + i * size) : read_bits(size, p + i * size));
     return result;
 }
-INLINE vec v_load_f32_as_f64(const char *p) { return (vec){.f64 = {read_real(FP_F32, p), read_real(FP_F32, p + 4)}}; }
+INLINE vec v_load_f32_as_f64(const char *p) { return (vec){.f64 = {read_float(FP_F32, p), read_float(FP_F32, p + 4)}}; }
 INLINE void v_store_f64_as_f32(char *p, vec v) {
-    for (int i = 0; i < 2; i++) write_bits(4, p + 4 * i, real_bits(FP_F32, v.f64[i]));
+    for (int i = 0; i < 2; i++) write_bits(4, p + 4 * i, float_bits(FP_F32, v.f64[i]));
 }
-/* v_load_f16_as_f32, and v_store_f32_as_f16, which rounds to the nearest even. */
-#include "soft_f16.h"
+/* v_load_f16_as_f32, and v_store_f32_as_f16, which rounds to the nearest even, are left to vector.h. */
+#define SOFT_F16

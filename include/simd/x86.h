@@ -1,6 +1,48 @@
-/* The operations whose intrinsics differ only by name between x86's vector sizes.
- * The includer defines vec, floats, doubles, X (an intrinsic's name), WHOLE (that of one on a whole register),
- * BLOCKS_BEFORE (the last 16 bytes of a, then all but the last 16 of b) and OUT_OF_ORDER (which undoes v_in_order). */
+/* The operations whose intrinsics differ only by name between x86's vector sizes. The includer picks the size.
+ * X is an intrinsic's name, and WHOLE that of one on a whole register. BLOCKS_BEFORE is the last 16 bytes of a, then
+ * all but the last 16 of b. OUT_OF_ORDER undoes v_in_order. */
+#pragma once
+
+#include <immintrin.h>
+
+#include "types.h"
+
+#if VECTOR_BYTES == 64
+typedef __m512i vec;
+typedef __m512 floats;
+typedef __m512d doubles;
+#define X(name) _mm512_##name
+#define WHOLE(name) _mm512_##name##_si512
+#define SPLAT_64 _mm512_set1_epi64
+#define BLOCKS_BEFORE(a, b) _mm512_permutex2var_epi64(a, _mm512_set_epi64(13, 12, 11, 10, 9, 8, 7, 6), b)
+#define OUT_OF_ORDER(v) _mm512_permutexvar_epi64(_mm512_set_epi64(7, 3, 6, 2, 5, 1, 4, 0), v)
+#define LOAD_HALF(p) _mm256_loadu_si256((const void *)(p))
+#elif VECTOR_BYTES == 32
+typedef __m256i vec;
+typedef __m256 floats;
+typedef __m256d doubles;
+#define X(name) _mm256_##name
+#define WHOLE(name) _mm256_##name##_si256
+#define SPLAT_64 _mm256_set1_epi64x
+#define BLOCKS_BEFORE(a, b) _mm256_permute2x128_si256(a, b, 0x21)
+#define OUT_OF_ORDER(v) _mm256_permute4x64_epi64(v, 0xd8)
+#define LOAD_HALF(p) load_up_to_16(p, 16)
+#define COMPARE_FLOATS(name, predicate)                                                                                \
+    (t == FP_F32 ? (vec)_mm256_cmp_ps((floats)a, (floats)b, predicate)                                                 \
+                 : (vec)_mm256_cmp_pd((doubles)a, (doubles)b, predicate))
+#else
+#define VECTOR_BYTES 16
+typedef __m128i vec;
+typedef __m128 floats;
+typedef __m128d doubles;
+#define X(name) _mm_##name
+#define WHOLE(name) _mm_##name##_si128
+#define SPLAT_64 _mm_set1_epi64x
+#define BLOCKS_BEFORE(a, b) (a)
+#define OUT_OF_ORDER(v) (v)
+#define LOAD_HALF(p) load_up_to_16(p, 8)
+#define COMPARE_FLOATS(name, predicate) BY_FLOAT(name)
+#endif
 
 #define PS(name, a, b) (vec) X(name##_ps)((floats)(a), (floats)(b))
 #define PD(name, a, b) (vec) X(name##_pd)((doubles)(a), (doubles)(b))
@@ -123,3 +165,39 @@ INLINE vec v_load_widened(fp_type from, int to_size, const char *p) {
     WIDEN(8, 64, load_up_to_16(p, VECTOR_BYTES / 8));
     __builtin_unreachable();
 }
+
+#if VECTOR_BYTES < 64
+/* Masks before AVX-512 are vectors whose lanes are all ones or all zeros. */
+typedef vec mask;
+
+#define COMPARE_INTEGERS(name)                                                                                         \
+    (size_of(t) == 1   ? X(name##_epi8)(a, b)                                                                          \
+     : size_of(t) == 2 ? X(name##_epi16)(a, b)                                                                         \
+     : size_of(t) == 4 ? X(name##_epi32)(a, b)                                                                         \
+                       : X(name##_epi64)(a, b))
+
+INLINE mask v_equal(fp_type t, vec a, vec b) {
+    return is_float(t) ? COMPARE_FLOATS(cmpeq, _CMP_EQ_OQ) : COMPARE_INTEGERS(cmpeq);
+}
+INLINE mask v_greater(fp_type t, vec a, vec b) {
+    return is_float(t) ? COMPARE_FLOATS(cmpgt, _CMP_GT_OQ) : COMPARE_INTEGERS(cmpgt);
+}
+INLINE mask v_either_nan(fp_type t, vec a, vec b) { return COMPARE_FLOATS(cmpunord, _CMP_UNORD_Q); }
+INLINE mask m_and(mask a, mask b) { return v_and(a, b); }
+INLINE mask m_or(mask a, mask b) { return v_or(a, b); }
+INLINE mask m_and_not(mask a, mask b) { return v_and_not(a, b); }
+INLINE mask m_none(void) { return WHOLE(setzero)(); }
+INLINE bool m_any(mask m) { return X(movemask_epi8)(m) != 0; }
+INLINE vec v_mask_bits(fp_type t, mask m) { return (void)t, m; }
+INLINE vec v_select(fp_type t, mask m, vec yes, vec no) {
+    return size_of(t) < 4 ? X(blendv_epi8)(no, yes, m) : (vec)X(blendv_ps)((floats)no, (floats)yes, (floats)m);
+}
+INLINE vec v_keep_nan(fp_type t, vec v, vec a, vec b) { return v_or(v, v_either_nan(t, a, b)); }
+
+INLINE mask greater_64(fp_type t, vec a, vec b) {
+    const vec flip = v_splat(t, is_signed(t) ? 0 : sign_bit(t));
+    return v_greater(FP_I64, v_xor(a, flip), v_xor(b, flip));
+}
+INLINE vec max_64(fp_type t, vec a, vec b) { return v_select(t, greater_64(t, a, b), a, b); }
+INLINE vec min_64(fp_type t, vec a, vec b) { return v_select(t, greater_64(t, a, b), b, a); }
+#endif

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastpool
-from fastpool import _dask
+from fastpool._run import lazy as lazy_module
 
 
 class Recording:
@@ -158,13 +158,13 @@ def test_a_task_reads_only_chunks_that_hold_its_taps(seed):
 @pytest.fixture
 def pooled_blocks(monkeypatch):
     """The block and the thread count of every task that runs."""
-    calls, pool_block = [], _dask.pool_block
+    calls, call_given = [], lazy_module.call_given
 
-    def spy(block, windows, reduction, threads):
-        calls.append((block, threads))
-        return pool_block(block, windows, reduction, threads)
+    def spy(recipe, inputs, windows, out, threads):
+        calls.append((*inputs, threads))
+        return call_given(recipe, inputs, windows, out, threads)
 
-    monkeypatch.setattr(_dask, "pool_block", spy)
+    monkeypatch.setattr(lazy_module, "call_given", spy)
     return calls
 
 

@@ -11,6 +11,8 @@ from onnx import TensorProto, helper
 from onnx.backend.test.loader import load_model_tests
 from onnx.reference import ReferenceEvaluator
 
+import fastpool
+from fastpool._inspect import traced
 from fastpool.onnx import OPS
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -184,3 +186,13 @@ def test_unpooling_checks_indices(index):
 def test_malformed_nodes(op, inputs, options, message):
     with pytest.raises(ValueError, match=message):
         run(op, *inputs, **options)
+
+
+def test_unpooling_one_large_plane_runs_once():
+    x = np.random.default_rng(0).random((1, 1, 600, 600), np.float32)
+    options = {"kernel_shape": [2, 2], "strides": [2, 2]}
+    values, indices = fastpool.max_pool2d(x, 2, return_indices=True)
+    with traced() as runs:
+        (y,) = run("MaxUnpool", values, indices, **options)
+    assert len(runs) == 1
+    assert_array_equal(y, fastpool.max_unpool2d(values, indices, 2), strict=True)

@@ -52,6 +52,7 @@ def operator_arguments(rank, channels_last):
         "lp_pool": (x, *lp),
         "lp_pool_backward": (grad.detach(), x.detach(), *lp),
         "max_unpool": (grad, indices, sixes),
+        "max_unpool_windows": (grad, indices, twos, twos, ones, sixes),
         "max_unpool_backward": (x, indices, rank),
         "local_response_norm": (x, *norm),
         "local_response_norm_backward": (tensor(6, False), x.detach(), *norm),

@@ -14,6 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import fastpool
 import fastpool.torch as ft
+from fastpool._inspect import traced
 from fastpool.torch import _kernels
 
 from .torch_cases import CASES, Case, every_case, parts, weights_for
@@ -291,3 +292,11 @@ def test_function_transforms_and_forward_mode_go_to_pytorch():
     with forward_ad.dual_level():
         y = ft.avg_pool2d(forward_ad.make_dual(x, tangent), 2)
         assert_close(forward_ad.unpack_dual(y).tangent, F.avg_pool2d(tangent, 2))
+
+
+def test_unpooling_one_large_plane_runs_once_and_on_several_threads():
+    values, indices = ft.max_pool2d(torch.rand(1, 1, 600, 600), 2, return_indices=True)
+    with traced() as runs:
+        y = ft.max_unpool2d(values, indices, 2)
+    assert [run.tiles > 1 for run in runs] == [True]
+    assert torch.equal(y, torch.nn.functional.max_unpool2d(values, indices, 2))

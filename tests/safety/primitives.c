@@ -1,5 +1,5 @@
-/* Exports each operation of the vector layer that LAYER names, as a function that maps it over arrays. */
-#include LAYER
+/* Exports each operation of the vector layer that ISA names, as a function that maps it over arrays. */
+#include "simd/vector.h"
 
 #define V VECTOR_BYTES
 /* `bytes` is the size of the widest operand, and a multiple of every vector's. `n` is the operation's own number. */

@@ -10,8 +10,8 @@ import pytest
 
 import fastpool
 from fastpool import quantized
+from fastpool._core import VECTOR_BYTES
 from fastpool._inspect import small_tiles
-from fastpool._runtime import VECTOR_BYTES
 from tests.arrays import DTYPES, FLOATS, choose
 from tests.cases import repeats
 from tests.checks import ISAS, describe, note, parts

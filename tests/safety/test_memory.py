@@ -3,13 +3,13 @@
 import gc
 import sys
 from contextlib import suppress
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fastpool
-from fastpool._calls import call
 from tests.calls import sample_calls
 from tests.safety.child import MIB, announce, cap_memory, in_child, linux_only, memory
 
@@ -69,15 +69,16 @@ def call_100_000_times():
     calls += [(fastpool.max_unpool2d, (x, np.full(x.shape, -1), 2)), (fastpool.max_pool2d, (x, 0))]
     calls += [(fastpool.avg_pool1d, (np.full(4, 127, np.int8), 2, 2, 0, False, True, 1))]
 
+    numbers = count(1000)
+
     def use_after(rounds):
         for i in range(rounds):
             for function, args in calls:
                 if i % 8 == 0 or not function.__name__.endswith("backward"):  # some take 100 times as long
                     with suppress(IndexError, OverflowError, ValueError):
                         function(*args)
-            if i % 100 == 0:
-                call.forget()  # plans are made and freed too
-        call.forget()
+            for fresh in islice(numbers, 1 if rounds > 1500 else 8):  # which first fill the caches
+                fastpool.avg_pool1d(np.ones(8), 1, fresh, divisor_override=fresh)
         gc.collect()
         return np.array([memory("VmRSS"), sys.getallocatedblocks(), sys.getrefcount(x)])
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fastpool._runtime import VECTOR_BYTES
+from fastpool._core import VECTOR_BYTES
 from tests.checks import ISAS, note
 from tests.safety.child import ROOT
 
@@ -52,7 +52,7 @@ def layers(tmp_path_factory):
     folder, compilers = tmp_path_factory.mktemp("layers"), []
     for name in ISAS:
         flags = f"-std=gnu11 -O1 -ffp-contract=off -shared -fPIC {FLAGS.get(name, '')}"
-        files = [f'-DLAYER="{ROOT}/include/simd/{name}.h"', HARNESS, "-o", folder / f"{name}.so", "-lm"]
+        files = [f"-DISA={name}", f"-I{ROOT}/include", HARNESS, "-o", folder / f"{name}.so", "-lm"]
         compilers.append(subprocess.Popen([*shlex.split(os.environ.get("CC", "cc")), *flags.split(), *files]))
     assert not any([compiler.wait() for compiler in compilers])
     return {name: partial(apply, ctypes.CDLL(str(folder / f"{name}.so"))) for name in ISAS}

@@ -1,0 +1,111 @@
+"""Where results go: into new arrays, or into the caller's `out` once that is checked."""
+
+from libc.stdint cimport INT64_MAX, uintptr_t
+from libc.stdlib cimport llabs
+
+from .._core cimport FP_CACHE_LINE, FP_MAX_AXES, fp_memory_order
+from .._numpy cimport (
+    PyArray_Check, PyArray_CheckExact, PyArray_ImportNumPyAPI, array_data, array_dtype, array_is_writeable, array_rank,
+    array_set_base, array_shape, array_strides, as_tuple, has_shape, item_size, new_array,
+)
+
+import numpy as np
+
+from .arguments import shown
+
+cdef extern from *:
+    bint overflows "__builtin_mul_overflow"(int64_t a, int64_t b, int64_t *product)
+
+PyArray_ImportNumPyAPI()
+
+cdef object BYTE = np.dtype(np.uint8)
+
+cdef enum:
+    MIN_ALIGNED = 32768  # bytes: from here on, aligned stores save more than the second array object costs
+
+cdef struct Extent:
+    uintptr_t first, end
+
+
+cdef object allocate(dtype, int rank, const int64_t *shape, like):
+    """Without gaps, in the memory order of `like`. NumPy aligns to 16 bytes; a large result starts on a cache line, so
+    that no vector's store straddles two."""
+    cdef int[FP_MAX_AXES] order
+    cdef int64_t[FP_MAX_AXES] strides
+    cdef int64_t size = item_size(dtype), room
+    cdef bint empty = False
+    fp_memory_order(rank, array_shape(like), array_strides(like), order)
+    for i in range(rank - 1, -1, -1):
+        strides[order[i]], empty = size, empty or not shape[order[i]]
+        if overflows(size, max(shape[order[i]], 1), &size) or size > INT64_MAX - FP_CACHE_LINE:
+            wanted = shown(as_tuple(rank, shape))
+            raise MemoryError(f"a result of shape {wanted} and dtype {dtype} is too large to allocate")
+    if empty or size < MIN_ALIGNED:
+        return new_array(dtype, rank, shape, NULL if empty else &strides[0], NULL)
+    room = size + FP_CACHE_LINE
+    memory = new_array(BYTE, 1, &room, NULL, NULL)
+    cdef char *data = array_data(memory)
+    array = new_array(dtype, rank, shape, strides, data + FP_CACHE_LINE - <uintptr_t> data % FP_CACHE_LINE)
+    array_set_base(array, memory)
+    return array
+
+
+cdef bint overlaps_itself(array) except -1:
+    cdef int[FP_MAX_AXES] order
+    cdef const int64_t *shape = array_shape(array)
+    cdef const int64_t *strides = array_strides(array)
+    cdef int64_t reach = item_size(array_dtype(array))
+    fp_memory_order(array_rank(array), shape, strides, order)
+    for i in range(array_rank(array) - 1, -1, -1):
+        if shape[order[i]] > 1 and llabs(strides[order[i]]) < reach:  # only a list of the offsets settles this
+            if not 0 < array.size <= 2**20:
+                return array.size > 0
+            offsets = sum(np.ix_(*[np.arange(n) * step for n, step in zip(array.shape, array.strides)]))
+            return (np.diff(np.sort(offsets, axis=None)) < array.itemsize).any()
+        reach += llabs(strides[order[i]]) * (shape[order[i]] - 1)
+    return False
+
+
+cdef tuple checked_outputs(out, tuple dtypes, int rank, const int64_t *shape):
+    if len(dtypes) > 1 and not (isinstance(out, (tuple, list)) and len(out) == len(dtypes)):
+        raise TypeError(f"out must be a pair of arrays, for the values and the indices, got {shown(out)}")
+    cdef tuple outputs = tuple(out) if len(dtypes) > 1 else (out,)
+    for i in range(len(dtypes)):
+        array = outputs[i]
+        if not PyArray_CheckExact(array) and (not PyArray_Check(array) or hasattr(array, "mask")):
+            raise TypeError(f"out must be a NumPy array without a mask, got {type(array).__name__}")
+        if array_dtype(array) is not dtypes[i] and array_dtype(array) != dtypes[i]:
+            raise TypeError(f"out must have the result's dtype {dtypes[i]}, got {array.dtype}")
+        if not has_shape(array, rank, shape):
+            raise ValueError(f"out must have the result's shape {as_tuple(rank, shape)}, got {array.shape}")
+        if overlaps_itself(array):
+            raise ValueError(f"out must give each element its own memory, got strides {array.strides}")
+    for array in outputs:
+        if not array_is_writeable(array):
+            raise ValueError("out must be writeable, got a read-only array")
+    if len(outputs) > 1 and share_memory(outputs[0], outputs[1]):
+        raise ValueError("out must be two arrays that don't share memory")
+    return outputs
+
+
+cdef Extent extent_of(array) except *:
+    cdef uintptr_t start = <uintptr_t> array_data(array)
+    cdef Extent extent = Extent(start, start + item_size(array_dtype(array)))
+    for axis in range(array_rank(array)):
+        reach = (array_shape(array)[axis] - 1) * array_strides(array)[axis]
+        extent.first, extent.end = extent.first + min(reach, 0), extent.end + max(reach, 0)
+    return extent
+
+
+cdef bint share_memory(a, b) except -1:
+    """True also where it is too hard to tell."""
+    cdef Extent own = extent_of(a), other = extent_of(b)
+    return other.first < own.end and own.first < other.end and np.may_share_memory(a, b, 10_000)
+
+
+cdef bint overlaps_inputs(tuple outputs, tuple inputs) except -1:
+    for array in outputs:
+        for source in inputs:
+            if share_memory(array, source):
+                return True
+    return False

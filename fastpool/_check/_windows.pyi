@@ -1,0 +1,13 @@
+from typing import Any
+
+from .arguments import Shape, Windows
+
+SLIDING: int
+ANY_AXES: int
+ADAPTIVE: int
+FRACTIONAL: int
+UNPOOLING: int
+NEIGHBOURS: int
+GIVEN: int
+
+def any_axes_windows(shape: Shape, *arguments: Any) -> Windows: ...

@@ -1,0 +1,375 @@
+"""From a call's window arguments and its arrays' shapes to a window on each axis of a request, or an error."""
+
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from libc.stdint cimport INT64_MAX, uint64_t
+
+from .._core cimport FP_ADAPTIVE, FP_FRACTIONAL, FP_KEPT, FP_LIMIT, FP_MAX_AXES, FP_REGULAR, FP_SCATTER_ADD, fp_window
+from .._numpy cimport array_rank, array_shape, has_shape, item
+
+from .arguments import Window, checked_shape, entry_count, flag, integer, ratio, shown
+
+cdef struct Axes:
+    int count
+    int[FP_MAX_AXES] at
+
+cdef enum:
+    EXPLICIT, VALID, SAME, SAME_LOWER
+
+cdef dict PADDINGS = {"valid": VALID, "same": SAME, "same_lower": SAME_LOWER}
+
+
+cdef inline Py_ssize_t entries(value) except -2:
+    """-1 for what is no sequence."""
+    if type(value) is tuple or type(value) is list:
+        return len(<tuple> value) if type(value) is tuple else len(value)
+    return -1 if type(value) is int or value is None else entry_count(value)
+
+
+cdef inline object entry(value, str name, int position, int count):
+    """For one of `count` axes, from a value for all or a sequence."""
+    cdef Py_ssize_t given = entries(value)
+    if given != -1 and given != 1 and given != count:
+        raise ValueError(f"{name} must have one entry, or one for each of {count} pooled axes, got {shown(value)}")
+    if type(value) is tuple:
+        return <object> item(<tuple> value, position if given > 1 else 0)
+    return value if given == -1 else value[position if given > 1 else 0]
+
+
+cdef int64_t any_number(value, str name, int64_t low, int64_t high) except? -1:
+    return min(integer(value, name, low, None if high == INT64_MAX else high), INT64_MAX)
+
+
+cdef inline int64_t number(value, str name, int64_t low, int64_t high) except? -1:
+    """As `integer`, but held to 64 bits, and with no call of Python for a plain one."""
+    cdef int overflow = 1
+    cdef int64_t n = PyLong_AsLongLongAndOverflow(value, &overflow) if type(value) is int else 0
+    return n if not overflow and low <= n <= high else any_number(value, name, low, high)
+
+
+cdef inline int read(value, str name, int count, int64_t low, int64_t high, int64_t *numbers) except -1:
+    """One for each of `count` axes."""
+    if type(value) is int:
+        numbers[0] = number(value, name, low, high)
+        for i in range(1, count):
+            numbers[i] = numbers[0]
+    elif type(value) is tuple and entries(value) == count:
+        for i in range(count):
+            numbers[i] = number(<object> item(<tuple> value, i), name, low, high)
+    else:
+        for i in range(count):
+            numbers[i] = number(entry(value, name, i, count), name, low, high)
+
+
+cdef int64_t extent(value, str name, int64_t low) except -1:
+    cdef int64_t length = number(value, name, low, INT64_MAX)
+    if length == INT64_MAX and value > INT64_MAX:
+        raise MemoryError(f"a result with an axis of length {shown(value)} is too large to allocate")
+    return length
+
+
+cdef int keep_axes(fp_request *q, int rank, const int64_t *shape) noexcept:
+    """Starts a request with no axis pooled."""
+    q.rank = rank
+    for axis in range(rank):
+        q.axis[axis].window = fp_window(FP_KEPT, shape[axis], shape[axis], 1, 1, 1, 0, 0)
+
+
+cdef int keep_shape(fp_request *q, shape) except -1:
+    cdef int64_t[FP_MAX_AXES] lengths
+    if len(shape) > FP_MAX_AXES:
+        checked_shape(shape, "input")
+    for axis in range(len(shape)):
+        lengths[axis] = extent(shape[axis], "each length in input", 0)
+    keep_axes(q, len(shape), lengths)
+
+
+cdef tuple shape_of(const fp_request *q):
+    return tuple([q.axis[axis].window.length for axis in range(q.rank)])
+
+
+cdef tuple plane_of(const fp_request *q):
+    return tuple([q.axis[axis].window.length for axis in range(q.rank) if q.axis[axis].window.kind != FP_KEPT])
+
+
+cdef dict windows_of(const fp_request *q):
+    cdef dict windows = {}
+    for axis in range(q.rank):
+        w = q.axis[axis].window
+        if w.kind != FP_KEPT:
+            windows[axis] = tuple.__new__(
+                Window, (w.kind, w.length, w.count, w.kernel, w.stride, w.dilation, w.before, w.after)
+            )
+    return windows
+
+
+cdef inline fp_window *pooled(fp_request *q, int axis) except NULL:
+    if q.axis[axis].window.length == 0:
+        raise ValueError(f"the pooled axes of input must not be empty, but axis {axis} of shape {shape_of(q)} is")
+    return &q.axis[axis].window
+
+
+cdef int choose_axes(const fp_request *q, Axes *axes, named, kernel_size) except -1:
+    cdef int rank = q.rank
+    cdef uint64_t seen = 0
+    cdef Py_ssize_t given = entries(kernel_size if named is None else named)
+    if rank == 0:
+        raise ValueError("input must have at least one axis, got shape ()")
+    if given == 0 or given > rank:
+        if named is None:
+            raise ValueError(f"kernel_size must have from 1 to {rank} entries, got {shown(kernel_size)}")
+        raise ValueError(f"axes must name from 1 to {rank} axes, got {shown(named)}")
+    if named is None and given == -1 and rank > 2:
+        k = shown(integer(kernel_size, "kernel_size"))
+        raise ValueError(
+            f"kernel_size={k} doesn't say which axes of shape {shape_of(q)} to pool: write kernel_size=({k}, {k}) "
+            f"for the last two, or name them, as in kernel_size={k}, axes=(0, 1)"
+        )
+    axes.count = given if given > 0 else rank if named is None else 1
+    for i in range(axes.count):
+        axes.at[i] = rank - axes.count + i
+        if named is not None:
+            axes.at[i] = (number(entry(named, "axes", i, axes.count), "each of axes", -rank, rank - 1) + rank) % rank
+        if seen >> axes.at[i] & 1:
+            raise ValueError(f"axes must not repeat an axis, got {shown(named)}")
+        seen |= <uint64_t> 1 << axes.at[i]
+
+
+cdef int read_kernels(fp_request *q, const Axes *axes, kernel_size, stride) except -1:
+    cdef int64_t[FP_MAX_AXES] kernels, strides
+    cdef double taps = 1
+    read(kernel_size, "kernel_size", axes.count, 1, FP_LIMIT, kernels)
+    for i in range(axes.count):
+        taps *= kernels[i]
+    if taps > FP_LIMIT:
+        raise ValueError(f"kernel_size must make fewer than 2**48 taps, got {shown(kernel_size)}")
+    cdef bint abut = stride is None or entries(stride) == 0
+    if not abut:
+        read(stride, "stride", axes.count, 1, FP_LIMIT, strides)
+    for i in range(axes.count):
+        w = &q.axis[axes.at[i]].window
+        w.kind, w.kernel, w.stride = FP_REGULAR, kernels[i], kernels[i] if abut else strides[i]
+
+
+cdef int read_padding(fp_request *q, const Axes *axes, padding) except -1:
+    """Returns its mode."""
+    cdef int64_t[2] sides
+    if type(padding) is not int and isinstance(padding, str):
+        if padding.lower() not in PADDINGS:
+            raise ValueError(f"padding must be integers, 'valid', 'same' or 'same_lower', got {shown(padding)}")
+        return PADDINGS[padding.lower()]
+    for i in range(axes.count):
+        if not i or type(padding) is not int:
+            pair = entry(padding, "padding", i, axes.count)
+            if type(pair) is not int and entries(pair) not in (-1, 2):
+                raise ValueError(f"an entry of padding must be an integer or a (before, after) pair, got {shown(pair)}")
+            read(pair, "padding", 2, 0, FP_LIMIT, sides)
+        w = &q.axis[axes.at[i]].window
+        w.before, w.after = sides[0], sides[1]
+    return EXPLICIT
+
+
+cdef void pad_same(fp_window *w, int mode, int64_t span) noexcept:
+    """For ceil(length / stride) windows."""
+    cdef int64_t total = max(0, span - 1 - (w.length - 1) % w.stride)
+    w.before = total // 2 if mode == SAME else total - total // 2
+    w.after = total - w.before
+
+
+cdef object floor_sum(count, step, start, divisor):
+    """``sum((start + i * step) // divisor for i in range(count))``, in logarithmic time."""
+    cdef object total = 0
+    while count:
+        total += step // divisor * (count * (count - 1) // 2) + start // divisor * count
+        step, start = step % divisor, start % divisor
+        count, start = divmod(step * count + start, divisor)
+        step, divisor = divisor, step
+    return total
+
+
+cdef bint all_hold_a_tap(const fp_window *w, int64_t span) except -1:
+    if w.before >= span or <uint64_t> (w.count - 1) * w.stride >= <uint64_t> w.length + w.before:
+        return False
+    if w.dilation <= w.length:
+        return True
+    # Taps can step over the input. They hit it from a start x exactly if x // d - (x - length) // d is 1, not 0.
+    hits = floor_sum(w.count, w.stride, -w.before, w.dilation)
+    return hits - floor_sum(w.count, w.stride, -w.before - w.length, w.dilation) == w.count
+
+
+cdef int slide(fp_request *q, const Axes *axes, tuple a, int first) except -1:
+    """The arguments from the first on are those of SLIDING."""
+    cdef int64_t d, span
+    cdef int64_t[FP_MAX_AXES] dilations
+    cdef uint64_t room
+    dilation, ceil_mode = <object> item(a, first + 3), <object> item(a, first + 4)
+    read_kernels(q, axes, <object> item(a, first), <object> item(a, first + 1))
+    read(dilation, "dilation", axes.count, 1, INT64_MAX, dilations)
+    cdef int mode = read_padding(q, axes, <object> item(a, first + 2))
+    cdef bint rounds_up = ceil_mode is not False and flag(ceil_mode, "ceil_mode") and mode == EXPLICIT
+    for i in range(axes.count):
+        d, w = dilations[i], pooled(q, axes.at[i])
+        if <double> d * (w.kernel - 1) >= FP_LIMIT:
+            given = shown(integer(entry(dilation, "dilation", i, axes.count), "dilation"))
+            raise ValueError(f"kernel_size {w.kernel} with dilation {given} must span fewer than 2**48 elements")
+        w.dilation, span = d if w.kernel > 1 else 1, d * (w.kernel - 1) + 1
+        if mode == SAME or mode == SAME_LOWER:
+            pad_same(w, mode, span)
+        room = <uint64_t> w.length + w.before + w.after + (w.stride - 1 if rounds_up else 0)
+        w.count = 0 if room < <uint64_t> span else min((room - span) // w.stride + 1, <uint64_t> INT64_MAX)
+        if rounds_up and w.count and <uint64_t> (w.count - 1) * w.stride >= <uint64_t> w.length + w.before:
+            w.count -= 1
+        if not w.count or not all_hold_a_tap(w, span):
+            given = integer(entry(dilation, "dilation", i, axes.count), "dilation")
+            raise ValueError(
+                f"{'a window holds only padding' if w.count else 'no window fits'} on axis {axes.at[i]} of length "
+                f"{w.length}, with kernel_size {w.kernel}, stride {w.stride}, padding {(w.before, w.after)} and "
+                f"dilation {given}; every window must hold an element of the input"
+            )
+
+
+cdef void adapt(fp_window *w, int64_t count) noexcept:
+    w.kind, w.count = FP_ADAPTIVE, count
+    if count and w.length % count == 0:
+        w.kind = FP_REGULAR
+        w.kernel = w.stride = w.length // count
+
+
+cdef int fractionate(fp_request *q, const Axes *axes, kernel_size, output_size, output_ratio) except -1:
+    read_kernels(q, axes, kernel_size, 1)
+    if (output_size is None) == (output_ratio is None):
+        raise ValueError("exactly one of output_size and output_ratio must be given")
+    name, sizes = ("output_ratio", output_ratio) if output_size is None else ("output_size", output_size)
+    for i in range(axes.count):
+        w, given = pooled(q, axes.at[i]), entry(sizes, name, i, axes.count)
+        count = int(w.length * ratio(given, name)) if output_size is None else number(given, name, 1, FP_LIMIT)
+        if not 1 <= count <= w.length - w.kernel + 1:
+            raise ValueError(
+                f"{name} asks for {count} windows on axis {axes.at[i]} of length {w.length}, "
+                f"but kernel_size {w.kernel} allows from 1 to {w.length - w.kernel + 1}"
+            )
+        w.kind, w.count = FP_FRACTIONAL, count
+
+
+cdef int unpool(fp_request *q, const Axes *axes, kernel_size, stride, padding, output_size) except -1:
+    """The request starts with the shape of the values, which become the windows' counts."""
+    cdef fp_window *w
+    read_kernels(q, axes, kernel_size, stride)
+    cdef int mode = read_padding(q, axes, padding), first = axes.at[0]
+    if (mode == SAME or mode == SAME_LOWER) and output_size is None:
+        raise ValueError(f"padding={padding!r} fits several sizes, so output_size must be given")
+    if axes.count < entries(output_size) == q.rank:
+        for axis in range(q.rank):
+            length = number(output_size[axis], "each length in output_size", 0, INT64_MAX)
+            if q.axis[axis].window.kind == FP_KEPT and length != q.axis[axis].window.length:
+                of, full = shape_of(q), shown(checked_shape(output_size, "output_size"))
+                raise ValueError(f"output_size must match input {of} on the axes that aren't pooled, got {full}")
+        output_size = output_size[first : first + axes.count]
+    for i in range(axes.count):
+        pooled(q, first + i)
+    for i in range(axes.count):
+        w = &q.axis[first + i].window
+        if output_size is not None:
+            w.length = extent(entry(output_size, "output_size", i, axes.count), "output_size", 1)
+        else:
+            default = <object> (w.count - 1) * w.stride + (w.kernel - w.before - w.after)
+            if default < 1:
+                problem = f"padding {(w.before, w.after)} leaves no element on axis {first + i}"
+                raise ValueError(f"{problem}; use less, or give output_size")
+            w.length = extent(default, "output_size", 1)
+        if mode == SAME or mode == SAME_LOWER:
+            pad_same(w, mode, w.kernel)
+
+
+cdef int check_indices(indices, other, str of) except -1:
+    if not has_shape(indices, array_rank(other), array_shape(other)):
+        raise ValueError(f"indices must have the shape of {of}, {other.shape}, got {indices.shape}")
+
+
+cdef bint take_counts(fp_request *q, const Axes *axes, array) noexcept:
+    """Gives the pooled axes the array's lengths as counts of unknown windows. Returns whether all its lengths match."""
+    for i in range(axes.count):
+        w = &q.axis[axes.at[i]].window
+        w.kind, w.count = FP_FRACTIONAL, array_shape(array)[axes.at[i]]
+    return has_counts(q, array)
+
+
+cdef bint has_counts(const fp_request *q, array) noexcept:
+    for axis in range(q.rank):
+        if q.axis[axis].window.count != array_shape(array)[axis]:
+            return False
+    return True
+
+
+cdef tuple counts_of(const fp_request *q):
+    return tuple([q.axis[axis].window.count for axis in range(q.rank)])
+
+
+cdef int pool_indices(fp_request *q, const Axes *axes, grad_output, indices) except -1:
+    """For the gradient of unpooling."""
+    if not take_counts(q, axes, indices):
+        of = "grad_output on the axes that aren't pooled"
+        raise ValueError(f"indices must have the shape of {of}, {counts_of(q)}, got {indices.shape}")
+    for i in range(axes.count):
+        if not q.axis[axes.at[i]].window.length or not q.axis[axes.at[i]].window.count:
+            raise ValueError(
+                f"the pooled axes of grad_output {grad_output.shape} and indices {indices.shape} must not be empty"
+            )
+
+
+cdef int pool_fractionally(fp_request *q, const Axes *axes, grad_output) except -1:
+    """For the gradient of fractional windows, which aren't known."""
+    cdef bint fits = take_counts(q, axes, grad_output)
+    for i in range(axes.count):
+        w = &q.axis[axes.at[i]].window
+        fits = fits and w.count >= 1 and w.count <= pooled(q, axes.at[i]).length
+    if not fits:
+        raise ValueError(f"grad_output must have a shape that input {shape_of(q)} pools to, got {grad_output.shape}")
+
+
+cdef int find_windows(fp_request *q, Geometry g, tuple a, tuple inputs) except -1:
+    """The request has its reduction and its kept axes. A gradient's first input has the same rank."""
+    cdef Axes axes
+    cdef int64_t size
+    axes.count = g.count
+    for i in range(g.count):
+        axes.at[i] = g.first + i
+    if g.arguments == SLIDING:
+        slide(q, &axes, a, 0)
+    elif g.arguments == ANY_AXES:
+        choose_axes(q, &axes, <object> item(a, 0), <object> item(a, 1))
+        slide(q, &axes, a, 1)
+    elif g.arguments == ADAPTIVE:
+        for i in range(g.count):
+            given = entry(<object> item(a, 0), "output_size", i, g.count) if a else array_shape(inputs[0])[g.first + i]
+            size = q.axis[g.first + i].window.length if given is None else extent(given, "output_size", 0)
+            adapt(pooled(q, g.first + i), size)
+    elif g.arguments == FRACTIONAL:
+        fractionate(q, &axes, a[0], a[1], a[2]) if a else pool_fractionally(q, &axes, inputs[0])
+    elif g.arguments == UNPOOLING and a:
+        check_indices(inputs[1], inputs[0], "input")
+        return unpool(q, &axes, a[0], a[1], a[2], a[3])
+    elif g.arguments == UNPOOLING:
+        pool_indices(q, &axes, inputs[0], inputs[1])
+    elif g.arguments == NEIGHBOURS:
+        w, size = &q.axis[g.first].window, number(a[0], "size", 1, FP_LIMIT)
+        w.before, w.after = max(0, min(size // 2, w.length - 1)), max(0, min((size - 1) // 2, w.length - 1))
+        w.kind, w.kernel = FP_REGULAR, w.before + 1 + w.after
+    else:
+        for axis, window in (<dict> a[0]).items():
+            w = &q.axis[<int> axis].window
+            w.kind, size, w.count, w.kernel, w.stride, w.dilation, w.before, w.after = window
+            assert size == w.length
+    if q.reduction.backward and not has_counts(q, inputs[0]):
+        shape = inputs[0].shape
+        raise ValueError(f"grad_output must have the shape of the forward result, {counts_of(q)}, got {shape}")
+    if q.reduction.family == FP_SCATTER_ADD:
+        check_indices(inputs[1], inputs[0], "grad_output")
+
+
+def any_axes_windows(tuple shape, *arguments):
+    """For a checked shape."""
+    cdef fp_request q
+    q.reduction.backward, q.reduction.family = False, 0
+    keep_shape(&q, shape)
+    find_windows(&q, Geometry(ANY_AXES, 0, 0), arguments, ())
+    return windows_of(&q)

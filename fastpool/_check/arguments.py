@@ -1,0 +1,100 @@
+"""Checks of single arguments. Each error names the argument, what was given and what would do."""
+
+from __future__ import annotations
+
+import numbers
+import operator
+import reprlib
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple, SupportsIndex, TypeAlias
+
+import numpy as np
+
+PerAxis: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+Padding: TypeAlias = str | SupportsIndex | Sequence[SupportsIndex | Sequence[SupportsIndex]]
+OutputSize: TypeAlias = SupportsIndex | None | Sequence[SupportsIndex | None]
+Shape: TypeAlias = tuple[int, ...]
+
+
+class Window(NamedTuple):
+    """A checked ``fp_window``: which of `length` inputs each of `count` outputs reads, along one axis."""
+
+    kind: int
+    length: int
+    count: int  # type: ignore[assignment]  # no tuple's method is missed here
+    kernel: int
+    stride: int
+    dilation: int
+    before: int
+    after: int
+
+    @property
+    def span(self) -> int:
+        return self.dilation * (self.kernel - 1) + 1
+
+
+Windows: TypeAlias = dict[int, Window]  # by pooled axis
+
+
+def shown(value: object) -> str:
+    """A repr of bounded length."""
+    if isinstance(value, int) and value.bit_length() > 256:
+        return f"an integer of {value.bit_length()} bits"
+    try:
+        return reprlib.repr(value)
+    except ValueError:  # Python refuses to print an integer within it
+        return f"a {type(value).__name__} with a huge integer"
+
+
+def integer(value: Any, name: str, low: int | None = None, high: int | None = None) -> int:
+    try:
+        if isinstance(value, bool | np.bool_):
+            raise TypeError
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, got {shown(value)}") from None
+    if low is not None and number < low:
+        raise ValueError(f"{name} must be at least {low}, got {shown(number)}")
+    if high is not None and number > high:
+        raise ValueError(f"{name} must be at most {high}, got {shown(number)}")
+    return number
+
+
+def real_number(value: Any, name: str) -> float:
+    if isinstance(value, bool) or not (isinstance(value, numbers.Real) or type(value).__name__ == "bfloat16"):
+        raise TypeError(f"{name} must be a real number, got {shown(value)}")
+    try:
+        return float(value)
+    except OverflowError:
+        raise ValueError(f"{name} must fit a float, got {shown(value)}") from None
+
+
+def ratio(value: Any, name: str) -> float:
+    if not 0 < (number := real_number(value, name)) <= 1:
+        raise ValueError(f"{name} must be above 0 and at most 1, got {shown(value)}")
+    return number
+
+
+def flag(value: Any, name: str) -> bool:
+    if not (isinstance(value, bool | np.bool_) or isinstance(value, int | np.integer) and value in (0, 1)):
+        raise TypeError(f"{name} must be True or False, got {shown(value)}")
+    return bool(value)
+
+
+def choice(value: Any, name: str, options: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        error = ValueError if isinstance(value, str) else TypeError
+        raise error(f"{name} must be one of {', '.join(map(repr, options))}, got {shown(value)}")
+    return value
+
+
+def entry_count(value: Any) -> int:
+    """The length of a sequence, or a smaller number that is still more than an array has axes; -1 for anything else."""
+    is_sequence = isinstance(value, (tuple, list, range)) or isinstance(value, np.ndarray) and value.ndim > 0
+    return len(value[:1000]) if is_sequence else -1
+
+
+def checked_shape(shape: Any, name: str) -> Shape:
+    if len(shape) > 64:
+        raise ValueError(f"{name} must have at most 64 axes, got {shown(shape)}")
+    return tuple(integer(length, f"each length in {name}", 0) for length in shape)

@@ -1,0 +1,140 @@
+"""What is computed over each window, and the checks of the arguments that say so."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .arguments import choice, flag, integer, real_number, shown
+from .arrays import Array, native, type_of
+
+_ROUNDINGS = {
+    "half_even": _core.FP_HALF_EVEN,
+    "half_away": _core.FP_HALF_AWAY,
+    "trunc": _core.FP_TRUNC,
+    "floor": _core.FP_FLOOR,
+}
+_NAMES = {_core.FP_MAX: "max", _core.FP_MIN: "min", _core.FP_SUM: "sum", _core.FP_NORM: "norm"}
+_NAMES |= {_core.FP_MEDIAN: "median", _core.FP_MODE: "mode"}
+
+
+class Reduction(NamedTuple):
+    """The results' dtypes, and an ``fp_reduction``, which documents the other fields."""
+
+    family: int
+    dtype: np.dtype[Any]
+    index_dtype: np.dtype[Any] | None = None
+    divide: int = _core.FP_BY_CONSTANT
+    divisor: int = 1
+    rounding: int = _core.FP_HALF_EVEN
+    backward: bool = False
+    omit_nan: bool = False
+    has_nodata: bool = False
+    nodata: int = 0
+    min_count: int = 0
+    fill: int = 0
+    fill_value: float = 0.0
+    clamp: bool = False
+    low: int = 0
+    high: int = 0
+    zero_point: int = 0
+    power: float = 0.0
+    scale: float = 0.0
+    bias: float = 0.0
+
+    @property
+    def name(self) -> str:
+        return "mean" if self.divide != _core.FP_BY_CONSTANT or self.divisor != 1 else _NAMES[self.family]
+
+
+def rounding_of(value: Any) -> int:
+    return _ROUNDINGS[choice(value, "rounding", _ROUNDINGS)]
+
+
+def as_dtype(value: Any, name: str) -> np.dtype[Any]:
+    try:
+        if value is None or not isinstance(value, str | type | np.dtype):
+            raise TypeError
+        return np.dtype(value)
+    except (TypeError, ValueError, SyntaxError):
+        raise TypeError(f"{name} must be a dtype, got {shown(value)}") from None
+
+
+def extreme(family: int, input: Array, return_indices: Any, index_dtype: Any) -> Reduction:
+    try:
+        width = as_dtype(index_dtype, "index_dtype")
+    except TypeError:
+        width = None
+    if width is None or width not in (np.dtype(np.int32), np.dtype(np.int64)):
+        raise ValueError(f"index_dtype must be np.int64 or np.int32, got {shown(index_dtype)}")
+    return Reduction(family, native(input.dtype), width if flag(return_indices, "return_indices") else None)
+
+
+def result_dtype(dtype: Any, input: Array, default: Any) -> np.dtype[Any]:
+    """The result type of an average, a sum or a median."""
+    allowed = [np.dtype(d) for d in (default, native(input.dtype), np.float32, np.float64) if np.dtype(d).kind != "b"]
+    wanted = np.dtype(default) if dtype is None else as_dtype(dtype, "dtype")
+    if type_of(wanted) is None or wanted not in allowed:
+        names = ", ".join(dict.fromkeys(map(str, allowed)))
+        raise TypeError(f"dtype must be one of {names} for {input.dtype} input, got {shown(dtype)}")
+    return wanted
+
+
+def average(dtype: np.dtype[Any], count_include_pad: Any, divisor_override: Any, rounding: Any) -> Reduction:
+    divide = _core.FP_BY_PADDED_TAPS if flag(count_include_pad, "count_include_pad") else _core.FP_BY_REAL_TAPS
+    mean = Reduction(_core.FP_SUM, dtype, divide=divide, rounding=rounding_of(rounding))
+    if divisor_override is None:
+        return mean
+    divisor = integer(divisor_override, "divisor_override", -(2**63) + 1, 2**63 - 1)
+    if divisor == 0:
+        raise ValueError("divisor_override must be None or an integer other than 0, got 0")
+    return mean._replace(divide=_core.FP_BY_CONSTANT, divisor=divisor)
+
+
+def with_missing(reduction: Reduction, input: Array, nan_policy: Any, nodata: Any, min_count: Any) -> Reduction:
+    omit = choice(nan_policy, "nan_policy", ("propagate", "omit")) == "omit"
+    count = integer(min_count, "min_count", 1)
+    if reduction.index_dtype is not None and (omit or nodata is not None or count > 1):
+        raise ValueError("return_indices can't be combined with nan_policy='omit', nodata or min_count")
+    value = None if nodata is None else _nodata_in(native(input.dtype), nodata)
+    if value != value:
+        omit, value = True, None
+    if count > 1 and value is None and reduction.dtype.kind in "biu":
+        raise ValueError(f"min_count={shown(count)} needs a nodata to fill a result of dtype {reduction.dtype} with")
+    omit &= input.dtype.kind not in "biu"
+    if not omit and value is None and count == 1:
+        return reduction
+    fill = math.nan if value is None else value
+    reduction = reduction._replace(omit_nan=omit, min_count=min(count, 2**63 - 1), fill_value=float(fill))
+    nodata_bits = 0 if value is None else _bits(value, input.dtype)
+    return reduction._replace(has_nodata=value is not None, nodata=nodata_bits, fill=_bits(fill, reduction.dtype))
+
+
+def _bits(value: int | float, dtype: np.dtype[Any]) -> int:
+    """Integers keep their sign in all 64 bits, so that a wider accumulator reads the same value."""
+    if dtype.kind in "biu":
+        return int(value) % 2**64
+    with np.errstate(all="ignore"):
+        return int.from_bytes(np.float64(value).astype(native(dtype)).tobytes(), "little")
+
+
+def _nodata_in(dtype: np.dtype[Any], nodata: Any) -> int | float:
+    """The value as the dtype holds it, or NaN."""
+    exact = isinstance(nodata, numbers.Integral | np.bool_)
+    number = int(nodata) if exact and dtype.kind in "biu" else real_number(int(nodata) if exact else nodata, "nodata")
+    if number != number:
+        return number
+    if dtype.kind in "biu":
+        low, high = (0, 1) if dtype.kind == "b" else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
+        if low <= number <= high and number == int(number):
+            return int(number)
+    else:
+        with np.errstate(all="ignore"):
+            held = float(np.float64(number).astype(dtype))
+        if math.isinf(held) == math.isinf(number):
+            return held
+    raise ValueError(f"nodata must fit the input's dtype {dtype}, got {shown(nodata)}")

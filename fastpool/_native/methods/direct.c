@@ -1,0 +1,57 @@
+/* Loads every tap, at fixed offsets. Vectors run along the axes behind the pass's, so it suits outer axes and rows of
+ * wide pixels. It serves any windows, and is the last resort of the others. */
+#include "engine/method.h"
+
+/* Any number of taps: one call takes the odd ones, and then groups extend its result. */
+void apply_direct(const reducer *kernels, sweep *s) {
+    const double divisor = s->divisor;
+    int left = s->taps > DIRECT_TAPS ? (s->taps - 2) / EXTEND_TAPS * EXTEND_TAPS : 0;
+    s->taps -= left, s->divisor = left ? 0 : divisor;
+    kernels->direct(s);
+    for (s->offsets += s->taps; left; s->offsets += EXTEND_TAPS) {
+        left -= EXTEND_TAPS, s->divisor = left ? 0 : divisor;
+        kernels->extend(s);
+    }
+}
+
+void visit_direct(worker *w, const sweeper *p, sweep *s) { (void)w, apply_direct(sweep_kernels(p), s); }
+
+static box run(worker *w, const pass *p, box src, const destination *to) {
+    if (!p->axes) report_copy(w, src);
+    return run_sweeps(
+        w, &(sweeper){p->axes ? ID_direct : ID_margin_copy, p, src, .visit = visit_direct, .axes = p->axes}, to);
+}
+
+/* With so many loads for each result. Edges and irregular windows are a call each. */
+double direct_cost(const pass *p, double behind, double loads) {
+    const fp_window *v = last_window(p);
+    const double calls =
+        v->kind == FP_REGULAR ? fmin(v->count, (double)is_clipped(v) * span_of(v) / v->stride) : v->count;
+    return v->count * (vectors_for(p, behind) * (loads * LOAD + 1) + 2 * (behind < p->lanes)) + 2 * calls;
+}
+static double cost(const pass *p, double behind) { return direct_cost(p, behind, taps_along(p, p->axes)); }
+
+/* Whether loading every tap of both sets of axes beats reducing the first at each input of the second. */
+bool pays_to_fuse(const pass *p, uint64_t first, uint64_t second, int limit) {
+    const double first_taps = taps_along(p, first), second_taps = taps_along(p, second);
+    double apart = first_taps + PASS;
+    FOR_EACH (a, second) {
+        /* The phases of an adjoint would write short runs far apart. */
+        if (p->slices[a].window->kind == FP_ADJOINT && elements_behind(p->plan, a) < WIDE_PIXEL) return false;
+        apart *= inputs_per_output(p->slices[a].window);
+    }
+    return first_taps * second_taps <= fmin(limit, apart + second_taps);
+}
+
+static bool joins(const pass *p, const method *outer, const method *inner) {
+    const uint64_t first = BIT(first_of(p->axes));
+    const bool shares_loads = outer == inner && outer != &direct_method;
+    return outer->mergeable && inner->mergeable && !shares_loads && !(takes_row(p) && has_narrow_pixels(p)) &&
+           pays_to_fuse(p, first, p->axes ^ first, DIRECT_TAPS);
+}
+
+needs direct_needs(const pass *p) {
+    return (needs){.piece_taps = DIRECT_PIECE, .free_halo_from = 1, .one_call = taps_along(p, p->axes) <= DIRECT_TAPS};
+}
+
+METHOD(direct, VALUES, .widens = true, .mergeable = true, .cost = cost, .joins = joins, .needs = direct_needs);

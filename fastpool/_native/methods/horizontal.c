@@ -1,0 +1,47 @@
+/* Long or irregular windows, and global pooling: vectors run along each window, and their lanes are then combined. */
+#include "engine/method.h"
+
+#define PIECE_TAPS 16384
+
+static box run(worker *w, const pass *p, box src, const destination *to) {
+    const reducer *kernels = reducer_of(p, p->acc);
+    const int size = p->size, lanes = p->lanes;
+    const slice *row = last_slice(p);
+    (void)to, ran(w, ID_horizontal);
+    /* So many rows have whole groups of windows. */
+    const int64_t period =
+        min(volume(w, src.dim, 0) / src.dim[w->plan->row].extent, GROUPED_WINDOWS / gcd(row->count, GROUPED_WINDOWS));
+    range *windows = TAKE(w, range, period * row->count);
+    const range lengths = list_windows(row, size, windows);
+    loop rows;
+    src = as_rows(w, src, w->plan->row,
+                  lengths.last <= w->vector_bytes ||
+                      lengths.first < (lengths.last - 1) / w->vector_bytes * w->vector_bytes,
+                  &rows);
+    for (int64_t i = row->count; i < period * row->count; i++)
+        windows[i] = (range){windows[i - row->count].first + rows.src, windows[i - row->count].last + rows.src};
+
+    box result = new_box(w, with_extent(w, src.dim, w->plan->row, row->count), p->acc);
+    const int64_t total = rows.count * row->count;
+    int64_t share = lanes / min(GROUPED_WINDOWS, lanes);
+    result.data = take(w, total * share * size + SLACK), result.headroom = false;
+    kernels->horizontal(&(window_list){result.data, src.data, windows, period * row->count, total, lengths.first,
+                                       lengths.last, period * rows.src});
+    const ptrdiff_t here = 0;
+    while (share /= 2) {
+        const sweep pairs = one_line(result.data, result.data, round_up(total * share, lanes), 1, &here);
+        kernels->pairwise(&pairs);
+    }
+    return result;
+}
+
+static double cost(const pass *p, double behind) {
+    return last_window(p)->count * (2.8 + 0.7 * behind * taps_along(p, p->axes) / p->lanes);
+}
+
+needs horizontal_needs(const pass *p) {
+    const fp_window *v = last_window(p);
+    return (needs){.piece_taps = PIECE_TAPS, .run = max_taps(v), .room_after = is_clipped(v), .packs = true};
+}
+
+METHOD(horizontal, VALUES, .along_row = true, .applies = has_adjacent_taps, .cost = cost, .needs = horizontal_needs);

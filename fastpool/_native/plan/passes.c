@@ -1,0 +1,181 @@
+/* Chooses the vector size, splits the pooled axes into passes, and gives each a method. It knows only their records. */
+#include "engine/planner.h"
+
+#define FOR_METHODS(m) for (const method *const *next_ = all_methods, *m; (m = *next_); next_++)
+#define LAST_RESORT 1e300
+
+static pass along(pass p, uint64_t axes) { return p.axes = axes, p; }
+
+static bool serves(const method *m, const pass *p) {
+    return m->kind == p->plan->numerics.kind && (!m->along_row || takes_row(p)) && applies(m, p);
+}
+
+static double price(const method *m, const pass *p) {
+    if (!serves(m, p)) return INFINITY;
+    if (is_forced(p->plan, m->id)) return -1;
+    const bool full = m->along_row && m->kind == VALUES && p->pixel >= FULL_PIXEL * p->lanes;
+    if (full || !is_allowed(p->plan, m->id) || (m->pays && !m->pays(p))) return LAST_RESORT * (2 - !m->applies);
+    return m->cost ? m->cost(p, (double)elements_behind(p->plan, last_of(p->axes))) : 0;
+}
+
+typedef struct {
+    const method *method;
+    double price;
+} offer;
+
+/* Behind an argmax pass, only a method that carries its indices on will do. */
+static offer cheapest(pass p, bool follows_argmax) {
+    offer best = {NULL, INFINITY};
+    FOR_METHODS (m) {
+        const double asked = follows_argmax && !m->takes_twins ? INFINITY : price(m, &p);
+        if (asked < best.price) best = (offer){m, asked};
+    }
+    return best;
+}
+
+static void add_pass(fp_plan *plan, const method *m, uint64_t axes) {
+    plan->pass[plan->passes].method = m, plan->pass[plan->passes++].axes = axes;
+}
+
+/* The method that reduces a pass's axes at once, if one does and that pays. */
+static const method *joining(pass p, const method *outer, const method *inner) {
+    FOR_METHODS (m)
+        if (m->joins && m != inner && is_forced(p.plan, m->id) && serves(m, &p)) return m;
+    FOR_METHODS (m) {
+        const bool displaces =
+            (m != inner && is_forced(p.plan, inner->id)) || (m != outer && is_forced(p.plan, outer->id));
+        if (m->joins && !displaces && is_allowed(p.plan, m->id) && serves(m, &p) && m->joins(&p, outer, inner))
+            return m;
+    }
+    return NULL;
+}
+
+/* Maxima, minima and sums are separable. From the row outwards, each axis joins the pass within it or starts one. */
+static void separable_passes(fp_plan *plan, pass p) {
+    double inputs_per_row = 1;
+    for (int a = plan->row; a >= 0; a--) {
+        if (!(plan->pooled & BIT(a))) continue;
+        const method *alone = cheapest(along(p, BIT(a)), false).method, *both = NULL;
+        planned_pass *inner = &plan->pass[max(plan->passes - 1, 0)];
+        if (a < plan->row) {
+            inputs_per_row *= inputs_per_output(&plan->axis[a].window);
+            both = joining(along(p, inner->axes | BIT(a)), alone, inner->method);
+        }
+        if (both)
+            inner->method = both, inner->axes |= BIT(a);
+        else
+            add_pass(plan, alone, BIT(a));
+    }
+    /* The row's pass should meet the least data: first when rows multiply, and last when they dwindle. */
+    if (inputs_per_row < 1 || (plan->pass->method->goes_first && count_of(plan->pass->axes) > 1)) return;
+    for (planned_pass *a = plan->pass, *b = a + plan->passes - 1, held; a < b; a++, b--) held = *a, *a = *b, *b = held;
+}
+
+static bool takes_one_call(const method *m, pass p) { return serves(m, &p) && m->needs && m->needs(&p).one_call; }
+
+/* A mean of 2, 4 or 8 small integers needs no wider type, if one kernel call takes them all. */
+static bool plan_narrow_mean(fp_plan *plan, pass p) {
+    numerics *n = &plan->numerics;
+    const bool narrow =
+        !is_float(n->acc) && size_of(n->source) <= 2 && n->source == (format)plan->operand[FP_RESULT].type;
+    const bool shifts = divides_uniformly(plan) && plan->reduction.rounding == FP_HALF_EVEN &&
+                        (n->divisor == 2 || n->divisor == 4 || n->divisor == 8);
+    if (!narrow || !shifts || plan->reduction.backward || taps_along(&p, p.axes) != n->divisor ||
+        !is_allowed(plan, ID_narrow_mean))
+        return false;
+    FOR_EACH (a, p.axes)
+        if (plan->axis[a].window.dilation > 1 || is_clipped(&plan->axis[a].window)) return false;
+    p = pass_over(plan, p.slices, p.axes, OP_MEAN, n->source);
+    const method *m = cheapest(along(p, BIT(plan->row)), false).method;
+    if (!takes_one_call(m, p)) return false;
+    n->division = DIVIDE_NARROW, n->op = p.op, n->acc = p.acc;
+    add_pass(plan, m, p.axes);
+    return true;
+}
+
+static void value_passes(fp_plan *plan, pass p) {
+    if (plan_narrow_mean(plan, p)) return;
+    separable_passes(plan, p);
+    numerics *n = &plan->numerics;
+    if (omits_nan(n->source) && n->divide == FP_BY_VALID_TAPS && plan->reduction.min_count == 1 && plan->passes == 1 &&
+        takes_one_call(plan->pass->method, p) && is_allowed(plan, ID_own_count))
+        n->division = DIVIDE_BY_OWN_COUNT;
+}
+
+static int lightest(const fp_plan *plan, uint64_t axes) {
+    int found = axes & BIT(plan->row) ? plan->row : first_of(axes);
+    FOR_EACH (a, axes) found = plan->axis[a].weight < plan->axis[found].weight ? (int)a : found;
+    return found;
+}
+
+/* Reducing the axes that weigh least first keeps the rule for ties. Only a first pass can run along the row, so it
+ * takes all axes up to that. */
+static void argmax_in_order(fp_plan *plan, pass p, uint64_t axes, const method *first) {
+    add_pass(plan, first, 0);
+    for (int a; axes; axes ^= BIT(a)) {
+        a = lightest(plan, axes);
+        planned_pass *last = &plan->pass[plan->passes - 1];
+        const pass joined = along(p, last->axes | BIT(a));
+        if (!last->axes || (last->method->along_row && !(last->axes & BIT(plan->row))) ||
+            (applies(last->method, &joined) && pays_to_fuse(&p, last->axes, BIT(a), FUSED_ARGMAX)))
+            last->axes = joined.axes;
+        else
+            add_pass(plan, cheapest(along(p, BIT(a)), true).method, BIT(a));
+    }
+}
+
+/* A row with few results may go last instead, when few rows are left. It then compares the indices too. */
+static void argmax_passes(fp_plan *plan, pass p) {
+    const uint64_t row = BIT(plan->row), others = plan->pooled ^ row;
+    const offer early = cheapest(along(p, row), false);
+    if (others && plan->axis[plan->row].weight == 1 && has_narrow_pixels(&p)) {
+        const offer late = cheapest(along(p, row), true);
+        const int next = lightest(plan, others);
+        const fp_window *above = &plan->axis[next].window;
+        double rows_left = 1;
+        FOR_EACH (a, others) rows_left /= inputs_per_output(&plan->axis[a].window);
+        const double vectors = vectors_for(&p, (double)plan->axis[plan->row].window.length * p.pixel);
+        if (CONTEST * vectors * max_taps(above) / inputs_per_output(above) + 2 * rows_left * late.price < early.price) {
+            argmax_in_order(plan, p, others, cheapest(along(p, BIT(next)), true).method);
+            return add_pass(plan, late.method, row);
+        }
+    }
+    argmax_in_order(plan, p, plan->pooled, early.method);
+}
+
+/* The widest vectors gain about a quarter: in runs that fill them, with work enough beside the loads. Float sums, and
+ * most extremes along a row, wait for their loads, which at that size nearly all straddle two lines. */
+static bool pays_to_widen(pass p) {
+    const numerics *n = &p.plan->numerics;
+    const fp_type data = stored_type(p.plan->operand[FP_FIRST].type);
+    if (n->kind == INDEXED) return n->acc != data; /* every cell is converted */
+    const double pixel_bytes = (double)p.pixel * p.size;
+    if (pixel_bytes * (pixel_bytes >= WIDE_BYTES / 2 ? 1 : last_window(&p)->count) < WIDE_BYTES) return false;
+    const bool slow_to_order = is_half(data) || data == FP_I64 || data == FP_U64;
+    if (n->kind != VALUES || !is_plain(p.plan->reduction.family) || data != n->acc || slow_to_order) return true;
+    p.axes = BIT(p.plan->row);
+    FOR_METHODS (m)
+        if (m->pays_wide && serves(m, &p) && m->pays_wide(&p)) return true;
+    return n->op != OP_SUM && fills_wide_vectors(&p);
+}
+
+void choose_passes(fp_plan *plan) {
+    const bool indexed = plan->numerics.kind == INDEXED;
+    int isa = plan->tuning.isa;
+    if (isa < 0)
+        for (isa = 0; available_kernels(isa + 1) && available_kernels(isa + 1)->vector_bytes < WIDE_BYTES;) isa++;
+    plan->kernels = available_kernels(isa), plan->passes = 0;
+    slice slices[plan->rank];
+    pass p = whole_pass(plan, slices, indexed);
+    if (plan->tuning.isa < 0 && available_kernels(isa + 1) && pays_to_widen(p))
+        plan->kernels = available_kernels(isa + 1), p.lanes = plan->kernels->vector_bytes / p.size;
+
+    switch (plan->numerics.kind) {
+    case VALUES: value_passes(plan, p); break;
+    case ARGMAX: argmax_passes(plan, p); break;
+    case SORTED: /* a median of medians is no median */
+    case INDEXED: add_pass(plan, cheapest(p, false).method, p.axes);
+    }
+    for (planned_pass *one = plan->pass; one < plan->pass + plan->passes; one++)
+        p.axes = one->axes, one->needs = one->method->needs ? one->method->needs(&p) : (needs){0};
+}

@@ -1,0 +1,55 @@
+/* Makes a plan, step by step. */
+#include "engine/planner.h"
+
+#define MAX_THREADS 256
+
+/* What vectors can't load in place is staged: other byte orders, and gaps in the innermost axes that they run along. */
+static void plan_reduction_copies(fp_plan *plan) {
+    int inner = plan->rank - 1;
+    for (int i = 0; i < plan->passes; i++)
+        if (plan->pass[i].method->along_row) inner = plan->row;
+    operand *source = &plan->operand[FP_FIRST];
+    source->staged = source->swapped || !is_contiguous(plan, FP_FIRST, inner);
+
+    slice slices[plan->rank];
+    const pass p = whole_pass(plan, slices, false);
+    const planned_pass *first = plan->pass;
+    plan->summary.copies = source->staged || source->type == FP_BOOL || plan->numerics.prepares ||
+                           first->needs.copies || !loads(first->method, &p, plan->numerics.source);
+}
+
+/* Indices are followed through whole planes, of all operands at once. */
+static void plan_indexed_copies(fp_plan *plan) {
+    operand *values = &plan->operand[FP_FIRST];
+    for (fp_slot slot = 0; slot <= FP_RESULT; slot++)
+        values->staged |=
+            slot != FP_THIRD && (plan->operand[slot].swapped || !is_contiguous(plan, slot, first_of(plan->pooled)));
+    const fp_type indices = plan->operand[FP_SECOND].type;
+    plan->summary.copies =
+        values->staged || plan->numerics.acc != values->type || (indices != FP_I32 && indices != FP_I64);
+}
+
+void make_plan(fp_plan *plan, const fp_request *request) {
+    plan->reduction = request->reduction, plan->tuning = request->tuning, plan->strays = request->strays,
+    plan->parts = 1;
+    choose_numerics(plan, request);
+    arrange_axes(plan, request);
+    double work;
+    if (plan->numerics.kind == INDEXED) {
+        plan_indexed_copies(plan);
+        work = cut_bands(plan);
+        choose_passes(plan); /* which here depend on the size of a band */
+    } else {
+        const numerics chosen = plan->numerics;
+        choose_passes(plan);
+        consider_transposing(plan, &chosen);
+        plan_reduction_copies(plan);
+        work = cut_tiles(plan);
+    }
+    FOR_AXES (a, plan) plan->axis[a].tiles = ceil_div(plan->axis[a].window.count, plan->axis[a].tile);
+    fp_summary *summary = &plan->summary;
+    summary->isa = plan->kernels->name, summary->tiles = tile_count(plan);
+    const double tasks = (double)summary->tiles * plan->parts;
+    summary->threads = (int)fmax(1, fmin(work / budget_of(&plan->tuning).thread, fmin(tasks, MAX_THREADS)));
+    summary->part_bytes = plan->parts > 1 ? summary->tiles * plan->parts * plan->slot_bytes : 0;
+}

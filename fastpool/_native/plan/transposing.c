@@ -1,0 +1,74 @@
+/* Short rows leave vectors part empty. With an axis of planes moved behind the others, as if it were channels, each
+ * lane has a plane instead. This prices both orders. */
+#include "engine/planner.h"
+
+/* Runs shorter than a vector stay apart in later passes, and are then copied to the result one by one. */
+static double passes_cost(const fp_plan *plan) {
+    slice slices[plan->rank];
+    pass p = whole_pass(plan, slices, false);
+    double extents[plan->rank], total = 0;
+    FOR_AXES (a, plan) extents[a] = (double)plan->axis[a].window.length;
+    int apart = 0;
+    for (const planned_pass *one = plan->pass; one < plan->pass + plan->passes; one++) {
+        FOR_EACH (a, one->axes) extents[a] = (double)plan->axis[a].window.count;
+        const int last = last_of(p.axes = one->axes), inner = one->method->along_row ? last : (int)max(last + 1, apart);
+        const double lines = product(extents, 0, inner), run = product(extents, inner, plan->rank);
+        const double each = one->method->along_row ? one->method->cost(&p, (double)p.pixel)
+                                                   : one->method->cost(&p, run) / extents[last];
+        total += lines * (LINE + each * PASS_SCALE * (plan->kernels->vector_bytes == WIDE_BYTES ? WIDE_VECTOR : 1));
+        apart = !one->needs.packs && run < p.lanes ? inner : 0;
+    }
+    return total + (apart ? LINE * product(extents, 0, apart) : 0);
+}
+
+static double plane_size(const fp_plan *plan, int first, int end) {
+    double size = 1;
+    for (int a = first; a < end; a++) size *= (double)max(plan->axis[a].window.length, plan->axis[a].window.count);
+    return size;
+}
+
+/* Of a transposed plan: the planes that fill whole vectors, and the bytes that one of them takes. */
+int64_t min_plane_group(const fp_plan *plan, double *plane_bytes) {
+    const int size = size_of(plan->numerics.acc);
+    *plane_bytes = plane_size(plan, 0, plan->rank - 1) * size * (plan->numerics.kind == ARGMAX ? 2 : 1);
+    return max(PLANE_GROUP / size, plan->kernels->vector_bytes / size_of(plan->operand[FP_FIRST].type));
+}
+
+static double transposed_cost(const fp_plan *plan, bool gaps) {
+    const int size = size_of(plan->operand[FP_FIRST].type), acc_size = size_of(plan->numerics.acc);
+    const bool indices = plan->numerics.kind == ARGMAX;
+    double inputs = 1, outputs = 1, plane_bytes;
+    FOR_AXES (a, plan) inputs *= (double)plan->axis[a].window.length, outputs *= (double)plan->axis[a].window.count;
+    const double copied = inputs * size * (gaps ? 1.5 : 1) + outputs * (size + 8 * indices);
+    const double widened = acc_size > size && !indices ? inputs * acc_size : 0;
+    const int64_t planes = min(min_plane_group(plan, &plane_bytes), plan->axis[plan->rank - 1].window.count);
+    return (passes_cost(plan) + copied * TRANSPOSED_BYTE + widened * WIDENED_BYTE) *
+           (1 + planes * plane_bytes / CROWDED_GROUP);
+}
+
+/* `chosen` are the numerics from before the plan had passes. */
+void consider_transposing(fp_plan *plan, const numerics *chosen) {
+    const int first = first_of(plan->pooled);
+    const fp_family family = plan->reduction.family;
+    if (!first || !(is_plain(family) || family == FP_NORM) || plan->axis[first].window.kind == FP_FRACTIONAL ||
+        !is_allowed(plan, ID_transpose))
+        return;
+    int planes = 0;
+    for (int a = 1; a < first; a++) planes = plan->axis[a].window.count > plan->axis[planes].window.count ? a : planes;
+    const bool forced = is_forced(plan, ID_transpose);
+    const bool few = plan->axis[planes].window.count < MIN_PLANES / size_of(plan->operand[FP_FIRST].type);
+    if (plane_size(plan, first, plan->rank) > MAX_PLANE || (few && !forced)) return;
+
+    plan_axis axes[plan->rank];
+    planned_pass passes[plan->rank];
+    fp_plan moved = *plan;
+    moved.axis = memcpy(axes, plan->axis, sizeof axes), moved.pass = passes, moved.numerics = *chosen,
+    moved.transposed = true;
+    move_axis_last(&moved, planes);
+    choose_passes(&moved);
+    if (!forced && TRANSPOSE_MARGIN * transposed_cost(&moved, !is_contiguous(plan, FP_FIRST, 0)) >= passes_cost(plan))
+        return;
+    moved.axis = memcpy(plan->axis, axes, sizeof axes),
+    moved.pass = memcpy(plan->pass, passes, moved.passes * sizeof *passes);
+    *plan = moved;
+}

@@ -1,0 +1,100 @@
+/* Strided views of operands and of scratch. */
+#include "engine/boxes.h"
+
+dim *dims_of(worker *w, const slice *slices, side which) {
+    dim *dims = TAKE(w, dim, w->rank);
+    FOR_AXES (a, w) dims[a] = (dim){which == INPUTS ? slices[a].high - slices[a].low : slices[a].count, 0};
+    return dims;
+}
+
+dim *copy_dims(worker *w, const dim *dims) {
+    dim *copy = TAKE(w, dim, w->rank);
+    FOR_AXES (a, w) copy[a] = dims[a];
+    return copy;
+}
+
+dim *with_extent(worker *w, const dim *dims, int axis, int64_t extent) {
+    dim *copy = copy_dims(w, dims);
+    copy[axis].extent = extent;
+    return copy;
+}
+
+int64_t volume(const worker *w, const dim *dims, int from_axis) {
+    int64_t count = 1;
+    for (int a = from_axis; a < w->rank; a++) count *= dims[a].extent;
+    return count;
+}
+
+/* Scratch without gaps. */
+box new_box(worker *w, const dim *extents, format type) {
+    dim *dims = copy_dims(w, extents);
+    int64_t bytes = size_of(type);
+    for (int a = w->rank - 1; a >= 0; a--) {
+        dims[a].step = bytes;
+        if (__builtin_mul_overflow(bytes, dims[a].extent, &bytes) || bytes >> 60) fail(w, FP_NO_MEMORY, 0);
+    }
+    char *const room = take(w, HEADROOM + bytes + SLACK);
+    return (box){room + HEADROOM, dims, .type = type, .roomy = true, .headroom = true};
+}
+
+/* Elements without gaps, whatever their shape. */
+box run_box(worker *w, char *data, format type, int64_t count) {
+    dim *dims = TAKE(w, dim, w->rank);
+    FOR_AXES (a, w) dims[a] = (dim){a ? 1 : count, size_of(type)};
+    return (box){.data = data, .dim = dims, .type = type};
+}
+
+/* The part of an operand that the slices cover, in place. */
+box operand_box(worker *w, fp_slot slot, const slice *slices, side which) {
+    const operand *array = &w->plan->operand[slot];
+    dim *dims = dims_of(w, slices, which);
+    ptrdiff_t first = 0, last = 0;
+    FOR_AXES (a, w) {
+        dims[a].step = w->plan->axis[a].step[slot];
+        first += (which == INPUTS ? slices[a].low : slices[a].first) * dims[a].step;
+        last += (dims[a].extent - 1) * dims[a].step;
+    }
+    return (box){.data = w->call->data[slot] + first,
+                 .dim = dims,
+                 .type = array->type,
+                 .roomy = array->bytes && first + last + SLACK < array->bytes,
+                 .headroom = array->bytes && first >= HEADROOM,
+                 .swapped = array->swapped,
+                 .in_place = true};
+}
+
+/* Of a box in scratch, whose twin has elements of its own size. */
+box twin_of(box b, format type) { return (box){.data = b.twin, .dim = b.dim, .type = type, .roomy = true}; }
+
+/* The real taps of one of the slices' outputs, given the box of their inputs. */
+box window_of(worker *w, box inputs, const slice *slices, const int64_t *output) {
+    dim *dims = TAKE(w, dim, w->rank);
+    FOR_AXES (a, w) {
+        const taps t = taps_of(&slices[a], slices[a].first + output[a]);
+        inputs.data += (t.first - slices[a].low) * inputs.dim[a].step;
+        dims[a] = (dim){t.count, t.count > 1 ? tap_step(slices[a].window) * inputs.dim[a].step : 0};
+    }
+    inputs.dim = dims;
+    return inputs;
+}
+
+/* The first of the last axes, from `from_axis` on, that lie in one contiguous run; and that run's length. */
+int run_of(const worker *w, box b, int from_axis, int64_t *run) {
+    int a = w->rank;
+    for (*run = 1; a > from_axis && (b.dim[a - 1].extent == 1 || b.dim[a - 1].step == *run * size_of(b.type)); a--)
+        *run *= b.dim[a - 1].extent;
+    return a;
+}
+
+/* Whether the axes from `row` on are contiguous, and the rows that they form evenly spaced. If so, `rows` has the
+ * rows' count and, as its src, their step. */
+bool rows_of(const worker *w, box b, int row, loop *rows) {
+    int64_t run;
+    *rows = (loop){1, 0, 0, 0};
+    for (int a = row - 1; a >= 0; a--) {
+        if (rows->count == 1) rows->src = b.dim[a].step;
+        if (b.dim[a].extent > 1 && b.dim[a].step != rows->count * rows->src) return false;
+        rows->count *= b.dim[a].extent;
+    }
+    return run_of(w, b, row, &run) == row;
+}

@@ -1,0 +1,142 @@
+/* Copies between boxes of any layout. */
+#include "engine/boxes.h"
+
+#define SHORT_ROWS 128 /* that are transposed through blocks at once; they fill any vector */
+
+/* Copies runs of `chunk` to twice that many bytes, as two moves that may overlap. */
+INLINE void copy_short_runs(int chunk, char *dst, const char *src, loop lines, int64_t bytes) {
+    for (; lines.count; lines.count--, dst += lines.dst, src += lines.src) {
+        memcpy(dst, src, chunk);
+        if (bytes != chunk) memcpy(dst + bytes - chunk, src + bytes - chunk, chunk);
+    }
+}
+
+static void copy_runs(char *dst, const char *src, loop lines, int64_t bytes) {
+    if (bytes > 64) {
+        for (; lines.count; lines.count--, dst += lines.dst, src += lines.src) memcpy(dst, src, bytes);
+    } else if (bytes >= 32) {
+        copy_short_runs(32, dst, src, lines, bytes);
+    } else if (bytes >= 16) {
+        copy_short_runs(16, dst, src, lines, bytes);
+    } else if (bytes >= 8) {
+        copy_short_runs(8, dst, src, lines, bytes);
+    } else if (bytes >= 4) {
+        copy_short_runs(4, dst, src, lines, bytes);
+    } else if (bytes >= 2) {
+        copy_short_runs(2, dst, src, lines, bytes);
+    } else {
+        copy_short_runs(1, dst, src, lines, 1);
+    }
+}
+
+/* Any matrix. Rows shorter than a block go through whole ones, which the kernel may overstep into. */
+static void transpose_matrix(worker *w, format type, transposing m, bool roomy) {
+    const int size = size_of(type);
+    void (*const kernel)(const transposing *) = w->kernels->transpose[unsigned_of(size)];
+    const bool short_source = m.columns * size < BLOCK_BYTES;
+    if (max(m.rows, m.columns) * size < w->vector_bytes) {
+        for (int64_t r = 0; r < m.rows; r++)
+            copy_runs(m.dst + r * size, m.src + r * m.src_step, (loop){m.columns, size, m.dst_step, 0}, size);
+    } else if (m.rows * size >= BLOCK_BYTES && (roomy || !short_source)) {
+        kernel(&m);
+    } else {
+        char blocks[SHORT_ROWS * BLOCK_BYTES];
+        const int64_t total = short_source ? m.rows : m.columns, count = min(total, SHORT_ROWS);
+        for (int64_t next = 0; next < total; next += count) {
+            const int64_t i = min(next, total - count);
+            if (short_source) {
+                copy_runs(blocks, m.src + i * m.src_step, (loop){count, m.src_step, BLOCK_BYTES, 0}, m.columns * size);
+                kernel(&(transposing){m.dst + i * size, blocks, count, m.columns, m.dst_step, BLOCK_BYTES});
+            } else {
+                kernel(&(transposing){blocks, m.src + i * size, m.rows, count, BLOCK_BYTES, m.src_step});
+                copy_runs(m.dst + i * m.dst_step, blocks, (loop){count, BLOCK_BYTES, m.dst_step, 0}, m.rows * size);
+            }
+        }
+    }
+}
+
+/* Takes out of `extents` the axis along which `along` has no gaps, and the axes that continue it in both boxes.
+ * Returns them as one, with its step in `other`. */
+static dim take_run(const worker *w, dim *extents, box along, box other) {
+    dim run = {1, 0};
+    for (int a = w->rank - 1; a >= 0; a--) {
+        if (extents[a].extent == 1 || along.dim[a].step != run.extent * size_of(along.type)) continue;
+        if (run.extent == 1) run.step = other.dim[a].step;
+        if (other.dim[a].step == run.extent * run.step) run.extent *= extents[a].extent, extents[a].extent = 1;
+    }
+    return run;
+}
+
+/* Returns false, with nothing done, unless each box has a run of its own and one of those fills a vector. */
+static bool transpose_box(worker *w, box dst, box src) {
+    dim *others = copy_dims(w, dst.dim);
+    const dim rows = take_run(w, others, dst, src), columns = take_run(w, others, src, dst);
+    if (min(rows.extent, columns.extent) < 2 || max(rows.extent, columns.extent) * size_of(dst.type) < w->vector_bytes)
+        return false;
+    int64_t *at = origin(w);
+    do {
+        const transposing m = {
+            address(dst, at, w->rank), address(src, at, w->rank), rows.extent, columns.extent, columns.step, rows.step};
+        transpose_matrix(w, dst.type, m, src.roomy);
+    } while (advance(at, others, w->rank));
+    return true;
+}
+
+/* For a box whose elements go into scratch. */
+void report_copy(worker *w, box src) {
+    if (src.in_place) w->report.copied += volume(w, src.dim, 0) * size_of(src.type);
+}
+
+/* Copies bytes as they are, and touches no others. */
+void copy_box(worker *w, box dst, box src) {
+    int64_t run;
+    int a = (int)max(run_of(w, dst, 0, &run), run_of(w, src, 0, &run));
+    run = volume(w, dst.dim, a);
+    if (!dst.in_place) report_copy(w, src);
+    if (run == 1 && transpose_box(w, dst, src)) return;
+    loop lines = {1, 0, 0, 0};
+    for (; a > 0; a--) {
+        const dim to = dst.dim[a - 1], from = src.dim[a - 1];
+        if (lines.count == 1) lines.src = from.step, lines.dst = to.step;
+        if (to.extent > 1 && (from.step != lines.count * lines.src || to.step != lines.count * lines.dst)) break;
+        lines.count *= to.extent;
+    }
+    int64_t *at = origin(w);
+    do copy_runs(address(dst, at, a), address(src, at, a), lines, run * size_of(dst.type));
+    while (advance(at, dst.dim, a));
+}
+
+void fill_box(worker *w, box dst, uint64_t bits) {
+    dim *dims = copy_dims(w, dst.dim);
+    FOR_AXES (a, w) dims[a].step = 0;
+    copy_box(w, dst, (box){.data = (char *)&bits, .dim = dims, .type = dst.type});
+}
+
+INLINE void swap_bytes(int size, char *p, int64_t count) {
+    for (; count; count--, p += size) write_bits(size, p, __builtin_bswap64(read_bits(size, p)) >> (64 - 8 * size));
+}
+
+/* A copy in scratch, without gaps and in native byte order. */
+box gathered(worker *w, box b) {
+    const box copy = new_box(w, b.dim, b.type);
+    copy_box(w, copy, b);
+    if (b.swapped) WITH_SIZE(size_of(b.type), swap_bytes, copy.data, volume(w, b.dim, 0));
+    return copy;
+}
+
+/* The box, or a copy if it has gaps from that axis on. */
+box contiguous(worker *w, box b, int from_axis) {
+    int64_t run;
+    return run_of(w, b, from_axis, &run) == from_axis ? b : gathered(w, b);
+}
+
+/* The box, or a copy if that is what gives it contiguous rows that may be read past on those sides. */
+box with_room(worker *w, box b, bool before, bool after) {
+    return (before && !b.headroom) || (after && !b.roomy) ? gathered(w, b) : contiguous(w, b, w->plan->row);
+}
+
+/* The box, or a copy if that is what makes it rows, or roomy. */
+box as_rows(worker *w, box b, int row, bool roomy, loop *rows) {
+    if (!rows_of(w, b, row, rows) || (roomy && !b.roomy)) rows_of(w, b = gathered(w, b), row, rows);
+    return b;
+}

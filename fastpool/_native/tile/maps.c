@@ -1,0 +1,91 @@
+/* Elementwise kernels over boxes of any layout. */
+#include "engine/boxes.h"
+
+/* A run must fill a vector of bytes. Below this length it is also quicker to pack runs than to make a call for each. */
+#define SHORTEST_RUN 64
+
+static bool is_short(worker *w, box b) {
+    int64_t run;
+    run_of(w, b, 0, &run);
+    return run < SHORTEST_RUN;
+}
+
+/* Scratch that can pass for a run of SHORTEST_RUN elements or more. */
+static box new_run(worker *w, const dim *extents, format type) {
+    box b = new_box(w, extents, type);
+    if (volume(w, extents, 0) < SHORTEST_RUN) b.data = take(w, SHORTEST_RUN * size_of(type) + SLACK);
+    return b;
+}
+
+/* The filler repeats a real element, so that it raises no flag of its own. */
+static box packed(worker *w, box b) {
+    const box copy = new_run(w, b.dim, b.type);
+    const int size = size_of(b.type);
+    copy_box(w, copy, b);
+    for (int64_t filled = volume(w, b.dim, 0); filled < SHORTEST_RUN; filled *= 2)
+        memcpy(copy.data + filled * size, copy.data, min(filled, SHORTEST_RUN - filled) * size);
+    return copy;
+}
+
+/* Returns the kernel's flag. */
+bool map_into(worker *w, map_kernel kernel, box out, operands given) {
+    const box result = is_short(w, out) ? new_run(w, out.dim, out.type) : out;
+    const bool counts_divide = given.in[2].data == given.in[1].data;
+    elements e = {.reduction = &w->plan->reduction, .number = given.number, .bits = given.bits};
+    int64_t run;
+    int outer = run_of(w, result, 0, &run), inputs = 0;
+    for (int i = 0; i < 3; i++) {
+        if (!given.in[i].data) continue;
+        if (i == 2 && counts_divide)
+            given.in[2] = given.in[1];
+        else if (is_short(w, given.in[i]))
+            given.in[i] = packed(w, given.in[i]);
+        else if (!out.in_place)
+            report_copy(w, given.in[i]);
+        outer = (int)max(outer, run_of(w, given.in[i], 0, &run));
+        e.type[i] = given.in[i].type, inputs = i + 1;
+    }
+    e.count = max(volume(w, out.dim, outer), SHORTEST_RUN);
+    int64_t *at = origin(w);
+    bool flag = false;
+    do {
+        e.out = address(result, at, outer);
+        for (int i = 0; i < inputs; i++) e.in[i] = given.in[i].data ? address(given.in[i], at, outer) : NULL;
+        flag |= kernel(&e);
+    } while (advance(at, out.dim, outer));
+    if (result.data != out.data) copy_box(w, out, result);
+    return flag;
+}
+
+/* The result of the kernel for that type, in new scratch. */
+box mapped(worker *w, map_name name, fp_type type, operands given) {
+    const box out = new_box(w, given.in[0].dim, type);
+    map_into(w, w->kernels->maps[name][type], out, given);
+    return out;
+}
+
+/* Writes the box's values in out's type, through a third type if no kernel goes straight there. */
+void deliver(worker *w, box out, box b) {
+    if (out.data == b.data) return;
+    if (out.type == b.type) {
+        copy_box(w, out, b);
+        return;
+    }
+    if (!w->kernels->convert[b.type][out.type])
+        b = converted(w, b, is_half(b.type) || is_half(out.type) ? FP_F32 : FP_I32);
+    map_into(w, w->kernels->convert[b.type][out.type], out, (operands){.in = {b}});
+}
+
+box converted(worker *w, box b, format type) {
+    if (b.type == type) return b;
+    const box out = new_box(w, b.dim, type);
+    deliver(w, out, b);
+    return out;
+}
+
+/* An operand box that is fit for kernels: in native byte order, and with booleans as the bytes 0 and 1. */
+box input_box(worker *w, fp_slot slot, const slice *slices, side which) {
+    box b = operand_box(w, slot, slices, which);
+    if (b.swapped || w->plan->operand[slot].staged) b = gathered(w, b);
+    return b.type == FP_BOOL ? converted(w, b, FP_U8) : b;
+}

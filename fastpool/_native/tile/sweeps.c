@@ -1,0 +1,165 @@
+/* Cuts a pass into sweeps, within which all windows have the same shape, and finds room for its result. */
+#include "engine/sweeps.h"
+
+/* The state of the walk over a pass's segments. */
+typedef struct {
+    const sweeper *sweeper;
+    int inner; /* the first axis of the run */
+    int64_t run;
+    segment **segments;
+    int *segment_counts;
+    int64_t *taps;                 /* by axis, of the current segments */
+    int *tap_axes, tap_axis_count; /* the one that weighs least in an index first */
+    loop *loops;
+} walk;
+
+/* Calls the visitor with the two innermost loops, for each step of the others. */
+static void visit_loops(worker *w, const sweeper *p, sweep *s, const loop *loops, int count) {
+    if (count > 2) {
+        for (int64_t i = 0; i < loops->count; i++) {
+            sweep step = *s;
+            step.src += i * loops->src, step.dst += i * loops->dst, step.position += i * loops->position;
+            visit_loops(w, p, &step, loops + 1, count - 1);
+        }
+        return;
+    }
+    const scratch_mark mark = w->scratch;
+    s->inner = count > 0 ? loops[count - 1] : once, s->outer = count > 1 ? loops[0] : once;
+    p->visit(w, p, s);
+    w->scratch = mark;
+}
+
+static void visit_segments(worker *w, const walk *k, const char *src, char *dst, int64_t position, int loops) {
+    const sweeper *p = k->sweeper;
+    int64_t total = 1, run = k->run;
+    for (int i = 0; i < k->tap_axis_count; i++) total *= k->taps[k->tap_axes[i]];
+    const scratch_mark mark = w->scratch;
+    ptrdiff_t *offsets = TAKE(w, ptrdiff_t, total + 1);
+    int64_t *deltas = TAKE(w, int64_t, total + 1);
+    offsets[0] = deltas[0] = 0;
+    for (int64_t i = 0, listed = 1; total && i < k->tap_axis_count; listed *= k->taps[k->tap_axes[i++]]) {
+        const int a = k->tap_axes[i];
+        for (int64_t j = k->taps[a] - 1; j >= 0; j--) {
+            const int64_t distance = j * tap_step(p->pass->slices[a].window);
+            const ptrdiff_t offset = a >= k->inner ? p->row_offsets[j] : distance * p->src.dim[a].step;
+            for (int64_t t = 0, delta = distance * w->plan->axis[a].weight; t < listed; t++)
+                offsets[j * listed + t] = offsets[t] + offset, deltas[j * listed + t] = deltas[t] + delta;
+        }
+    }
+    /* Lines that follow each other on both sides make one longer run. */
+    for (; loops && !p->row_run && total; run *= k->loops[--loops].count) {
+        const loop *last = &k->loops[loops - 1];
+        if (last->position || last->src != run * size_of(p->src.type) || last->dst != run * size_of(p->dst.type)) break;
+    }
+    sweep s = one_line(dst, src, run, (int)total, offsets);
+    s.divisor = p->divisor, s.position = position, s.deltas = deltas;
+    visit_loops(w, p, &s, k->loops, loops);
+    w->scratch = mark;
+}
+
+static void walk_axis(worker *w, const walk *k, int a, const char *src, char *dst, int64_t position, int loops) {
+    const sweeper *p = k->sweeper;
+    for (; a < k->inner && !(p->axes >> a & 1); a++) {
+        k->loops[loops] = (loop){p->dst.dim[a].extent, p->src.dim[a].step, p->dst.dim[a].step, 0};
+        loops += p->dst.dim[a].extent > 1 && !(p->whole >> a & 1);
+    }
+    if (a == k->inner) {
+        visit_segments(w, k, src, dst, position, loops);
+        return;
+    }
+    const ptrdiff_t src_step = p->src.dim[a].step, dst_step = p->dst.dim[a].step;
+    const int64_t weight = w->plan->axis[a].weight;
+    for (const segment *g = k->segments[a]; g < k->segments[a] + k->segment_counts[a]; g++) {
+        k->taps[a] = g->taps;
+        k->loops[loops] = (loop){g->count, g->advance * src_step, g->stride * dst_step, g->advance * weight};
+        walk_axis(w, k, a + 1, src + g->start * src_step, dst + g->first * dst_step,
+                  position + (p->pass->slices[a].low + g->start) * weight, loops + (g->count > 1));
+    }
+}
+
+static void walk_pass(worker *w, const sweeper *p, int inner, int64_t run) {
+    walk k = {p, inner, run, TAKE(w, segment *, w->rank), TAKE(w, int, w->rank), .taps = TAKE(w, int64_t, w->rank)};
+    k.tap_axes = TAKE(w, int, w->rank), k.loops = TAKE(w, loop, w->rank + 1);
+    for (int a = w->plan->row; a >= 0; a--) {
+        if (p->axes >> a & 1)
+            k.segment_counts[a] = segments_of(w, &p->pass->slices[a], &k.segments[a]);
+        else if (a == w->plan->row && p->row_run)
+            k.taps[a] = p->row_taps;
+        else
+            continue;
+        int i = k.tap_axis_count++;
+        for (; i && w->plan->axis[k.tap_axes[i - 1]].weight > w->plan->axis[a].weight; i--)
+            k.tap_axes[i] = k.tap_axes[i - 1];
+        k.tap_axes[i] = a;
+    }
+    walk_axis(w, &k, 0, p->src.data, p->dst.data, 0, 0);
+}
+
+/* The first axis of the run that the source offers, no further out than `limit`. */
+static int source_run(worker *w, const sweeper *p, int limit) {
+    int64_t run;
+    if (p->row_run) return w->plan->row;
+    const uint64_t pooled = p->axes | p->whole;
+    return run_of(w, p->src, (int)max(limit, pooled ? 64 - __builtin_clzll(pooled) : 0), &run);
+}
+
+/* Runs a pass. Its result has the slices' outputs along the axes that it reduces, and goes straight to the target
+ * unless runs would be shorter than a vector there. Such runs get a vector each in scratch. */
+box run_sweeps(worker *w, sweeper *p, const destination *to) {
+    const format acc = p->pass->acc;
+    const int row = w->plan->row, size = p->pass->size, limit = to->margins ? row : 0;
+    dim *dims = copy_dims(w, p->src.dim);
+    FOR_AXES (a, w)
+        if ((p->axes | p->whole) >> a & 1) dims[a].extent = p->pass->slices[a].count;
+    if (p->row_run) dims[row].extent = p->row_run;
+
+    int inner = source_run(w, p, limit);
+    if (volume(w, dims, inner) * size < w->vector_bytes && !p->src.roomy) {
+        p->src = gathered(w, p->src);
+        inner = source_run(w, p, limit);
+    }
+    int64_t run = 0;
+    const bool offered = to->target && (to->target->type == acc || p->narrows);
+    const int target_inner = offered ? run_of(w, *to->target, inner, &run) : 0;
+    if (run * size >= w->vector_bytes && (!p->row_run || target_inner == row)) {
+        p->dst = *to->target, p->divisor = to->divisor, inner = target_inner;
+    } else {
+        run = volume(w, dims, inner);
+        const int64_t pitch = max(run * size, w->vector_bytes);
+        p->dst = to->margins && inner == row ? new_rows(w, dims, acc, to) : new_pitched(w, dims, acc, inner, pitch, 0);
+        if (p->twins) p->dst.twin = new_pitched(w, dims, acc, inner, pitch, 0).data, p->dst.twin_size = size;
+    }
+    ran(w, p->id);
+    walk_pass(w, p, inner, run);
+    if (p->dst.margins) pad_rows(w, p->dst, dims[row].extent, to);
+    return p->dst;
+}
+
+/* Makes the row part of each run, with so many results and the first `taps` taps of its lattice. */
+void run_along_row(worker *w, sweeper *p, int taps, int64_t results) {
+    const lattice l = p->pass->row;
+    ptrdiff_t *offsets = TAKE(w, ptrdiff_t, taps);
+    for (int j = 0; j < taps; j++) offsets[j] = (l.start + j * l.dilation) * p->pass->pixel * size_of(p->src.type);
+    p->row_run = results, p->row_taps = taps, p->row_offsets = offsets;
+}
+
+static void pick_rows(worker *w, const void *job, char *dst, loop rows, int64_t first) {
+    restriding pick = *(const restriding *)job;
+    pick.dst = dst, pick.src += first * pick.rows.src, pick.rows.count = rows.count, pick.rows.dst = rows.dst;
+    w->kernels->restride(&pick);
+}
+
+/* Takes a result at every pixel from the first window's to the last's, of which the stride then keeps some. */
+box sweep_pixels(worker *w, sweeper *p, int taps, const destination *to) {
+    const lattice l = p->pass->row;
+    const int row = w->plan->row;
+    const int64_t count = p->pass->slices[row].count;
+    run_along_row(w, p, taps, (count - 1) * l.stride + 1);
+    if (p->row_run == count) return run_sweeps(w, p, to);
+
+    const bool only_picks = l.taps == 1 && !l.start && !p->axes && p->src.type == (format)p->pass->acc;
+    restriding pick = {NULL, NULL, {0}, count, p->pass->pixel * p->pass->size, l.stride, 1};
+    const box all = as_rows(w, only_picks ? p->src : run_sweeps(w, p, &anywhere), row, true, &pick.rows);
+    pick.src = all.data, ran(w, p->id);
+    return overstepping_rows(w, with_extent(w, all.dim, row, count), p->pass->acc, to, pick_rows, &pick);
+}

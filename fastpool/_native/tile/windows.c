@@ -1,0 +1,136 @@
+/* Where windows lie along one axis. */
+#include "engine/windows.h"
+
+/* floor((a * b + c) / d), for a product of any size. */
+static int64_t scaled(int64_t a, int64_t b, int64_t c, int64_t d) {
+    if ((a | b | c) >> 31 == 0) return (a * b + c) / d;
+    return (int64_t)(((__int128)a * b + c) / d);
+}
+
+/* A bound on any window's real taps. */
+int64_t max_taps(const fp_window *v) {
+    if (v->kind == FP_ADAPTIVE)
+        return min(v->length, scaled(1, v->length - 1, v->count - gcd(v->length, v->count), v->count) + 1);
+    if (v->kind == FP_ADJOINT) return min(v->length, ceil_div(v->kernel * gcd(v->stride, v->dilation), v->stride));
+    return min(v->kernel, ceil_div(v->length, v->dilation));
+}
+
+/* A bound on the stretch of inputs that so many neighbouring outputs read. */
+int64_t inputs_of(const fp_window *v, int64_t outputs) {
+    if (v->kind == FP_KEPT || v->kind == FP_REGULAR) return min(v->length, (outputs - 1) * v->stride + span_of(v));
+    if (v->kind == FP_ADJOINT) return min(v->length, ceil_div(outputs - 1 + span_of(v), v->stride));
+    return min(v->length - v->kernel, scaled(outputs, v->length, v->count - 1, v->count)) + v->kernel;
+}
+
+/* For each input, the windows that hold it. */
+fp_window adjoint_of(fp_window v) {
+    const int64_t length = v.length;
+    v.length = v.count, v.count = length;
+    if (v.kind == FP_REGULAR && v.stride == 1) v.before = span_of(&v) - 1 - v.before, v.after = 0;
+    if (v.kind == FP_REGULAR && v.stride > 1) v.kind = FP_ADJOINT;
+    return v;
+}
+
+/* Of a, modulo an m that shares no factor with it. */
+static int64_t inverse(int64_t a, int64_t m) {
+    return a % m <= 1 ? a % m : m - scaled(inverse(m, a % m), m, -1, a % m);
+}
+
+static int64_t fractional_start(const slice *s, int64_t output) {
+    const fp_window *v = s->window;
+    const int64_t last = v->length - v->kernel;
+    if (output == v->count - 1) return last;
+    int64_t start;
+    if (s->wide_sample) {
+        const double alpha = (double)last / (double)(v->count - 1);
+        start = (int64_t)(((double)output + s->sample) * alpha) - (int64_t)(s->sample * alpha);
+    } else {
+        const float alpha = (float)last / (float)(v->count - 1), sample = (float)s->sample;
+        start = (int64_t)(((float)output + sample) * alpha) - (int64_t)(sample * alpha);
+    }
+    return min(max(start, 0), last);
+}
+
+/* The inputs from a window's first tap to its last, whether they are real or not. */
+static range bounds_of(const slice *s, int64_t output) {
+    const fp_window *v = s->window;
+    int64_t start;
+    switch (v->kind) {
+    case FP_REGULAR: return start = output * v->stride - v->before, (range){start, start + span_of(v)};
+    case FP_ADJOINT:
+        start = output + v->before;
+        return (range){ceil_div(start - span_of(v) + 1, v->stride), floor_div(start, v->stride) + 1};
+    case FP_ADAPTIVE:
+        return (range){scaled(output, v->length, 0, v->count), scaled(output + 1, v->length, v->count - 1, v->count)};
+    case FP_FRACTIONAL: return start = fractional_start(s, output), (range){start, start + v->kernel};
+    default: return (range){output, output + 1};
+    }
+}
+
+lattice lattice_of(const slice *s) {
+    const fp_window *v = s->window;
+    const int64_t first = s->first * v->stride - v->before - s->low, sweep = (s->count - 1) * v->stride;
+    const int64_t length = s->high - s->low;
+    const int64_t skipped = max(0, ceil_div(-first - sweep, v->dilation));
+    const int64_t count = min(v->kernel, ceil_div(length - first, v->dilation)) - skipped;
+    const int64_t start = first + skipped * v->dilation, end = start + sweep + (count - 1) * v->dilation + 1;
+    return (lattice){start, count, v->stride, v->dilation, max(0, -start), max(0, end - length)};
+}
+
+/* Narrows the slice's inputs to [low, high), less what no window reaches. They are empty if low >= high. */
+void confine(slice *s, int64_t low, int64_t high) {
+    s->low = low, s->high = high;
+    if (s->window->kind != FP_REGULAR || low >= high) return;
+    const lattice l = lattice_of(s);
+    s->high = l.taps > 0 ? min(high, low + l.start + (s->count - 1) * l.stride + (l.taps - 1) * l.dilation + 1) : low;
+    s->low += max(0, l.start);
+}
+
+/* Gives the slice these outputs, and all the inputs that they need. */
+void aim(slice *s, int64_t first, int64_t count) {
+    s->first = s->low = first, s->count = count, s->high = first + count;
+    if (s->window->kind == FP_KEPT) return;
+    confine(s, max(0, bounds_of(s, first).first), min(s->window->length, bounds_of(s, first + count - 1).last));
+}
+
+taps taps_of(const slice *s, int64_t output) {
+    const fp_window *v = s->window;
+    const range bounds = bounds_of(s, output);
+    const int64_t step = tap_step(v), low = max(bounds.first, s->low), high = min(bounds.last, s->high);
+    int64_t on_grid = bounds.first;
+    if (v->kind == FP_ADJOINT && v->dilation > 1) {
+        /* The windows o for which output + before - o * stride is a multiple of the dilation. */
+        const int64_t common = v->dilation / step;
+        if ((output + v->before) % common) return (taps){s->low, 0};
+        on_grid = (int64_t)((__int128)((output + v->before) / common) * inverse(v->stride / common, step) % step);
+    }
+    const int64_t first = on_grid + ceil_div(low - on_grid, step) * step;
+    return first < high ? (taps){first, ceil_div(high - first, step)} : (taps){s->low, 0};
+}
+
+/* Lists the slice's windows, which aren't dilated, in `unit`s from its first input. Returns their least and greatest
+ * length. */
+range list_windows(const slice *s, int64_t unit, range *windows) {
+    const slice axis = *s;
+    const fp_window v = *axis.window;
+    range lengths = {INT64_MAX, 0};
+    int64_t o = 0;
+    if (v.kind == FP_REGULAR && axis.first * v.stride - v.before == axis.low && axis.high - axis.low >= v.kernel) {
+        const int64_t unclipped = min(axis.count, (axis.high - axis.low - v.kernel) / v.stride + 1);
+        for (; o < unclipped; o++) windows[o] = (range){o * v.stride * unit, (o * v.stride + v.kernel) * unit};
+        lengths = (range){v.kernel * unit, v.kernel * unit};
+    }
+    for (; o < axis.count; o++) {
+        const range bounds = bounds_of(s, axis.first + o);
+        const int64_t first = min(max(bounds.first, axis.low), axis.high),
+                      length = max(min(bounds.last, axis.high) - first, 0) * unit;
+        windows[o] = (range){(first - axis.low) * unit, (first - axis.low) * unit + length};
+        lengths = (range){min(lengths.first, length), max(lengths.last, length)};
+    }
+    return lengths;
+}
+
+/* A regular window's taps inside the padded input. */
+int64_t padded_taps_of(const fp_window *v, int64_t output) {
+    return min(v->kernel, ceil_div(v->before + v->length + v->after - output * v->stride, v->dilation));
+}

@@ -1,0 +1,1 @@
+"""Makes calls: at once, block by block, or lazily."""

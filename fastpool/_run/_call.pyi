@@ -1,0 +1,25 @@
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .._check.arguments import Windows
+from .._check.reductions import Reduction
+
+_Hook = Callable[..., Any] | None
+
+class Recipe:
+    def __init__(
+        self, r: Reduction, dtypes: Sequence[Any], arguments: int, axes: range = ..., /, **hooks: _Hook
+    ) -> None: ...
+
+_Values = tuple[Any, ...]
+
+def call(
+    describe: Callable[..., Recipe],
+    inputs: _Values,
+    options: _Values,
+    window: _Values,
+    out: Any,
+    threads: Any,
+    *like: Any,
+) -> Any: ...
+def call_given(recipe: Recipe, inputs: _Values, windows: Windows, out: Any, threads: Any, like: Any = None) -> Any: ...

@@ -1,0 +1,263 @@
+"""One call from end to end: its recipe, its windows, its results, and the engine's answer."""
+
+cimport cython
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
+from libc.string cimport memcpy, memset
+
+from .._check._results cimport allocate, checked_outputs, overlaps_inputs
+from .._check._windows cimport UNPOOLING, Geometry, find_windows, keep_axes, keep_shape, plane_of, windows_of
+from .._core cimport (
+    FP_BAD_INDEX, FP_KEPT, FP_MAX_AXES, FP_NEEDS_FLOAT64, FP_NO_MEMORY, FP_OPERANDS, FP_OVERFLOW, FP_RESULT,
+    FP_STRAY_INDEX, FP_TYPES, block_extents, fp_reduction, fp_report, fp_request, run,
+)
+from .._numpy cimport (
+    PyArray_CheckExact, PyArray_ImportNumPyAPI, array_data, array_dtype_class, array_is_swapped, array_rank,
+    array_shape, array_strides, item,
+)
+
+import numpy as np
+
+from .. import _threads
+from .._check.arrays import as_array, as_template, dask_stand_in, type_of
+
+cdef extern from "Python.h":
+    ctypedef struct PyMethodDef:
+        const char *ml_name
+        void *ml_meth
+        int ml_flags
+        const char *ml_doc
+    int METH_FASTCALL
+    object PyCFunction_New(PyMethodDef *, PyObject *)
+
+PyArray_ImportNumPyAPI()
+
+cdef enum:
+    SLOTS = 1024
+    WAYS = 4  # neighbouring slots that may hold a recipe
+    MAX_WORDS = 24
+
+cdef object IMMUTABLE = (np.dtype, np.generic), thread_count = _threads.thread_count
+
+
+@cython.final
+cdef class Recipe:
+    """All of a checked call that doesn't depend on its shapes.
+
+    `dtypes` are the inputs'. `arguments` says what the window arguments are, and `axes` are those that they pool.
+    ``blockwise(windows, extents, *inputs, out, threads)``, if given, takes the engine's place; `extents` is None for
+    one block. ``lazily(array, windows, reduction, threads)``, if given, serves a Dask array.
+    """
+
+    cdef fp_reduction asked
+    cdef Geometry geometry
+    cdef unsigned char[FP_OPERANDS] types
+    cdef int64_t max_index
+    cdef tuple results
+    cdef object reduction, blockwise, lazily
+
+    def __cinit__(self, reduction, dtypes, int arguments, axes=range(0), *, blockwise=None, lazily=None):
+        self.reduction, self.blockwise, self.lazily = reduction, blockwise, lazily
+        self.asked, self.geometry = reduction._asdict(), Geometry(arguments, axes.start, len(axes))
+        self.results = (reduction.dtype,) if reduction.index_dtype is None else (reduction.dtype, reduction.index_dtype)
+        self.max_index = np.iinfo(reduction.index_dtype).max if len(self.results) > 1 else 0
+        for slot, dtype in enumerate((*dtypes, None, None)[:FP_RESULT] + (reduction.dtype, reduction.index_dtype)):
+            self.types[slot] = FP_TYPES if dtype is None else type_of(dtype)
+
+
+@cython.final
+cdef class Remembered:
+    """Never changed once it is in a slot, so threads share the slots without a lock."""
+
+    cdef uint64_t mixed
+    cdef uint64_t[MAX_WORDS] words  # `describe`, each array's dtype class and rank, and the options' addresses
+    cdef object describe
+    cdef tuple options
+    cdef Recipe recipe
+
+
+cdef list slots = [None] * SLOTS
+cdef unsigned misses = 0
+
+
+cdef uint64_t hash_value(value) noexcept:
+    """0 for what may change, or can't be told from all that compares equal to it."""
+    try:
+        return <uint64_t> hash(value) * 2 + 1 if type(value) is float or isinstance(value, IMMUTABLE) else 0
+    except (TypeError, ValueError):
+        return 0
+
+
+cdef inline uint64_t hash_option(value) noexcept:
+    if value is None or value is True or value is False or type(value) is type:
+        return <uintptr_t> <void *> value
+    return <uint64_t> hash(value) * 2 + 1 if type(value) is int or type(value) is str else hash_value(value)
+
+
+cdef bint same_options(tuple these, tuple those) except -1:
+    """2 never passes for 2.0, nor True for 1, nor 0.0 for -0.0."""
+    for a, b in zip(these, those):
+        if a is not b and not (type(a) is type(b) and a == b and (a or str(a) == str(b))):
+            return False
+    return True
+
+
+cdef Recipe recipe_for(describe, tuple arrays, tuple options):
+    """`describe` may use a shape only to word an error, so what it returned holds for any arrays of the same kinds."""
+    global misses
+    cdef uint64_t[MAX_WORDS] words
+    cdef Py_ssize_t first = 1 + 2 * len(arrays), count = first + len(options)
+    cdef Remembered seen
+    assert count <= MAX_WORDS
+    words[0] = <uintptr_t> <void *> describe
+    for i in range(first // 2):
+        value = item(arrays, i)
+        is_array = PyArray_CheckExact(<object> value)
+        words[2 * i + 1] = array_dtype_class(<object> value) if is_array else 0
+        words[2 * i + 2] = array_rank(<object> value) if is_array else len(<object> value)
+    cdef uint64_t mixed = 0, word
+    for i in range(count):
+        if i >= first:
+            value = item(options, i - first)
+            words[i], word = <uintptr_t> value, hash_option(<object> value)
+            if not word:
+                return describe(*arrays, *options)
+        mixed = (mixed << 7 | mixed >> 57) + (words[i] if i < first else word)
+    cdef size_t home = mixed * 0x9E3779B97F4A7C15ULL >> 32
+    for way in range(WAYS):
+        seen = <Remembered> slots[(home + way) % SLOTS]
+        if seen is not None and seen.mixed == mixed:
+            same = 0
+            while same < count and seen.words[same] == words[same]:
+                same += 1
+            if same == count or same >= first and same_options(seen.options, options):
+                return seen.recipe
+    seen = Remembered()
+    seen.mixed, seen.describe, seen.options, seen.recipe = mixed, describe, options, describe(*arrays, *options)
+    memcpy(seen.words, words, count * sizeof(uint64_t))
+    misses += 1
+    slots[(home + misses % WAYS) % SLOTS] = seen
+    return seen.recipe
+
+
+cdef int check_index_width(const fp_request *q, Recipe recipe) except -1:
+    cdef double plane = 1
+    for axis in range(q.rank):
+        plane *= 1 if q.axis[axis].window.kind == FP_KEPT else q.axis[axis].window.length
+    if plane - 1 > recipe.max_index:
+        raise ValueError(f"index_dtype {recipe.results[1]} can't index a plane of shape {plane_of(q)}; use np.int64")
+
+
+cdef void add_operand(fp_request *q, char **data, int slot, array) noexcept:
+    data[slot], q.swapped[slot] = array_data(array), array_is_swapped(array)
+    for axis in range(q.rank):
+        q.axis[axis].stride[slot] = array_strides(array)[axis] if array_shape(array)[axis] > 1 else 0
+
+
+cdef int fill(fp_request *q, Recipe recipe, tuple inputs, tuple outputs, threads) except -1:
+    """All arrays have the request's rank, and the lengths of its windows."""
+    cdef char *data[FP_OPERANDS]
+    cdef int slot
+    for axis in range(q.rank):
+        if not q.axis[axis].window.count:  # an empty result, or the gradient of no windows
+            np.asarray(outputs[0])[...] = 0
+            return 0
+        memset(q.axis[axis].stride, 0, FP_OPERANDS * sizeof(int64_t))
+    for slot in range(FP_OPERANDS):
+        q.type[slot], q.swapped[slot], data[slot] = recipe.types[slot], False, NULL
+    for slot in range(len(inputs)):
+        add_operand(q, data, slot, <object> item(inputs, slot))
+    for slot in range(len(outputs)):
+        add_operand(q, data, FP_RESULT + slot, <object> item(outputs, slot))
+    if recipe.blockwise is not None:
+        extents, out = block_extents(q), np.asarray(outputs[0])
+        recipe.blockwise(windows_of(q), None if tuple(extents) == out.shape else extents, *inputs, out, threads)
+        return 0
+
+    q.strays = False
+    cdef fp_report report
+    run(q, data, thread_count, threads, &report)
+    if report.status == FP_STRAY_INDEX:
+        q.strays = True
+        run(q, data, thread_count, threads, &report)
+    if report.status == FP_NO_MEMORY:
+        raise MemoryError("fastpool could not allocate its scratch memory")
+    if report.status == FP_OVERFLOW:
+        raise OverflowError(f"a result doesn't fit {outputs[0].dtype}; ask for a float result with dtype=")
+    if report.status == FP_NEEDS_FLOAT64:
+        raise FloatingPointError("float32 norms are too near their limits")
+    if report.status == FP_BAD_INDEX:
+        index = <object> report.index % 2**64 if inputs[1].dtype.kind == "u" else report.index
+        raise IndexError(f"indices holds {index}, which is outside a plane of shape {plane_of(q)}")
+
+
+cdef object follow(Recipe recipe, tuple inputs, like, tuple window, out, threads, lazy):
+    cdef fp_request q
+    cdef int64_t[FP_MAX_AXES] shape
+    q.reduction = recipe.asked
+    if like is None:
+        last = q.reduction.backward and recipe.geometry.arguments != UNPOOLING
+        like = <object> item(inputs, len(inputs) - 1 if last else 0)
+    if PyArray_CheckExact(like):
+        keep_axes(&q, array_rank(like), array_shape(like))
+    else:
+        keep_shape(&q, like)
+        like = inputs[0]
+    find_windows(&q, recipe.geometry, window, inputs)
+    cdef bint paired = recipe.max_index != 0
+    if paired:
+        check_index_width(&q, recipe)
+    if lazy is not None:
+        if recipe.lazily is None or out is not None or paired:
+            what = "this function" if recipe.lazily is None else "return_indices" if out is None else "out="
+            raise TypeError(f"{what} can't be lazy, so input must not be a Dask array; compute it first")
+        return recipe.lazily(lazy, windows_of(&q), recipe.reduction, threads)
+
+    for axis in range(q.rank):
+        shape[axis] = q.axis[axis].window.length if q.reduction.backward else q.axis[axis].window.count
+    cdef tuple given = None if out is None else checked_outputs(out, recipe.results, q.rank, shape), outputs = given
+    if given is None or overlaps_inputs(given, inputs):
+        values = allocate(<object> item(recipe.results, 0), q.rank, shape, like)
+        outputs = (values, allocate(recipe.results[1], q.rank, shape, like)) if paired else (values,)
+    fill(&q, recipe, inputs, outputs, threads)
+    if given is not None and given is not outputs:
+        for i in range(len(given)):
+            np.copyto(given[i], outputs[i])
+        outputs = given
+    return outputs if paired else <object> item(outputs, 0)
+
+
+cdef object make_call(describe, tuple inputs, tuple options, tuple window, out, threads, like):
+    """Makes a call whose recipe is ``describe(*inputs, like, *options)``, which also names the inputs.
+
+    `like` is an Ellipsis, but for a gradient that doesn't need its input's values: it is then that input, or its shape.
+    """
+    lazy = None
+    if like is not ... and not PyArray_CheckExact(like):
+        like = as_template(like)
+    if threads is not None and not (type(threads) is int and threads > 0):
+        threads = _threads.checked_threads(threads)
+    for i in range(len(inputs)):
+        if not PyArray_CheckExact(<object> item(inputs, i)):
+            stand_in = dask_stand_in(inputs[0]) if len(inputs) == 1 else None
+            lazy = None if stand_in is None else inputs[0]
+            inputs = tuple(map(as_array, inputs, describe.__code__.co_varnames)) if lazy is None else (stand_in,)
+            break
+    recipe = recipe_for(describe, inputs if like is ... else inputs + (like,), options)
+    return follow(recipe, inputs, None if like is ... else like, window, out, threads, lazy)
+
+
+cdef object call_by_vector(PyObject *_, PyObject **a, Py_ssize_t count):
+    assert count == 6 or count == 7
+    like = <object> a[6] if count == 7 else ...
+    return make_call(<object> a[0], <tuple> a[1], <tuple> a[2], <tuple> a[3], <object> a[4], <object> a[5], like)
+
+
+# Under the limited API a `def` takes its arguments in a tuple, which costs a small call a twentieth of its time.
+cdef PyMethodDef definition = PyMethodDef("call", <void *> call_by_vector, METH_FASTCALL, NULL)
+call = PyCFunction_New(&definition, NULL)
+
+
+def call_given(Recipe recipe not None, tuple inputs, dict windows, out, threads, like=None):
+    """For plain arrays of the recipe's dtypes, and windows that are already checked."""
+    return follow(recipe, inputs, like, (windows,), out, threads, None)

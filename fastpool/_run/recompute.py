@@ -1,0 +1,119 @@
+"""Gradients that need a forward result again. They take it block by block, so that it stays small beside the input."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .. import _core
+from .._check._windows import GIVEN
+from .._check.arguments import Shape, Windows
+from .._check.arrays import Array, native
+from .._check.reductions import Reduction
+from ._call import Recipe, call_given
+
+# Takes the windows, grad_output, input, out and threads.
+OneBlock: TypeAlias = Callable[[Windows, Array, Array, Array, int | None], None]
+
+
+def _blocks(shape: Shape, extents: list[int]) -> Iterator[tuple[slice, ...]]:
+    cuts = ([slice(i, min(i + e, n)) for i in range(0, n, e)] for n, e in zip(shape, extents, strict=True))
+    return itertools.product(*cuts)
+
+
+def _along(axis: int, first: int, end: int) -> tuple[slice, ...]:
+    return (*[slice(None)] * axis, slice(first, end))
+
+
+def _one_band(
+    one_block: OneBlock, windows: Windows, axis: int, band: slice, arrays: list[Array], threads: int | None
+) -> None:
+    """Takes the gradient of all the windows that reach the band, and keeps the band's part of it."""
+    w, (grad_output, input, out) = windows[axis], arrays
+    first = max(0, (band.start + w.before - w.span) // w.stride + 1)
+    count = min(w.count, (band.stop - 1 + w.before) // w.stride + 1) - first
+    out[_along(axis, band.start, band.stop)] = 0
+    if count < 1:
+        return
+    start = first * w.stride - w.before
+    low, high = max(start, 0), min(start + (count - 1) * w.stride + w.span, w.length)
+    reached = input[_along(axis, low, high)]
+    gradient = np.empty_like(reached, out.dtype)
+    window = w._replace(length=high - low, before=low - start, count=count)
+    one_block(windows | {axis: window}, grad_output[_along(axis, first, first + count)], reached, gradient, threads)
+    keep_low, keep_high = max(low, band.start), min(high, band.stop)
+    out[_along(axis, keep_low, keep_high)] = gradient[_along(axis, keep_low - low, keep_high - low)]
+
+
+def _by_blocks(one_block: OneBlock, windows: Windows, extents: list[int] | None, *rest: Any) -> None:
+    if extents is None:
+        return one_block(windows, *rest)
+    *arrays, threads = rest
+    shape = arrays[-1].shape
+    banded = next((a for a in windows if extents[a] < shape[a]), None)
+    for block in _blocks(shape, extents):
+        planes = tuple(slice(None) if a in windows else cut for a, cut in enumerate(block))
+        parts = [array[planes] for array in arrays]
+        if banded is None:
+            one_block(windows, parts[0], parts[1], parts[2], threads)
+        else:
+            _one_band(one_block, windows, banded, block[banded], parts, threads)
+
+
+def blockwise(grad_output: Array, input: Array, arguments: int, axes: range, one_block: OneBlock) -> Recipe:
+    """The recipe of such a gradient, for arrays of these dtypes."""
+    r = Reduction(_core.FP_SUM, native(grad_output.dtype), backward=True)
+    return Recipe(r, [grad_output.dtype, input.dtype], arguments, axes, blockwise=partial(_by_blocks, one_block))
+
+
+def to_maxima(gradient: np.dtype[Any], data: np.dtype[Any]) -> OneBlock:
+    """Finds the maxima again, and sends the gradient there."""
+    add = Reduction(_core.FP_SCATTER_ADD, native(gradient), backward=True)
+    narrow, wide = (
+        (Recipe(Reduction(_core.FP_MAX, native(data), width), [data], GIVEN), Recipe(add, [gradient, width], GIVEN))
+        for width in (np.dtype(np.int32), np.dtype(np.int64))
+    )
+
+    def one_block(windows: Windows, grad_output: Array, input: Array, out: Array, threads: int | None) -> None:
+        find, scatter = narrow if math.prod([w.length for w in windows.values()]) < 2**31 else wide
+        indices = call_given(find, (input,), windows, None, threads)[1]
+        call_given(scatter, (grad_output, indices), windows, out, threads, out)
+
+    return one_block
+
+
+def to_largest_magnitudes(gradient: np.dtype[Any], data: np.dtype[Any]) -> OneBlock:
+    scatter = to_maxima(gradient, data)
+
+    def one_block(windows: Windows, grad_output: Array, input: Array, out: Array, threads: int | None) -> None:
+        scatter(windows, grad_output, np.abs(input), out, threads)
+        with np.errstate(invalid="ignore"):
+            np.negative(out, out=out, where=input < 0)
+            np.copyto(out, np.zeros((), out.dtype), where=input == 0)
+
+    return one_block
+
+
+def by_norms(gradient: np.dtype[Any], data: np.dtype[Any], p: float) -> OneBlock:
+    """Finds the norms again, and weighs the gradient by them. Those in float32 serve unless they near its limits."""
+    weigh = Reduction(_core.FP_NORM_GRADIENT, native(gradient), backward=True, power=p)
+    exact_in_float32 = p in (1, 2) and max(gradient.itemsize, data.itemsize) <= 4
+    attempts = [
+        (Recipe(Reduction(_core.FP_NORM, norms, power=p), [data], GIVEN), Recipe(weigh, [gradient, norms, data], GIVEN))
+        for norms in map(np.dtype, ("f4", "f8") if exact_in_float32 else ("f8",))
+    ]
+
+    def one_block(windows: Windows, grad_output: Array, input: Array, out: Array, threads: int | None) -> None:
+        for find, apply in attempts:
+            norms = call_given(find, (input,), windows, None, threads)
+            with suppress(FloatingPointError):
+                call_given(apply, (grad_output, norms, input), windows, out, threads)
+                return
+
+    return one_block

@@ -1,0 +1,74 @@
+/* Boxes: strided views in the plan's axes, with copies and elementwise kernels between them. */
+#pragma once
+
+#include "engine/worker.h"
+
+#define SLACK 256    /* bytes behind every buffer of elements that kernels may overstep into */
+#define HEADROOM 128 /* and in front of it, for padding that is loaded and then masked */
+
+typedef struct {
+    int64_t extent;
+    ptrdiff_t step;
+} dim;
+
+typedef struct {
+    char *data;
+    const dim *dim;
+    char *twin; /* indices or upper middles, laid out alike but for their size */
+    int twin_size;
+    format type;
+    bool roomy;    /* may be read SLACK bytes past any element */
+    bool headroom; /* and HEADROOM bytes before any */
+    bool swapped;
+    bool margins;  /* its rows are evenly spaced scratch, padded as the next pass needs */
+    bool in_place; /* it lies in one of the caller's arrays */
+} box;
+
+/* boxes.c */
+dim *dims_of(worker *w, const slice *slices, side which);
+dim *copy_dims(worker *w, const dim *dims);
+dim *with_extent(worker *w, const dim *dims, int axis, int64_t extent);
+int64_t volume(const worker *w, const dim *dims, int from_axis);
+box new_box(worker *w, const dim *extents, format type);
+box run_box(worker *w, char *data, format type, int64_t count);
+box operand_box(worker *w, fp_slot slot, const slice *slices, side which);
+box twin_of(box b, format type);
+box window_of(worker *w, box inputs, const slice *slices, const int64_t *output);
+int run_of(const worker *w, box b, int from_axis, int64_t *run);
+bool rows_of(const worker *w, box b, int row, loop *rows);
+
+/* copies.c */
+void report_copy(worker *w, box src);
+void copy_box(worker *w, box dst, box src);
+void fill_box(worker *w, box dst, uint64_t bits);
+box gathered(worker *w, box b);
+box contiguous(worker *w, box b, int from_axis);
+box with_room(worker *w, box b, bool before, bool after);
+box as_rows(worker *w, box b, int row, bool roomy, loop *rows);
+
+/* maps.c */
+typedef struct {
+    box in[3]; /* absent ones have no data */
+    double number;
+    uint64_t bits;
+} operands;
+
+bool map_into(worker *w, map_kernel kernel, box out, operands given);
+box mapped(worker *w, map_name name, fp_type type, operands given);
+box converted(worker *w, box b, format type);
+void deliver(worker *w, box out, box b);
+box input_box(worker *w, fp_slot slot, const slice *slices, side which);
+
+/* Steps `at` through a box's coordinates in row-major order. False once it has wrapped around. */
+INLINE bool advance(int64_t *at, const dim *dims, int rank) {
+    while (rank--) {
+        if (++at[rank] < dims[rank].extent) return true;
+        at[rank] = 0;
+    }
+    return false;
+}
+INLINE char *address(box b, const int64_t *at, int rank) {
+    while (rank--) b.data += at[rank] * b.dim[rank].step;
+    return b.data;
+}
+INLINE int64_t *origin(worker *w) { return memset(TAKE(w, int64_t, w->rank), 0, sizeof(int64_t) * w->rank); }

@@ -1,0 +1,106 @@
+/* A method is one way to run a pass. Its record is all that the planner and the executor know of it. */
+#pragma once
+
+#include "engine/sweeps.h"
+#include "engine/thresholds.h"
+
+struct method {
+    method_id id;
+    pass_kind kind;
+    bool along_row;     /* vectors run along the row, which is the pass's last axis; else behind the pass's axes */
+    bool widens;        /* it loads the narrower formats that its kernels have; else they are converted for it */
+    bool fetches;       /* it reads the operand itself, a window at a time */
+    bool wants_margins; /* which the pass before then writes around each row */
+    bool goes_first;    /* with several axes it keeps up with memory, and leaves the other passes less to do */
+    bool mergeable;     /* it gains so little from sharing that another pass may as well load its taps */
+    bool takes_twins;   /* it may follow another argmax pass */
+
+    /* Whether it is right for the pass, in bounded scratch. The planner asks for the whole array, and the executor
+     * again for each tile, which takes the fallback if the answer has changed. NULL is always. */
+    bool (*applies)(const pass *);
+    const method *fallback;
+    box (*run)(worker *, const pass *, box src, const destination *to);
+
+    /* The rest is asked only by the planner, of a pass that it applies to. Each may be NULL. */
+    bool (*pays)(const pass *); /* whether it is worth pricing at all */
+    /* Of all results along the last axis, with so many elements behind it. Without a cost, it wins wherever it pays. */
+    double (*cost)(const pass *, double behind);
+    /* Whether it beats two passes: `outer` along the first axis, and `inner` along the others. */
+    bool (*joins)(const pass *, const method *outer, const method *inner);
+    bool (*pays_wide)(const pass *); /* whether it gains from the widest vectors, where a plain pass wouldn't */
+    needs (*needs)(const pass *);
+};
+
+/* Defines NAME_method, from the file's `run` and the other fields. */
+#define METHOD(name, kind, ...) const method name##_method = {ID_##name, kind, .run = run, __VA_ARGS__}
+#define DECLARE_METHOD(name) extern const method name##_method;
+METHODS(DECLARE_METHOD)
+
+/* list.c: every record, up to a NULL. */
+extern const method *const all_methods[];
+
+INLINE bool applies(const method *m, const pass *p) { return !m->applies || m->applies(p); }
+
+/* Whether the method's kernels load that format as it is. */
+INLINE bool loads(const method *m, const pass *p, format source) {
+    return source == (format)p->acc || (m->widens && (m->kind != VALUES || reducer_of(p, source)));
+}
+
+/* Runs the method, or the first of its fallbacks that applies. */
+INLINE box run_method(worker *w, const method *m, const pass *p, box src, const destination *to) {
+    while (!applies(m, p)) assert(m->fallback), m = m->fallback;
+    if (!m->fetches && !loads(m, p, src.type)) src = converted(w, src, p->acc);
+    return m->run(w, p, src, to);
+}
+
+/* What several methods ask of a pass. */
+
+INLINE bool has_narrow_pixels(const pass *p) { return p->pixel < p->lanes; }
+INLINE bool fills_wide_vectors(const pass *p) {
+    return p->pixel * p->size % WIDE_BYTES == 0 || p->pixel * p->size >= 4 * WIDE_BYTES;
+}
+INLINE bool has_adjacent_taps(const pass *p) {
+    return !outer_axes(p) && p->pixel == 1 && last_window(p)->dilation == 1;
+}
+INLINE bool takes_every_other(const pass *p) { return p->pixel == 1 && p->row.stride == 2 && p->row.dilation == 1; }
+/* Margins that are stored are at most a few times as long as their row. */
+INLINE bool is_short_reach(int64_t reach, int64_t length) { return (reach - 1) / 8 - 64 < length; }
+INLINE bool has_short_margins(const pass *p) {
+    return p->row.taps > 0 && is_short_reach(reach_of(p->row), last_window(p)->length);
+}
+
+/* Of a method along the row that loads each tap once for each vector of results. */
+INLINE double row_results_cost(const pass *p, double behind) {
+    return vectors_for(p, last_window(p)->count * behind) * (taps_along(p, p->axes) * LOAD + 1);
+}
+INLINE needs polyphase_needs(const pass *p) {
+    return (needs){
+        .piece_taps = DIRECT_PIECE, .pads_rows = true, .copies = p->row.stride > 1 || p->row.lead || p->row.trail};
+}
+
+/* What a method lends to others, by its file. */
+
+/* direct.c */
+void apply_direct(const reducer *kernels, sweep *s);
+void visit_direct(worker *w, const sweeper *p, sweep *s);
+double direct_cost(const pass *p, double behind, double loads);
+bool pays_to_fuse(const pass *p, uint64_t first, uint64_t second, int limit);
+needs direct_needs(const pass *p);
+/* row_direct.c */
+box with_margins(worker *w, pass *p, box src);
+double loads_for(double taps);
+double every_pixel_cost(const pass *p, double behind);
+needs every_pixel_needs(const pass *p);
+/* blocked_rows.c */
+int64_t first_row(const slice *axis);
+bool fits_row_blocks(const pass *p);
+/* horizontal.c */
+needs horizontal_needs(const pass *p);
+/* upsample.c */
+bool doubles_length(const fp_window *v);
+/* argmax_direct.c */
+box sweep_argmax(worker *w, sweeper *s, argmax_args how, const destination *to);
+/* sort_direct.c */
+bool fits_network(const pass *p, double taps);
+bool fills_network(double taps, double lanes);
+void visit_sort(worker *w, const sweeper *p, sweep *s);

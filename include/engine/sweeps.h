@@ -1,0 +1,71 @@
+/* What methods build their passes from: sweeps, within which all windows have the same shape, and rows in scratch. */
+#pragma once
+
+#include "engine/boxes.h"
+#include "engine/pass.h"
+
+/* Where a pass should put its result, if it can. */
+typedef struct {
+    const box *target;
+    double divisor; /* for a result that goes to the target */
+    bool margins;
+    int64_t lead, trail; /* pixels around each row, to hold `padding` */
+    uint64_t padding;
+} destination;
+
+static const destination anywhere = {0};
+
+/* For a kernel that can't divide. */
+INLINE const destination *undivided(const destination *to) { return to->divisor != 0 ? &anywhere : to; }
+
+typedef struct sweeper sweeper;
+struct sweeper {
+    method_id id; /* that is reported */
+    const pass *pass;
+    box src, dst;
+    void (*visit)(worker *, const sweeper *, sweep *);
+    const void *context;
+    uint64_t axes;   /* reduced segment by segment */
+    uint64_t whole;  /* left to `visit` */
+    int64_t row_run; /* if not 0, the row is part of each run, and has the taps below */
+    int row_taps;
+    const ptrdiff_t *row_offsets;
+    bool twins;   /* the result has a twin */
+    bool narrows; /* `visit` can store the target's type, where that isn't the accumulator */
+    double divisor;
+};
+
+INLINE const reducer *reducer_of(const pass *p, format source) {
+    return p->plan->kernels->reducers[p->op][source][p->acc];
+}
+INLINE const reducer *sweep_kernels(const sweeper *s) { return reducer_of(s->pass, s->src.type); }
+INLINE char *twin_at(const sweeper *s, const char *dst) {
+    return s->dst.twin + (dst - s->dst.data) / size_of(s->dst.type) * s->dst.twin_size;
+}
+
+/* Outputs first + i*stride for i < count, each with `taps` taps from start + i*advance on. Relative to their slice. */
+typedef struct {
+    int64_t first, count, stride, start, advance, taps;
+} segment;
+
+/* segments.c */
+int segments_of(worker *w, const slice *s, segment **found);
+
+/* rows.c. A row_writer writes so many `rows` of a job's result, from its `first` on. */
+typedef void row_writer(worker *w, const void *job, char *dst, loop rows, int64_t first);
+box new_pitched(worker *w, const dim *extents, format type, int inner, int64_t pitch, int64_t lead);
+box new_rows(worker *w, const dim *extents, format type, const destination *to);
+void pad_rows(worker *w, box rows, int64_t pixels, const destination *to);
+destination margins_for(const pass *p);
+box overstepping_rows(worker *w, const dim *extents, fp_type type, const destination *to, row_writer *write,
+                      const void *job);
+
+/* sweeps.c */
+box run_sweeps(worker *w, sweeper *s, const destination *to);
+void run_along_row(worker *w, sweeper *s, int taps, int64_t results);
+box sweep_pixels(worker *w, sweeper *s, int taps, const destination *to);
+
+/* phases.c */
+void split_phases(worker *w, sweeper *s);
+char *new_table(worker *w, const sweeper *s);
+void set_table(const sweeper *s, char *table, range outputs, int64_t value, int64_t step);

@@ -1,0 +1,52 @@
+/* Where windows lie along one axis. */
+#pragma once
+
+#include "types.h"
+
+/* One axis of a tile: outputs [first, first + count), and the inputs [low, high) that they are reduced over. */
+typedef struct {
+    const fp_window *window;
+    int64_t first, count, low, high;
+    double sample; /* of fractional windows */
+    bool wide_sample;
+} slice;
+
+/* A window's taps within the slice's inputs: `count` of them, tap_step apart. */
+typedef struct {
+    int64_t first, count;
+} taps;
+
+/* Regular windows without the taps that all of them miss. Output o of the slice has taps start + o*stride + j*dilation,
+ * relative to the slice's inputs, which they overhang by `lead` and `trail`. */
+typedef struct {
+    int64_t start, taps, stride, dilation, lead, trail;
+} lattice;
+
+INLINE int64_t gcd(int64_t a, int64_t b) {
+    for (int64_t rest; b > 1; a = b, b = rest) rest = a % b;
+    return b ? 1 : a;
+}
+
+INLINE int64_t span_of(const fp_window *v) { return (v->kernel - 1) * v->dilation + 1; }
+/* How far the last regular window reaches past the input. */
+INLINE int64_t overhang(const fp_window *v) { return (v->count - 1) * v->stride - v->length - v->before + span_of(v); }
+/* Whether windows may differ in their count of real taps. */
+INLINE bool is_clipped(const fp_window *v) {
+    return v->kind == FP_ADAPTIVE || (v->kind == FP_REGULAR && (v->before > 0 || overhang(v) > 0));
+}
+INLINE int64_t tap_step(const fp_window *v) {
+    return v->kind == FP_ADJOINT ? v->dilation / gcd(v->stride, v->dilation) : v->dilation;
+}
+INLINE int64_t reach_of(lattice l) { return (l.taps - 1) * l.dilation + 1; }
+INLINE double inputs_per_output(const fp_window *v) { return (double)v->length / (double)v->count; }
+
+int64_t max_taps(const fp_window *v);
+int64_t inputs_of(const fp_window *v, int64_t outputs);
+int64_t padded_taps_of(const fp_window *v, int64_t output);
+fp_window adjoint_of(fp_window v);
+
+void aim(slice *s, int64_t first, int64_t count);
+void confine(slice *s, int64_t low, int64_t high);
+taps taps_of(const slice *s, int64_t output);
+range list_windows(const slice *s, int64_t unit, range *windows);
+lattice lattice_of(const slice *s);

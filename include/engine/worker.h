@@ -1,0 +1,46 @@
+/* One thread's state during a call: its scratch, which is a stack, and its report. */
+#pragma once
+
+#include <setjmp.h>
+
+#include "engine/plan.h"
+
+typedef struct block block;
+typedef struct {
+    block *block;
+    char *next, *end;
+    int64_t held;
+} scratch_mark;
+
+typedef struct {
+    const fp_plan *plan;
+    const fp_call *call;
+    const kernel_table *kernels;
+    const numerics *numerics;
+    int rank, vector_bytes;
+    block *first_block;
+    scratch_mark scratch;
+    char *part; /* the free room in the current part's slot; when merging, in that of the tile's first part */
+    int part_number;
+    fp_report report;
+    jmp_buf on_failure;
+} worker;
+
+/* Abandons the thread's share of the call. */
+_Noreturn void fail(worker *w, fp_status status, int64_t index);
+void open_scratch(worker *w, int share);
+void close_scratch(worker *w, int share);
+void grow_scratch(worker *w, size_t bytes);
+
+/* Aligned to a cache line. Assigning an earlier value to w->scratch gives back all that was taken since. */
+INLINE void *take(worker *w, int64_t bytes) {
+    bytes = round_up(bytes, FP_CACHE_LINE);
+    if (RARELY(w->scratch.end - w->scratch.next < bytes)) grow_scratch(w, bytes);
+    w->report.scratch = max(w->report.scratch, w->scratch.held += bytes);
+    return (w->scratch.next += bytes) - bytes;
+}
+#define TAKE(w, type, count) ((type *)take(w, (int64_t)sizeof(type) * (count)))
+
+/* Called beside the work itself, so that no fallback goes unreported. */
+INLINE void ran(worker *w, method_id id) { w->report.methods |= BIT(id); }
+INLINE bool only_reducing(const worker *w) { return w->call->phase == FP_REDUCE_PARTS; }

@@ -1,0 +1,128 @@
+/* Reductions that load every tap. The count of taps is a constant in each loop, so their offsets stay in registers. */
+#pragma once
+
+#include "combine.h"
+
+/* `so_far`, combined with taps [first, taps). */
+INLINE vec combine_taps(reducing r, vec so_far, const char *p, const ptrdiff_t *offsets, int first, int taps) {
+    if ((taps - first) % 2) so_far = r.combine(so_far, r.load(p + offsets[first++]));
+    UNROLLED for (int j = first; j < taps; j += 2) {
+        so_far = r.combine_two_more(so_far, r.load(p + offsets[j]), r.load(p + offsets[j + 1]));
+    }
+    return so_far;
+}
+
+INLINE vec divisor_of(reducing r, const sweep *s) { return r.divides ? v_float(r.acc, s->divisor) : v_zero(); }
+INLINE vec divided(reducing r, vec divisor, vec v) { return r.divides ? v_div(r.acc, v, divisor) : v; }
+
+/* One vector of results. With `paired`, each tap stands for two neighbours, and results are two elements apart. */
+INLINE vec direct_vector(reducing r, bool paired, int taps, const char *p, const ptrdiff_t *offsets, vec first_kept) {
+    if (taps == 0) return r.neutral();
+    if (!paired) return combine_taps(r, r.load(p), p, offsets, 1, taps);
+    vec sides[2];
+    UNROLLED for (int side = 0; side < 2; side++) {
+        const char *q = p + side * lanes_of(r.acc) * size_of(r.source);
+        const vec first = r.op == OP_SUM && taps > 1 ? v_and(r.load(q), first_kept) : r.load(q);
+        sides[side] = combine_taps(r, first, q, offsets, 1, taps);
+    }
+    return r.combine_pairs(sides[0], sides[1]);
+}
+
+INLINE void direct_of(reducing r, bool paired, int taps, const sweep *given) {
+    static const uint64_t even_lanes[3][8] = {
+#define EIGHT(a, b) {a, b, a, b, a, b, a, b}
+        EIGHT(0xffff0000ffff, 0xffff0000ffff), EIGHT(0xffffffff, 0xffffffff), EIGHT(UINT64_MAX, 0)
+#undef EIGHT
+    };
+    sweep s = *given;
+    const vec divisor = divisor_of(r, &s);
+    ptrdiff_t offsets[DIRECT_TAPS];
+    UNROLLED for (int j = 0; j < taps; j++) offsets[j] = s.offsets[j] - s.offsets[0];
+    if (taps) s.src += s.offsets[0];
+    const vec first_kept = s.lone_first ? v_load(even_lanes[size_of(r.acc) / 4]) : v_splat(FP_U64, UINT64_MAX);
+    const bool counts = r.divides && omits_nan(r.source);
+    reducing counting = r;
+    counting.load = r.count;
+    const int src_size = size_of(r.source) * (paired ? 2 : 1);
+    const int64_t before_last = max(s.run - lanes_of(r.acc), 0);
+    loop along = {0, lanes_of(r.acc) * src_size, VECTOR_BYTES, 0};
+    ptrdiff_t last_src = before_last * src_size, last_dst = before_last * size_of(r.acc);
+    if (!before_last && s.inner.dst > 0) { /* lines of one vector take the place of the run */
+        along = s.inner, s.inner.count = 1;
+        last_src = (along.count - 1) * along.src, last_dst = (along.count - 1) * along.dst;
+    }
+    FOR_LINES (at, s) {
+        const char *src = at.src;
+        char *dst = at.dst, *const last = dst + last_dst;
+        for (;;) {
+            /* Hides the pointer's stride, or the compiler keeps a pointer per tap and spills them. */
+            __asm__("" : "+r"(src));
+            UNROLLED for (int j = 0; j < taps; j++) if (paired)
+                prefetch_lines(src + offsets[j], STREAM_AHEAD, lanes_of(r.acc) * src_size);
+            if (paired) prefetch(dst, 2 * STORE_AHEAD);
+            const vec by = counts ? direct_vector(counting, paired, taps, src, offsets, first_kept) : divisor;
+            r.store(dst, divided(r, by, direct_vector(r, paired, taps, src, offsets, first_kept)));
+            src += along.src, dst += along.dst;
+            if (!RARELY(dst > last)) continue;
+            if (dst == last + along.dst) break;
+            src = at.src + last_src, dst = last;
+        }
+    }
+}
+
+#define TAPS_CASE(paired, taps)                                                                                        \
+    case taps: direct_of(r, paired, taps, s); break
+
+/* dst[i] = the taps src[offsets[j] + i] combined, for up to DIRECT_TAPS taps. dst may be a tap, if the run is a whole
+ * number of vectors. */
+INLINE void direct(reducing r, const sweep *s) {
+    switch (s->taps) {
+        TAPS_CASE(false, 0);
+        TAPS_CASE(false, 1);
+        TAPS_CASE(false, 2);
+        TAPS_CASE(false, 3);
+        TAPS_CASE(false, 4);
+        TAPS_CASE(false, 5);
+        TAPS_CASE(false, 6);
+        TAPS_CASE(false, 7);
+        TAPS_CASE(false, 8);
+        TAPS_CASE(false, 9);
+    default: assert(false);
+    }
+}
+
+/* dst[i] = the taps src[offsets[j] + 2i] and src[offsets[j] + 2i + 1] combined, for 1 to PAIRWISE_TAPS offsets. */
+INLINE void pairwise(reducing r, const sweep *s) {
+    switch (s->taps) {
+        TAPS_CASE(true, 1);
+        TAPS_CASE(true, 2);
+        TAPS_CASE(true, 3);
+        TAPS_CASE(true, 4);
+    default: assert(false);
+    }
+}
+
+INLINE vec extended(reducing r, const char *src, const ptrdiff_t *offsets, const char *dst) {
+    __asm__("" : "+r"(src));
+    const vec more = combine_taps(r, r.load(src), src, offsets, 1, EXTEND_TAPS - 1);
+    return r.combine_two_more(more, r.reload(dst), r.load(src + offsets[EXTEND_TAPS - 1]));
+}
+
+/* Combines EXTEND_TAPS more taps into dst. */
+INLINE void extend(reducing r, const sweep *given) {
+    sweep s = *given;
+    const vec divisor = divisor_of(r, &s);
+    ptrdiff_t offsets[EXTEND_TAPS];
+    UNROLLED for (int j = 0; j < EXTEND_TAPS; j++) offsets[j] = s.offsets[j] - s.offsets[0];
+    s.src += s.offsets[0];
+    const int64_t before_last = max(s.run - lanes_of(r.acc), 0);
+    FOR_LINES (at, s) {
+        /* The last vector may overlap the one before, so it is read before that one is written. */
+        char *const last = at.dst + before_last * size_of(r.acc), was_last[VECTOR_BYTES];
+        v_store(was_last, v_load(last));
+        const char *src = at.src;
+        for (char *dst = at.dst; dst < last; dst += VECTOR_BYTES, src += lanes_of(r.acc) * size_of(r.source))
+            r.store(dst, divided(r, divisor, extended(r, src, offsets, dst)));
+        r.store(last, divided(r, divisor, extended(r, at.src + before_last * size_of(r.source), offsets, was_last)));
+    }
+}

@@ -1,0 +1,48 @@
+/* A scatter for pixels of a vector or more, under windows that lie side by side. Each tap is written
+ * once, with the values that point to it and zeros elsewhere. Floats are added to zero, and other types' bits are put.
+ */
+#pragma once
+
+#include "common.h"
+
+/* An index that doesn't fit the lanes becomes negative. */
+INLINE vec load_indices(fp_type t, int index_size, const char *p) {
+    if (index_size == size_of(t)) return v_load(p);
+    if (index_size == 4) return v_load_widened(FP_I32, 8, p);
+    const vec a = v_load(p), b = v_load(p + VECTOR_BYTES), low = v_evens(FP_U32, a, b);
+    return v_in_order(v_select(t, v_equal(t, v_odds(FP_U32, a, b), v_zero()), low, v_splat(t, UINT64_MAX)));
+}
+
+/* `fixed` is the count of taps as a constant, or 0. */
+INLINE bool scatter_compare_of(fp_type t, int index_size, int fixed, comparing r) {
+    const fp_type index = signed_of(size_of(t));
+    const int taps = fixed ? fixed : r.taps;
+    const ptrdiff_t pixel_bytes = r.channels * size_of(t);
+    vec deltas[COMPARED_TAPS];
+    ptrdiff_t offsets[COMPARED_TAPS];
+    EACH_TAP(0, (deltas[j] = v_splat(index, r.deltas[j]), offsets[j] = r.deltas[j] * pixel_bytes));
+    mask lost = m_none();
+    for (; r.pixels; r.pixels--, r.first_index += r.advance, r.cells += r.advance * pixel_bytes,
+                     r.values += pixel_bytes, r.indices += r.channels * index_size) {
+        const vec first = v_splat(index, r.first_index);
+        FOR_VECTORS (i, r.channels, lanes_of(t)) {
+            prefetch(r.indices + i * index_size, STREAM_AHEAD), prefetch(r.values + i * size_of(t), STREAM_AHEAD);
+            const vec wanted = v_sub(index, load_indices(index, index_size, r.indices + i * index_size), first);
+            const vec given = v_load(r.values + i * size_of(t)),
+                      values = is_float(t) ? v_add(t, given, v_zero()) : given;
+            char *const cell = r.cells + i * size_of(t);
+            vec taken = v_zero(), here;
+            EACH_TAP(0, (here = v_mask_bits(index, v_equal(index, wanted, deltas[j])), taken = v_or(taken, here),
+                         prefetch(cell + offsets[j], STORE_AHEAD), v_store(cell + offsets[j], v_and(values, here))));
+            lost = m_or(lost, v_equal(index, taken, v_zero()));
+        }
+    }
+    return !m_any(lost);
+}
+
+/* Returns whether every index was one of its window's taps. */
+INLINE bool scatter_compare(fp_type t, const comparing *r) {
+    assert(r->taps <= COMPARED_TAPS && r->channels >= lanes_of(t));
+    if (r->index_size == 4) return r->taps == 4 ? scatter_compare_of(t, 4, 4, *r) : scatter_compare_of(t, 4, 0, *r);
+    return r->taps == 4 ? scatter_compare_of(t, 8, 4, *r) : scatter_compare_of(t, 8, 0, *r);
+}

@@ -1,0 +1,92 @@
+/* Long windows at a cost per result that doesn't grow with them (van Herk, Gil and Werman).
+ *
+ * All windows of a block hold a pivot. A running result away from it gives each window's head, and one the other way
+ * its tail. Nothing is ever subtracted, so a NaN or a huge value stays in the windows that hold it. */
+#pragma once
+
+#include "combine.h"
+
+#define COLUMNS 4         /* vectors side by side: enough to hide the latency of a float addition */
+#define VAN_HERK_CHAIN 64 /* float additions in a row, before the sum is set aside to keep its error small */
+
+/* Vectors side by side, of which the last may overlap the one before. */
+typedef struct {
+    int width;
+    ptrdiff_t last;
+    bool sets_aside;
+} columns;
+
+typedef struct {
+    vec recent[COLUMNS], earlier[COLUMNS];
+    const char *tap;
+    int chain;
+} running;
+
+#define FOR_COLUMNS(v, at) UNROLLED for (int v = 0; v < (at).width; v++)
+INLINE ptrdiff_t column(columns at, int v) { return v == at.width - 1 ? at.last : v * VECTOR_BYTES; }
+
+INLINE void restart(reducing r, columns at, running *run, const char *tap) {
+    FOR_COLUMNS (v, at) run->recent[v] = run->earlier[v] = r.neutral();
+    run->tap = tap, run->chain = 0;
+}
+
+INLINE void absorb(reducing r, columns at, running *run, int64_t taps, ptrdiff_t step) {
+    for (; taps; taps--, run->tap = (const char *)((uintptr_t)run->tap + step)) {
+        if (at.sets_aside && RARELY(++run->chain % VAN_HERK_CHAIN == 0))
+            FOR_COLUMNS (v, at) run->earlier[v] = r.combine(run->earlier[v], run->recent[v]), run->recent[v] = v_zero();
+        FOR_COLUMNS (v, at) {
+            /* The hardware doesn't foresee a walk down columns. */
+            if (at.width == COLUMNS && v * VECTOR_BYTES % 64 == 0)
+                prefetch(run->tap, (COLUMNS + v) * VECTOR_BYTES + 63);
+            run->recent[v] = r.combine(run->recent[v], r.load(run->tap + column(at, v)));
+        }
+    }
+}
+
+INLINE vec so_far(reducing r, columns at, const running *run, int v) {
+    return at.sets_aside ? r.combine(run->earlier[v], run->recent[v]) : run->recent[v];
+}
+
+INLINE void van_herk_columns(reducing r, columns at, char *dst, const char *pivot, van_herk_block b) {
+    running run;
+    restart(r, at, &run, (const char *)((uintptr_t)pivot - b.tap_step));
+    const growth *window = b.windows + b.count - 1;
+    for (dst += (b.count - 1) * b.dst_step;; window--, dst -= b.dst_step) {
+        absorb(r, at, &run, window->head, -b.tap_step);
+        FOR_COLUMNS (v, at) r.store(dst + column(at, v), so_far(r, at, &run, v));
+        if (window == b.windows) break;
+    }
+    restart(r, at, &run, pivot);
+    while (++window != b.windows + b.count) {
+        absorb(r, at, &run, window->tail, b.tap_step), dst += b.dst_step;
+        vec heads[COLUMNS];
+        FOR_COLUMNS (v, at) heads[v] = r.load(dst + column(at, v));
+        FOR_COLUMNS (v, at) r.store(dst + column(at, v), r.combine(heads[v], so_far(r, at, &run, v)));
+    }
+}
+
+INLINE void van_herk_of(reducing r, bool sets_aside, sweep s, van_herk_block b) {
+    const int64_t bytes = max(s.run * size_of(r.acc), VECTOR_BYTES), group = min(bytes, COLUMNS * VECTOR_BYTES);
+    const ptrdiff_t last = group - VECTOR_BYTES;
+    FOR_LINES (at, s) {
+        if (last > 2 * VECTOR_BYTES) {
+            FOR_VECTORS (i, bytes, group)
+                van_herk_columns(r, (columns){COLUMNS, last, sets_aside}, at.dst + i, at.src + i, b);
+        } else if (last > VECTOR_BYTES) {
+            van_herk_columns(r, (columns){3, last, sets_aside}, at.dst, at.src, b);
+        } else if (last) {
+            van_herk_columns(r, (columns){2, last, sets_aside}, at.dst, at.src, b);
+        } else {
+            van_herk_columns(r, (columns){1, 0, sets_aside}, at.dst, at.src, b);
+        }
+    }
+}
+
+/* The sweep's source is at the pivot. */
+INLINE void van_herk(reducing r, const sweep *s, const van_herk_block *block) {
+    assert(block->count >= 1 && block->windows[0].tail == 0);
+    if (r.op == OP_SUM && is_float(r.acc) && block->longest > VAN_HERK_CHAIN)
+        van_herk_of(r, true, *s, *block);
+    else
+        van_herk_of(r, false, *s, *block);
+}

@@ -1,0 +1,110 @@
+"""Each method, forced on whichever random calls it accepts, gives the reference's result."""
+
+from functools import cache
+from itertools import islice
+
+import numpy as np
+import pytest
+
+import fastpool
+from fastpool._inspect import METHODS, forcing, traced, use_isa
+from tests.arrays import DTYPES, FLOATS, arrange, choose, random_array
+from tests.cases import adaptive_case, any_axes_case, divisor_options, flip, repeats, sliding_case
+from tests.checks import CHECKED_ISAS, check, note
+
+DRAWS = 3000
+
+
+def small_window_case(rng, dtype):
+    """The geometries that have methods of their own."""
+    layout, channels = choose(rng, [("c", 3), ("c", 150), ("channels_last", 2), ("channels_last", 33)])
+    x = random_array(rng, (1, channels, rng.integers(5, 20), rng.integers(5, 400 // channels + 12)), dtype, flip(rng))
+    kernel, stride = choose(rng, [(2, 2), (3, 2), (3, 1), (5, 1)])
+    padding = tuple(map(tuple, rng.integers(kernel // 2 + 1, size=(2, 2)).tolist())) if flip(rng) else 0
+    options = {"kernel_size": kernel, "stride": stride, "padding": padding, "ceil_mode": flip(rng, 0.2)}
+    return 2, arrange(rng, x, layout), options
+
+
+def like(rng, y):
+    return arrange(rng, random_array(rng, y.shape, y.dtype))
+
+
+def forward(rng):
+    dtype = choose(rng, DTYPES[1:])
+    n, x, options = choose(rng, [small_window_case, lambda *a: sliding_case(*a, special=True)])(rng, dtype)
+    if flip(rng):
+        return f"max_pool{n}d", (x,), options | {"return_indices": flip(rng)}
+    return f"avg_pool{n}d", (x,), options | divisor_options(rng)
+
+
+def adaptive(rng):
+    n, x, size, options = adaptive_case(rng, choose(rng, FLOATS))
+    if flip(rng, 0.3):
+        pooled = getattr(fastpool, f"adaptive_max_pool{n}d")(x, size, **options)
+        return f"adaptive_avg_pool{n}d_backward", (like(rng, pooled), x), options
+    if flip(rng):
+        return f"adaptive_avg_pool{n}d", (x, size), options
+    return f"adaptive_max_pool{n}d", (x, size, flip(rng)), options
+
+
+def any_axes(rng):
+    name = choose(rng, ["min_pool", "mean_pool", "median_pool", "mode_pool"])
+    x, options = any_axes_case(rng, choose(rng, DTYPES[: 9 if name == "mode_pool" else None]), special=True)
+    missing = {"nan_policy": "omit"} if x.dtype.kind == "f" else {"nodata": x.flat[0].item()}
+    return name, (x,), options | (missing if flip(rng, 0.4) else {})
+
+
+def backward(rng):
+    n, x, options = choose(rng, [small_window_case, sliding_case])(rng, choose(rng, FLOATS))
+    pooled, indices = getattr(fastpool, f"max_pool{n}d")(x, return_indices=True, **options)
+    if flip(rng):
+        return f"avg_pool{n}d_backward", (like(rng, pooled), x.shape), options | divisor_options(rng)
+    if flip(rng, 0.2):
+        return f"max_unpool{n}d_backward", (x, indices), {"channels_last": options.get("channels_last", False)}
+    return f"max_pool{n}d_backward", (like(rng, pooled), x), options | {"indices": indices}
+
+
+def blocks(rng):
+    """Small windows side by side."""
+    _, x, _ = small_window_case(rng, np.dtype(choose(rng, ["u1", "i2", "f4", "f4", "f8"])))
+    kernel = choose(rng, [(2, 2), (1, 2), (2, 4)])
+    if x.dtype.kind != "f" or flip(rng, 0.3):
+        return "mean_pool", (x, kernel), {"dtype": x.dtype, "nan_policy": "omit"}
+    x = arrange(rng, random_array(rng, (1, rng.integers(16, 40), 7, 9), x.dtype), "channels_last")
+    return "max_unpool2d", (*fastpool.max_pool2d(x, kernel, return_indices=True), kernel, None, 0, x.shape), {}
+
+
+def extreme(rng):
+    """Data and windows that call for the slow and careful ways."""
+    if flip(rng):
+        return "lp_pool1d", (rng.uniform(1, 2, (3, 50)) * choose(rng, [1e200, 1e-200]), 3, 4, 2), {}
+    grad, indices = rng.normal(size=(2, 1500)), rng.integers(3, size=(2, 1500))
+    return "fractional_max_pool2d_backward", (grad[:, None], (2, 1, 3000), indices[:, None]), {}
+
+
+@cache
+def drawn(number):
+    rng = np.random.default_rng(number)
+    return choose(rng, [forward] * 8 + [backward] * 6 + [any_axes] * 3 + [adaptive] * 2 + [blocks] * 4 + [extreme])(rng)
+
+
+def runs_method(method, name, args, options):
+    with traced() as runs:
+        try:
+            getattr(fastpool, name)(*args, **options)
+        except OverflowError:
+            return False
+    return any(method in run.methods for run in runs)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_method_is_right_on_all_that_it_accepts(method):
+    wanted = len(repeats(12))
+    with forcing(method, *{"doubling": ["row_levels"]}.get(method, [])):
+        with use_isa(CHECKED_ISAS[-1]):
+            accepted = list(islice((n for n in range(DRAWS) if runs_method(method, *drawn(n))), wanted))
+        assert len(accepted) == wanted
+        for number in accepted:
+            name, args, options = drawn(number)
+            with note(f"drawn({number})"):
+                check(name, *args, **options)
