@@ -44,7 +44,7 @@ lint: $(VENV)/has-lint
 # These two need Clang, with its sanitizer and OpenMP runtimes. Tests that measure memory would measure ASan's.
 sanitize: $(VENV)/has-build $(VENV)/has-test
 	$(CHECK) FASTPOOL_TEST_SCALE=0.3 .ci/sanitized -m pytest -q --capture=sys tests \
-		$(addprefix --ignore=tests/,peers companions test_plans.py safety/test_memory.py safety/test_huge.py safety/test_primitives.py)
+		$(addprefix --ignore=tests/,peers companions test_plans.py test_growth.py safety/test_memory.py safety/test_guest.py safety/test_huge.py safety/test_primitives.py)
 
 fuzz: $(VENV)/has-build $(VENV)/has-test
 	$(CHECK) .ci/sanitized -m tests.safety.fuzz $(FUZZ_CALLS) $(FUZZ_SEED)

@@ -19,7 +19,7 @@ from setuptools.errors import CompileError, LinkError
 
 # Contraction is off so that the same source rounds the same way on every compiler.
 C_FLAGS = ["-std=gnu11", "-g0", "-fno-math-errno", "-ffp-contract=off", "-fvisibility=hidden"]
-OWN_FLAGS = ["-Iinclude", "-DNDEBUG", "-Wall", "-Wextra"]
+OWN_FLAGS = ["-Iinclude", "-DNDEBUG", "-Wall", "-Wextra", "-MMD"]
 # The engine leaves a few plain loops to the vectoriser, but packing its structs' fields stalls it behind a kernel's
 # stores. Kernels are vectors already, and -O3 only slows their build.
 ENGINE_FLAGS = ["-O3", "-fno-tree-slp-vectorize"]
@@ -32,6 +32,7 @@ X86_FLAGS = {
     "avx2": ["-mavx2", "-mfma", "-mf16c"],
     "avx512": ["-mavx512f", "-mavx512bw", "-mavx512vl", "-mavx512dq", "-mfma", "-mf16c"],
 }
+X86_FLAGS |= {f"{isa}_ranks": flags + ["-mbmi", "-mbmi2"] * (isa != "sse4") for isa, flags in X86_FLAGS.items()}
 PLAIN_PROBE = "int main(void) { return 0; }\n"
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
 # Compile and link flags: GCC's and LLVM's spelling, then Apple's, for which the user supplies libomp.
@@ -52,6 +53,15 @@ C_SOURCES = sorted(Path("fastpool/_native").glob("*/*.c"), key=lambda source: so
 MODULES = ["_core", "_check._windows", "_check._results", "_run._call"]
 
 
+def is_stale(target: Path) -> bool:
+    """By the list of inputs that the compiler wrote beside the object."""
+    try:
+        inputs = target.with_suffix(".d").read_text().partition(": ")[2].replace("\\\n", " ").split()
+        return target.stat().st_mtime < max(Path(name).stat().st_mtime for name in [__file__, *inputs])
+    except FileNotFoundError:
+        return True
+
+
 class BuildExtensions(build_ext):
     def build_extension(self, ext: Extension) -> None:
         if ext.name == "fastpool._core":
@@ -63,16 +73,10 @@ class BuildExtensions(build_ext):
         super().build_extension(ext)
 
     def compile_c(self, source: Path, x86_flags: list[str]) -> str:
-        """Compile a file unless its object is newer than all that it can include."""
+        """Compile a file unless its object is newer than all that it includes."""
         (target,) = self.compiler.object_filenames([str(source)], output_dir=self.build_temp)
         kernels = source.parent.name == "targets"
-        unused = {"engine"} if kernels else {"kernels", "simd"}
-        inputs = [source, Path(__file__), *(header for header in HEADERS if header.parent.name not in unused)]
-        if (
-            self.force
-            or not Path(target).exists()
-            or Path(target).stat().st_mtime < max(p.stat().st_mtime for p in inputs)
-        ):
+        if self.force or is_stale(Path(target)):
             flags = C_FLAGS + OWN_FLAGS + (KERNEL_FLAGS if kernels else ENGINE_FLAGS) + EXTRA_FLAGS
             if IS_X86:
                 flags += X86_FLAGS.get(source.stem, []) if kernels else x86_flags

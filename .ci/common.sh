@@ -21,4 +21,4 @@ fail() {
 }
 
 # The tests that compare every kernel with the reference.
-KERNEL_TESTS=(tests/test_{max,average,norms,gradients,any_axes,methods,forced_methods,scatter,transposing}.py)
+KERNEL_TESTS=(tests/test_{max,average,norms,gradients,any_axes,ranks,methods,forced_methods,scatter,transposing}.py)

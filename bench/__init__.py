@@ -3,6 +3,8 @@
 python -m bench           time the workloads and a CNN, into build/bench/results.json
 python -m bench.report    turn that file into the tables and the chart of docs/
 python -m bench.sweep     look for slow spots among random cases, or time given ones
+python -m bench.cliffs    look for calls whose time or scratch outgrows their job
+python -m bench.methods   what each of the engine's methods gains
 python -m bench.scaling   growth of time and memory with the size of the input
 """
 

@@ -4,7 +4,7 @@ The companions ``fastpool.quantized``, ``fastpool.onnx`` and ``fastpool.torch`` 
 """
 
 from . import _built as _built
-from ._api.any_axes import max_pool, mean_pool, median_pool, min_pool, mode_pool, output_shape, sum_pool
+from ._api.any_axes import max_pool, mean_pool, median_pool, min_pool, mode_pool, output_shape, quantile_pool, sum_pool
 from ._api.average import (
     adaptive_avg_pool1d,
     adaptive_avg_pool1d_backward,
@@ -104,5 +104,6 @@ __all__ = [
     "output_shape",
     "runtime_info",
     "set_num_threads",
+    "quantile_pool",
     "sum_pool",
 ]

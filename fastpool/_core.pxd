@@ -4,14 +4,15 @@ from libc.stdint cimport int64_t, uint64_t
 cdef extern from "fastpool.h" nogil:
     cpdef enum:
         FP_BOOL, FP_U8, FP_I8, FP_U16, FP_I16, FP_U32, FP_I32, FP_U64, FP_I64, FP_F16, FP_BF16, FP_F32, FP_F64, FP_TYPES
-        FP_MAX, FP_MIN, FP_SUM, FP_NORM, FP_NORM_GRADIENT, FP_RESPONSE, FP_RESPONSE_GRADIENT, FP_MEDIAN, FP_MODE
+        FP_MAX, FP_MIN, FP_SUM, FP_NORM, FP_NORM_GRADIENT, FP_RESPONSE, FP_RESPONSE_GRADIENT, FP_QUANTILE, FP_MODE
         FP_SCATTER_ADD, FP_SCATTER_PUT, FP_GATHER_LAST
         FP_HALF_EVEN, FP_HALF_AWAY, FP_TRUNC, FP_FLOOR
+        FP_LINEAR, FP_LOWER, FP_HIGHER, FP_NEAREST, FP_MIDPOINT
         FP_BY_CONSTANT, FP_BY_REAL_TAPS, FP_BY_PADDED_TAPS
     enum:
         FP_MAX_AXES, FP_CACHE_LINE, FP_RESULT, FP_INDICES, FP_OPERANDS
         FP_KEPT, FP_REGULAR, FP_ADAPTIVE, FP_FRACTIONAL
-        FP_OK, FP_NO_MEMORY, FP_OVERFLOW, FP_NEEDS_FLOAT64, FP_BAD_INDEX, FP_STRAY_INDEX
+        FP_OK, FP_NO_MEMORY, FP_OVERFLOW, FP_NEEDS_FLOAT64, FP_INTERRUPTED, FP_BAD_INDEX, FP_STRAY_INDEX
     const int64_t FP_LIMIT
 
     ctypedef struct fp_window:
@@ -20,12 +21,12 @@ cdef extern from "fastpool.h" nogil:
     ctypedef struct fp_reduction:
         int family, divide, rounding
         bint backward, omit_nan, has_nodata, clamp
-        int64_t divisor, min_count, low, high, zero_point
+        int64_t divisor, min_count, low, high, zero_point, interpolation
         uint64_t nodata, fill
-        double fill_value, power, scale, bias
+        double fill_value, power, scale, bias, quantile
 
     ctypedef struct fp_tuning:
-        int isa, small_tiles
+        int isa, all_threads, small_tiles
         uint64_t forced, forbidden
 
     ctypedef struct fp_dimension:
@@ -42,7 +43,7 @@ cdef extern from "fastpool.h" nogil:
 
     ctypedef struct fp_report:
         int status
-        int64_t index, task, copied, scratch
+        int64_t index, task, copied, scratch, work
         uint64_t methods
 
     void fp_memory_order(int rank, const int64_t *shape, const int64_t *strides, int *order)

@@ -5,6 +5,12 @@ from libc.stdint cimport uintptr_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
+import threading
+
+cdef extern from "Python.h":
+    int PyErr_CheckSignals()
+    unsigned long PyThread_get_thread_ident()
+
 cdef extern from * nogil:
     """
     #ifdef _OPENMP
@@ -43,18 +49,32 @@ cdef extern from "fastpool.h" nogil:
         char *parts
         int phase, shares
         fp_share *share
+        int (*interrupted)() noexcept nogil
+        int64_t next_poll
+        bint stopped
+        int running
 
     fp_plan *fp_borrow_plan(const fp_request *request)
     void fp_return_plan(fp_plan *plan)
     const fp_summary *fp_summary_of(const fp_plan *plan)
     void fp_block_extents(const fp_request *request, int64_t *extents)
-    void fp_run_share(const fp_plan *plan, const fp_call *call, int share)
+    void fp_run_share(const fp_plan *plan, fp_call *call, int share, bint is_caller)
+    void fp_await_shares(fp_call *call)
+    int fp_team_size(const fp_plan *plan, int wanted, int processors, int64_t now)
+    void fp_settle(fp_plan *plan, const fp_call *call, int64_t start)
+    bint fp_was_forked()
+    int64_t fp_now()
     const char *fp_isa_name(int position, int *vector_bytes)
     const char *fp_method_name(int position)
 
-cdef fp_tuning tuning = fp_tuning(isa=-1, small_tiles=False, forced=0, forbidden=0)
+cdef fp_tuning tuning = fp_tuning(isa=-1, all_threads=False, small_tiles=False, forced=0, forbidden=0)
 cdef object observer = None
-cdef int vector_bytes
+cdef int vector_bytes, processors = 1
+cdef int64_t processors_read = 0
+cdef unsigned long main_thread = threading.main_thread().ident
+
+cdef enum:
+    AFFINITY_AGE = 100_000  # nanoseconds after which it is read again; that takes a system call
 
 OPENMP, LIMIT = FP_OPENMP, FP_LIMIT
 VECTOR_BYTES = {}  # of each instruction set that this CPU runs, best last
@@ -70,8 +90,9 @@ def openmp_limit():
     return omp_get_max_threads()
 
 
-def processor_count():
-    return omp_get_num_procs()
+def was_forked():
+    """Since this module was loaded, by Python or from C."""
+    return fp_was_forked()
 
 
 def tune(**changes):
@@ -84,7 +105,7 @@ def tune(**changes):
 
 
 def observe(listener):
-    """Has ``listener(report, isa, tiles, copies, threads)`` hear of each run, and returns the one before."""
+    """Has ``listener(report, isa, tiles, copies, threads, team)`` hear of each run, and returns the one before."""
     global observer
     before, observer = observer, listener
     return before
@@ -97,25 +118,44 @@ cdef list block_extents(fp_request *request):
     return [extents[axis] for axis in range(request.rank)]
 
 
-cdef void run_shares(const fp_plan *plan, const fp_call *call, int share) noexcept nogil:
+cdef int interrupted() noexcept with gil:
+    """Leaves a handler's exception set, for `run` to raise."""
+    return PyErr_CheckSignals()
+
+
+cdef void run_shares(const fp_plan *plan, fp_call *call, int thread) noexcept nogil:
+    cdef int share = thread
     while share < call.shares:  # the team may be smaller than was asked for
-        fp_run_share(plan, call, share)
+        fp_run_share(plan, call, share, thread == 0)
         share += omp_get_num_threads()
+    if thread == 0:
+        fp_await_shares(call)
 
 
-cdef void run_phase(const fp_plan *plan, fp_call *call, int phase, int shares, fp_report *total) noexcept nogil:
+cdef int team_size(const fp_plan *plan, int wanted) noexcept:
+    global processors, processors_read
+    cdef int64_t now = fp_now()
+    if now - processors_read > AFFINITY_AGE:
+        processors, processors_read = omp_get_num_procs(), now
+    return fp_team_size(plan, wanted, processors, now)
+
+
+cdef void run_phase(fp_plan *plan, fp_call *call, int phase, int shares, fp_report *total) noexcept nogil:
     """Adds to the total, whose status is that of the first task that failed."""
     cdef int share
-    call.phase, call.shares = phase, shares
+    cdef int64_t start
+    call.phase, call.shares, call.running = phase, shares, shares
     memset(call.share, 0, shares * sizeof(fp_share))
     if shares == 1:  # without a parallel region, which a forked child must never enter
-        fp_run_share(plan, call, 0)
+        fp_run_share(plan, call, 0, True)
     else:
+        start = fp_now()
         with parallel(num_threads=shares):  # prange would wait at a second barrier
             run_shares(plan, call, threadid())
+        fp_settle(plan, call, start)
     for share in range(shares):
         own = call.share[share].report
-        total.methods |= own.methods
+        total.methods, total.work = total.methods | own.methods, total.work + own.work
         total.copied, total.scratch = total.copied + own.copied, max(total.scratch, own.scratch)
         if own.status != FP_OK and (total.status == FP_OK or own.task < total.task):
             total.status, total.index, total.task = own.status, own.index, own.task
@@ -126,16 +166,20 @@ cdef int run(fp_request *request, char **data, thread_count, threads, fp_report 
     cdef fp_call call
     cdef fp_share own
     cdef char *memory = NULL
-    report[0] = fp_report(status=FP_NO_MEMORY, index=0, task=0, copied=0, scratch=0, methods=0)
+    report[0] = fp_report(status=FP_NO_MEMORY, index=0, task=0, copied=0, scratch=0, work=0, methods=0)
     request.tuning = tuning
     cdef fp_plan *plan = fp_borrow_plan(request)
     if not plan:
         return 0
     cdef fp_summary summary = fp_summary_of(plan)[0]
-    cdef int shares = 1
+    cdef int allowed = 1, shares = 1
+    call.stopped, call.next_poll, call.interrupted = False, 0, NULL
+    if PyThread_get_thread_ident() == main_thread or fp_was_forked():  # no other runs signal handlers
+        call.interrupted = interrupted
     try:
         if summary.threads > 1:
-            shares = thread_count(threads, summary.threads)
+            allowed = thread_count(threads, summary.threads)
+            shares = team_size(plan, allowed) if allowed > 1 else 1
         call.share = &own
         if shares > 1 or summary.part_bytes:
             memory = <char *> malloc((shares + 1) * sizeof(fp_share) + summary.part_bytes)
@@ -152,5 +196,7 @@ cdef int run(fp_request *request, char **data, thread_count, threads, fp_report 
     finally:
         free(memory)
         fp_return_plan(plan)
+    if call.stopped:
+        return -1
     if observer is not None:
-        observer(report[0], summary.isa.decode(), summary.tiles, summary.copies, shares)
+        observer(report[0], summary.isa.decode(), summary.tiles, summary.copies, allowed, shares)

@@ -17,10 +17,12 @@ class Run(NamedTuple):
     methods: frozenset[str]  # of `METHODS`, as counted beside the kernels
     copied: int  # bytes of the inputs that went into scratch before a pass
     scratch: int  # the most bytes that one thread held at once
+    work: int  # about the vectors and single elements that the passes loaded
     isa: str
     tiles: int
     expects_copies: bool  # whether the tiles were sized for a copy of their input
-    threads: int
+    threads: int  # that the call was allowed, and its work paid for
+    team: int  # of those, the ones that it took
 
 
 @contextmanager
@@ -38,7 +40,7 @@ def use_isa(name: str) -> AbstractContextManager[None]:
 
 def small_tiles() -> AbstractContextManager[None]:
     """Cut even small jobs into many tiles, pieces and parts, and run them on all the threads allowed."""
-    return _tuned(small_tiles=True)
+    return _tuned(small_tiles=True, all_threads=True)
 
 
 def forcing(*methods: str) -> AbstractContextManager[None]:
@@ -55,9 +57,9 @@ def forbidding(*methods: str) -> AbstractContextManager[None]:
 def traced() -> Iterator[list[Run]]:
     runs: list[Run] = []
 
-    def listen(report: dict[str, int], isa: str, tiles: int, copies: bool, threads: int) -> None:
+    def listen(report: dict[str, int], isa: str, tiles: int, copies: bool, *threads: int) -> None:
         methods = frozenset(name for bit, name in enumerate(METHODS) if report["methods"] >> bit & 1)
-        runs.append(Run(methods, report["copied"], report["scratch"], isa, tiles, copies, threads))
+        runs.append(Run(methods, report["copied"], report["scratch"], report["work"], isa, tiles, copies, *threads))
 
     before = _core.observe(listen)
     try:

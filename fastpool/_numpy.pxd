@@ -11,6 +11,7 @@ cdef extern from "numpy/arrayobject.h":
     #define array_strides(array) ((const int64_t *)PyArray_STRIDES(FP_ARRAY(array)))
     #define array_dtype(array) Py_NewRef((PyObject *)PyArray_DESCR(FP_ARRAY(array)))
     #define array_dtype_class(array) ((uintptr_t)Py_TYPE((PyObject *)PyArray_DESCR(FP_ARRAY(array))))
+    #define array_has_metadata(array) (PyDataType_METADATA(PyArray_DESCR(FP_ARRAY(array))) != NULL)
     #define array_is_swapped(array) PyArray_ISBYTESWAPPED(FP_ARRAY(array))
     #define array_is_writeable(array) PyArray_ISWRITEABLE(FP_ARRAY(array))
     #define array_set_base(array, base) PyArray_SetBaseObject(FP_ARRAY(array), Py_NewRef(base))
@@ -30,6 +31,7 @@ cdef extern from "numpy/arrayobject.h":
     const int64_t *array_strides(object)
     object array_dtype(object)
     uintptr_t array_dtype_class(object)
+    bint array_has_metadata(object)
     bint array_is_swapped(object)
     bint array_is_writeable(object)
     int array_set_base(object array, object base) except -1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
 from pathlib import Path
@@ -41,24 +42,17 @@ def cgroup_quota(membership: Path = Path("/proc/self/cgroup"), mount: Path = Pat
     for _, controllers, name in (group for group in groups if len(group) == 3):
         if not controllers or "cpu" in controllers.split(","):
             path = Path(name.lstrip("/"))
-            quota = min(quota, *(_quota_in(mount / controllers / folder) for folder in (path, *path.parents)))
+            # A mount needn't name the controllers in the order listed.
+            mounts = [at for at in mount.glob("*cpu*") if {*at.name.split(",")} == {*controllers.split(",")}]
+            for root, folder in itertools.product(mounts if controllers else [mount], (path, *path.parents)):
+                quota = min(quota, _quota_in(root / folder))
     return None if quota == math.inf else math.ceil(quota)
 
 
 _chosen: int | None = None
 _quota = None if os.environ.get("OMP_NUM_THREADS") else cgroup_quota()
-_processors = _core.processor_count()
 # GNU OpenMP hangs in a forked child if any library used it in the parent, so a child never enters it.
 _serial = not _core.OPENMP or _was_forked()
-
-
-def _go_serial() -> None:
-    global _serial
-    _serial = True
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_go_serial)
 
 
 def chosen() -> int | None:
@@ -71,11 +65,9 @@ def checked_threads(threads: Any, name: str = "threads") -> int:
 
 
 def thread_count(threads: int | None, useful: int) -> int:
-    """The threads for one call. OpenMP aborts if it can't start one, so a wild number is held to the machine's."""
+    """The most threads for one call. The engine may take fewer."""
     wanted = get_num_threads() if threads is None or _serial else threads
-    if wanted > useful:  # quicker than min, which every threaded call would feel
-        wanted = useful
-    return wanted if wanted <= _processors else min(wanted, max(_processors, _core.openmp_limit(), 4))
+    return useful if wanted > useful else wanted  # quicker than min, which every threaded call would feel
 
 
 def set_num_threads(n: int | None) -> None:
@@ -113,6 +105,6 @@ def get_num_threads() -> int:
     >>> fastpool.get_num_threads() >= 1
     True
     """
-    if _serial:
+    if _serial or _core.was_forked():
         return 1
     return _chosen or (min(_core.openmp_limit(), _quota) if _quota else _core.openmp_limit())

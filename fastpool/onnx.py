@@ -158,7 +158,10 @@ def _max_unpool(
     # The indices count over the whole tensor. So it is a single plane, in which each row's windows hold that row.
     rows = math.prod(shape[:2]) if shape[:2] == x.shape[:2] else 1
     size = rows, math.prod(shape) // rows
-    flat = fastpool.max_unpool2d(x.reshape(rows, -1), indices.reshape(rows, -1), (1, max(size[1], 1)), 1, 0, size)
+    try:
+        flat = fastpool.max_unpool2d(x.reshape(rows, -1), indices.reshape(rows, -1), (1, max(size[1], 1)), 1, 0, size)
+    except IndexError as error:
+        raise IndexError(str(error).replace(str(size), str((math.prod(size),)))) from None
     return (flat.reshape(shape),)
 
 

@@ -9,6 +9,7 @@
 #define FP_MAX_AXES 64
 #define FP_LIMIT 0xffffffffffff /* of strides, paddings, spans and taps, so that their sums fit 64 bits */
 #define FP_CACHE_LINE 64
+#define FP_MAX_THREADS 256
 
 // clang-format off
 typedef enum {
@@ -25,7 +26,7 @@ typedef enum {
     FP_NORM_GRADIENT,     /* FIRST: gradient. SECOND: norms. THIRD: data. */
     FP_RESPONSE,          /* FIRST: data */
     FP_RESPONSE_GRADIENT, /* FIRST: gradient. SECOND: data. */
-    FP_MEDIAN,            /* FIRST: data */
+    FP_QUANTILE,          /* FIRST: data */
     FP_MODE,              /* FIRST: data */
     FP_SCATTER_ADD,       /* FIRST: values. SECOND: indices. */
     FP_SCATTER_PUT,       /* as FP_SCATTER_ADD */
@@ -49,6 +50,9 @@ typedef struct {
 
 typedef enum { FP_HALF_EVEN, FP_HALF_AWAY, FP_TRUNC, FP_FLOOR } fp_rounding;
 
+/* Between the two values that a quantile falls between, as in NumPy. */
+typedef enum { FP_LINEAR, FP_LOWER, FP_HIGHER, FP_NEAREST, FP_MIDPOINT } fp_interpolation;
+
 typedef enum {
     FP_BY_CONSTANT,    /* `divisor` alone */
     FP_BY_REAL_TAPS,   /* `divisor` times the taps inside the input */
@@ -70,12 +74,15 @@ typedef struct {
     double fill_value;
     int64_t low, high, zero_point;
     double power, scale, bias; /* Lp: p. Response norm: x * (bias + scale * sum) ** power. */
+    double quantile;
+    int64_t interpolation;
 } fp_reduction;
 
 /* What the process imposes on plans. Only `isa` is for users; tests and benchmarks set the others. */
 typedef struct {
     int32_t isa;                /* a position among the available ones, or -1 for the planner's choice */
-    int32_t small_tiles;        /* cut even small jobs into many tiles, pieces and parts */
+    int16_t all_threads;        /* use as many as are allowed, even on busy cores */
+    int16_t small_tiles;        /* cut even small jobs into many tiles, pieces and parts */
     uint64_t forced, forbidden; /* a bit for each method: taken wherever it applies, or only where no other does */
 } fp_tuning;
 
@@ -119,6 +126,7 @@ typedef enum {
     FP_NO_MEMORY,
     FP_OVERFLOW,      /* an integer result doesn't fit */
     FP_NEEDS_FLOAT64, /* float32 norms came too near their limits for a gradient */
+    FP_INTERRUPTED,
     FP_BAD_INDEX,
     FP_STRAY_INDEX /* within its plane, but not its window: ask again with `strays` */
 } fp_status;
@@ -130,12 +138,15 @@ typedef struct {
     uint64_t methods;    /* a bit for each that ran */
     int64_t copied;      /* bytes of the inputs that went into scratch before a pass */
     int64_t scratch;     /* the most bytes that it held at once */
+    int64_t work;        /* about the vectors and single elements that its passes loaded */
 } fp_report;
 
-/* One of the equal ranges that a phase's tasks are cut into. It starts as zeros, and fills a cache line. */
+/* One of the equal ranges that a phase's tasks are cut into. It starts as zeros, and fills two cache lines. */
 typedef struct {
     int64_t claimed, stolen; /* tasks; the stolen ones are the last */
+    int64_t busy;            /* nanoseconds, if there are other shares */
     fp_report report;
+    char unused[2 * FP_CACHE_LINE - 3 * sizeof(int64_t) - sizeof(fp_report)];
 } fp_share;
 
 typedef enum { FP_WHOLE_TILES, FP_REDUCE_PARTS, FP_MERGE_PARTS } fp_phase;
@@ -146,11 +157,23 @@ typedef struct {
     fp_phase phase;
     int shares;
     fp_share *share;
+    int (*interrupted)(void); /* unless NULL, the calling thread asks now and then */
+    int64_t next_poll;        /* this and the next start as 0 */
+    bool stopped;
+    int running; /* shares */
 } fp_call;
 
 /* Runs a share's tasks, and then helps its neighbours. Results don't depend on who runs what, and the first task that
  * fails is always reached. */
-void fp_run_share(const fp_plan *plan, const fp_call *call, int share);
+void fp_run_share(const fp_plan *plan, fp_call *call, int share, bool is_caller);
+/* For the calling thread, which OpenMP's barrier would keep from its signals. */
+void fp_await_shares(fp_call *call);
+
+/* A team takes fewer threads than are `wanted` where they can't be had, or have lately lost time; see exec/teams.c. */
+int fp_team_size(const fp_plan *plan, int wanted, int processors, int64_t now);
+void fp_settle(fp_plan *plan, const fp_call *call, int64_t start);
+bool fp_was_forked(void);
+int64_t fp_now(void); /* nanoseconds */
 
 /* The instruction sets that this build has and this CPU runs, best last; and the methods. NULL past the end. */
 const char *fp_isa_name(int position, int *vector_bytes);

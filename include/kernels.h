@@ -160,19 +160,14 @@ typedef struct {
     char *spare; /* a vector per tap */
 } argmax_args;
 
-/* The lower key of a window with too few taps, whose upper key is 0. It is 2 in every float type. */
-#define SHORT_KEY(key) (sign_bit(key) >> 1)
-
-/* What a sweep needs to sort its taps, which are keys: see keys.h. */
+/* A line of taps, and of results with their indices. `earlier` has the indices from the passes before, or is NULL. */
 typedef struct {
-    char *upper; /* laid out as the sweep's dst */
-    bool mode, missing, floats;
-    int64_t min_count;
-    const char *counts;      /* a table of each element's real taps; NULL if all are real */
-    const uint16_t *network; /* pairs of taps to order */
-    int64_t comparators;
-    char *spare; /* a vector per tap */
-} sorting;
+    track along;
+    const char *src, *earlier;
+    char *dst, *indices;
+    ptrdiff_t src_step, dst_step;
+    int64_t first_index, index_step;
+} contest_line;
 
 /* A row of pixels to scatter, whose first taps lie `advance` indices apart. */
 typedef struct {
@@ -240,16 +235,19 @@ typedef enum {
     MAPS
 } map_name;
 
+typedef struct rank_table rank_table;
+
 typedef struct {
     const char *name;
     int vector_bytes;
+    const rank_table *ranks;
     const reducer *reducers[OPS][FORMATS][FP_TYPES];             /* by source and accumulator */
     void (*argmax[FORMATS])(const sweep *, const argmax_args *); /* by source; narrower types get 32-bit lanes */
     void (*argmax_again[FP_TYPES])(const sweep *, const argmax_args *);
     void (*argmax_horizontal[FP_TYPES])(const row_windows *, const char *earlier, char *indices);
+    void (*argmax_van_herk[FP_TYPES])(const contest_line *);
     void (*merge_argmax[FP_TYPES])(char *values, char *indices, const char *other_values, const char *other_indices,
                                    int64_t count);
-    void (*sort[FP_TYPES])(const sweep *, const sorting *);
     void (*upsample[FP_TYPES])(const sweep *, upsampling); /* by result; half floats come from float32 */
     void (*upsample_row[FP_TYPES])(const sweep *, bool odd, bool overlap);
     void (*repeat[FP_TYPES])(const repeating *);

@@ -167,3 +167,18 @@ INLINE int64_t round_up(int64_t n, int64_t power_of_two) { return (n + power_of_
 typedef struct {
     int64_t first, last; /* the last is past the end */
 } range;
+
+/* Windows that step along `length` places. The o-th has those that exist of `taps` places from first + o * advance. */
+typedef struct {
+    int64_t first, advance, taps, count, length;
+} track;
+
+INLINE range window_on(track t, int64_t o) {
+    const int64_t start = t.first + o * t.advance;
+    return (range){min(max(start, 0), t.length), min(max(start + t.taps, 0), t.length)};
+}
+
+/* The windows from the o-th on that start no later than it ends, which is van Herk's pivot. */
+INLINE int64_t windows_at_pivot(track t, int64_t o) {
+    return min(t.count - o, max(1, floor_div(window_on(t, o).last - t.first, t.advance) + 1 - o));
+}

@@ -9,6 +9,7 @@ from tests import reference
 from tests.arrays import arrange, choose, random_array
 
 ROUNDINGS = ["half_even", "half_away", "trunc", "floor"]
+INTERPOLATIONS = ["linear", "lower", "higher", "nearest", "midpoint"]
 MAX_TAPS = 150_000  # over all windows; bounds the reference's time
 
 
@@ -110,6 +111,22 @@ def any_axes_case(rng, dtype, special=False):
     count = choose(rng, [len(shape), int(rng.integers(len(shape))) + 1])
     axes = tuple(int(a) - len(shape) * flip(rng) for a in rng.permutation(len(shape))[:count])
     return arrange(rng, random_array(rng, shape, dtype, special)), {"axes": axes} | random_geometry(rng, shape, axes)
+
+
+def missing_data(rng, x):
+    options = {"min_count": choose(rng, [1, 1, 2, 4])}
+    if x.dtype.kind in "biu":
+        return options | {"nodata": x.flat[0].item()}
+    return options | {"nan_policy": choose(rng, ["omit", "propagate"]), "nodata": choose(rng, [None, np.nan, 0, -2])}
+
+
+def quantile_options(rng, x):
+    """The reference interpolates in float64, so integers that need more bits get a float result."""
+    method, own = choose(rng, ["linear"] * 3 + INTERPOLATIONS), x.dtype.newbyteorder("=")
+    keeps_type = own.kind != "b" and (own.itemsize < 8 or own.kind == "f" or method != "linear")
+    dtype = choose(rng, [None, np.float32, np.float64] + [own] * 3 * keeps_type)
+    q = choose(rng, [0, 0.25, 0.5, 0.9, 1, rng.random()])
+    return {"q": q, "method": method, "dtype": dtype, "rounding": choose(rng, ROUNDINGS)}
 
 
 def divisor_options(rng):

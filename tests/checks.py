@@ -82,6 +82,9 @@ def _exact_and_magnitude(name, args, options):
         return exact, sum(map(abs, reference.backward.response_norm_terms(abs(args[0]), abs(args[1]), *sizes))).astype(
             float
         )
+    if name == "quantile_pool":  # of which the two ends may cancel
+        ends = [abs(twin(*args, **options | {"method": end})) for end in ("lower", "higher")]
+        return exact, np.maximum(*ends)
     if name.startswith(("lp", "local", "median")) and "backward" not in name:
         return exact, abs(exact)
     first = abs(args[0].astype(np.float64))

@@ -5,11 +5,12 @@ import pytest
 
 import fastpool
 from tests import reference
-from tests.arrays import DTYPES, FLOATS, INTEGERS, choose
+from tests.arrays import DTYPES, INTEGERS, choose
 from tests.cases import (
     ROUNDINGS,
     any_axes_case,
     flip,
+    missing_data,
     repeats,
 )
 from tests.checks import check
@@ -25,27 +26,17 @@ def test_reductions(rng, name, dtype):
         if name in ("mean_pool", "median_pool"):
             options["rounding"] = choose(rng, ROUNDINGS)
         if flip(rng):
-            options |= missing_data(rng, x, dtype)
+            options |= missing_data(rng, x)
         elif name in ("max_pool", "min_pool"):
             options["return_indices"] = flip(rng)
         check(name, x, **options)
-
-
-def missing_data(rng, x, dtype):
-    options = {"min_count": choose(rng, [1, 1, 2, 4])}
-    if dtype in FLOATS:
-        return options | {
-            "nan_policy": choose(rng, ["omit", "propagate"]),
-            "nodata": choose(rng, [None, np.nan, 0, -2]),
-        }
-    return options | {"nodata": x.flat[0].item()}
 
 
 @pytest.mark.parametrize("dtype", [np.dtype(bool), *INTEGERS], ids=str)
 def test_mode(rng, dtype):
     for _ in repeats(15):
         x, options = any_axes_case(rng, dtype)
-        check("mode_pool", x, **options, **(missing_data(rng, x, dtype) if flip(rng, 0.3) else {}))
+        check("mode_pool", x, **options, **(missing_data(rng, x) if flip(rng, 0.3) else {}))
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i2", "u4", "i8", "f4"])

@@ -56,6 +56,13 @@ def test_an_option_never_passes_for_an_equal_one_of_another_kind():
         assert_same_bits(fastpool.max_pool(np.zeros(2), 2, nodata=zero), np.array([zero], float))
 
 
+def test_a_dtypes_metadata_stays_with_its_own_call():
+    for metadata in None, {"enum": {"A": 1}}, None, {"unit": "m"}:
+        dtype = np.dtype("f4", metadata=metadata) if metadata else np.dtype("f4")
+        assert fastpool.max_pool(np.ones(4, dtype), 2).dtype.metadata == metadata
+        assert fastpool.sum_pool(np.ones(4), 2, dtype=dtype).dtype.metadata == metadata
+
+
 def test_a_window_argument_that_can_change_is_read_again():
     x, kernel = np.arange(6), [2]
     assert fastpool.max_pool1d(x, kernel).tolist() == [1, 3, 5]

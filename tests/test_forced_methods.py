@@ -9,7 +9,16 @@ import pytest
 import fastpool
 from fastpool._inspect import METHODS, forcing, traced, use_isa
 from tests.arrays import DTYPES, FLOATS, arrange, choose, random_array
-from tests.cases import adaptive_case, any_axes_case, divisor_options, flip, repeats, sliding_case
+from tests.cases import (
+    adaptive_case,
+    any_axes_case,
+    divisor_options,
+    flip,
+    missing_data,
+    quantile_options,
+    repeats,
+    sliding_case,
+)
 from tests.checks import CHECKED_ISAS, check, note
 
 DRAWS = 3000
@@ -48,10 +57,26 @@ def adaptive(rng):
 
 
 def any_axes(rng):
-    name = choose(rng, ["min_pool", "mean_pool", "median_pool", "mode_pool"])
+    name = choose(rng, ["min_pool", "mean_pool", "median_pool", "quantile_pool", "mode_pool"])
     x, options = any_axes_case(rng, choose(rng, DTYPES[: 9 if name == "mode_pool" else None]), special=True)
-    missing = {"nan_policy": "omit"} if x.dtype.kind == "f" else {"nodata": x.flat[0].item()}
-    return name, (x,), options | (missing if flip(rng, 0.4) else {})
+    if flip(rng, 0.3):
+        _, x, options = small_window_case(rng, choose(rng, [x.dtype.newbyteorder("="), np.dtype("u1")]))
+        options["axes"] = 2, 3
+    options |= quantile_options(rng, x) if name == "quantile_pool" else {}
+    return name, (x,), options | (missing_data(rng, x) if flip(rng, 0.4) else {})
+
+
+def long_rows(rng):
+    x = random_array(
+        rng,
+        (rng.integers(1, 4), rng.integers(400, 900), choose(rng, [1, 1, 2, 3])),
+        choose(rng, DTYPES),
+        flip(rng, 0.2),
+    )
+    kernel = int(rng.integers(10, 200))
+    options = {"stride": choose(rng, [1, 1, 2, 5]), "dilation": choose(rng, [1, 1, 2]), "axes": 1}
+    options["padding"] = choose(rng, [0, "same", ((kernel - 1, 0),)])
+    return choose(rng, ["max_pool", "sum_pool", "mean_pool"]), (arrange(rng, x), kernel), options
 
 
 def backward(rng):
@@ -77,7 +102,8 @@ def blocks(rng):
 def extreme(rng):
     """Data and windows that call for the slow and careful ways."""
     if flip(rng):
-        return "lp_pool1d", (rng.uniform(1, 2, (3, 50)) * choose(rng, [1e200, 1e-200]), 3, 4, 2), {}
+        x = rng.uniform(1, 2, (3, 50)) * choose(rng, [1e200, 1e-200])
+        return "lp_pool1d", (x, choose(rng, [3, 0.01]), 4, 2), {}
     grad, indices = rng.normal(size=(2, 1500)), rng.integers(3, size=(2, 1500))
     return "fractional_max_pool2d_backward", (grad[:, None], (2, 1, 3000), indices[:, None]), {}
 
@@ -85,7 +111,10 @@ def extreme(rng):
 @cache
 def drawn(number):
     rng = np.random.default_rng(number)
-    return choose(rng, [forward] * 8 + [backward] * 6 + [any_axes] * 3 + [adaptive] * 2 + [blocks] * 4 + [extreme])(rng)
+    return choose(
+        rng,
+        [forward] * 8 + [backward] * 6 + [any_axes] * 6 + [long_rows] + [adaptive] * 2 + [blocks] * 4 + [extreme] * 2,
+    )(rng)
 
 
 def runs_method(method, name, args, options):
@@ -98,13 +127,15 @@ def runs_method(method, name, args, options):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_method_is_right_on_all_that_it_accepts(method):
+def test_a_method_is_right_on_what_it_accepts(method):
     wanted = len(repeats(12))
     with forcing(method, *{"doubling": ["row_levels"]}.get(method, [])):
         with use_isa(CHECKED_ISAS[-1]):
             accepted = list(islice((n for n in range(DRAWS) if runs_method(method, *drawn(n))), wanted))
         assert len(accepted) == wanted
-        for number in accepted:
-            name, args, options = drawn(number)
-            with note(f"drawn({number})"):
-                check(name, *args, **options)
+        with traced() as runs:
+            for number in accepted:
+                name, args, options = drawn(number)
+                with note(f"drawn({number})"):
+                    check(name, *args, **options)
+    assert wanted < 12 or {run.isa for run in runs if method in run.methods} == {*CHECKED_ISAS}

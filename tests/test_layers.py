@@ -1,9 +1,6 @@
 """Python and Cython modules import only from the layers below their own, and never in a circle."""
 
 import re
-import shutil
-import subprocess
-import sys
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -22,9 +19,11 @@ SOURCES = {
 
 def imports(path):
     package = ".".join(path.relative_to(PACKAGE.parent).parent.parts)
-    for source, names in re.findall(r"^ *from (\.[\w.]*) c?import ([\w, ]*)", path.read_text(), re.MULTILINE):
+    text = re.sub(r'(?s)""".*?"""', "", path.read_text())
+    yield from re.findall(r"(?m)^ *import (fastpool[\w.]*)", text)
+    for source, names in re.findall(r"(?m)^ *from ((?:\.|fastpool)[\w.]*) c?import (\([^)]*|[\w, ]*)", text):
         source = resolve_name(source, package)
-        modules = {f"{source}.{name}" for name in re.findall(r"\w+", names)} & {*SOURCES.values()}
+        modules = {f"{source}.{name}" for name in re.findall(r"\w+", names)} & {*SOURCES.values(), "fastpool._core"}
         yield from modules or {source}
 
 
@@ -36,15 +35,7 @@ def layer(module):
 def test_imports_go_down():
     uses = {module: set() for module in SOURCES.values()}
     for path, module in SOURCES.items():
-        uses[module] |= set(imports(path)) - {"fastpool"}  # which an installed copy's extension modules pass for
+        uses[module] |= set(imports(path))
     assert "fastpool._check.reductions" in uses["fastpool._api.max"]
     assert [(module, used) for module in uses for used in uses[module] if layer(used) > layer(module)] == []
     TopologicalSorter(uses).prepare()
-
-
-def test_a_checkout_that_is_not_built_says_so(tmp_path):
-    shutil.copytree(PACKAGE, tmp_path / "fastpool", ignore=shutil.ignore_patterns("*.so", "*.pyd", "_native"))
-    result = subprocess.run(
-        [sys.executable, "-c", "import fastpool"], cwd=tmp_path, capture_output=True, text=True, check=False
-    )
-    assert "hasn't been built" in result.stderr

@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 
+import fastpool
+from fastpool._inspect import traced
+from tests import reference
 from tests.arrays import FLOATS, arrange, choose, random_array
 from tests.cases import (
     flip,
@@ -47,3 +50,44 @@ def test_response_norm(rng, dtype):
         }
         check("local_response_norm", x, **options)
         check("local_response_norm_backward", arrange(rng, random_array(rng, x.shape, dtype)), x, **options)
+
+
+def gaussian(dtype):
+    """Its tails underflow."""
+    return np.exp(-((np.arange(-90, 90) / 3) ** 2) - (np.arange(-8, 8)[:, None] / 3) ** 2).astype(dtype)[None]
+
+
+def specks(dtype):
+    return (1e-20 * (np.arange(16 * 180) % 37 == 0)).reshape(1, 16, 180).astype(dtype)
+
+
+def noise(dtype):
+    return np.random.default_rng(0).normal(size=(1, 16, 180)).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(
+    ("data", "p"), [(gaussian, 2), (gaussian, 3), (specks, 2), (specks, 30), (noise, 30), (noise, 400)]
+)
+def test_ordinary_data_keeps_off_the_careful_path(dtype, data, p):
+    x = data(dtype)
+    y = check("lp_pool2d", x, p, 7, 1)
+    if dtype == "f4":  # a float64 gradient has the norm's rounding, p times over
+        check("lp_pool2d_backward", np.ones_like(y), x, p, 7, 1)
+    with traced() as runs:
+        fastpool.lp_pool2d_backward(np.ones_like(y), x, p, 7, 1)
+        fastpool.lp_pool2d(x, p, 7, 1)
+    assert not any("careful_norm" in run.methods for run in runs)
+
+
+@pytest.mark.parametrize("p", [0.5, 1.5, 2, 3, 7, 50])
+def test_lp_of_magnitudes_from_all_over_the_range(rng, p):
+    x = np.ldexp(rng.normal(size=(2, 3000)), np.linspace(-1070, 1000, 3000).astype(int))
+    x[0, 100:300:50] = 0, np.inf, np.nan, 0
+    check("lp_pool1d", x, p, 40, 3)
+    inner = x[1:, 100:]
+    grad = rng.normal(size=reference.lp_pool1d(inner, p, 40, 3).shape)
+    exact = reference.lp_pool1d_backward(abs(grad), inner, p, 40, 3)
+    np.testing.assert_allclose(
+        fastpool.lp_pool1d_backward(abs(grad), inner, p, 40, 3), exact, 1e-13 * max(p, 3), 1e-300
+    )

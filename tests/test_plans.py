@@ -4,6 +4,7 @@ A changed threshold, cost or fallback shows here. If the change is meant, and th
 record with `python -m tests.test_plans` on a CPU that has vectors of all three sizes.
 """
 
+import os
 import random
 from collections import Counter
 from pathlib import Path
@@ -105,11 +106,22 @@ def report():
     return lines + [f"{DRAWS} random calls: {name} {total}" for name, total in sorted(totals.items())]
 
 
+def vector_choices():
+    draw = random.Random(0).random
+    calls = TYPICAL + [random_call(draw) for _ in range(DRAWS // 3)]
+    return "widest: " + "".join("01"[VECTOR_BYTES[run.isa] == 64] for call in calls for run in runs_of(*call))
+
+
 def test_plans_are_as_recorded(isa):
     prefix = f"{VECTOR_BYTES[isa]} "
     assert report() == [
         line.removeprefix(prefix) for line in RECORD.read_text().splitlines() if line.startswith(prefix)
     ]
+
+
+@pytest.mark.skipif("FASTPOOL_ISA" in os.environ or 64 not in VECTOR_BYTES.values(), reason="there is no choice")
+def test_the_choice_of_vectors_is_as_recorded():
+    assert vector_choices() in RECORD.read_text().splitlines()
 
 
 @pytest.mark.parametrize("order", ["first", "last"])
@@ -140,3 +152,4 @@ if __name__ == "__main__":
         for size, name in {size: name for name, size in VECTOR_BYTES.items()}.items():
             with use_isa(name):
                 record.writelines(f"{size} {line}\n" for line in report())
+        print(vector_choices(), file=record)

@@ -12,7 +12,7 @@ from .. import _core
 from .._check._windows import ANY_AXES, any_axes_windows
 from .._check.arguments import Padding, PerAxis, Shape, checked_shape, entry_count
 from .._check.arrays import ALL, DISCRETE, FLOATS, Array, checked_type, native
-from .._check.reductions import Reduction, extreme, result_dtype, rounding_of, with_missing
+from .._check.reductions import Reduction, extreme, quantile, result_dtype, rounding_of, with_missing
 from .._run._call import Recipe, call
 from .public import public
 from .recipes import pooling
@@ -33,7 +33,7 @@ def _reduction(name: str, input: Array, *options: Any) -> Reduction:
     dtype, rounding = result_dtype(options[0], input, own if is_float else np.float64), rounding_of(options[1])
     if name == "mean":
         return Reduction(_core.FP_SUM, dtype, divide=_core.FP_BY_REAL_TAPS, rounding=rounding)
-    return Reduction(_core.FP_MEDIAN, dtype, rounding=rounding)
+    return quantile(dtype, rounding, *options[2:])
 
 
 def _describe(input: Array, name: str, nan_policy: Any, nodata: Any, min_count: Any, *options: Any) -> Recipe:
@@ -222,7 +222,53 @@ def median_pool(
     >>> fastpool.median_pool([1, 9, 2, 4], 3, stride=1).tolist()
     [2.0, 4.0]
     """
-    options = "median", nan_policy, nodata, min_count, dtype, rounding
+    options = "quantile", nan_policy, nodata, min_count, dtype, rounding, 0.5, "midpoint"
+    return call(_describe, (input,), options, (axes, kernel_size, stride, padding, dilation, ceil_mode), out, threads)
+
+
+@public(
+    input=_ANY_ARRAY,
+    q=("float", "The quantile, from 0 to 1."),
+    method=(
+        "{{'linear', 'lower', 'higher', 'nearest', 'midpoint'}}",
+        "What lies between two taps, as in `numpy.quantile`.",
+    ),
+)
+def quantile_pool(
+    input: ArrayLike,
+    q: float,
+    kernel_size: PerAxis,
+    stride: PerAxis | None = None,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    ceil_mode: bool = False,
+    *,
+    method: str = "linear",
+    axes: PerAxis | None = None,
+    nan_policy: str = "propagate",
+    nodata: float | None = None,
+    min_count: int = 1,
+    dtype: DTypeLike | None = None,
+    rounding: str = "half_even",
+    out: Array | None = None,
+    threads: int | None = None,
+) -> Any:
+    """Take a quantile of each window's valid taps.
+
+    {parameters}
+
+    Returns
+    -------
+    ndarray
+        By default float64 for integers and bool, else in the input's dtype.
+
+    Examples
+    --------
+    >>> import numpy as np, fastpool
+    >>> fastpool.quantile_pool([1, 9, 3, 5], 0.25, 3, stride=1).tolist()
+    [2.0, 4.0]
+    """
+    options = "quantile", nan_policy, nodata, min_count, dtype, rounding, q, method
     return call(_describe, (input,), options, (axes, kernel_size, stride, padding, dilation, ceil_mode), out, threads)
 
 
@@ -288,7 +334,10 @@ def output_shape(
     """
     checked = checked_shape(shape if entry_count(shape) >= 0 else [shape], "shape")
     window = axes, kernel_size, stride, padding, dilation, ceil_mode
-    windows = any_axes_windows(tuple([min(length, 2**62) for length in checked]), *window)
+    try:
+        windows = any_axes_windows(held := tuple([min(length, 2**62) for length in checked]), *window)
+    except ValueError as error:
+        raise ValueError(str(error).replace(str(held), str(checked))) from None
     # An axis that is longer than any array's loses whole strides, each of which is one window.
     lost = {a: (checked[a] - w.length) // w.stride for a, w in windows.items()}
     if max(checked) > 2**62:

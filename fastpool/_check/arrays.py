@@ -51,6 +51,8 @@ def dask_stand_in(value: Any) -> Array | None:
 
 def as_array(value: Any, name: str) -> Array:
     """A plain ndarray, without a copy if the value has memory to share."""
+    if type(value) is np.ndarray:
+        return value
     masked = sys.modules.get("numpy.ma")
     if is_lazy(value):
         raise TypeError(f"{name} is backed by Dask, and this call can't be lazy; compute it first, or use map_blocks")

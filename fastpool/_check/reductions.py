@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .arguments import choice, flag, integer, real_number, shown
+from .arguments import choice, entry_count, flag, integer, real_number, shown
 from .arrays import Array, native, type_of
 
 _ROUNDINGS = {
@@ -18,8 +18,15 @@ _ROUNDINGS = {
     "trunc": _core.FP_TRUNC,
     "floor": _core.FP_FLOOR,
 }
+_INTERPOLATIONS = {
+    "linear": _core.FP_LINEAR,
+    "lower": _core.FP_LOWER,
+    "higher": _core.FP_HIGHER,
+    "nearest": _core.FP_NEAREST,
+    "midpoint": _core.FP_MIDPOINT,
+}
 _NAMES = {_core.FP_MAX: "max", _core.FP_MIN: "min", _core.FP_SUM: "sum", _core.FP_NORM: "norm"}
-_NAMES |= {_core.FP_MEDIAN: "median", _core.FP_MODE: "mode"}
+_NAMES |= {_core.FP_QUANTILE: "quantile", _core.FP_MODE: "mode"}
 
 
 class Reduction(NamedTuple):
@@ -45,9 +52,13 @@ class Reduction(NamedTuple):
     power: float = 0.0
     scale: float = 0.0
     bias: float = 0.0
+    quantile: float = 0.5
+    interpolation: int = _core.FP_MIDPOINT
 
     @property
     def name(self) -> str:
+        if (self.family, self.quantile, self.interpolation) == (_core.FP_QUANTILE, 0.5, _core.FP_MIDPOINT):
+            return "median"
         return "mean" if self.divide != _core.FP_BY_CONSTANT or self.divisor != 1 else _NAMES[self.family]
 
 
@@ -75,7 +86,7 @@ def extreme(family: int, input: Array, return_indices: Any, index_dtype: Any) ->
 
 
 def result_dtype(dtype: Any, input: Array, default: Any) -> np.dtype[Any]:
-    """The result type of an average, a sum or a median."""
+    """The result type of an average, a sum or a quantile."""
     allowed = [np.dtype(d) for d in (default, native(input.dtype), np.float32, np.float64) if np.dtype(d).kind != "b"]
     wanted = np.dtype(default) if dtype is None else as_dtype(dtype, "dtype")
     if type_of(wanted) is None or wanted not in allowed:
@@ -93,6 +104,19 @@ def average(dtype: np.dtype[Any], count_include_pad: Any, divisor_override: Any,
     if divisor == 0:
         raise ValueError("divisor_override must be None or an integer other than 0, got 0")
     return mean._replace(divide=_core.FP_BY_CONSTANT, divisor=divisor)
+
+
+def quantile(dtype: np.dtype[Any], rounding: int, q: Any, method: Any) -> Reduction:
+    if entry_count(q) >= 0:
+        raise TypeError(f"q must be one number, so make a call for each quantile; got {shown(q)}")
+    share = real_number(q, "q")
+    if not 0 <= share <= 1:
+        advice = "; divide a percentile by 100" if 1 < share <= 100 else ""
+        raise ValueError(f"q must be from 0 to 1, got {shown(q)}{advice}")
+    interpolation = _INTERPOLATIONS[choice(method, "method", _INTERPOLATIONS)]
+    if (share, interpolation) == (0.5, _core.FP_LINEAR):
+        interpolation = _core.FP_MIDPOINT  # which is the same, and needs no counts
+    return Reduction(_core.FP_QUANTILE, dtype, rounding=rounding, quantile=share, interpolation=interpolation)
 
 
 def with_missing(reduction: Reduction, input: Array, nan_policy: Any, nodata: Any, min_count: Any) -> Reduction:

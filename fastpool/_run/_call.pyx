@@ -12,8 +12,8 @@ from .._core cimport (
     FP_STRAY_INDEX, FP_TYPES, block_extents, fp_reduction, fp_report, fp_request, run,
 )
 from .._numpy cimport (
-    PyArray_CheckExact, PyArray_ImportNumPyAPI, array_data, array_dtype_class, array_is_swapped, array_rank,
-    array_shape, array_strides, item,
+    PyArray_CheckExact, PyArray_ImportNumPyAPI, array_data, array_dtype_class, array_has_metadata, array_is_swapped,
+    array_rank, array_shape, array_strides, item,
 )
 
 import numpy as np
@@ -37,7 +37,8 @@ cdef enum:
     WAYS = 4  # neighbouring slots that may hold a recipe
     MAX_WORDS = 24
 
-cdef object IMMUTABLE = (np.dtype, np.generic), thread_count = _threads.thread_count
+cdef object DTYPE = np.dtype, IMMUTABLE = (np.dtype, np.generic), NOTHING = object()
+cdef object thread_count = _threads.thread_count
 
 
 @cython.final
@@ -83,6 +84,8 @@ cdef unsigned misses = 0
 cdef uint64_t hash_value(value) noexcept:
     """0 for what may change, or can't be told from all that compares equal to it."""
     try:
+        if isinstance(value, DTYPE) and value.metadata is not None:
+            return 0
         return <uint64_t> hash(value) * 2 + 1 if type(value) is float or isinstance(value, IMMUTABLE) else 0
     except (TypeError, ValueError):
         return 0
@@ -113,6 +116,8 @@ cdef Recipe recipe_for(describe, tuple arrays, tuple options):
     for i in range(first // 2):
         value = item(arrays, i)
         is_array = PyArray_CheckExact(<object> value)
+        if is_array and array_has_metadata(<object> value):  # which the result keeps
+            return describe(*arrays, *options)
         words[2 * i + 1] = array_dtype_class(<object> value) if is_array else 0
         words[2 * i + 2] = array_rank(<object> value) if is_array else len(<object> value)
     cdef uint64_t mixed = 0, word
@@ -230,10 +235,10 @@ cdef object follow(Recipe recipe, tuple inputs, like, tuple window, out, threads
 cdef object make_call(describe, tuple inputs, tuple options, tuple window, out, threads, like):
     """Makes a call whose recipe is ``describe(*inputs, like, *options)``, which also names the inputs.
 
-    `like` is an Ellipsis, but for a gradient that doesn't need its input's values: it is then that input, or its shape.
+    `like` is NOTHING, but for a gradient that doesn't need its input's values: it is then that input, or its shape.
     """
     lazy = None
-    if like is not ... and not PyArray_CheckExact(like):
+    if like is not NOTHING and not PyArray_CheckExact(like):
         like = as_template(like)
     if threads is not None and not (type(threads) is int and threads > 0):
         threads = _threads.checked_threads(threads)
@@ -243,13 +248,13 @@ cdef object make_call(describe, tuple inputs, tuple options, tuple window, out, 
             lazy = None if stand_in is None else inputs[0]
             inputs = tuple(map(as_array, inputs, describe.__code__.co_varnames)) if lazy is None else (stand_in,)
             break
-    recipe = recipe_for(describe, inputs if like is ... else inputs + (like,), options)
-    return follow(recipe, inputs, None if like is ... else like, window, out, threads, lazy)
+    recipe = recipe_for(describe, inputs if like is NOTHING else inputs + (like,), options)
+    return follow(recipe, inputs, None if like is NOTHING else like, window, out, threads, lazy)
 
 
 cdef object call_by_vector(PyObject *_, PyObject **a, Py_ssize_t count):
     assert count == 6 or count == 7
-    like = <object> a[6] if count == 7 else ...
+    like = <object> a[6] if count == 7 else NOTHING
     return make_call(<object> a[0], <tuple> a[1], <tuple> a[2], <tuple> a[3], <object> a[4], <object> a[5], like)
 
 

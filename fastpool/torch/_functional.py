@@ -157,7 +157,12 @@ def _max_unpoolNd(
 ) -> Tensor:
     if not (can_pool(input, RANK) and is_ours(indices)):
         return getattr(F, f"max_unpool{RANK}d")(input, indices, kernel_size, stride, padding, output_size)
-    window = *window_of(kernel_size, stride, RANK), per_axis("padding", padding, RANK)
+    try:
+        window = *window_of(kernel_size, stride, RANK), per_axis("padding", padding, RANK)
+    except (TypeError, ValueError):
+        if output_size is None:
+            raise
+        window = (1,) * RANK, (1,) * RANK, (0,) * RANK  # beside a size, the windows are only a hint
     if output_size is None:
         output_size = [(n - 1) * s + k - 2 * p for n, k, s, p in zip(input.shape[-RANK:], *window, strict=True)]
     elif isinstance(output_size, (tuple, list)) and len(output_size) in (input.dim(), RANK + 2):

@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     char *data;
     const dim *dim;
-    char *twin; /* indices or upper middles, laid out alike but for their size */
+    char *twin; /* indices or upper keys, laid out alike but for their size */
     int twin_size;
     format type;
     bool roomy;    /* may be read SLACK bytes past any element */

@@ -23,7 +23,8 @@ struct method {
 
     /* The rest is asked only by the planner, of a pass that it applies to. Each may be NULL. */
     bool (*pays)(const pass *); /* whether it is worth pricing at all */
-    /* Of all results along the last axis, with so many elements behind it. Without a cost, it wins wherever it pays. */
+    /* Of all results along the last axis, with so many elements behind it. Quantiles and modes are priced by
+     * the result. Without a cost, it wins wherever it pays. */
     double (*cost)(const pass *, double behind);
     /* Whether it beats two passes: `outer` along the first axis, and `inner` along the others. */
     bool (*joins)(const pass *, const method *outer, const method *inner);
@@ -62,6 +63,7 @@ INLINE bool fills_wide_vectors(const pass *p) {
 INLINE bool has_adjacent_taps(const pass *p) {
     return !outer_axes(p) && p->pixel == 1 && last_window(p)->dilation == 1;
 }
+INLINE bool has_one_regular_axis(const pass *p) { return !outer_axes(p) && last_window(p)->kind == FP_REGULAR; }
 INLINE bool takes_every_other(const pass *p) { return p->pixel == 1 && p->row.stride == 2 && p->row.dilation == 1; }
 /* Margins that are stored are at most a few times as long as their row. */
 INLINE bool is_short_reach(int64_t reach, int64_t length) { return (reach - 1) / 8 - 64 < length; }
@@ -73,6 +75,7 @@ INLINE bool has_short_margins(const pass *p) {
 INLINE double row_results_cost(const pass *p, double behind) {
     return vectors_for(p, last_window(p)->count * behind) * (taps_along(p, p->axes) * LOAD + 1);
 }
+INLINE needs flat_needs(const pass *p) { return (void)p, (needs){.flat = true}; }
 INLINE needs polyphase_needs(const pass *p) {
     return (needs){
         .piece_taps = DIRECT_PIECE, .pads_rows = true, .copies = p->row.stride > 1 || p->row.lead || p->row.trail};
@@ -89,7 +92,7 @@ needs direct_needs(const pass *p);
 /* row_direct.c */
 box with_margins(worker *w, pass *p, box src);
 double loads_for(double taps);
-double every_pixel_cost(const pass *p, double behind);
+double every_pixel_cost(const pass *p, double behind, double loads);
 needs every_pixel_needs(const pass *p);
 /* blocked_rows.c */
 int64_t first_row(const slice *axis);
@@ -100,7 +103,11 @@ needs horizontal_needs(const pass *p);
 bool doubles_length(const fp_window *v);
 /* argmax_direct.c */
 box sweep_argmax(worker *w, sweeper *s, argmax_args how, const destination *to);
+/* argmax_van_herk.c */
+contest_line contest_along(const pass *p, box source, box result, const char *src, char *dst, int64_t phase);
+double contest_cost(const pass *p, double cycles);
 /* sort_direct.c */
+void sort_sweep(worker *w, const sweep *s, char *upper, char *valid, const char *counts, fp_type key);
 bool fits_network(const pass *p, double taps);
-bool fills_network(double taps, double lanes);
-void visit_sort(worker *w, const sweeper *p, sweep *s);
+double network_cost(const pass *p, double taps, double run);
+box sweep_network(worker *w, sweeper *s, const destination *to);

@@ -5,14 +5,16 @@
 /* Each has a file in _native/methods/, which defines the record NAME_method. Of equal costs, the first wins. */
 #define METHODS(F) \
     F(shared_column) F(blocked_square) F(van_herk) F(blocked_rows) F(upsample) F(direct) \
-    F(shared_tap) F(pairwise) F(upsample_row) F(horizontal) F(row_direct) F(row_levels) F(zero_stuffed) F(repeat) \
+    F(shared_tap) F(pairwise) F(upsample_row) F(horizontal) F(row_direct) F(row_levels) F(row_van_herk) \
+    F(zero_stuffed) F(repeat) \
     F(argmax_direct) F(argmax_polyphase) F(argmax_in_place) F(argmax_horizontal) \
-    F(sort_polyphase) F(sort_direct) F(select) \
+    F(argmax_van_herk) F(argmax_records) \
+    F(median_square) F(sort_polyphase) F(sort_direct) F(histogram) F(slide) F(select) \
     F(scatter_half) F(scatter_compare) F(scatter) F(scatter_compensated) F(gather)
 /* Choices that aren't passes, and that a plan can do without. */
 #define SHORTCUTS(F) F(transpose) F(trim) F(doubling) F(narrow_mean) F(own_count) F(divide_bytes)
 /* Slower ways that the data or the edges call for. These are only reported. */
-#define DETOURS(F) F(margin_copy) F(limbs) F(careful_norm)
+#define DETOURS(F) F(margin_copy) F(limbs) F(scaled_norm) F(careful_norm)
 
 #define AS_ID(name) ID_##name,
 typedef enum { METHODS(AS_ID) SHORTCUTS(AS_ID) DETOURS(AS_ID) METHOD_IDS } method_id;

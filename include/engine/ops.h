@@ -23,9 +23,24 @@ box fetch_valid(worker *w, const reduction *r, const slice *slices);
 box count_valid(worker *w, slice *slices);
 void deliver_filled(worker *w, box out, box values, box flags);
 
+/* floats.c */
+box float_input(worker *w, fp_slot slot, const slice *slices, side which, fp_type type);
+box results_for(worker *w, box out, fp_type type);
+box sums_of_squares(worker *w, fp_slot slot, slice *slices, fp_type type);
+
+/* careful_norms.c */
+#define CAREFUL_TAP 400 /* the work of one */
+typedef long double careful_result(worker *w, const slice *slices, const int64_t *output);
+careful_result careful_norm, careful_gradient;
+void redo_carefully(worker *w, const slice *slices, box results, const double *wanted, careful_result *one);
+
+/* scaled_norms.c */
+void rescale_norms(worker *w, slice *slices, box results, const bool *unsafe);
+box scaled_norm_gradients(worker *w, slice *slices);
+
 /* sums.c */
 void write_quotient(worker *w, fp_type type, char *p, __int128 sum, int64_t divisor);
 
 typedef void family_tile(worker *w, slice *slices);
-family_tile extreme_tile, sum_tile, norm_tile, norm_gradient_tile, response_tile, response_gradient_tile, median_tile,
+family_tile extreme_tile, sum_tile, norm_tile, norm_gradient_tile, response_tile, response_gradient_tile, rank_tile,
     indexed_tile;

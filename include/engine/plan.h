@@ -33,7 +33,7 @@ typedef struct {
     int64_t bytes; /* of the whole array if it has no gaps, else 0 */
 } operand;
 
-/* What passes carry: values alone, maxima with their indices, the middle two of sorted keys, or values that follow
+/* What passes carry: values alone, maxima with their indices, two of sorted keys, or values that follow
  * given indices. */
 typedef enum { VALUES, ARGMAX, SORTED, INDEXED } pass_kind;
 
@@ -62,7 +62,6 @@ typedef struct {
     int limb_bits;
     int small_bits; /* unless 0, a tile whose integers all fit so many bits needs no limbs */
     uint64_t flip;  /* argmax: flipping these bits brings minima and unsigned values into the order of signed maxima */
-    bool midpoints; /* a median may lie between two keys */
     double meeting; /* scatters: the most values that are expected in one cell */
     bool compensated; /* and whether their sums need more than the accumulator's precision */
 } numerics;
@@ -82,6 +81,8 @@ typedef struct {
     bool room_after;        /* and likewise behind */
     bool packs;             /* its results have no gaps, however short their runs */
     bool one_call;          /* each result is one call of `direct` or `pairwise`, on real taps */
+    bool flat;              /* its cost doesn't grow with the window, in tiles that are about as long */
+    bool sets_edges_apart;  /* it is quick only where padding clips no window */
 } needs;
 
 typedef struct method method;
@@ -111,6 +112,7 @@ struct fp_plan {
      * copied for a pass that needs room. */
     int trim_axis;
     int64_t trim_first, trim_last;
+    int64_t nanoseconds; /* on one thread: a guess, until a call with several has timed it */
 };
 
 /* Booleans are stored as bytes. */

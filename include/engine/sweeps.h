@@ -11,6 +11,7 @@ typedef struct {
     bool margins;
     int64_t lead, trail; /* pixels around each row, to hold `padding` */
     uint64_t padding;
+    box *valid; /* unless NULL, a quantile's method puts here the counts of valid taps */
 } destination;
 
 static const destination anywhere = {0};

@@ -17,6 +17,7 @@
 #define WIDE_BYTES 64    /* vectors this wide are taken only where they pay */
 #define FUSED_ARGMAX 27  /* the most taps in one pass */
 #define DIRECT_PIECE 256 /* taps: a float32 sum of this many in a row keeps the error bound */
+#define STACKED_PASSES 3 /* whose results all stay in scratch; more take turns between two stacks */
 #define PASS_TAPS 4096   /* of all a pass's axes, whose offsets are listed */
 
 /* Transposing, fitted to the times of `python -m bench.methods --choice transpose` on Zen 4, and before on Skylake. */
@@ -34,6 +35,7 @@
 #define SHORT_RUN 256   /* bytes: cutting memory into runs this short about doubles the time to stream it */
 #define TOLERABLE 0.15  /* the share of work that bisecting a tile may add, to fit the near budget */
 #define RUINOUS 0.8     /* and to fit the far one */
+#define MOST_REPEATS 6  /* times that halos may have an input read, whatever scratch that takes */
 #define SPARSE_GAP 4096 /* elements between taps that take longer to copy than a tile takes to set up */
 #define BLOCK_TILES 4   /* of the largest size, that a block of a recomputed forward result may take */
 #define BAND_SPANS 8    /* a recomputed band is this many windows high, since those at its edges are computed twice */
@@ -48,7 +50,7 @@
 typedef struct {
     double near;   /* a tile this large pays for its set-up, and its scratch still fits most L2 caches */
     double far;    /* or fits L2, where smaller tiles would repeat too much work */
-    double most;   /* and never passes this, whatever that costs */
+    double most;   /* and passes this only in proportion to a window */
     double thread; /* moving these takes about as long as starting and joining a thread that is awake */
     int tiles;     /* enough to share evenly */
 } budget;

@@ -37,6 +37,14 @@ INLINE bool is_clipped(const fp_window *v) {
 INLINE int64_t tap_step(const fp_window *v) {
     return v->kind == FP_ADJOINT ? v->dilation / gcd(v->stride, v->dilation) : v->dilation;
 }
+/* Of regular windows, and of undilated adjoints, every `period`-th has its taps on the same grid, so many further on.
+ */
+INLINE int64_t period_of(const fp_window *v) {
+    return v->kind == FP_ADJOINT ? v->stride : v->dilation / gcd(v->stride, v->dilation);
+}
+INLINE int64_t taps_between(const fp_window *v) {
+    return v->kind == FP_ADJOINT ? 1 : v->stride / gcd(v->stride, v->dilation);
+}
 INLINE int64_t reach_of(lattice l) { return (l.taps - 1) * l.dilation + 1; }
 INLINE double inputs_per_output(const fp_window *v) { return (double)v->length / (double)v->count; }
 
@@ -50,3 +58,7 @@ void confine(slice *s, int64_t low, int64_t high);
 taps taps_of(const slice *s, int64_t output);
 range list_windows(const slice *s, int64_t unit, range *windows);
 lattice lattice_of(const slice *s);
+track track_of(const slice *s, int64_t phase, int64_t *first_tap);
+range unclipped_outputs(const slice *s);
+bool is_unclipped(const slice *s);
+int64_t uniform_taps(const slice *slices, int rank);

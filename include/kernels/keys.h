@@ -1,4 +1,4 @@
-/* Keys: signed integers as wide as the values and in their order, which is all that medians and modes need.
+/* Keys: signed integers as wide as the values and in their order, which is all that quantiles and modes need.
  *
  * The highest key marks a missing value. Integers above nodata move down by one to free it; among floats it is a NaN.
  * A NaN that propagates becomes the lowest key, which is a NaN too. */

@@ -51,13 +51,17 @@ INLINE vec any_pow(fp_type t, vec x, double exponent) {
     const mask zero = v_equal(t, x, v_zero()); /* common after a ReLU, so it stays on the vector path */
     const vec base = v_select(t, zero, one, x), logarithm = v_mul(t, v_log2(t, base), v_float(t, exponent));
     const mask too_far = v_greater(signed_of(size_of(t)), v_abs(t, logarithm), v_float(t, exponent_bias(t) - 3));
-    if (RARELY(m_any(m_or(is_not_positive_normal(t, base), too_far)))) {
+    const mask vanishes = v_greater(t, v_float(t, -exponent_bias(t) - fraction_bits(t) - 2), logarithm);
+    const mask overflows = v_greater(t, logarithm, v_float(t, exponent_bias(t) + 2));
+    if (RARELY(m_any(m_or(is_not_positive_normal(t, base), m_and_not(too_far, m_or(vanishes, overflows)))))) {
         char lanes[VECTOR_BYTES];
         v_store(lanes, x);
         pow_each_lane(t, lanes, exponent);
         return v_load(lanes);
     }
-    return v_select(t, zero, v_float(t, exponent > 0 ? 0 : INFINITY), v_exp2(t, logarithm));
+    const vec power =
+        v_select(t, vanishes, v_zero(), v_select(t, overflows, v_float(t, INFINITY), v_exp2(t, logarithm)));
+    return v_select(t, zero, v_float(t, exponent > 0 ? 0 : INFINITY), power);
 }
 
 static __attribute__((noinline)) vec any_pow_f32(vec x, double exponent) { return any_pow(FP_F32, x, exponent); }
@@ -138,7 +142,9 @@ INLINE bool root_loop(fp_type t, elements e, exponent p) {
         const vec sum = load_input(t, &e, 0, i);
         unsafe =
             m_or(unsafe, m_or(v_greater(t, v_float(t, MIN_SAFE_SUM(t)), sum), v_equal(t, sum, v_float(t, INFINITY))));
-        store_output(t, &e, i, v_pow(t, sum, p));
+        /* A subnormal sum is slow to take a root of, and only unsafe powers give one. */
+        const mask subnormal = p.kind == ONE ? m_none() : v_greater(t, v_splat(t, fraction_mask(t) + 1), sum);
+        store_output(t, &e, i, v_pow(t, v_select(t, subnormal, v_zero(), sum), p));
     }
     return m_any(unsafe);
 }

@@ -1,6 +1,6 @@
 /* Makes the kernels of the instruction set that the includer names as ISA, and their table. The lists are the support
  * matrix. */
-#include "argmax.h"
+#include "argmax_van_herk.h"
 #include "blocked_rows.h"
 #include "blocked_square.h"
 #include "direct.h"
@@ -15,7 +15,6 @@
 #include "rows.h"
 #include "scatter_compare.h"
 #include "shared_taps.h"
-#include "sort.h"
 #include "transpose.h"
 #include "upsample.h"
 #include "van_herk.h"
@@ -41,7 +40,6 @@
 #define ADJOINTS(F) F(I16) F(F32) F(F64)
 #define COMPARERS(F) F(U32) F(U64) F(F32) F(F64)
 #define WIDENING_ARGMAXES(F) NARROW_INTEGERS(F, I32) HALF_BITS(F, F32)
-#define SORTERS(F) F(I8) F(I16) F(I32) F(I64)
 /* wide, narrow: converted both ways */
 #define CONVERSIONS(F) \
     F(I16, U8) F(I16, I8) NARROW_INTEGERS(F, I32) NARROW_INTEGERS(F, I64) F(I64, U32) F(I64, I32) \
@@ -112,6 +110,7 @@
     static void argmax_horizontal_##t(const row_windows *s, const char *earlier, char *indices) { \
         argmax_horizontal(FP_##t, s, earlier, indices); \
     } \
+    static void argmax_van_herk_##t(const contest_line *c) { argmax_van_herk(FP_##t, *c); } \
     static void merge_argmax_##t(char *values, char *indices, const char *others, const char *at, int64_t count) { \
         merge_argmax(FP_##t, values, indices, others, at, count); \
     }
@@ -121,7 +120,6 @@
     static void repeat_##t(const repeating *r) { repeat(FP_##t, r); } \
     static void upsample_row_##t(const sweep *s, bool odd, bool both) { upsample_row(FP_##t, s, odd, both); }
 #define DEFINE_COMPARER(t) static bool scatter_compare_##t(const comparing *r) { return scatter_compare(FP_##t, r); }
-#define DEFINE_SORTER(t) static void sort_##t(const sweep *s, const sorting *r) { sort(FP_##t, s, r); }
 #define DEFINE_TRANSPOSER(name, t) static void name##_##t(const transposing *m) { name(FP_##t, m); }
 #define DEFINE_CONVERSION(from, to) static bool from##_to_##to(const elements *e) { return convert(FP_##from, FP_##to, *e); }
 #define DEFINE_CONVERSIONS(wide, narrow) DEFINE_CONVERSION(wide, narrow) DEFINE_CONVERSION(narrow, wide)
@@ -136,7 +134,6 @@ WIDENING_ARGMAXES(DEFINE_FIRST_ARGMAX)
 UPSAMPLERS(DEFINE_UPSAMPLER)
 ADJOINTS(DEFINE_ADJOINT)
 COMPARERS(DEFINE_COMPARER)
-SORTERS(DEFINE_SORTER)
 UNSIGNED(DEFINE_TRANSPOSER, transpose)
 CONVERSIONS(DEFINE_CONVERSIONS)
 ONE_WAY_CONVERSIONS(DEFINE_CONVERSION)
@@ -146,21 +143,21 @@ ELEMENTWISE(DEFINE_MAP)
 #define LIST_WIDENING_SUM(t, source) .reducers[OP_SUM][FP_##source][FP_##t] = &SUM_##source##_##t,
 #define LIST_FIRST_ARGMAX(t, source) .argmax[FP_##source] = argmax_##source,
 #define LIST_ARGMAX(t) LIST_FIRST_ARGMAX(t, t) .argmax_again[FP_##t] = argmax_again_##t, \
-    .argmax_horizontal[FP_##t] = argmax_horizontal_##t, .merge_argmax[FP_##t] = merge_argmax_##t,
+    .argmax_horizontal[FP_##t] = argmax_horizontal_##t, .merge_argmax[FP_##t] = merge_argmax_##t, \
+    .argmax_van_herk[FP_##t] = argmax_van_herk_##t,
 #define LIST_UPSAMPLER(t, result) .upsample[FP_##result] = upsample_##result,
 #define LIST_ADJOINT(t) .repeat[FP_##t] = repeat_##t, .upsample_row[FP_##t] = upsample_row_##t,
 #define LIST_COMPARER(t) .scatter_compare[FP_##t] = scatter_compare_##t,
-#define LIST_SORTER(t) .sort[FP_##t] = sort_##t,
 #define LIST_TRANSPOSER(name, t) .name[FP_##t] = name##_##t,
 #define LIST_CONVERSION(from, to) .convert[FP_##from][FP_##to] = from##_to_##to,
 #define LIST_CONVERSIONS(wide, narrow) LIST_CONVERSION(wide, narrow) LIST_CONVERSION(narrow, wide)
 #define LIST_MAP(name, kernel, t) .maps[MAP_##name][FP_##t] = kernel##_##t,
 
-#define TABLE_OF(isa) isa##_kernels
-#define TABLE(isa) TABLE_OF(isa)
-const kernel_table TABLE(ISA) = {
+extern const rank_table OF_ISA(ranks);
+const kernel_table OF_ISA(kernels) = {
     .name = EXPANDED(ISA),
     .vector_bytes = VECTOR_BYTES,
+    .ranks = &OF_ISA(ranks),
     .restride = restride,
     .fill_rows = fill_rows,
     REDUCERS(LIST_REDUCER)
@@ -171,7 +168,6 @@ const kernel_table TABLE(ISA) = {
     UPSAMPLERS(LIST_UPSAMPLER)
     ADJOINTS(LIST_ADJOINT)
     COMPARERS(LIST_COMPARER)
-    SORTERS(LIST_SORTER)
     UNSIGNED(LIST_TRANSPOSER, transpose)
     CONVERSIONS(LIST_CONVERSIONS)
     ONE_WAY_CONVERSIONS(LIST_CONVERSION)

@@ -7,6 +7,7 @@
 #include "combine.h"
 
 #define COLUMNS 4         /* vectors side by side: enough to hide the latency of a float addition */
+#define TAPS_AHEAD 32     /* that are fetched down a column which has no others beside it */
 #define VAN_HERK_CHAIN 64 /* float additions in a row, before the sum is set aside to keep its error small */
 
 /* Vectors side by side, of which the last may overlap the one before. */
@@ -19,7 +20,7 @@ typedef struct {
 typedef struct {
     vec recent[COLUMNS], earlier[COLUMNS];
     const char *tap;
-    int chain;
+    unsigned chain;
 } running;
 
 #define FOR_COLUMNS(v, at) UNROLLED for (int v = 0; v < (at).width; v++)
@@ -30,14 +31,22 @@ INLINE void restart(reducing r, columns at, running *run, const char *tap) {
     run->tap = tap, run->chain = 0;
 }
 
+/* What the addition loses stays in the recent sum, so the error doesn't grow with the window. */
+INLINE void set_aside(fp_type t, vec *earlier, vec *recent) {
+    const vec total = v_add(t, *earlier, *recent), lost = v_sub(t, *recent, v_sub(t, total, *earlier));
+    *earlier = total, *recent = v_select(t, v_greater(t, v_splat(t, highest_bits(t)), v_abs(t, lost)), lost, v_zero());
+}
+
 INLINE void absorb(reducing r, columns at, running *run, int64_t taps, ptrdiff_t step) {
     for (; taps; taps--, run->tap = (const char *)((uintptr_t)run->tap + step)) {
         if (at.sets_aside && RARELY(++run->chain % VAN_HERK_CHAIN == 0))
-            FOR_COLUMNS (v, at) run->earlier[v] = r.combine(run->earlier[v], run->recent[v]), run->recent[v] = v_zero();
+            FOR_COLUMNS (v, at) set_aside(r.acc, &run->earlier[v], &run->recent[v]);
         FOR_COLUMNS (v, at) {
             /* The hardware doesn't foresee a walk down columns. */
             if (at.width == COLUMNS && v * VECTOR_BYTES % 64 == 0)
                 prefetch(run->tap, (COLUMNS + v) * VECTOR_BYTES + 63);
+            if (at.width < COLUMNS && v * VECTOR_BYTES % 64 == 0)
+                prefetch(run->tap, (uint64_t)TAPS_AHEAD * step + v * VECTOR_BYTES);
             run->recent[v] = r.combine(run->recent[v], r.load(run->tap + column(at, v)));
         }
     }

@@ -62,6 +62,7 @@ INLINE mask m_or(mask a, mask b) { return v_or(a, b); }
 INLINE mask m_and_not(mask a, mask b) { return v_and_not(a, b); }
 INLINE mask m_none(void) { return vdupq_n_u8(0); }
 INLINE bool m_any(mask m) { return vmaxvq_u32((uint32x4_t)m) != 0; }
+INLINE int m_count(fp_type t, mask m) { return vaddvq_u8(vshrq_n_u8(m, 7)) / size_of(t); }
 INLINE vec v_mask_bits(fp_type t, mask m) { return (void)t, m; }
 INLINE vec v_select(fp_type t, mask m, vec yes, vec no) { return (void)t, vbslq_u8(m, yes, no); }
 

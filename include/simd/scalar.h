@@ -114,6 +114,10 @@ INLINE mask m_or(mask a, mask b) { return v_or(a, b); }
 INLINE mask m_and_not(mask a, mask b) { return v_and_not(a, b); }
 INLINE mask m_none(void) { return v_splat(FP_U64, 0); }
 INLINE bool m_any(mask m) { return m.u64[0] | m.u64[1]; }
+/* The lanes that are true. */
+INLINE int m_count(fp_type t, mask m) {
+    return (__builtin_popcountll(m.u64[0]) + __builtin_popcountll(m.u64[1])) / 8 / size_of(t);
+}
 /* All bits set in the lanes that are true, and none in the others. */
 INLINE vec v_mask_bits(fp_type t, mask m) { return (void)t, m; }
 INLINE vec v_select(fp_type t, mask m, vec yes, vec no) { return (void)t, v_or(v_and(m, yes), v_and_not(no, m)); }

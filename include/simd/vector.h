@@ -7,6 +7,9 @@
 #define QUOTED(text) #text
 #define EXPANDED(text) QUOTED(text)
 #include EXPANDED(ISA.h)
+#define PREFIXED(isa, name) isa##_##name
+#define EXPANDED_PREFIX(isa, name) PREFIXED(isa, name)
+#define OF_ISA(name) EXPANDED_PREFIX(ISA, name)
 
 #ifdef SOFT_F16 /* float16 conversions out of the other operations */
 INLINE vec v_load_f16_as_f32(const char *p) {

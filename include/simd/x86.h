@@ -188,6 +188,7 @@ INLINE mask m_or(mask a, mask b) { return v_or(a, b); }
 INLINE mask m_and_not(mask a, mask b) { return v_and_not(a, b); }
 INLINE mask m_none(void) { return WHOLE(setzero)(); }
 INLINE bool m_any(mask m) { return X(movemask_epi8)(m) != 0; }
+INLINE int m_count(fp_type t, mask m) { return __builtin_popcount(X(movemask_epi8)(m)) >> __builtin_ctz(size_of(t)); }
 INLINE vec v_mask_bits(fp_type t, mask m) { return (void)t, m; }
 INLINE vec v_select(fp_type t, mask m, vec yes, vec no) {
     return size_of(t) < 4 ? X(blendv_epi8)(no, yes, m) : (vec)X(blendv_ps)((floats)no, (floats)yes, (floats)m);

@@ -75,6 +75,7 @@ def check(pool, x, chunks, *args, **kwargs):
         ("mean_pool", np.uint16, {"dtype": np.uint16, "rounding": "floor", "nodata": 0, "min_count": 2}),
         ("sum_pool", np.uint8, {}),
         ("median_pool", np.int32, {}),
+        ("quantile_pool", np.float64, {"q": 0.3}),
         ("mode_pool", np.uint32, {}),
         ("max_pool{}d", np.float32, {}),
         ("avg_pool{}d", np.float64, {}),

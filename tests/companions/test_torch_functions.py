@@ -300,3 +300,11 @@ def test_unpooling_one_large_plane_runs_once_and_on_several_threads():
         y = ft.max_unpool2d(values, indices, 2)
     assert [run.tiles > 1 for run in runs] == [True]
     assert torch.equal(y, torch.nn.functional.max_unpool2d(values, indices, 2))
+
+
+@pytest.mark.parametrize("window", [(2.0,), (None,), ((2, 2, 2),), (2, 2, "same")])
+def test_unpooling_to_a_given_size_takes_any_window(window):
+    values, indices = ft.max_pool2d(torch.rand(1, 1, 4, 4), 2, return_indices=True)
+    assert torch.equal(
+        ft.max_unpool2d(values, indices, *window, output_size=(4, 4)), F.max_unpool2d(values, indices, 2)
+    )

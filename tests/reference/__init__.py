@@ -8,7 +8,7 @@ but impossible geometry is a ValueError, a bad index an IndexError, and an integ
 from functools import partial
 
 from . import backward, forward, quantized
-from .any_axes import max_pool, mean_pool, median_pool, min_pool, mode_pool, output_shape, sum_pool
+from .any_axes import max_pool, mean_pool, median_pool, min_pool, mode_pool, output_shape, quantile_pool, sum_pool
 from .backward import local_response_norm_backward
 from .forward import local_response_norm
 
@@ -21,6 +21,7 @@ __all__ = [
     "min_pool",
     "mode_pool",
     "output_shape",
+    "quantile_pool",
     "quantized",
     "sum_pool",
 ]

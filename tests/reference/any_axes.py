@@ -181,6 +181,34 @@ def median_pool(
     return deliver(_pool(reduce, x, windows, nan_policy, nodata, min_count), out)
 
 
+def quantile_pool(
+    input,
+    q,
+    kernel_size,
+    stride=None,
+    padding=0,
+    dilation=1,
+    ceil_mode=False,
+    *,
+    method="linear",
+    axes=None,
+    nan_policy="propagate",
+    nodata=None,
+    min_count=1,
+    dtype=None,
+    rounding="half_even",
+    out=None,
+    threads=None,
+):
+    x = as_array(input)
+    windows = _windows(x, axes, kernel_size, stride, padding, dilation, ceil_mode)
+
+    def reduce(values, valid):
+        return reductions.quantile(values, valid, q, method, _mean_dtype(x, dtype), rounding)
+
+    return deliver(_pool(reduce, x, windows, nan_policy, nodata, min_count), out)
+
+
 def mode_pool(
     input,
     kernel_size,

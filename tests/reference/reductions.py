@@ -108,6 +108,29 @@ def median(values, valid, dtype, rounding):
     return divide(middle, [2], dtype, rounding)
 
 
+def quantile(values, valid, q, method, dtype, rounding):
+    """NumPy's, for the windows of each count of valid taps. Beside an infinity it is the two ends' mean."""
+    if is_float(values.dtype):
+        values = values.astype(np.float64)
+    ordered, _ = _valid_first(values.astype(np.uint8) if values.dtype == bool else values, valid)
+    counts = np.maximum(valid.sum(-1), 1)
+    lower, upper, linear = (np.empty(counts.shape, t) for t in (ordered.dtype, ordered.dtype, np.float64))
+    with np.errstate(all="ignore"):
+        for count in np.unique(counts):
+            taps, at = ordered[counts == count, :count], counts == count
+            ends = ("lower", "higher") if method in ("linear", "midpoint") else (method, method)
+            lower[at], upper[at] = (np.quantile(taps, q, axis=-1, method=end) for end in ends)
+            linear[at] = np.quantile(taps.astype(np.float64), q, axis=-1)
+        twice = widen(lower) + widen(upper)
+    if method != "linear" or q == 0.5:
+        return divide(twice, [2], dtype, rounding)
+    if is_float(values.dtype):
+        return narrow(np.where(np.isinf(lower) | np.isinf(upper) | (lower == upper), twice / 2, linear), dtype)
+    if is_float(dtype):
+        return narrow(linear, dtype)
+    return divide(*np.frompyfunc(float.as_integer_ratio, 1, 2)(linear.astype(object)), dtype, rounding)
+
+
 def mode(values, valid):
     ordered, valid = _valid_first(values, valid)
     taps = np.arange(values.shape[-1])

@@ -10,7 +10,7 @@ import numpy as np
 import fastpool.quantized
 from tests import reference
 from tests.arrays import DTYPES, FLOATS, INTEGERS, arrange, choose, random_array
-from tests.cases import ROUNDINGS, divisor_options, flip, log_uniform
+from tests.cases import ROUNDINGS, divisor_options, flip, log_uniform, quantile_options
 
 NAMES = [name for name in fastpool.__all__ if "pool" in name or "norm" in name]
 NAMES += ["output_shape", "quantized.max_pool2d", "quantized.avg_pool2d"]
@@ -37,6 +37,8 @@ MALFORMED = {
     "output_size": [*JUNK, -1, True, -(2**70), (1,) * 9],
     "axes": [*JUNK, (), 9, -9, 2**70, (0, 0)],
     "norm_type": [*NOT_NUMBERS, 0, -1, np.nan, -np.inf],
+    "q": [*NOT_NUMBERS, -0.1, 50, np.nan, [0.5], True],
+    "method": [*JUNK, None, "weibull"],
     "divisor_override": [*JUNK, 0, True],
     "dtype": ["two", 2.5, complex, object, "U1"],
     "rounding": [*JUNK, None, 0],
@@ -124,6 +126,8 @@ def _value_options(rng, name, x):
         "activation_max": choose(rng, [None, 0, 100]),
         "zero_point": choose(rng, [0, 127]),
     }
+    if name == "quantile_pool":
+        options |= quantile_options(rng, x)
     if "nodata" in parameters(name) and flip(rng):
         options |= {"return_indices": False, "nodata": choose(rng, [0, 1]), "min_count": choose(rng, [1, 2, 4, 2**40])}
         options["nan_policy"] = choose(rng, ["omit", "propagate"])

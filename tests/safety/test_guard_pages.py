@@ -57,6 +57,7 @@ def calls(rng, x, window):
     yield fastpool.fractional_max_pool2d, [x], fractional | {"rng": 0} | choose(rng, [{}, located])
     missing = choose(rng, [{}, {"nodata": 1}])
     yield choose(rng, [fastpool.min_pool, fastpool.mean_pool, fastpool.sum_pool]), [x], any_axes | missing
+    yield fastpool.quantile_pool, [x], any_axes | missing | {"q": 0.3}
     yield choose(rng, [fastpool.median_pool] + [fastpool.mode_pool] * (x.dtype not in FLOATS)), [x], any_axes | missing
     if x.dtype.name in ("int8", "uint8", "int16") and sliding["dilation"] == 1:
         clamped = {key: value for key, value in sliding.items() if key != "dilation"} | {"activation_max": 50}

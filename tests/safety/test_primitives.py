@@ -129,6 +129,14 @@ def test_any_sees_each_lane(layer, dtype):
     assert layer("m_any", x, np.ones_like(x), to="u1")[: lanes + 1].tolist() == [1] * lanes + [0]
 
 
+@all_layers
+@pytest.mark.parametrize("dtype", ["i1", "i2", "i4", "i8", *REALS])
+def test_counting_lanes(rng, layer, dtype):
+    a, b, _ = operands(rng, dtype)
+    expected = (a > b).reshape(-1, 64 // a.itemsize).sum(1)
+    np.testing.assert_array_equal(layer("m_count", a, b, to="u1")[: len(expected)], expected)
+
+
 @pytest.mark.parametrize("name", ISAS)
 @pytest.mark.parametrize("part", [2, 4, 8])
 def test_a_low_store_writes_no_more(rng, layers, name, part):

@@ -82,6 +82,7 @@ def v1(quota, folder="cpu,cpuacct/a"):
         ("0::/outside/the/container", {"cpu.max": "400000 100000\n"}, 4),
         ("0::/", {"cpu.max": "1 0\n"}, None),
         ("5:memory:/b\n4:cpu,cpuacct:/a", v1(150000), 2),
+        ("4:cpuacct,cpu:/a", v1(150000), 2),
         ("4:cpu,cpuacct:/a", v1(-1), None),
         ("4:cpu,cpuacct:/docker/a", v1(300000, "cpu,cpuacct"), 3),
         ("4:cpuset:/a", v1(100000, "cpuset/a"), None),

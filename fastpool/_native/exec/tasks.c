@@ -1,7 +1,10 @@
 /* A thread's share of a call: which tiles it takes, each handed to the plan's family. */
+#include <time.h>
+
 #include "engine/ops.h"
 
-#define NEIGHBOURS 3 /* shares that a thread helps with: a look at each costs a cache miss */
+#define NEIGHBOURS 3      /* shares that a thread helps with: a look at each costs a cache miss */
+#define SPIN_TIME 2000000 /* nanoseconds that the calling thread waits for the others before it sleeps */
 
 static family_tile *const families[] = {
     [FP_MAX] = extreme_tile,
@@ -11,8 +14,8 @@ static family_tile *const families[] = {
     [FP_NORM_GRADIENT] = norm_gradient_tile,
     [FP_RESPONSE] = response_tile,
     [FP_RESPONSE_GRADIENT] = response_gradient_tile,
-    [FP_MEDIAN] = median_tile,
-    [FP_MODE] = median_tile,
+    [FP_QUANTILE] = rank_tile,
+    [FP_MODE] = rank_tile,
     [FP_SCATTER_ADD] = indexed_tile,
     [FP_SCATTER_PUT] = indexed_tile,
     [FP_GATHER_LAST] = indexed_tile,
@@ -103,14 +106,48 @@ static __attribute__((noinline)) void try_tasks(worker *w, int share) {
     if (!setjmp(w->on_failure)) run_tasks(w, share);
 }
 
-void fp_run_share(const fp_plan *plan, const fp_call *call, int share) {
+/* A thread's rounding, and whether it flushes subnormals. Other libraries change them, for their own thread alone. */
+#if defined(__x86_64__)
+#define DEFAULT_FLOAT_MODE 0x1f80
+static uint64_t float_mode(void) { return __builtin_ia32_stmxcsr() & ~0x3fu; }
+static void set_float_mode(uint64_t mode) { __builtin_ia32_ldmxcsr((unsigned)mode); }
+#elif defined(__aarch64__)
+#define DEFAULT_FLOAT_MODE 0
+static uint64_t float_mode(void) {
+    uint64_t mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+}
+static void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
+#else
+#include <fenv.h>
+#define DEFAULT_FLOAT_MODE FE_TONEAREST
+static uint64_t float_mode(void) { return fegetround(); }
+static void set_float_mode(uint64_t mode) { fesetround((int)mode); }
+#endif
+
+void fp_run_share(const fp_plan *plan, fp_call *call, int share, bool is_caller) {
+    const int64_t start = call->shares > 1 ? fp_now() : 0;
+    const uint64_t mode = float_mode();
+    if (RARELY(mode != DEFAULT_FLOAT_MODE)) set_float_mode(DEFAULT_FLOAT_MODE);
     worker w = {.plan = plan,
                 .call = call,
+                .is_caller = is_caller,
                 .kernels = plan->kernels,
                 .numerics = &plan->numerics,
                 .rank = plan->rank,
                 .vector_bytes = plan->kernels->vector_bytes};
     try_tasks(&w, share);
     close_scratch(&w, share);
+    if (RARELY(mode != DEFAULT_FLOAT_MODE)) set_float_mode(mode);
     call->share[share].report = w.report;
+    if (call->shares > 1)
+        call->share[share].busy = fp_now() - start, __atomic_fetch_sub(&call->running, 1, __ATOMIC_RELAXED);
+}
+
+/* Only a call that has looked for signals is long enough for this to matter. */
+void fp_await_shares(fp_call *call) {
+    for (const int64_t start = call->next_poll ? fp_now() : 0;
+         start && __atomic_load_n(&call->running, __ATOMIC_RELAXED);)
+        if (fp_now() - start > SPIN_TIME) nanosleep(&(struct timespec){0, SPIN_TIME / 20}, NULL), poll_signals(call);
 }

@@ -11,7 +11,7 @@ static box run(worker *w, const pass *p, box src, const destination *to) {
     src = as_rows(w, src, w->plan->row, true, &rows);
     const ptrdiff_t skipped = row->low * size_of(src.type);
     range *windows = TAKE(w, range, row->count);
-    list_windows(row, 1, windows);
+    spend(w, rows.count * row->count * (list_windows(row, 1, windows).last / p->lanes + 2));
     /* Offsets count from the start of the whole axis. */
     for (int64_t o = 0; o < row->count; o++) windows[o].first += row->low, windows[o].last += row->low;
     row_windows s = {NULL, (const char *)((uintptr_t)src.data - skipped), rows.count, rows.src, windows, row->count};

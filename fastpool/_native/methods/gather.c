@@ -15,6 +15,7 @@ INLINE void gather_plane(int size, worker *w, char *dst, const char *src, box in
         const int64_t place = index * channels + c;
         write_bits(size, dst + i * size, read_bits(size, src + place * size) & ((uint64_t)taken[place] - 1));
         taken[place] = 1;
+        if (RARELY(i % 4096 == 0)) spend(w, min(4096, pixels * channels));
     }
 }
 

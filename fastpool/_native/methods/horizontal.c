@@ -27,6 +27,7 @@ static box run(worker *w, const pass *p, box src, const destination *to) {
     result.data = take(w, total * share * size + SLACK), result.headroom = false;
     kernels->horizontal(&(window_list){result.data, src.data, windows, period * row->count, total, lengths.first,
                                        lengths.last, period * rows.src});
+    spend(w, total * (lengths.last / w->vector_bytes + 1));
     const ptrdiff_t here = 0;
     while (share /= 2) {
         const sweep pairs = one_line(result.data, result.data, round_up(total * share, lanes), 1, &here);

@@ -36,6 +36,7 @@ static int64_t list_runs(const slice *row, int64_t pixel_bytes, repeat_run *runs
 static void repeat_rows(worker *w, const void *job, char *dst, loop rows, int64_t first) {
     repeating some = *(const repeating *)job;
     some.dst = dst, some.src += first * some.rows.src, some.rows.count = rows.count, some.rows.dst = rows.dst;
+    spend(w, rows.count * (rows.dst / w->vector_bytes + some.count));
     w->kernels->repeat[w->numerics->acc](&some);
 }
 

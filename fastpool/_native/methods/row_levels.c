@@ -73,6 +73,7 @@ static void visit(worker *w, const sweeper *p, sweep *s) {
     const long_row *row = p->context;
     const reducer *kernels = sweep_kernels(p);
     const int size = size_of(p->src.type);
+    assert(p->src.type == (format)p->pass->acc);
     const int64_t pitch = s->inner.src, at_once = pitch ? max(1, min(s->inner.count, LEVEL_BYTES / pitch)) : 1;
     const int64_t row_bytes = s->run * size + (row->pass->row.taps - 1) * row->tap_bytes;
     levels all;
@@ -87,6 +88,7 @@ static void visit(worker *w, const sweeper *p, sweep *s) {
             char *dst = s->dst + outer * s->outer.dst + done * s->inner.dst;
             sweep windows = one_line(dst, all.first[all.top], s->run, list_entries(row, &all, offsets), offsets);
             windows.inner = rows, windows.divisor = s->divisor;
+            spend(w, rows.count * (row_bytes * all.top * row->radix + s->run * size * windows.taps) / w->vector_bytes);
             apply_direct(kernels, &windows);
         }
     }
@@ -115,7 +117,13 @@ static box run(worker *w, const pass *given, box src, const destination *to) {
 }
 
 static bool fits(const pass *p) { return !outer_axes(p) && has_short_margins(p) && p->row.taps > DIRECT_TAPS; }
+/* The levels of a long window leave L1. */
+static double cost(const pass *p, double behind) {
+    return every_pixel_cost(p, behind,
+                            loads_for(p->row.taps) * (reach_of(p->row) * behind * p->size > LEVEL_BYTES ? 2 : 1));
+}
+
 static bool pays_wide(const pass *p) { return can_double(p) && p->row.stride <= 2; }
 
 METHOD(row_levels, VALUES, .along_row = true, .widens = true, .wants_margins = true, .applies = fits,
-       .fallback = &row_direct_method, .cost = every_pixel_cost, .pays_wide = pays_wide, .needs = every_pixel_needs);
+       .fallback = &row_direct_method, .cost = cost, .pays_wide = pays_wide, .needs = every_pixel_needs);

@@ -74,7 +74,7 @@ INLINE void scatter_own(scattering k, pixel_kind kind, uint64_t start, worker *w
     } while (0)
     for (int64_t batch; pixels; pixels -= batch) {
         /* Clearing keeps pace with the values, so that it is seldom an index that calls for it. */
-        batch = min(pixels, b->batch);
+        batch = min(pixels, b->batch), spend(w, batch * b->channels);
         zero_until(w, b, min(b->size, b->zeroed + b->batch_reach));
         uint64_t zeroed = b->zeroed;
         uintptr_t ahead = (uintptr_t)b->data + zeroed * pixel_bytes + FETCH_AHEAD;
@@ -164,6 +164,7 @@ INLINE void scatter_cleared(scattering k, bool one_channel, worker *w, const sca
 
 INLINE void scatter_planes(scattering k, worker *w, const scatter_job *job) {
     if (is_cleared_plane(job)) {
+        spend(w, job->planes.count * values_in_band(job));
         if (job->b.channels == 1)
             scatter_cleared(k, true, w, job);
         else

@@ -64,6 +64,7 @@ static box run(worker *w, const pass *p, box src, const destination *to) {
             r.cells = job.b.data + plane * job.planes.src + place * job.b.pixel_bytes;
             r.first_index = job.b.start + place;
             if (!w->kernels->scatter_compare[job.type](&r)) fail(w, FP_STRAY_INDEX, 0);
+            spend(w, r.pixels * r.channels);
             r.values += r.pixels * job.b.pixel_bytes, r.indices += r.pixels * r.channels * r.index_size;
         } while (advance(at + first, extents + first, row - first));
     }

@@ -15,6 +15,7 @@ static void fill(worker *w, const scatter_job *job) {
             const int64_t index =
                 read_signed(index_size, job->indices.data + plane * job->index_planes.src + i * index_size);
             if ((uint64_t)index >= (uint64_t)b->size) reject(w, b, index);
+            spend(w, 1);
             const int64_t cell = index * b->channels + i % b->channels;
             const double old = read_float(FP_F64, sums + 8 * cell);
             const double value = read_float(FP_F64, job->values.data + plane * job->value_planes.src + 8 * i);

@@ -75,7 +75,7 @@ static void fill(worker *w, const scatter_job *job) {
     ran(w, ID_scatter_half);
     const int64_t total = values_in_band(job) * job->planes.count;
     latecomers late = {TAKE(w, char *, total), TAKE(w, uint16_t, 2 * total), 0};
-    put_firsts(w, job, &late);
+    spend(w, total), put_firsts(w, job, &late);
     if (late.count) add_latecomers(w, job->type, late);
 }
 

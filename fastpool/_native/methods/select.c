@@ -1,5 +1,6 @@
-/* Medians and modes of long windows, one at a time: by quickselect, or by counting the keys equal to each pivot. */
+/* Quantiles and modes of long windows, one at a time: by quickselect, or by counting the keys equal to each pivot. */
 #include "engine/method.h"
+#include "engine/ranks.h"
 
 /* Moves the keys below `limit`, or up to it, to the front, and counts them. No branch depends on a key. */
 INLINE int64_t partition_of(int size, char *keys, int64_t count, int64_t limit, bool inclusive) {
@@ -29,7 +30,8 @@ static int64_t partition(key_list keys, int64_t limit, bool inclusive) {
 
 /* Puts the keys equal to one of them between the lower and the higher ones, and returns where. The pivot is drawn
  * by a generator that `seed` carries, so that no pattern in the data makes the work quadratic. */
-static range split(key_list keys, uint64_t *seed, int64_t *pivot) {
+static range split(worker *w, key_list keys, uint64_t *seed, int64_t *pivot) {
+    spend(w, 2 * keys.count);
     *seed = *seed * 6364136223846793005u + 1442695040888963407u;
     *pivot = read_signed(keys.size,
                          keys.data + (int64_t)((unsigned __int128)*seed * (uint64_t)keys.count >> 64) * keys.size);
@@ -38,10 +40,10 @@ static range split(key_list keys, uint64_t *seed, int64_t *pivot) {
 }
 
 /* The key of that place in their order. Afterwards no key behind that place is lower. */
-static int64_t select_key(key_list keys, int64_t place, uint64_t *seed) {
+static int64_t select_key(worker *w, key_list keys, int64_t place, uint64_t *seed) {
     for (;;) {
         int64_t pivot;
-        const range equal = split(keys, seed, &pivot);
+        const range equal = split(w, keys, seed, &pivot);
         if (place < equal.first)
             keys.count = equal.first;
         else if (place >= equal.last)
@@ -56,20 +58,20 @@ typedef struct {
 } tally;
 
 /* Looks only into parts that could match the best so far, and recurses only into the smaller one. */
-static void find_mode(key_list keys, tally *best, uint64_t *seed) {
+static void find_mode(worker *w, key_list keys, tally *best, uint64_t *seed) {
     while (keys.count >= max(best->count, 1)) {
         int64_t pivot;
-        const range equal = split(keys, seed, &pivot);
+        const range equal = split(w, keys, seed, &pivot);
         const int64_t count = equal.last - equal.first;
         if (count > best->count || (count == best->count && pivot < best->key)) *best = (tally){pivot, count};
         const key_list lower = keys_from(keys, 0, equal.first), higher = keys_from(keys, equal.last, keys.count);
-        find_mode(lower.count < higher.count ? lower : higher, best, seed);
+        find_mode(w, lower.count < higher.count ? lower : higher, best, seed);
         keys = lower.count < higher.count ? higher : lower;
     }
 }
 
 /* One window's lower and upper key. */
-static range middle_keys(worker *w, box taps, uint64_t *seed) {
+static range keys_of_window(worker *w, box taps, uint64_t *seed, int64_t *valid) {
     const fp_reduction *asked = &w->plan->reduction;
     const int size = size_of(taps.type);
     const fp_type key = signed_of(size);
@@ -80,15 +82,17 @@ static range middle_keys(worker *w, box taps, uint64_t *seed) {
     w->kernels->maps[MAP_TO_KEYS][stored_type(taps.type)](&e);
     const int64_t highest = (int64_t)highest_bits(key), lowest = -highest - 1;
     if (skips_missing(asked)) keys.count = partition(keys, highest, false);
+    *valid = keys.count;
     if (keys.count < asked->min_count) return (range){SHORT_KEY(key), 0};
     if (is_float(taps.type) && partition(keys, lowest, true)) return (range){lowest, lowest};
     if (asked->family == FP_MODE) {
         tally best = {0, 0};
-        find_mode(keys, &best, seed);
+        find_mode(w, keys, &best, seed);
         return (range){best.key, best.key};
     }
-    const int64_t lower = select_key(keys, (keys.count - 1) / 2, seed);
-    return (range){lower, keys.count % 2 ? lower : select_key(keys_from(keys, keys.count / 2, keys.count), 0, seed)};
+    const places at = places_of(asked, keys.count);
+    const int64_t lower = select_key(w, keys, at.lower, seed);
+    return (range){lower, at.upper == at.lower ? lower : select_key(w, keys_from(keys, at.upper, keys.count), 0, seed)};
 }
 
 /* Its keys are as wide as the data, whatever the accumulator. */
@@ -96,12 +100,14 @@ static box run(worker *w, const pass *p, box inputs, const destination *to) {
     const int size = size_of(inputs.type);
     box keys = new_box(w, dims_of(w, p->slices, OUTPUTS), signed_of(size));
     keys.twin = new_box(w, keys.dim, keys.type).data;
-    (void)to, ran(w, ID_select);
-    int64_t *at = origin(w), offset = 0;
+    if (to->valid) *to->valid = new_box(w, keys.dim, FP_I64);
+    ran(w, ID_select);
+    int64_t *at = origin(w), offset = 0, valid;
     uint64_t seed = 0;
     const scratch_mark mark = w->scratch;
     do {
-        const range middle = middle_keys(w, window_of(w, inputs, p->slices, at), &seed);
+        const range middle = keys_of_window(w, window_of(w, inputs, p->slices, at), &seed, &valid);
+        if (to->valid) write_bits(8, to->valid->data + offset / size * 8, valid);
         write_bits(size, keys.data + offset, (uint64_t)middle.first);
         write_bits(size, keys.twin + offset, (uint64_t)middle.last);
         w->scratch = mark, offset += size;
@@ -109,4 +115,8 @@ static box run(worker *w, const pass *p, box inputs, const destination *to) {
     return keys;
 }
 
-METHOD(select, SORTED, .fetches = true);
+static double cost(const pass *p, double behind) {
+    return (void)behind, 400 + taps_along(p, p->axes) * (p->plan->reduction.family == FP_MODE ? 25 : 14);
+}
+
+METHOD(select, SORTED, .fetches = true, .cost = cost);

@@ -1,8 +1,9 @@
-/* Medians and modes by a sorting network, for a vector of windows at once. Vectors run behind the pooled axes. */
+/* Quantiles and modes by a sorting network, for a vector of windows at once. Vectors run behind the pooled axes. */
 #include "engine/method.h"
+#include "engine/ranks.h"
 
-#define NETWORK_TAPS 512 /* up to here a network, n log(n)**2 per vector, beats selecting in each window */
-#define TAPS_PER_LANE 32 /* and only up to this many for each lane that it fills */
+#define NETWORK_TAPS 512 /* beyond which a network, n log(n)**2 per vector, never beats selecting in each window */
+#define COMPARATOR 3.5   /* cycles, through memory; in registers it takes under half */
 
 /* Batcher's merge exchange, which sorts any count of taps. Returns its comparators, and lists them if given room. */
 static int64_t sorting_network(int taps, uint16_t *pairs) {
@@ -33,20 +34,49 @@ static const char *list_counts(worker *w, const sweeper *p, int64_t taps) {
     return counts;
 }
 
-void visit_sort(worker *w, const sweeper *p, sweep *s) {
+/* For each place, the most valid taps whose lower key, and whose upper one, stands before it. */
+static const places *list_too_few(worker *w, int taps) {
+    places *too_few = TAKE(w, places, taps), reached = {0, 0};
+    for (int count = 1; count <= taps + 1; count++) {
+        const places at = count > taps ? (places){taps - 1, taps - 1} : places_of(&w->plan->reduction, count);
+        for (; reached.lower <= at.lower; reached.lower++) too_few[reached.lower].lower = count - 1;
+        for (; reached.upper <= at.upper; reached.upper++) too_few[reached.upper].upper = count - 1;
+    }
+    return too_few;
+}
+
+/* See `sorting`. */
+void sort_sweep(worker *w, const sweep *s, char *upper, char *valid, const char *counts, fp_type key) {
     const fp_reduction *asked = &w->plan->reduction;
-    sorting r = {.upper = twin_at(p, s->dst),
-                 .mode = asked->family == FP_MODE,
-                 .missing = skips_missing(asked),
-                 .floats = is_float(w->plan->operand[FP_FIRST].type),
-                 .min_count = asked->min_count,
-                 .comparators = sorting_network(s->taps, NULL),
-                 .spare = take(w, s->taps * w->vector_bytes)};
-    uint16_t *network = TAKE(w, uint16_t, 2 * r.comparators);
+    sorting r = {upper,
+                 valid,
+                 asked->family == FP_MODE,
+                 skips_missing(asked),
+                 is_float(w->plan->operand[FP_FIRST].type),
+                 asked->min_count,
+                 counts,
+                 list_too_few(w, s->taps),
+                 .comparators = sorting_network(s->taps, NULL)};
+    const int64_t network_bytes = round_up(r.comparators, AT_ONCE) * 2 * sizeof(uint16_t);
+    uint16_t *network = memset(take(w, network_bytes), 0, network_bytes);
     sorting_network(s->taps, network);
-    r.network = network;
-    if (!r.missing && p->row_run && (p->pass->row.lead || p->pass->row.trail)) r.counts = list_counts(w, p, s->taps);
-    w->kernels->sort[p->src.type](s, &r);
+    r.network = network, r.spare = take(w, s->taps * w->vector_bytes);
+    const places full = places_of(asked, s->taps);
+    r.wanted = (range){r.missing || counts ? 0 : full.lower, full.upper + 1};
+    spend(w, s->outer.count * s->inner.count * (s->run * size_of(key) / w->vector_bytes + 1) * r.comparators);
+    w->kernels->ranks->sort[key](s, &r);
+}
+
+static void visit(worker *w, const sweeper *p, sweep *s) {
+    const box *valid = p->context;
+    const bool padded = !skips_missing(&w->plan->reduction) && p->row_run && (p->pass->row.lead || p->pass->row.trail);
+    sort_sweep(w, s, twin_at(p, s->dst), valid ? valid->data + (s->dst - p->dst.data) : NULL,
+               padded ? list_counts(w, p, s->taps) : NULL, p->src.type);
+}
+
+box sweep_network(worker *w, sweeper *s, const destination *to) {
+    s->visit = visit, s->context = to->valid, s->twins = true;
+    return run_sweeps(w, s, &(destination){.valid = to->valid});
 }
 
 /* The keys of a whole window, with its gaps, are held in scratch. */
@@ -55,13 +85,19 @@ bool fits_network(const pass *p, double taps) {
     FOR_EACH (a, p->axes) held *= (double)inputs_of(p->slices[a].window, 1);
     return taps <= NETWORK_TAPS && held <= 64 * NETWORK_TAPS;
 }
-bool fills_network(double taps, double lanes) { return taps <= TAPS_PER_LANE * lanes; }
 
-static bool fits(const pass *p) { return fits_network(p, taps_along(p, p->axes)); }
-static bool pays(const pass *p) { return fills_network(taps_along(p, p->axes), p->pixel); }
-
-static box run(worker *w, const pass *p, box src, const destination *to) {
-    return run_sweeps(w, &(sweeper){ID_sort_direct, p, src, .visit = visit_sort, .axes = p->axes, .twins = true}, to);
+/* For runs of so many results. Before AVX-512, lanes of 64 bits have no minimum. */
+double network_cost(const pass *p, double taps, double run) {
+    const double comparators = taps * log2(taps) * log2(taps) / 4.5 * (taps <= 9 ? 0.4 : 1);
+    const double slowness = p->size == 8 && p->lanes < WIDE_BYTES / 8 ? 1.5 : 1;
+    return (COMPARATOR * slowness * comparators + 3 * taps + 10) * vectors_for(p, run) / run;
 }
 
-METHOD(sort_direct, SORTED, .applies = fits, .pays = pays);
+static bool fits(const pass *p) { return fits_network(p, taps_along(p, p->axes)); }
+static double cost(const pass *p, double behind) { return network_cost(p, taps_along(p, p->axes), behind); }
+
+static box run(worker *w, const pass *p, box src, const destination *to) {
+    return sweep_network(w, &(sweeper){ID_sort_direct, p, src, .axes = p->axes}, to);
+}
+
+METHOD(sort_direct, SORTED, .applies = fits, .cost = cost);

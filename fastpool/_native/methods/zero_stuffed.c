@@ -1,6 +1,8 @@
 /* The adjoint of a stride along a row of narrow pixels: a row with zeros between them, under windows of stride 1. */
 #include "engine/method.h"
 
+#define LONG_KERNEL 512 /* from which van Herk beats levels */
+
 static bool fits(const pass *p) {
     const fp_window *v = last_window(p);
     return !outer_axes(p) && v->kind == FP_ADJOINT && v->stride <= BLOCK_BYTES / p->size / p->pixel &&
@@ -24,17 +26,21 @@ static box run(worker *w, const pass *p, box src, const destination *to) {
     ran(w, ID_zero_stuffed), report_copy(w, src);
     w->kernels->restride(&spaced);
     pad_rows(w, rows, rows.dim[row].extent, &margins);
-    return run_method(w, &row_levels_method, &stuffed, rows, to);
+    return run_method(w, v->kernel < LONG_KERNEL ? &row_levels_method : &row_van_herk_method, &stuffed, rows, to);
 }
 
 static double cost(const pass *p, double behind) {
     const fp_window *v = last_window(p);
-    return vectors_for(p, v->count * behind) * (loads_for(v->kernel) * LOAD + 1) + v->count * behind * p->size / 12;
+    return vectors_for(p, v->count * behind) * (loads_for(min(v->kernel, LONG_KERNEL)) * LOAD + 1) +
+           v->count * behind * p->size / 12;
 }
 
 static needs asks(const pass *p) {
     const int64_t taps = max_taps(last_window(p));
-    return (needs){.pads_rows = true, .copies = true, .row_copies = taps > DIRECT_TAPS ? 1 + log2(taps) / 2 : 0};
+    return (needs){.pads_rows = true,
+                   .copies = true,
+                   .flat = taps > DIRECT_TAPS,
+                   .row_copies = taps > DIRECT_TAPS ? 1 + log2(taps) / 2 : 0};
 }
 
 METHOD(zero_stuffed, VALUES, .along_row = true, .applies = fits, .fallback = &direct_method, .cost = cost,

@@ -55,6 +55,21 @@ static void disown_empty_windows(worker *w, const reduction *r, const slice *sli
     }
 }
 
+INLINE box run_early_pass(worker *w, pass *p, const planned_pass *one, box data) {
+    const destination to = one[1].method->wants_margins ? margins_for(p) : anywhere;
+    p->axes = one->axes;
+    return run_method(w, one->method, p, data, &to);
+}
+
+/* All passes but the last, each over the result of the one before last. The last then has the first stack. */
+static box take_turns(worker *w, pass *p, box data) {
+    const scratch_mark feet[] = {w->scratch, second_stack(w)};
+    for (int i = 0, left = w->plan->passes - 1; left; i++, left--)
+        w->scratch = feet[left % 2], data = run_early_pass(w, p, &w->plan->pass[i], data);
+    const int64_t held = w->scratch.held;
+    return w->scratch = feet[0], w->scratch.held = held, data;
+}
+
 static box reduce_piece(worker *w, const reduction *r, const slice *slices, const box *target, bool partial) {
     FOR_AXES (a, w) {
         if (slices[a].low < slices[a].high) continue;
@@ -66,10 +81,8 @@ static box reduce_piece(worker *w, const reduction *r, const slice *slices, cons
     const planned_pass *next = w->plan->pass, *const last = next + w->plan->passes - 1;
     pass p = pass_over(w->plan, slices, 0, r->op, r->acc);
     box data = next->method->fetches ? operand_box(w, FP_FIRST, slices, INPUTS) : r->fetch(w, r, slices);
-    for (; next < last; next++) {
-        const destination to = next[1].method->wants_margins ? margins_for(&p) : anywhere;
-        p.axes = next->axes, data = run_method(w, next->method, &p, data, &to);
-    }
+    if (RARELY(w->plan->passes > STACKED_PASSES)) data = take_turns(w, &p, data), next = last;
+    for (; next < last; next++) data = run_early_pass(w, &p, next, data);
     p.axes = last->axes;
     const destination to = {.target = target, .divisor = r->divisor};
     if (!partial || r->kind != ARGMAX) return run_method(w, last->method, &p, data, &to);

@@ -12,14 +12,15 @@
 /* Products over the forward windows, and whether something holds for all of them. */
 typedef struct {
     double taps, kernel, plane, inputs_per_output;
+    int64_t longest;     /* the most taps along one axis */
     double meeting;      /* the most windows that hold one input */
     int64_t padded_taps; /* of the axes that have one input and one output, which a plan leaves out */
-    bool unclipped, odd;
+    bool unclipped;
     bool within_padding; /* no window overhangs the padded input */
 } window_facts;
 
 static window_facts facts_of(const fp_request *request) {
-    window_facts f = {1, 1, 1, 1, 1, 1, true, true, true};
+    window_facts f = {1, 1, 1, 1, 1, 1, 1, true, true};
     FOR_AXES (a, request) {
         const fp_window v = known_window(request, a), adjoint = adjoint_of(v);
         if (v.kind == FP_KEPT) continue;
@@ -28,7 +29,8 @@ static window_facts facts_of(const fp_request *request) {
             f.meeting *= v.kind == FP_FRACTIONAL ? min(v.count, v.length - v.count + 1) : max_taps(&adjoint);
         const int64_t padded = v.kind == FP_REGULAR ? padded_taps_of(&v, v.count - 1) : 1;
         f.padded_taps *= v.length == 1 && v.count == 1 ? padded : 1;
-        f.unclipped &= !is_clipped(&v), f.odd &= v.kernel % 2, f.within_padding &= padded == v.kernel;
+        f.longest = max(f.longest, max_taps(&v));
+        f.unclipped &= !is_clipped(&v), f.within_padding &= padded == v.kernel;
     }
     return f;
 }
@@ -58,7 +60,8 @@ static void choose_float_sums(numerics *n, const fp_reduction *asked, fp_type da
     n->acc = data == FP_F64 || result == FP_F64 ? FP_F64 : FP_F32;
     n->quotient = asked->min_count && f.taps >= EXACT_IN_F32 ? FP_F64 : n->acc;
     if (asked->omit_nan && !asked->has_nodata && data == n->acc && data == n->quotient)
-        n->tally = data, n->prepares = false, n->source = data == FP_F32 ? FP_F32_NAN_AS_0 : FP_F64_NAN_AS_0;
+        n->prepares = false, n->source = data == FP_F32 ? FP_F32_NAN_AS_0 : FP_F64_NAN_AS_0;
+    if (omits_nan(n->source) && f.longest <= DIRECT_TAPS) n->tally = data; /* longer windows gain from narrow counts */
     const bool fewer_inputs = f.inputs_per_output > 1.9 && n->divisor != 1;
     if (!asked->backward || (n->divide == FP_BY_CONSTANT && !fewer_inputs)) return;
     if (is_half(result) && f.meeting == 1) n->acc = FP_I16; /* sums of one share or none only copy its bits */
@@ -85,8 +88,8 @@ static void choose_sorting(numerics *n, const fp_reduction *asked, fp_type data,
     n->kind = SORTED, n->op = OP_MIN, n->prepares = true;
     n->source = n->acc =
         size_of(data) == 1 && f.kernel > INT8_MAX ? FP_I16 : signed_of(size_of(data)); /* it counts taps */
-    n->midpoints = asked->family == FP_MEDIAN && (asked->min_count || !f.unclipped || !f.odd || result != data);
-    n->quotient = result != FP_F64 && (size_of(data) <= 2 || data == FP_F32) ? FP_F32 : FP_F64;
+    const bool linear = asked->family == FP_QUANTILE && asked->interpolation == FP_LINEAR;
+    n->quotient = result != FP_F64 && !linear && (size_of(data) <= 2 || data == FP_F32) ? FP_F32 : FP_F64;
 }
 
 /* Squares are taken as they are loaded. */
@@ -125,7 +128,7 @@ void choose_numerics(fp_plan *plan, const fp_request *request) {
         else
             choose_integer_sums(plan, data, result, asked->zero_point ? f.kernel : f.taps);
         break;
-    case FP_MEDIAN:
+    case FP_QUANTILE:
     case FP_MODE: choose_sorting(n, asked, data, result, f); break;
     case FP_NORM: /* A root multiplies the sum's error by 1 / p, and high powers of ordinary data overflow float32. */
         choose_powers(n, result != FP_F64 && ((p >= 1 && p <= 4) || isinf(p)) ? FP_F32 : FP_F64, p == 2);

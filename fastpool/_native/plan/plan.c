@@ -1,7 +1,7 @@
 /* Makes a plan, step by step. */
 #include "engine/planner.h"
 
-#define MAX_THREADS 256
+#define BYTES_PER_NANOSECOND 8
 
 /* What vectors can't load in place is staged: other byte orders, and gaps in the innermost axes that they run along. */
 static void plan_reduction_copies(fp_plan *plan) {
@@ -50,6 +50,7 @@ void make_plan(fp_plan *plan, const fp_request *request) {
     fp_summary *summary = &plan->summary;
     summary->isa = plan->kernels->name, summary->tiles = tile_count(plan);
     const double tasks = (double)summary->tiles * plan->parts;
-    summary->threads = (int)fmax(1, fmin(work / budget_of(&plan->tuning).thread, fmin(tasks, MAX_THREADS)));
+    summary->threads = (int)fmax(1, fmin(work / budget_of(&plan->tuning).thread, fmin(tasks, FP_MAX_THREADS)));
+    plan->nanoseconds = (int64_t)fmin(work / BYTES_PER_NANOSECOND, 0x1p62);
     summary->part_bytes = plan->parts > 1 ? summary->tiles * plan->parts * plan->slot_bytes : 0;
 }

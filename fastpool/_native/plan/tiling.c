@@ -8,6 +8,7 @@ typedef struct {
     int vector;
     bool can_cut;   /* whether a window may be reduced in pieces */
     uint64_t fixed; /* axes whose tile stays as it is */
+    uint64_t flat;  /* axes whose pass has a cost that is flat in the window */
     double *inputs; /* the extents of a tile's largest piece */
 } tiling;
 
@@ -81,7 +82,9 @@ static double tile_bytes(const tiling *t) {
         FOR_EACH (a, one->axes) extents[a] = (double)plan->axis[a].tile;
         const int inner = last_of(one->axes) + !one->method->along_row;
         const double run_bytes = product(extents, inner, plan->rank) * t->lane_size;
-        if (one < last || run_bytes < t->vector) total += product(extents, 0, inner) * fmax(run_bytes, t->vector);
+        const bool held = plan->passes <= STACKED_PASSES || one < plan->pass + 2;
+        if (held && (one < last || run_bytes < t->vector))
+            total += product(extents, 0, inner) * fmax(run_bytes, t->vector);
     }
     const bool counts_apart = plan->reduction.min_count && n->division != DIVIDE_BY_OWN_COUNT;
     const bool held = copies || counts_apart || !is_plain(plan->reduction.family);
@@ -96,8 +99,7 @@ static double harm(const tiling *t, int a) {
     const double inputs = (double)inputs_of(&plan->axis[a].window, smaller);
     double repeated = fmax(0, inputs * tile / smaller / inputs_of(&plan->axis[a].window, tile) - 1);
     const needs *first = &plan->pass->needs;
-    if (plan->pass->axes & BIT(a) && first->free_halo_from && tile >= first->free_halo_from &&
-        (first->block || !plan->summary.copies))
+    if (plan->pass->axes & BIT(a) && first->free_halo_from && tile >= first->free_halo_from && !plan->summary.copies)
         repeated /= 8;
     for (const planned_pass *one = plan->pass; one < plan->pass + plan->passes; one++) {
         const int64_t step = one->needs.step;
@@ -106,6 +108,33 @@ static double harm(const tiling *t, int a) {
     }
     const double shortness = SHORT_RUN / (fmin(inputs, t->inputs[a]) * product(t->inputs, a + 1, plan->rank) * t->size);
     return repeated + fmax(shortness, sqrt(shortness) / 2); /* prefetchers take some pages to get going */
+}
+
+/* How often an input is read, if one axis has such tiles. */
+static double repeats_with(const tiling *t, int cut, int64_t tile) {
+    double repeats = 1;
+    FOR_EACH (a, t->plan->pooled) {
+        const fp_window *v = &t->plan->axis[a].window;
+        const int64_t own = (int)a == cut ? tile : t->plan->axis[a].tile;
+        if (own < v->count) repeats *= fmax(1, (double)inputs_of(v, own) * v->count / own / inputs_of(v, v->count));
+    }
+    return repeats;
+}
+
+/* A flat pass stays flat only in tiles about as long as its window, and the halos of many axes multiply. Scratch then
+ * grows in proportion to a window. */
+static bool may_bisect(const tiling *t, int a) {
+    const plan_axis *axis = &t->plan->axis[a];
+    const int64_t smaller = ceil_div(axis->tile, 2);
+    if (axis->tile == 1 || t->fixed & BIT(a)) return false;
+    if (count_of(t->plan->pooled) > 3 &&
+        repeats_with(t, a, smaller) > fmax(MOST_REPEATS, repeats_with(t, a, axis->tile)))
+        return false;
+    const fp_window *v = &axis->window;
+    const double stretch = v->kind == FP_ADJOINT ? (double)smaller / v->stride : (double)smaller * v->stride;
+    if (t->flat & BIT(a)) return 1.5 * stretch >= (double)inputs_of(v, 1);
+    return !t->flat || a <= t->plan->row || t->plan->pass->method->fetches ||
+           smaller * product(t->inputs, a + 1, t->plan->rank) * size_of(t->plan->numerics.acc) >= t->vector;
 }
 
 static void shrink_tiles(const tiling *t, int wanted) {
@@ -117,7 +146,7 @@ static void shrink_tiles(const tiling *t, int wanted) {
         int axis = -1;
         double least = INFINITY;
         FOR_AXES (a, plan) {
-            const double added = plan->axis[a].tile > 1 && !(t->fixed & BIT(a)) ? harm(t, a) : INFINITY;
+            const double added = may_bisect(t, a) ? harm(t, a) : INFINITY;
             if (added < least) least = added, axis = a;
         }
         if (axis < 0) return;
@@ -138,9 +167,14 @@ static void fit_blocks(const tiling *t, const planned_pass *one) {
 static void shrink_pieces(const tiling *t) {
     const fp_plan *plan = t->plan;
     while (t->can_cut && fmax(tile_bytes(t), product(t->inputs, 0, plan->rank) * t->size) > t->budget.most) {
-        int longest = first_of(plan->pooled);
-        FOR_EACH (a, plan->pooled) longest = t->inputs[a] > t->inputs[longest] ? (int)a : longest;
-        if (t->inputs[longest] == 1) return;
+        int longest = -1;
+        FOR_EACH (a, plan->pooled) {
+            /* Each piece gives all of a tile's results. */
+            const double least =
+                t->flat & BIT(a) ? 4.0 * plan->axis[a].tile : fmax(t->flat ? 16 : 1, 2.0 * plan->axis[a].tile - 1);
+            if (t->inputs[a] > least && (longest < 0 || t->inputs[a] > t->inputs[longest])) longest = (int)a;
+        }
+        if (longest < 0) return;
         plan->axis[longest].piece = (int64_t)ceil(t->inputs[longest] / 2);
         set_tile(t, longest, plan->axis[longest].tile);
     }
@@ -215,6 +249,7 @@ double cut_tiles(fp_plan *plan) {
     if (plan->transposed) group_planes(&t);
     for (int i = 0; i < plan->passes; i++) {
         if (plan->pass[i].method->along_row) t.fixed |= ~(2 * BIT(plan->row) - 1); /* pixels stay whole */
+        if (plan->pass[i].needs.flat) t.flat |= plan->pass[i].axes;
         if (t.can_cut) limit_taps(&t, &plan->pass[i]);
     }
     const double work = work_of(&t);

@@ -15,8 +15,10 @@ static __attribute__((constructor)) void detect(void) {
     unsigned a, b, c, d;
     __builtin_cpu_init();
     const bool f16c = __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C);
-    if (__builtin_cpu_supports("sse4.2")) found[1] = &sse4_kernels;
-    if (found[1] && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && f16c) found[2] = &avx2_kernels;
+    if (__builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("popcnt")) found[1] = &sse4_kernels;
+    const bool bmi = __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
+    if (found[1] && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && f16c && bmi)
+        found[2] = &avx2_kernels;
     if (found[2] && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq"))
         found[3] = &avx512_kernels;

@@ -77,7 +77,7 @@ static bool transpose_box(worker *w, box dst, box src) {
     do {
         const transposing m = {
             address(dst, at, w->rank), address(src, at, w->rank), rows.extent, columns.extent, columns.step, rows.step};
-        transpose_matrix(w, dst.type, m, src.roomy);
+        transpose_matrix(w, dst.type, m, src.roomy), spend(w, m.rows * m.columns / 4);
     } while (advance(at, others, w->rank));
     return true;
 }
@@ -102,7 +102,9 @@ void copy_box(worker *w, box dst, box src) {
         lines.count *= to.extent;
     }
     int64_t *at = origin(w);
-    do copy_runs(address(dst, at, a), address(src, at, a), lines, run * size_of(dst.type));
+    do
+        copy_runs(address(dst, at, a), address(src, at, a), lines, run * size_of(dst.type)),
+            spend(w, lines.count * (run / 8 + 1));
     while (advance(at, dst.dim, a));
 }
 

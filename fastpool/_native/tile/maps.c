@@ -51,7 +51,7 @@ bool map_into(worker *w, map_kernel kernel, box out, operands given) {
     do {
         e.out = address(result, at, outer);
         for (int i = 0; i < inputs; i++) e.in[i] = given.in[i].data ? address(given.in[i], at, outer) : NULL;
-        flag |= kernel(&e);
+        flag |= kernel(&e), spend(w, e.count / 8);
     } while (advance(at, out.dim, outer));
     if (result.data != out.data) copy_box(w, out, result);
     return flag;

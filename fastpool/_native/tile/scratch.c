@@ -59,9 +59,15 @@ void open_scratch(worker *w, int share) {
 
 void close_scratch(worker *w, int share) {
     if (!w->first_block) return;
-    free_chain(w->first_block->next);
+    free_chain(w->first_block->next), free_chain(w->second_block);
     w->first_block->next = NULL;
     free(atomic_exchange(&spares[share % SPARES].block, w->first_block));
+}
+
+/* The foot of a stack that is apart from the first. */
+scratch_mark second_stack(worker *w) {
+    block *const b = w->second_block ? w->second_block : (w->second_block = new_block(w, MIN_BYTES));
+    return (scratch_mark){b, b->data, b->data + b->bytes, w->scratch.held};
 }
 
 void grow_scratch(worker *w, size_t bytes) {

@@ -6,9 +6,7 @@ static range repeating_outputs(const slice *s, int64_t *period) {
     const fp_window *v = s->window;
     range found = {0, 0};
     *period = v->kind == FP_ADJOINT ? v->stride : 1;
-    if (v->kind == FP_REGULAR)
-        found = (range){ceil_div(s->low + v->before, v->stride),
-                        floor_div(s->high + v->before - span_of(v), v->stride) + 1};
+    if (v->kind == FP_REGULAR) found = unclipped_outputs(s);
     if (v->kind == FP_ADJOINT)
         found = (range){(s->low - 1) * v->stride - v->before + span_of(v), s->high * v->stride - v->before};
     found = (range){max(found.first, s->first), min(found.last, s->first + s->count)};

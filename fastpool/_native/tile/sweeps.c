@@ -25,6 +25,7 @@ static void visit_loops(worker *w, const sweeper *p, sweep *s, const loop *loops
     }
     const scratch_mark mark = w->scratch;
     s->inner = count > 0 ? loops[count - 1] : once, s->outer = count > 1 ? loops[0] : once;
+    spend(w, s->outer.count * s->inner.count * (s->run * p->pass->size / 32 + 1) * (s->taps + 1));
     p->visit(w, p, s);
     w->scratch = mark;
 }
@@ -128,6 +129,7 @@ box run_sweeps(worker *w, sweeper *p, const destination *to) {
         const int64_t pitch = max(run * size, w->vector_bytes);
         p->dst = to->margins && inner == row ? new_rows(w, dims, acc, to) : new_pitched(w, dims, acc, inner, pitch, 0);
         if (p->twins) p->dst.twin = new_pitched(w, dims, acc, inner, pitch, 0).data, p->dst.twin_size = size;
+        if (to->valid) *to->valid = new_pitched(w, dims, acc, inner, pitch, 0);
     }
     ran(w, p->id);
     walk_pass(w, p, inner, run);

@@ -77,6 +77,39 @@ lattice lattice_of(const slice *s) {
     return (lattice){start, count, v->stride, v->dilation, max(0, -start), max(0, end - length)};
 }
 
+/* The windows of every period-th output from `phase` on. Their grid starts at that tap of the slice. */
+track track_of(const slice *s, int64_t phase, int64_t *first_tap) {
+    const fp_window *v = s->window;
+    const range bounds = bounds_of(s, s->first + phase);
+    const int64_t start = bounds.first - s->low, first = floor_div(start, v->dilation);
+    const int64_t length = max(0, ceil_div(s->high - s->low - (start - first * v->dilation), v->dilation));
+    *first_tap = length ? start - first * v->dilation : 0;
+    return (track){first, taps_between(v), ceil_div(bounds.last - bounds.first, v->dilation),
+                   ceil_div(s->count - phase, period_of(v)), length};
+}
+
+/* The outputs whose regular windows lose no tap to the slice's ends. If there are none, the range is at its end. */
+range unclipped_outputs(const slice *s) {
+    const fp_window *v = s->window;
+    const int64_t end = s->first + s->count, first = max(s->first, ceil_div(s->low + v->before, v->stride));
+    const int64_t last = min(end, floor_div(s->high + v->before - span_of(v), v->stride) + 1);
+    return first < last ? (range){first, last} : (range){end, end};
+}
+
+bool is_unclipped(const slice *s) {
+    const fp_window *v = s->window;
+    if (v->kind != FP_REGULAR) return v->kind == FP_KEPT;
+    const int64_t start = s->first * v->stride - v->before;
+    return start >= s->low && start + (s->count - 1) * v->stride + span_of(v) <= s->high;
+}
+
+/* The taps of each of a tile's windows if none is clipped, and else 0. */
+int64_t uniform_taps(const slice *slices, int rank) {
+    int64_t taps = 1;
+    while (rank--) taps *= is_unclipped(&slices[rank]) ? slices[rank].window->kernel : 0;
+    return taps;
+}
+
 /* Narrows the slice's inputs to [low, high), less what no window reaches. They are empty if low >= high. */
 void confine(slice *s, int64_t low, int64_t high) {
     s->low = low, s->high = high;

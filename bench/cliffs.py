@@ -1,0 +1,196 @@
+"""Looks for cliffs: draws random calls of every public function, and grows one thing tenfold at a time.
+
+The smaller call's time predicts the larger one's, by the elements that each reads and writes. A quantile or mode may
+also grow with its window's face, and anything with its count of pooled axes. Listed are the calls that take much longer
+than that, and those whose scratch is neither a few MiB nor in proportion to one window.
+"""
+
+from __future__ import annotations
+
+import argparse
+import math
+import random
+import signal
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import fastpool
+import fastpool.quantized
+from fastpool._inspect import traced
+
+ELEMENTS = 200_000
+FEW_MIB, WINDOWS = 16 << 20, 64  # scratch may be the first, or so many windows of 8-byte elements
+RANKS = ("median_pool", "quantile_pool", "mode_pool")
+ANY_AXES = ("max_pool", "min_pool", "argmax_pool", "mean_pool", "sum_pool", *RANKS)
+WITH_RANK = ("max_pool", "avg_pool", "lp_pool", "adaptive_max_pool", "adaptive_avg_pool", "fractional_max_pool")
+FORWARD = (*(f"{name}Nd" for name in (*WITH_RANK, "max_unpool")), "local_response_norm")
+FUNCTIONS = (*ANY_AXES * 2, *FORWARD, *(f"{name}_backward" for name in FORWARD), "quantized.max", "quantized.avg")
+
+
+@dataclass(frozen=True)
+class Job:
+    function: str
+    dtype: str
+    channels: int
+    channels_last: bool
+    lengths: tuple[int, ...]
+    kernel: tuple[int, ...]
+    stride: int  # 0 for windows side by side
+    padding: float = 0  # of the kernel, less one, in front of each axis
+    nan: float = 0
+    threads: int = 1
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return tuple(self.stride or k for k in self.kernel)
+
+    @property
+    def pads(self) -> tuple[tuple[int, int], ...]:
+        return tuple((int(self.padding * (k - 1)), 0) for k in self.kernel)
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        return fastpool.output_shape(self.lengths, self.kernel, self.strides, self.pads)
+
+    @property
+    def size(self) -> float:
+        face = math.prod(self.kernel) / max(self.kernel) * math.log2(2 * max(self.kernel))
+        results = math.prod(self.counts) * (face if self.function in RANKS else 1)
+        return self.channels * (math.prod(self.lengths) + results) * len(self.lengths)
+
+    def input(self) -> np.ndarray:
+        rng = np.random.default_rng(0)
+        shape = (1, *self.lengths, self.channels) if self.channels_last else (1, self.channels, *self.lengths)
+        x = rng.standard_normal(shape, np.float32)
+        if self.nan:
+            x[rng.random(shape, np.float32) < self.nan] = np.nan
+        x = (x if "f" in self.dtype else 20 * x + 100).astype(self.dtype)
+        return np.moveaxis(x, -1, 1) if self.channels_last else x
+
+    def call(self) -> Callable[[], Any]:
+        x, name = self.input(), self.function.replace("Nd", f"{len(self.kernel)}d")
+        options: dict[str, Any] = {"kernel_size": self.kernel, "stride": self.strides, "padding": self.pads}
+        if name in ANY_AXES:
+            if name == "argmax_pool":
+                name, options["return_indices"] = "max_pool", True
+            elif self.nan:
+                options["nan_policy"] = "omit"
+            options |= {"q": 0.8} if name == "quantile_pool" else {}
+        elif name.startswith("quantized"):
+            function = getattr(fastpool.quantized, f"{name[-3:]}_pool2d")
+            return partial(function, np.moveaxis(x, 1, -1), **options, threads=self.threads)
+        elif name.startswith("adaptive"):
+            options = {"output_size": tuple(max(1, n // k) for n, k in zip(self.lengths, self.kernel, strict=True))}
+        elif name.startswith("fractional"):
+            options = {"kernel_size": self.kernel, "output_size": replace(self, padding=0).counts, "rng": 0}
+        elif name.startswith("lp"):
+            options["norm_type"] = 2 + self.channels % 2
+        elif name.startswith("local"):
+            x, options = x[0].swapaxes(0, 1)[None], {"size": self.kernel[0]}
+        return partial(getattr(fastpool, name), *operands(name, x, options), **options, threads=self.threads)
+
+
+def operands(name: str, x: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, ...]:
+    """Changes the forward function's options into those of a gradient or of unpooling."""
+    forward = getattr(fastpool, name.removesuffix("_backward").replace("unpool", "pool"))
+    if "unpool" in name or name.startswith("fractional") and name.endswith("backward"):
+        y, indices = forward(x, **options, return_indices=True)
+        if not name.endswith("backward"):
+            options["output_size"] = x.shape
+            return y, indices
+        options.clear()
+        return (x, indices) if "unpool" in name else (y, x, indices)
+    if not name.endswith("backward"):
+        return (x,)
+    y = forward(x, **options)
+    options.pop("output_size", None)
+    return y, x
+
+
+def draw(rng: random.Random) -> Job:
+    function = rng.choice(FUNCTIONS)
+    ranks = {"fractional": [2, 3], "quantized.": [2], "local_resp": [1]}.get(function[:10], [1, 1, 2, 2, 3])
+    rank, channels = rng.choice(ranks), rng.choice([1, 1, 3, 16])
+    floats = function.endswith("backward") or function.startswith(("lp", "local"))
+    dtypes = ["f4", "f4", "f8", "f2"] * (function != "mode_pool") + ["u1", "i2", "i8"] * (not floats)
+    lengths = tuple(round((ELEMENTS / channels) ** (1 / rank) * rng.uniform(0.7, 1.4)) for _ in range(rank))
+    kernel = max(2, round(min(lengths) ** rng.random() / 10 ** (1 / rank)))
+    dtype = rng.choice(["u1", "i2"] if function.startswith("quantized") else dtypes)
+    job = Job(function, dtype, channels, rng.random() < 0.5, lengths, (kernel,) * rank, rng.choice([1, 1, 2, 0]))
+    return replace(
+        job, padding=rng.choice([0, 0.1]), nan=rng.choice([0, 0.02]) * (function in ANY_AXES and "f" in dtype)
+    )
+
+
+def neighbours(job: Job) -> Iterator[tuple[str, Job]]:
+    rank = len(job.lengths)
+    times = 10 ** (1 / rank)
+    yield (
+        "window",
+        replace(job, kernel=tuple(min(round(k * times), n) for k, n in zip(job.kernel, job.lengths, strict=True))),
+    )
+    yield "length", replace(job, lengths=tuple(round(n * times) for n in job.lengths))
+    yield "threads", replace(job, threads=10)
+    if job.padding:
+        yield "padding", replace(job, padding=1)
+    if job.nan:
+        yield "NaN", replace(job, nan=10 * job.nan)
+    if job.function in ANY_AXES and rank == 1 and job.kernel[0] < 30:
+        yield "rank", replace(job, lengths=(3,) * 8 + (4, max(4, job.lengths[0] // 26_000)), kernel=(2,) * 10)
+
+
+def measure(job: Job, patience: float) -> tuple[float, int]:
+    """The best of a few times, and the scratch. A call that outlasts the patience is interrupted."""
+    times: list[float] = []
+    with traced() as runs:
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 2 * patience)
+            call = job.call()
+            while len(times) < 4 and sum(times) < 0.1:
+                signal.setitimer(signal.ITIMER_REAL, patience)
+                start = time.perf_counter()
+                call()
+                times.append(time.perf_counter() - start)
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        except KeyboardInterrupt:
+            if signal.setitimer(signal.ITIMER_REAL, 0)[0]:  # the user's own
+                raise
+    return min(times, default=patience), max((run.scratch for run in runs), default=0)
+
+
+def search(draws: int, seed: int, limit: float) -> None:
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    rng, found = random.Random(seed), Counter[str]()
+    for _ in range(draws):
+        job = draw(rng)
+        what, grown = rng.choice(list(neighbours(job)))
+        predicted = measure(job, 2)[0] * max(1, grown.size / job.size)
+        seconds, scratch = measure(grown, max(0.5, 4 * limit * predicted))
+        if seconds > limit * predicted:
+            found[f"{job.function}, {what}"] += 1
+            print(
+                f"{seconds / predicted:5.1f} times the {predicted * 1e3:.2f} ms predicted, for its {what}: {grown}",
+                flush=True,
+            )
+        if scratch > max(FEW_MIB, WINDOWS * 8 * math.prod(grown.kernel)):
+            found[f"{job.function}, scratch"] += 1
+            print(f"{scratch >> 20:5} MiB of scratch, for its {what}: {grown}", flush=True)
+    print(
+        f"\n{found.total()} cliffs in {draws} draws",
+        *(f"{count:4} {kind}" for kind, count in found.most_common()),
+        sep="\n",
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--draws", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--limit", type=float, default=5, help="times the prediction, from which a call is listed")
+    search(**vars(parser.parse_args()))

@@ -1,0 +1,66 @@
+/* Quantiles and modes of bytes over several axes, by a histogram for each column of the row: see kernels/histogram.h.
+ * With two axes, a result costs the same for any window. */
+#include "engine/method.h"
+#include "engine/ranks.h"
+
+#define COUNTING 6      /* cycles for each key that enters or leaves its column */
+#define RESULT 40       /* and for each result */
+#define LEAST_BLOCK 192 /* results along the row. A wider block's histograms would leave the second-level cache. */
+
+static int64_t block_width(const pass *p) {
+    const fp_window *v = last_window(p);
+    return min(ceil_div(max(LEAST_BLOCK, 2 * inputs_of(v, 1)), v->stride), last_slice(p)->count);
+}
+
+/* Of the axes before the row, the one along which the least of a window changes. */
+static int sliding_axis(const pass *p) {
+    int best = first_of(p->axes);
+    FOR_EACH (a, outer_axes(p)) best = max_taps(p->slices[a].window) > max_taps(p->slices[best].window) ? (int)a : best;
+    return best;
+}
+
+static void visit_glide(worker *w, const glide *g, void *context) {
+    const columns_of_keys *c = context;
+    double taps = 1;
+    FOR_EACH (a, w->plan->pooled) taps *= (double)max_taps(&w->plan->axis[a].window);
+    spend(w, 2 * g->along.length * g->face_taps * c->across.length);
+    w->kernels->ranks->slide_histogram[taps <= INT16_MAX ? FP_I16 : FP_I32](g, c);
+}
+
+static void visit_block(worker *w, sliding_block b) {
+    const int row = w->plan->row;
+    int64_t first;
+    columns_of_keys c = {track_of(&b.slices[row], 0, &first), b.results[row].step, skips_missing(&w->plan->reduction),
+                         NULL};
+    c.state = take(w, c.across.length * HISTOGRAM_BYTES), b.whole = BIT(row);
+    visit_glides(w, b, visit_glide, &c);
+}
+
+static box run(worker *w, const pass *p, box src, const destination *to) {
+    int64_t *extents = TAKE(w, int64_t, w->rank);
+    FOR_AXES (a, w) extents[a] = a == w->plan->row ? block_width(p) : p->axes & BIT(a) ? p->slices[a].count : 1;
+    return (void)src, ran(w, ID_histogram), slide_blocks(w, p, to, extents, sliding_axis(p), visit_block);
+}
+
+/* The columns' histograms take a few MiB, or a few times a window. A block holds the gaps of its windows too. */
+static bool fits(const pass *p) {
+    double dilation = 1;
+    FOR_EACH (a, outer_axes(p))
+        dilation *= (double)inputs_of(p->slices[a].window, 1) / max_taps(p->slices[a].window) *
+                    ceil_div(p->slices[a].window->stride, 8);
+    return size_of(p->plan->operand[FP_FIRST].type) == 1 && outer_axes(p) && last_window(p)->dilation == 1 &&
+           dilation <= 16 && taps_along(p, p->axes) <= INT32_MAX &&
+           (max_taps(last_window(p)) <= 1024 || taps_along(p, outer_axes(p)) >= 64);
+}
+
+static double cost(const pass *p, double behind) {
+    const int axis = sliding_axis(p);
+    const fp_window *v = p->slices[axis].window;
+    const double columns = (double)inputs_of(last_window(p), block_width(p)) / block_width(p);
+    const double rows = 2 * min(taps_between(v), max_taps(v)) + (max_taps(v) + 4.0) / ceil_div(v->count, period_of(v));
+    const double set_up = 300 / (double)block_width(p);
+    return (void)behind, columns * (COUNTING * rows * taps_along(p, outer_axes(p) ^ BIT(axis)) + 4) + set_up +
+                             RESULT * (p->plan->reduction.family == FP_MODE ? 3 : 1);
+}
+
+METHOD(histogram, SORTED, .fetches = true, .applies = fits, .cost = cost, .needs = flat_needs);

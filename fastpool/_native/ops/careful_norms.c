@@ -1,0 +1,56 @@
+/* Lp norms and their gradient, one result at a time: the last resort, which serves any data and any p. */
+#include "engine/ops.h"
+
+static long double element_of(worker *w, box b, const int64_t *at) {
+    spend(w, CAREFUL_TAP / 2);
+    const int size = size_of(b.type);
+    uint64_t bits = read_bits(size, address(b, at, w->rank));
+    if (b.swapped) bits = __builtin_bswap64(bits) >> (64 - 8 * size);
+    return is_half(b.type) ? half_value(b.type, bits) : read_float(b.type, &bits);
+}
+
+/* Scaled by the largest magnitude, so that only the result itself can overflow. */
+long double careful_norm(worker *w, const slice *slices, const int64_t *output) {
+    const box taps = window_of(w, operand_box(w, FP_FIRST, slices, INPUTS), slices, output);
+    int64_t *at = origin(w);
+    long double largest = 0, sum = 0, lost = 0;
+    do {
+        const long double magnitude = fabsl(element_of(w, taps, at));
+        if (magnitude > largest || isnan(magnitude)) largest = magnitude;
+    } while (advance(at, taps.dim, w->rank));
+    if (largest == 0 || !isfinite(largest)) return largest;
+    do { /* Kahan's summation */
+        const long double term = powl(fabsl(element_of(w, taps, at)) / largest, w->plan->reduction.power) - lost,
+                          next = sum + term;
+        lost = next - sum - term, sum = next;
+    } while (advance(at, taps.dim, w->rank));
+    return largest * powl(sum, 1 / (long double)w->plan->reduction.power);
+}
+
+/* The sum over the windows that hold x of gradient * sign(x) * (|x| / norm) ** (p - 1). */
+long double careful_gradient(worker *w, const slice *slices, const int64_t *output) {
+    const long double x = element_of(w, operand_box(w, FP_THIRD, slices, OUTPUTS), output);
+    const box gradients = window_of(w, operand_box(w, FP_FIRST, slices, INPUTS), slices, output);
+    const box norms = window_of(w, operand_box(w, FP_SECOND, slices, INPUTS), slices, output);
+    if (x == 0 || !volume(w, norms.dim, 0)) return 0;
+    int64_t *at = origin(w);
+    long double sum = 0;
+    do
+        sum += element_of(w, gradients, at) *
+               powl(fabsl(x) / element_of(w, norms, at), (long double)w->plan->reduction.power - 1);
+    while (advance(at, norms.dim, w->rank));
+    return x < 0 ? -sum : sum;
+}
+
+/* Writes the results for which `wanted` isn't 0, in row-major order; or all, if it is NULL. */
+void redo_carefully(worker *w, const slice *slices, box results, const double *wanted, careful_result *one) {
+    int64_t *at = origin(w);
+    const scratch_mark mark = w->scratch;
+    do {
+        if (wanted && *wanted++ == 0) continue;
+        ran(w, ID_careful_norm);
+        write_bits(size_of(results.type), address(results, at, w->rank),
+                   float_bits(results.type, (double)one(w, slices, at)));
+        w->scratch = mark;
+    } while (advance(at, results.dim, w->rank));
+}

@@ -1,0 +1,192 @@
+/* Quantiles and modes of a window that slides over ordinals. A step costs the taps that enter and leave.
+ *
+ * For quantiles the window is a set with a bit for each ordinal, in which a cursor stays near the last result. For
+ * modes each ordinal has a count, and a tournament finds the greatest. */
+#pragma once
+
+#include "common.h"
+#include "rank_kernels.h"
+
+#define EACH_BYTE 0x0101010101010101u
+
+INLINE void put_keys(key_results to, int64_t at, int64_t lower, int64_t upper, int64_t valid) {
+    write_bits(to.size, to.lower + at * to.size, (uint64_t)lower);
+    write_bits(to.size, to.upper + at * to.size, (uint64_t)upper);
+    if (to.valid) to.valid[at] = valid;
+}
+
+/* On the window's way to the o-th, runs `change` for each `place` that it loses, with a `sign` of -1, or gains. The
+ * usual step of one place runs `exchange` instead. */
+#define MOVE_WINDOW(held, along, o, change, exchange)                                                                  \
+    do {                                                                                                               \
+        const range next_ = window_on(along, o);                                                                       \
+        if (next_.first - held.first == 1 && next_.last - held.last == 1 && held.first < held.last) {                  \
+            exchange;                                                                                                  \
+        } else {                                                                                                       \
+            for (int64_t place = held.first, sign = -1; place < min(next_.first, held.last); place++) change;          \
+            for (int64_t place = max(held.last, next_.first), sign = 1; place < next_.last; place++) change;           \
+        }                                                                                                              \
+        held = next_;                                                                                                  \
+    } while (0)
+
+INLINE uint32_t ordinal_at(const glide *g, int64_t place, int64_t tap) {
+    return (uint32_t)read_bits(4, g->src + place * g->src_step + g->face[tap]);
+}
+
+/* Runs the statement for each ordinal that is `lost` at the window's start, with the one `gained` behind its end. */
+#define FOR_EXCHANGES(g, held, statement)                                                                              \
+    do {                                                                                                               \
+        int64_t tap_ = 0;                                                                                              \
+        for (; tap_ + AT_ONCE / 2 <= (g).face_taps; tap_ += AT_ONCE / 2) {                                             \
+            uint32_t both_[AT_ONCE];                                                                                   \
+            UNROLLED for (int j = 0; j < AT_ONCE; j++) both_[j] =                                                      \
+                ordinal_at(&g, j % 2 ? held.last : held.first, tap_ + j / 2);                                          \
+            UNROLLED for (int j = 0; j < AT_ONCE; j += 2) {                                                            \
+                const uint32_t lost = both_[j], gained = both_[j + 1];                                                 \
+                statement;                                                                                             \
+            }                                                                                                          \
+        }                                                                                                              \
+        for (; tap_ < (g).face_taps; tap_++) {                                                                         \
+            const uint32_t lost = ordinal_at(&g, held.first, tap_), gained = ordinal_at(&g, held.last, tap_);          \
+            statement;                                                                                                 \
+        }                                                                                                              \
+    } while (0)
+#define FOR_FACE(g) for (int64_t tap = 0; tap < (g).face_taps; tap++)
+
+typedef struct {
+    uint64_t *bits;
+    uint32_t *counts[MAX_SET_LEVELS]; /* let the cursor leap over gaps */
+    int levels;
+    int64_t word, below; /* the cursor, and the members in the words before it */
+    int64_t nans, missing;
+} ordinal_set;
+
+INLINE void toggle(ordinal_set *s, const ordinals *all, bool plain, int64_t ordinal, int64_t sign) {
+    const int64_t word = ordinal >> 6;
+    s->bits[word] ^= (uint64_t)1 << (ordinal & 63), s->below += sign * (word < s->word);
+    if (plain) return;
+    s->nans += sign * (ordinal < all->numbers.first), s->missing += sign * (ordinal >= all->numbers.last);
+    for (int level = 0; level < s->levels; level++) s->counts[level][word >> FANOUT_BITS * (level + 1)] += sign;
+}
+
+/* Of a word's bytes, which rise, those that are at most `limit`. All are below 128. */
+INLINE int bytes_up_to(uint64_t bytes, uint64_t limit) {
+    return __builtin_popcountll(((limit * EACH_BYTE | 0x80 * EACH_BYTE) - bytes) & 0x80 * EACH_BYTE);
+}
+
+/* The position of the set bit that has so many below it. Some CPUs without AVX-512 are slow to deposit bits. */
+INLINE int nth_bit(uint64_t bits, int64_t below) {
+#if defined(__BMI2__) && defined(__AVX512F__)
+    return __builtin_ctzll(_pdep_u64((uint64_t)1 << below, bits));
+#else
+    uint64_t sums = bits - (bits >> 1 & 0x55 * EACH_BYTE);
+    sums = (sums & 0x33 * EACH_BYTE) + (sums >> 2 & 0x33 * EACH_BYTE);
+    sums = ((sums + (sums >> 4)) & 0x0f * EACH_BYTE) * EACH_BYTE;
+    const int first = 8 * bytes_up_to(sums, below);
+    const uint64_t apart =
+        ((((bits >> first & 0xff) * EACH_BYTE & 0x8040201008040201) + 0x7f * EACH_BYTE) >> 7) & EACH_BYTE;
+    return first + bytes_up_to(apart * EACH_BYTE, below - (sums << 8 >> first & 0xff));
+#endif
+}
+
+/* Moves the cursor over one word, or over as large a group of them as leaves it short of the place. */
+INLINE void leap(ordinal_set *s, bool plain, int64_t place, bool back) {
+    int64_t words = 1, members = __builtin_popcountll(s->bits[s->word - back]);
+    for (int level = 0; !plain && level < s->levels && s->word % (words << FANOUT_BITS) == 0; level++) {
+        const int64_t more = s->counts[level][(s->word >> FANOUT_BITS * (level + 1)) - back];
+        if (back ? s->below - more <= place : s->below + more > place) break;
+        words <<= FANOUT_BITS, members = more;
+    }
+    s->word += back ? -words : words, s->below += back ? -members : members;
+}
+
+/* The member that has so many below it. */
+INLINE int64_t member_at(ordinal_set *s, bool plain, int64_t place) {
+    while (s->below > place) leap(s, plain, place, true);
+    while (s->below + __builtin_popcountll(s->bits[s->word]) <= place) leap(s, plain, place, false);
+    return 64 * s->word + nth_bit(s->bits[s->word], place - s->below);
+}
+
+/* With `plain`, all ordinals are numbers and the set has no levels. */
+INLINE void slide_set_of(bool plain, glide g, ordinals all) {
+    const int64_t words = set_words(all.count), fewest = max(g.reduction->min_count, 1);
+    const int64_t too_short = (int64_t)SHORT_KEY(signed_of(g.to.size));
+    ordinal_set s = {
+        .bits = (uint64_t *)all.state, .counts = {(uint32_t *)(all.state + 8 * words)}, .levels = all.levels};
+    for (int level = 1; level < s.levels; level++)
+        s.counts[level] = s.counts[level - 1] + (words >> FANOUT_BITS * level) + 1;
+    range held = {0, 0};
+    places wanted = {0, 0};
+    for (int64_t o = 0, valid_before = 0; o < g.along.count; o++) {
+        MOVE_WINDOW(held, g.along, o, FOR_FACE (g) toggle(&s, &all, plain, ordinal_at(&g, place, tap), sign),
+                    FOR_EXCHANGES(g, held, (toggle(&s, &all, plain, lost, -1), toggle(&s, &all, plain, gained, 1))));
+        const int64_t valid = (held.last - held.first) * g.face_taps - s.missing;
+        int64_t lower = too_short, upper = 0;
+        if (valid >= fewest) {
+            if (valid != valid_before) wanted = places_of(g.reduction, valid_before = valid);
+            lower = upper = all.keys[s.nans ? 0 : member_at(&s, plain, wanted.lower)];
+            if (wanted.upper > wanted.lower && !s.nans) upper = all.keys[member_at(&s, plain, wanted.upper)];
+        }
+        put_keys(g.to, o * g.to.step, lower, upper, valid);
+    }
+}
+
+static void slide_set(const glide *g, const ordinals *all) {
+    assert(all->levels <= MAX_SET_LEVELS);
+    static const ptrdiff_t here = 0;
+    if (all->levels || all->numbers.last - all->numbers.first < all->count)
+        slide_set_of(false, *g, *all);
+    else if (g->face_taps > 1)
+        slide_set_of(true, *g, *all);
+    else /* with constants, for a series */
+        slide_set_of(true, (glide){g->along, g->src + g->face[0], g->src_step, &here, 1, g->to, g->reduction}, *all);
+}
+
+/* A binary tree over the counts. A node is no less than any score below it, but isn't lowered until it misleads. */
+typedef struct {
+    uint64_t *nodes;
+    uint32_t *counts;
+    int64_t leaves, missing;
+} tournament;
+
+/* Of equal counts, the least ordinal wins. */
+INLINE uint64_t score_of(const tournament *t, uint32_t ordinal) {
+    return (uint64_t)t->counts[ordinal] << 32 | ~ordinal;
+}
+
+INLINE void vote(tournament *t, int64_t valid_end, uint32_t ordinal, int64_t sign) {
+    if (ordinal >= valid_end) {
+        t->missing += sign;
+        return;
+    }
+    t->counts[ordinal] += sign;
+    const uint64_t score = score_of(t, ordinal);
+    for (int64_t node = (t->leaves + ordinal) / 2; sign > 0 && node && t->nodes[node] < score; node /= 2)
+        t->nodes[node] = score;
+}
+
+INLINE uint32_t champion(tournament *t) {
+    for (;;) {
+        const uint32_t ordinal = ~(uint32_t)t->nodes[1];
+        uint64_t best = score_of(t, ordinal), rival = score_of(t, ordinal ^ 1);
+        if (best == t->nodes[1]) return ordinal;
+        for (int64_t node = (t->leaves + ordinal) / 2; node; rival = t->nodes[node ^ 1], node /= 2)
+            t->nodes[node] = best = best > rival ? best : rival;
+    }
+}
+
+static void slide_tournament(const glide *given, const ordinals *all) {
+    const glide g = *given;
+    const int64_t leaves = tournament_leaves(all->count), fewest = max(g.reduction->min_count, 1);
+    const int64_t valid_end = all->numbers.last;
+    tournament t = {(uint64_t *)all->state, (uint32_t *)(all->state + 8 * leaves), leaves, 0};
+    range held = {0, 0};
+    for (int64_t o = 0; o < g.along.count; o++) {
+        MOVE_WINDOW(
+            held, g.along, o, FOR_FACE (g) vote(&t, valid_end, ordinal_at(&g, place, tap), sign),
+            FOR_EXCHANGES(g, held, if (lost != gained)(vote(&t, valid_end, lost, -1), vote(&t, valid_end, gained, 1))));
+        const int64_t valid = (held.last - held.first) * g.face_taps - t.missing;
+        const int64_t key = valid < fewest ? (int64_t)SHORT_KEY(signed_of(g.to.size)) : all->keys[champion(&t)];
+        put_keys(g.to, o * g.to.step, key, valid < fewest ? 0 : key, valid);
+    }
+}

@@ -1,0 +1,192 @@
+"""Calls in a process that has signals, forks, limits and other work of its own."""
+
+import ctypes
+import ctypes.util
+import os
+import platform
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import fastpool
+from fastpool._inspect import small_tiles, traced, use_isa
+from tests.calls import sample_calls
+from tests.checks import ISAS, assert_same_bits
+from tests.safety.child import MIB, announce, cap_memory, in_child, linux_only
+from tests.safety.forks import pool_on_two_threads
+from tests.test_runtime import needs_openmp
+
+pytestmark = linux_only
+
+
+def endless(dtype, *shape):
+    return np.broadcast_to(np.arange(shape[-1]).astype(dtype), shape)
+
+
+# Each would take hours.
+LONG_CALLS = {
+    "sum": lambda **o: fastpool.sum_pool(endless("f4", 2**40, 64), (2**40, 1), **o),
+    "argmax": lambda **o: fastpool.max_pool(endless("f8", 2**40, 64), (2**40, 64), return_indices=True, **o),
+    "median": lambda **o: fastpool.median_pool(endless("f4", 1200, 1200, 1200), (400, 400, 400), 40, **o),
+    "mode": lambda **o: fastpool.mode_pool(endless("u2", 9000, 9000), 1500, 1, **o),
+    "careful": lambda **o: fastpool.lp_pool1d(endless("f8", 2, 2**20), 0.001, 2**19, 1, **o),
+}
+
+
+def interrupt(name, threads):
+    announce(name)
+    for _ in range(2):
+        threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        with pytest.raises(KeyboardInterrupt):
+            LONG_CALLS[name](threads=threads)
+        pool_on_two_threads()
+
+
+def interrupt_each():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for name in LONG_CALLS:
+        for threads in 1, 2:
+            interrupt(name, threads)
+
+
+def test_ctrl_c_ends_a_long_call_and_the_next_one_works():
+    in_child(interrupt_each)
+
+
+def handle_signals_in_passing():
+    handled = []
+
+    def handler(*_):
+        handled.append(fastpool.max_pool(np.arange(4), 2).tolist())
+        if len(handled) == 3:
+            raise TimeoutError
+
+    signal.signal(signal.SIGALRM, handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
+    with pytest.raises(TimeoutError):
+        LONG_CALLS["sum"]()
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    assert handled[:3] == [[1, 3]] * 3
+
+
+def test_a_handler_that_raises_nothing_lets_the_call_go_on():
+    in_child(handle_signals_in_passing, timeout=120)
+
+
+def fork_from_c():
+    with small_tiles():
+        pool_on_two_threads()
+        if (pid := ctypes.PyDLL(None).fork()) == 0:
+            signal.alarm(60)
+            pool_on_two_threads()
+            os._exit(fastpool.get_num_threads() - 1)
+    assert os.waitpid(pid, 0)[1] == 0
+
+
+@needs_openmp
+def test_a_fork_that_python_is_not_told_of():
+    in_child(fork_from_c)
+
+
+def pool_without_room_for_a_thread():
+    x, out = np.ones((32, 256, 256), np.float32), np.empty((32, 128, 128), np.float32)
+    cap_memory(6 * MIB)
+    with traced() as runs:
+        assert fastpool.max_pool2d(x, 2, out=out, threads=2).min() == 1
+    assert (runs[0].threads, runs[0].team) == (2, 1)
+
+
+@needs_openmp
+def test_no_room_for_a_thread():
+    in_child(pool_without_room_for_a_thread, OPENBLAS_NUM_THREADS="1")
+
+
+def pool_on_a_small_stack():
+    def call_all():
+        for name, args in calls:
+            announce(f"{name} on {fastpool.runtime_info()['isa']}")
+            getattr(fastpool, name)(*args, threads=2)
+
+    calls = []
+    for dtype in "f2", "f4", "f8":
+        x = np.random.default_rng(0).random((1, 20, 30, 140)).astype(dtype)
+        calls += [*sample_calls(x).items(), *sample_calls(np.asfortranarray(x)).items()]
+        calls += [(name, (x, (k, k), 1)) for name in ("median_pool", "mean_pool", "max_pool") for k in (3, 5, 19)]
+    calls += [
+        ("median_pool", (np.ones((90, 90), np.uint8), 31, 1)),
+        ("sum_pool", (np.ones((2,) * 12), (2,) * 12, 1, 1)),
+    ]
+    threading.stack_size(max(32768, os.sysconf("SC_THREAD_STACK_MIN")))
+    for isa in ISAS:
+        with use_isa(isa), ThreadPoolExecutor(1) as pool:
+            pool.submit(call_all).result()
+
+
+def test_the_smallest_thread_stack():
+    in_child(pool_on_a_small_stack)
+
+
+def teams_of(calls):
+    x = np.ones((1, 16, 64, 64), np.float32)
+    with traced() as runs:
+        for _ in range(calls):
+            fastpool.max_pool2d(x, 3, 2, 1, threads=2)
+    assert {run.threads for run in runs} == {2}
+    return [run.team for run in runs]
+
+
+def pin_after_starting_threads():
+    teams_of(100)
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    assert set(teams_of(300)[100:]) == {1}
+
+
+def starve_the_other_thread():
+    """It shares the caller's core, which the caller's own affinity doesn't show."""
+    with small_tiles():
+        teams_of(1)
+    busy = min(os.sched_getaffinity(0))
+    for thread in map(int, os.listdir("/proc/self/task")):
+        if thread != os.getpid():
+            os.sched_setaffinity(thread, {busy})
+            os.sched_setscheduler(thread, os.SCHED_IDLE, os.sched_param(0))
+    if (hog := os.fork()) == 0:
+        os.sched_setaffinity(0, {busy})
+        signal.alarm(100)
+        while True:
+            pass
+    try:
+        teams = teams_of(3000)
+    finally:
+        os.kill(hog, signal.SIGKILL)
+    assert teams.count(2) < len(teams) / 4
+
+
+@needs_openmp
+@pytest.mark.parametrize("scene", [pin_after_starting_threads, starve_the_other_thread])
+def test_small_jobs_stay_on_one_thread_while_another_has_no_core(scene):
+    in_child(scene, OPENBLAS_NUM_THREADS="1")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="writes x86's fenv_t")
+@pytest.mark.parametrize("bits", [0x8040, 0x4000], ids=["flushing", "rounding_up"])
+def test_the_callers_float_mode_changes_nothing_and_is_kept(rng, isa, bits):
+    libm = ctypes.CDLL(ctypes.util.find_library("m"))
+    x = (rng.random((8, 40, 40)) * np.array([1e-40, 1]).repeat(4)[:, None, None]).astype(np.float32)
+    usual, changed, after = ((ctypes.c_uint32 * 8)() for _ in range(3))
+    with small_tiles():
+        expected = fastpool.avg_pool2d(x, 3)
+        libm.fegetenv(usual), libm.fegetenv(changed)
+        changed[7] |= bits
+        libm.fesetenv(changed)
+        try:
+            results = [fastpool.avg_pool2d(x, 3, threads=threads) for threads in (1, 2)]
+            libm.fegetenv(after)
+        finally:
+            libm.fesetenv(usual)
+    assert after[7] & bits == bits and expected.min() > 0
+    for actual in results:
+        assert_same_bits(actual, expected)

@@ -1,0 +1,127 @@
+"""Work and scratch, as the engine reports them, keep to the size of the job when a window or the rank grows."""
+
+import numpy as np
+import pytest
+
+import fastpool
+from fastpool._inspect import traced
+from tests.arrays import DTYPES, FLOATS, arrange, choose, random_array
+from tests.cases import flip, missing_data, repeats
+from tests.checks import assert_close, check, methods_of
+
+MIB = 2**20
+
+
+def cost(function, x, *args, **options):
+    """The work for each element, and the scratch."""
+    with traced() as runs:
+        function(x, *args, **options, threads=1)
+    return sum(run.work for run in runs) / x.size, max(run.scratch for run in runs)
+
+
+def assert_flat(function, x, kernels, *args, times=4, **options):
+    first, *others = (cost(function, x, kernel, *args, **options) for kernel in kernels)
+    assert first[0] > 0
+    for kernel, (work, scratch) in zip(kernels[1:], others, strict=True):
+        assert work < times * first[0], kernel
+        assert scratch < max(8 * MIB, 64 * 8 * np.prod(kernel)), kernel
+
+
+REDUCTIONS = {
+    "max": (fastpool.max_pool, {}),
+    "argmin": (fastpool.min_pool, {"return_indices": True}),
+    "mean": (fastpool.mean_pool, {}),
+    "gaps": (fastpool.mean_pool, {"nan_policy": "omit", "nodata": 7}),
+}
+
+
+@pytest.mark.parametrize("name", REDUCTIONS)
+@pytest.mark.parametrize("dtype", ["i2", "f4", "f8"])
+@pytest.mark.parametrize(
+    ("shape", "axes", "kernels"),
+    [
+        ((400_000,), 0, [300, 3000, 130_000, 400_000]),
+        ((50_000, 7), 0, [300, 8000, 16_001, 50_000]),
+        ((10_000, 70), 0, [100, 1000, 10_000]),
+        ((900, 900), (0, 1), [(61, 61), (301, 301), (900, 900), (3, 900), (900, 3)]),
+    ],
+)
+def test_extremes_and_means_are_flat_in_the_window(name, dtype, shape, axes, kernels):
+    function, options = REDUCTIONS[name]
+    assert_flat(function, np.ones(shape, dtype), kernels, 1, "same", axes=axes, **options)
+
+
+@pytest.mark.parametrize("name", ["median_pool", "mode_pool"])
+def test_a_series_of_ranks_is_nearly_flat(rng, name):
+    assert_flat(getattr(fastpool, name), rng.integers(2**40, size=200_000), [301, 5001, 100_001], 1, "same", times=2)
+
+
+def test_medians_of_bytes_are_flat_in_a_square(rng):
+    assert_flat(
+        fastpool.median_pool,
+        rng.integers(256, size=(600, 600), dtype="u1"),
+        [(k, k) for k in (21, 201, 599)],
+        1,
+        "same",
+    )
+
+
+def test_other_medians_grow_with_the_side(rng):
+    x = rng.random((300, 300), np.float32)
+    assert cost(fastpool.median_pool, x, 150, 1, "same")[0] < 10 * cost(fastpool.median_pool, x, 15, 1, "same")[0]
+
+
+@pytest.mark.parametrize("stride", [1, 2, 16])
+def test_the_gradient_of_an_average_is_flat(stride):
+    def gradient(x, kernel, threads):
+        grad = np.ones(fastpool.output_shape(x.shape, kernel, stride, "same"), x.dtype)
+        fastpool.avg_pool1d_backward(grad, x, kernel, stride, "same", threads=threads)
+
+    assert_flat(gradient, np.ones(400_000, np.float32), [3000, 30_000, 300_000])
+
+
+def test_the_gradient_of_a_wide_response_norm():
+    x = np.ones((1, 10_000, 64), np.float32)
+    assert_flat(lambda x, size, threads: fastpool.local_response_norm_backward(x, x, size), x, [50, 500, 5000])
+
+
+def test_work_follows_the_rank():
+    few, many = (cost(fastpool.mean_pool, np.ones((4,) * rank, np.float32), (3,) * rank, 1, 1) for rank in (5, 10))
+    assert many[0] < 2 * 6 * few[0] and many[1] < 16 * MIB
+    assert cost(fastpool.max_pool, np.ones((2,) * 19, np.float32, order="F"), (2,) * 19)[0] < 3
+    assert cost(fastpool.max_pool, np.ones((2,) * 18 + (4,), np.float32)[..., ::2], (2,) * 19)[0] < 19
+
+
+def test_padding_in_front_costs_only_there():
+    x = np.ones(10**6)
+    assert cost(fastpool.mean_pool, x, 20, 1, ((19, 0),))[0] < 1.05 * cost(fastpool.mean_pool, x, 20, 1)[0]
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_long_windows_are_right(rng, dtype):
+    ran = set()
+    for _ in repeats(4):
+        length, pixel = rng.integers(700, 1500), choose(rng, [1, 1, 1, 3, 20])
+        x = arrange(rng, random_array(rng, (length, pixel), dtype, special=flip(rng, 0.3)))
+        kernel, stride = int(rng.integers(150, 700)), choose(rng, [1, 2, 7]) * (1 + pixel // 3)
+        padding = choose(rng, [0, "same", ((kernel - 1, 0),), ((0, kernel - 1),)])
+        window = {"kernel_size": kernel, "stride": stride, "padding": padding, "axes": 0}
+        ran |= methods_of(choose(rng, ["max_pool", "min_pool"]), x, **window, return_indices=True)
+        check(
+            choose(rng, ["max_pool", "mean_pool", "sum_pool"]),
+            x,
+            **window,
+            **(missing_data(rng, x) if flip(rng) else {}),
+        )
+    assert ran & {"argmax_records", "argmax_van_herk", "argmax_horizontal"}
+
+
+@pytest.mark.parametrize("dtype", FLOATS[2:], ids=str)
+@pytest.mark.parametrize("pixel", [1, 16])
+def test_a_very_long_sum_keeps_its_error_bound_and_forgets_a_spike(isa, dtype, pixel):
+    length = 4_000_000 // pixel
+    x = np.full((length, pixel), 0.1, dtype)
+    x[:3, 0] = np.nan, np.inf, 1e30
+    y = fastpool.mean_pool(x, length // 2, 1, axes=0)
+    assert np.isnan(y[0, 0]) and y[1, 0] == np.inf and y[2, 0] > 1e20
+    assert_close(np.array([y[3:].min(), y[3:].max()]), np.full(2, float(x[-1, 0])), 0.1)
