@@ -56,6 +56,10 @@ def test_a_series_of_ranks_is_nearly_flat(rng, name):
     assert_flat(getattr(fastpool, name), rng.integers(2**40, size=200_000), [301, 5001, 100_001], 1, "same", times=2)
 
 
+def test_dilation_leaves_a_series_of_medians_flat(rng):
+    assert_flat(fastpool.median_pool, rng.random(200_000), [101, 601], 1, "same", 300, times=2)
+
+
 def test_medians_of_bytes_are_flat_in_a_square(rng):
     assert_flat(
         fastpool.median_pool,
@@ -114,6 +118,15 @@ def test_long_windows_are_right(rng, dtype):
             **(missing_data(rng, x) if flip(rng) else {}),
         )
     assert ran & {"argmax_records", "argmax_van_herk", "argmax_horizontal"}
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("kernel", [(3, 30), (30, 3), (40, 35)])
+def test_ties_go_to_the_first_tap_whichever_axis_is_reduced_first(rng, dtype, order, kernel):
+    x = np.asarray(rng.choice(random_array(rng, 4, dtype, special=True), (70, 60)), order=order)
+    for name in "max_pool", "min_pool":
+        check(name, x, kernel, choose(rng, [1, 2]), choose(rng, [0, 1]), return_indices=True)
 
 
 @pytest.mark.parametrize("dtype", FLOATS[2:], ids=str)

@@ -57,6 +57,7 @@ bool map_into(worker *w, map_kernel kernel, box out, operands given);
 box mapped(worker *w, map_name name, fp_type type, operands given);
 box converted(worker *w, box b, format type);
 void deliver(worker *w, box out, box b);
+box fit_for_kernels(worker *w, box b, bool staged);
 box input_box(worker *w, fp_slot slot, const slice *slices, side which);
 
 /* Steps `at` through a box's coordinates in row-major order. False once it has wrapped around. */

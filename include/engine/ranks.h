@@ -8,18 +8,20 @@
 box keys_of(worker *w, box values, fp_type key);
 ordinals replace_by_ordinals(worker *w, box *keys, bool shared);
 
-/* A block of a tile, within one plane, through which windows slide along `axis`. */
+/* A block of a tile, within one plane and without dilation, through which windows slide along `axis`. */
 typedef struct {
     const slice *slices;
     int axis;
-    uint64_t whole; /* axes that are left to the kernel */
-    box src;        /* the block's keys, which its method may replace */
-    key_results to; /* from the block's first result on */
-    const dim *results;
+    uint64_t whole;     /* axes that are left to the kernel */
+    box src;            /* the block's keys, which its method may replace */
+    key_results to;     /* from the block's first result on */
+    const dim *results; /* their steps, in elements */
 } sliding_block;
 
 /* glides.c */
 typedef void glide_visitor(worker *w, const glide *g, void *context);
-box slide_blocks(worker *w, const pass *p, const destination *to, const int64_t *extents, int axis,
-                 void (*visit)(worker *, sliding_block));
+typedef void block_visitor(worker *w, sliding_block b);
+fp_window first_phase(const slice *s);
+box slide_blocks(worker *w, const pass *p, box src, const destination *to, const int64_t *extents, int axis,
+                 block_visitor *visit);
 void visit_glides(worker *w, sliding_block b, glide_visitor *visit, void *context);

@@ -7,7 +7,9 @@
 #include "combine.h"
 
 #define COLUMNS 4         /* vectors side by side: enough to hide the latency of a float addition */
-#define TAPS_AHEAD 32     /* that are fetched down a column which has no others beside it */
+#define TAPS_AHEAD 32     /* that are fetched down columns which have no others beside them */
+#define TALL_BLOCK 128    /* windows, beyond which the next columns would leave the cache before their turn */
+#define TALL_AHEAD 4      /* taps and results that are then fetched down these columns instead */
 #define VAN_HERK_CHAIN 64 /* float additions in a row, before the sum is set aside to keep its error small */
 
 /* Vectors side by side, of which the last may overlap the one before. */
@@ -37,16 +39,15 @@ INLINE void set_aside(fp_type t, vec *earlier, vec *recent) {
     *earlier = total, *recent = v_select(t, v_greater(t, v_splat(t, highest_bits(t)), v_abs(t, lost)), lost, v_zero());
 }
 
-INLINE void absorb(reducing r, columns at, running *run, int64_t taps, ptrdiff_t step) {
+INLINE void absorb(reducing r, columns at, running *run, int64_t taps, ptrdiff_t step, bool tall) {
+    /* The hardware doesn't foresee a walk down columns. */
+    const uint64_t ahead = at.width < COLUMNS ? (uint64_t)TAPS_AHEAD * step
+                                              : 63 + (tall ? (uint64_t)TALL_AHEAD * step : COLUMNS * VECTOR_BYTES);
     for (; taps; taps--, run->tap = (const char *)((uintptr_t)run->tap + step)) {
         if (at.sets_aside && RARELY(++run->chain % VAN_HERK_CHAIN == 0))
             FOR_COLUMNS (v, at) set_aside(r.acc, &run->earlier[v], &run->recent[v]);
         FOR_COLUMNS (v, at) {
-            /* The hardware doesn't foresee a walk down columns. */
-            if (at.width == COLUMNS && v * VECTOR_BYTES % 64 == 0)
-                prefetch(run->tap, (COLUMNS + v) * VECTOR_BYTES + 63);
-            if (at.width < COLUMNS && v * VECTOR_BYTES % 64 == 0)
-                prefetch(run->tap, (uint64_t)TAPS_AHEAD * step + v * VECTOR_BYTES);
+            if (v * VECTOR_BYTES % 64 == 0) prefetch(run->tap, ahead + v * VECTOR_BYTES);
             run->recent[v] = r.combine(run->recent[v], r.load(run->tap + column(at, v)));
         }
     }
@@ -57,17 +58,20 @@ INLINE vec so_far(reducing r, columns at, const running *run, int v) {
 }
 
 INLINE void van_herk_columns(reducing r, columns at, char *dst, const char *pivot, van_herk_block b) {
+    const bool tall = at.width == COLUMNS && b.count > TALL_BLOCK;
     running run;
     restart(r, at, &run, (const char *)((uintptr_t)pivot - b.tap_step));
     const growth *window = b.windows + b.count - 1;
     for (dst += (b.count - 1) * b.dst_step;; window--, dst -= b.dst_step) {
-        absorb(r, at, &run, window->head, -b.tap_step);
+        absorb(r, at, &run, window->head, -b.tap_step, tall);
+        if (tall) prefetch_lines(dst, -TALL_AHEAD * b.dst_step, COLUMNS * VECTOR_BYTES);
         FOR_COLUMNS (v, at) r.store(dst + column(at, v), so_far(r, at, &run, v));
         if (window == b.windows) break;
     }
     restart(r, at, &run, pivot);
     while (++window != b.windows + b.count) {
-        absorb(r, at, &run, window->tail, b.tap_step), dst += b.dst_step;
+        absorb(r, at, &run, window->tail, b.tap_step, tall), dst += b.dst_step;
+        if (tall) prefetch_lines(dst, TALL_AHEAD * b.dst_step, COLUMNS * VECTOR_BYTES);
         vec heads[COLUMNS];
         FOR_COLUMNS (v, at) heads[v] = r.load(dst + column(at, v));
         FOR_COLUMNS (v, at) r.store(dst + column(at, v), r.combine(heads[v], so_far(r, at, &run, v)));

@@ -44,7 +44,9 @@ static void list_origins(worker *w, const sweeper *p, argmax_args *how) {
 
 /* Later passes carry the indices of earlier ones, in their source's twin. */
 box sweep_argmax(worker *w, sweeper *s, argmax_args how, const destination *to) {
-    how.unordered = takes_row(s->pass) && w->plan->axis[w->plan->row].weight == 1;
+    const int64_t row_weight = w->plan->axis[w->plan->row].weight;
+    how.unordered = takes_row(s->pass) && row_weight == 1;
+    FOR_EACH (a, s->pass->axes) how.unordered |= w->plan->axis[a].weight < row_weight; /* the row may have gone first */
     if (s->row_run) list_origins(w, s, &how);
     s->twins = s->narrows = true, s->visit = visit, s->context = &how;
     return run_sweeps(w, s, to);

@@ -4,12 +4,14 @@
 #include "engine/ranks.h"
 
 #define COUNTING 6      /* cycles for each key that enters or leaves its column */
-#define RESULT 40       /* and for each result */
-#define LEAST_BLOCK 192 /* results along the row. A wider block's histograms would leave the second-level cache. */
+#define RESULT 40       /* for each result, and twice that for a mode */
+#define ROW 300         /* for each row of them */
+#define SET_UP 3000     /* and for each block */
+#define LEAST_BLOCK 192 /* columns. A wider block's histograms would leave the second-level cache. */
 
 static int64_t block_width(const pass *p) {
-    const fp_window *v = last_window(p);
-    return min(ceil_div(max(LEAST_BLOCK, 2 * inputs_of(v, 1)), v->stride), last_slice(p)->count);
+    const fp_window v = first_phase(last_slice(p));
+    return min(ceil_div(max(LEAST_BLOCK, 2 * max_taps(&v)), v.stride), v.count);
 }
 
 /* Of the axes before the row, the one along which the least of a window changes. */
@@ -39,28 +41,27 @@ static void visit_block(worker *w, sliding_block b) {
 static box run(worker *w, const pass *p, box src, const destination *to) {
     int64_t *extents = TAKE(w, int64_t, w->rank);
     FOR_AXES (a, w) extents[a] = a == w->plan->row ? block_width(p) : p->axes & BIT(a) ? p->slices[a].count : 1;
-    return (void)src, ran(w, ID_histogram), slide_blocks(w, p, to, extents, sliding_axis(p), visit_block);
+    return ran(w, ID_histogram), slide_blocks(w, p, src, to, extents, sliding_axis(p), visit_block);
 }
 
-/* The columns' histograms take a few MiB, or a few times a window. A block holds the gaps of its windows too. */
+/* The columns' histograms take a few MiB, or a few times a window. A block holds the gaps between its windows too. */
 static bool fits(const pass *p) {
-    double dilation = 1;
+    double gaps = 1;
     FOR_EACH (a, outer_axes(p))
-        dilation *= (double)inputs_of(p->slices[a].window, 1) / max_taps(p->slices[a].window) *
-                    ceil_div(p->slices[a].window->stride, 8);
-    return size_of(p->plan->operand[FP_FIRST].type) == 1 && outer_axes(p) && last_window(p)->dilation == 1 &&
-           dilation <= 16 && taps_along(p, p->axes) <= INT32_MAX &&
+        gaps *= (double)ceil_div(taps_between(p->slices[a].window), max_taps(p->slices[a].window));
+    return size_of(p->plan->operand[FP_FIRST].type) == 1 && outer_axes(p) && gaps <= 4 &&
+           taps_along(p, p->axes) <= INT32_MAX &&
            (max_taps(last_window(p)) <= 1024 || taps_along(p, outer_axes(p)) >= 64);
 }
 
 static double cost(const pass *p, double behind) {
     const int axis = sliding_axis(p);
-    const fp_window *v = p->slices[axis].window;
-    const double columns = (double)inputs_of(last_window(p), block_width(p)) / block_width(p);
-    const double rows = 2 * min(taps_between(v), max_taps(v)) + (max_taps(v) + 4.0) / ceil_div(v->count, period_of(v));
-    const double set_up = 300 / (double)block_width(p);
-    return (void)behind, columns * (COUNTING * rows * taps_along(p, outer_axes(p) ^ BIT(axis)) + 4) + set_up +
-                             RESULT * (p->plan->reduction.family == FP_MODE ? 3 : 1);
+    const fp_window down = first_phase(&p->slices[axis]), across = first_phase(last_slice(p));
+    const double width = (double)block_width(p), columns = (double)inputs_of(&across, block_width(p)) / width;
+    const double rows = 2.0 * min(down.stride, max_taps(&down)) + (max_taps(&down) + 4.0) / (double)down.count;
+    const double counting = columns * (COUNTING * rows * taps_along(p, outer_axes(p) ^ BIT(axis)) + 4);
+    return (void)behind, counting + (ROW + SET_UP / (double)down.count) / width +
+                             RESULT * (p->plan->reduction.family == FP_MODE ? 2 : 1);
 }
 
 METHOD(histogram, SORTED, .fetches = true, .applies = fits, .cost = cost, .needs = flat_needs);

@@ -116,7 +116,8 @@ static box run(worker *w, const pass *p, box inputs, const destination *to) {
 }
 
 static double cost(const pass *p, double behind) {
-    return (void)behind, 400 + taps_along(p, p->axes) * (p->plan->reduction.family == FP_MODE ? 25 : 14);
+    const double taps = taps_along(p, p->axes);
+    return (void)behind, 400 + taps * (p->plan->reduction.family == FP_MODE ? 8 * log2(taps) : 20);
 }
 
 METHOD(select, SORTED, .fetches = true, .cost = cost);

@@ -3,22 +3,22 @@
 #include "engine/method.h"
 #include "engine/ranks.h"
 
-#define SORTING 40         /* cycles for each key of a block */
+#define SORTING 15         /* cycles for each key of a block */
+#define ROUND 12           /* for each of its first three bytes */
 #define VOTE 8             /* for each tap of a mode that enters or leaves */
 #define TOGGLE 3           /* and of a quantile */
-#define RESULT 35          /* and for each result */
-#define LEAST_BLOCK 512    /* outputs that pay for a block's set-up */
+#define RESULT 35          /* for each result */
+#define SET_UP 3000        /* and for each block */
+#define LEAST_BLOCK 512    /* inputs that pay for a block's set-up */
 #define LARGE_WINDOW 65536 /* taps, from which a block has as many outputs and no more */
-
-static double steps_in(const fp_window *v) { return (double)inputs_of(v, 1) / (double)v->stride; }
 
 /* The axis along which the least of a window changes. The outermost has faces without gaps. */
 static int sliding_axis(const pass *p) {
     int best = first_of(p->axes);
     double most = 0;
     FOR_EACH (a, p->axes) {
-        const fp_window *v = p->slices[a].window;
-        const double stay = fmin(max_taps(v) / (double)taps_between(v), ceil_div(p->slices[a].count, period_of(v)));
+        const fp_window v = first_phase(&p->slices[a]);
+        const double stay = fmin((double)max_taps(&v) / (double)v.stride, (double)v.count);
         if (stay > most) most = stay, best = (int)a;
     }
     return best;
@@ -26,12 +26,11 @@ static int sliding_axis(const pass *p) {
 
 /* A larger block sorts less of a halo, but its sets are sparser. */
 static int64_t block_extent(const pass *p, int a) {
-    const int axes = count_of(p->axes);
     if (!(p->axes & BIT(a))) return 1;
-    const double windows = taps_along(p, p->axes) >= LARGE_WINDOW ? 1 : ceil(4.0 / axes / (axes > 2 ? 2 : 1));
-    const double outputs =
-        fmax(windows * steps_in(p->slices[a].window), pow(LEAST_BLOCK, 1.0 / axes) / p->slices[a].window->stride);
-    return (int64_t)fmin(ceil(outputs), p->slices[a].count);
+    const fp_window v = first_phase(&p->slices[a]);
+    const int axes = count_of(p->axes), windows = axes > 2 || taps_along(p, p->axes) >= LARGE_WINDOW ? 1 : 4 / axes;
+    const double reach = fmax((double)windows * max_taps(&v), pow(LEAST_BLOCK, 1.0 / axes));
+    return (int64_t)fmin(ceil(reach / (double)v.stride), (double)v.count);
 }
 
 static void visit_glide(worker *w, const glide *g, void *context) {
@@ -57,34 +56,34 @@ static void visit_block(worker *w, sliding_block b) {
 static box run(worker *w, const pass *p, box src, const destination *to) {
     int64_t *extents = TAKE(w, int64_t, w->rank);
     FOR_AXES (a, w) extents[a] = block_extent(p, a);
-    return (void)src, ran(w, ID_slide), slide_blocks(w, p, to, extents, sliding_axis(p), visit_block);
+    return ran(w, ID_slide), slide_blocks(w, p, src, to, extents, sliding_axis(p), visit_block);
 }
 
 /* Of a block that is so many times its usual size. */
 static double block_inputs(const pass *p, double times) {
     double inputs = 1;
-    FOR_EACH (a, p->axes)
-        inputs *=
-            (double)inputs_of(p->slices[a].window, (int64_t)fmin(times * block_extent(p, (int)a), p->slices[a].count));
+    FOR_EACH (a, p->axes) {
+        const fp_window v = first_phase(&p->slices[a]);
+        inputs *= (double)inputs_of(&v, (int64_t)fmin(times * block_extent(p, (int)a), (double)v.count));
+    }
     return inputs;
 }
 
-/* Ordinals have 32 bits, and a block holds the gaps of its windows too. */
+/* Ordinals have 32 bits, and other phases may have a few more than the first. The halos of many axes multiply. */
 static bool fits(const pass *p) {
-    return block_inputs(p, 1.5) < 0x1p31 && block_inputs(p, 1) <= fmax(64 * taps_along(p, p->axes), LARGE_WINDOW);
+    return block_inputs(p, 1.5) < 0x1p30 && block_inputs(p, 1) <= fmax(64 * taps_along(p, p->axes), LARGE_WINDOW);
 }
 
 static double cost(const pass *p, double behind) {
     const int axis = sliding_axis(p);
-    const fp_window *v = p->slices[axis].window;
+    const fp_window v = first_phase(&p->slices[axis]);
     double outputs = 1;
     FOR_EACH (a, p->axes) outputs *= (double)block_extent(p, (int)a);
-    const double glide = ceil_div(block_extent(p, axis), period_of(v));
-    const double faces = 2 * min(taps_between(v), max_taps(v)) + max_taps(v) / glide;
-    return (void)behind,
-           (SORTING * block_inputs(p, 1) + 3000) / outputs +
-               (p->plan->reduction.family == FP_MODE ? VOTE : TOGGLE) * faces * taps_along(p, p->axes ^ BIT(axis)) +
-               RESULT;
+    const double sorting = SORTING + ROUND * min(size_of(p->plan->operand[FP_FIRST].type), 3);
+    const double faces = 2.0 * min(v.stride, max_taps(&v)) + (double)max_taps(&v) / block_extent(p, axis);
+    const double moving =
+        (p->plan->reduction.family == FP_MODE ? VOTE : TOGGLE) * faces * taps_along(p, p->axes ^ BIT(axis));
+    return (void)behind, (sorting * block_inputs(p, 1) + SET_UP) / outputs + moving + RESULT;
 }
 
 METHOD(slide, SORTED, .fetches = true, .applies = fits, .fallback = &select_method, .cost = cost, .needs = flat_needs);

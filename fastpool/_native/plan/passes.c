@@ -109,11 +109,13 @@ static int lightest(const fp_plan *plan, uint64_t axes) {
 }
 
 /* Reducing the axes that weigh least first keeps the rule for ties. Only a first pass can run along the row, so it
- * takes all axes up to that, unless they have too many taps. */
+ * takes all axes up to that. If they have too many taps, they follow it, and compare their indices too. */
 static void argmax_in_order(fp_plan *plan, pass p, uint64_t axes, const method *first) {
     uint64_t lighter = 0;
     FOR_EACH (a, axes) lighter |= plan->axis[a].weight < plan->axis[plan->row].weight ? BIT(a) : 0;
-    if (lighter && (!first->along_row || taps_along(&p, lighter) > FUSED_ARGMAX))
+    const bool row_goes_ahead = first->along_row && taps_along(&p, lighter) > FUSED_ARGMAX;
+    if (row_goes_ahead) add_pass(plan, first, BIT(plan->row)), axes ^= BIT(plan->row);
+    if (lighter && (row_goes_ahead || !first->along_row))
         first = cheapest(along(p, BIT(lightest(plan, axes))), true).method;
     add_pass(plan, first, 0);
     for (int a; axes; axes ^= BIT(a)) {

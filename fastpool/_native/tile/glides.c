@@ -1,5 +1,17 @@
-/* Cuts a tile into blocks, and a block into glides: lines of windows, each of which is the one before moved on. */
+/* Cuts a tile into phases that have no dilation, a phase into blocks, and a block into glides: lines of windows, each
+ * of which is the one before moved on. */
 #include "engine/ranks.h"
+
+/* The windows of every period-th output from `phase` on, counted along the grid of their taps. */
+static fp_window phase_of(const slice *s, int64_t phase, int64_t *first_tap) {
+    const track t = track_of(s, phase, first_tap);
+    return (fp_window){s->window->kind, t.length, t.count, t.taps, t.advance, 1, -t.first, 0};
+}
+
+fp_window first_phase(const slice *s) {
+    int64_t first_tap;
+    return phase_of(s, 0, &first_tap);
+}
 
 static key_results moved(key_results to, int64_t elements) {
     to.lower += elements * to.size, to.upper += elements * to.size;
@@ -7,31 +19,58 @@ static key_results moved(key_results to, int64_t elements) {
     return to;
 }
 
-/* Blocks have about so many outputs along each axis. Their keys are as wide as the data. */
-box slide_blocks(worker *w, const pass *p, const destination *to, const int64_t *extents, int axis,
-                 void (*visit)(worker *, sliding_block)) {
-    const fp_type key = signed_of(size_of(w->plan->operand[FP_FIRST].type));
-    box keys = new_box(w, dims_of(w, p->slices, OUTPUTS), key);
-    keys.twin = new_box(w, keys.dim, key).data;
-    if (to->valid) *to->valid = new_box(w, keys.dim, FP_I64);
-    const key_results all = {keys.data, keys.twin, to->valid ? (int64_t *)to->valid->data : NULL, 0, size_of(key)};
-    dim *blocks = copy_dims(w, keys.dim);
-    FOR_AXES (a, w) blocks[a].extent = max(1, (blocks[a].extent + extents[a] / 2) / extents[a]);
-    slice *slices = memcpy(TAKE(w, slice, w->rank), p->slices, w->rank * sizeof(slice));
+static void visit_blocks(worker *w, const fp_window *windows, const int64_t *extents, sliding_block phase,
+                         block_visitor *visit) {
+    dim *blocks = copy_dims(w, phase.results), *inputs = copy_dims(w, phase.src.dim);
+    FOR_AXES (a, w) blocks[a].extent = max(1, (windows[a].count + extents[a] / 2) / extents[a]);
+    slice *slices = TAKE(w, slice, w->rank);
     int64_t *at = origin(w);
     const scratch_mark mark = w->scratch;
     do {
-        ptrdiff_t offset = 0;
+        sliding_block b = phase;
         FOR_AXES (a, w) {
-            const int64_t each = p->slices[a].count / blocks[a].extent, extra = p->slices[a].count % blocks[a].extent;
-            const int64_t first = at[a] * each + min(at[a], extra);
-            aim(&slices[a], p->slices[a].first + first, each + (at[a] < extra));
-            offset += first * keys.dim[a].step;
+            const int64_t each = windows[a].count / blocks[a].extent, extra = windows[a].count % blocks[a].extent;
+            slices[a] = (slice){.window = &windows[a]};
+            aim(&slices[a], at[a] * each + min(at[a], extra), each + (at[a] < extra));
+            b.src.data += slices[a].low * inputs[a].step, inputs[a].extent = slices[a].high - slices[a].low;
+            b.to = moved(b.to, slices[a].first * b.results[a].step);
         }
-        const box src = keys_of(w, input_box(w, FP_FIRST, slices, INPUTS), key);
-        visit(w, (sliding_block){slices, axis, 0, src, moved(all, offset / all.size), keys.dim});
+        b.slices = slices, b.src.dim = inputs;
+        b.src = keys_of(w, fit_for_kernels(w, b.src, false), signed_of(b.to.size));
+        visit(w, b);
         w->scratch = mark;
     } while (advance(at, blocks, w->rank));
+}
+
+/* `src` is the tile's input as it lies. Blocks have about so many of a phase's outputs along each axis. Keys are as
+ * wide as the data. */
+box slide_blocks(worker *w, const pass *p, box src, const destination *to, const int64_t *extents, int axis,
+                 block_visitor *visit) {
+    const int size = size_of(src.type);
+    box keys = new_box(w, dims_of(w, p->slices, OUTPUTS), signed_of(size));
+    keys.twin = new_box(w, keys.dim, keys.type).data;
+    if (to->valid) *to->valid = new_box(w, keys.dim, FP_I64);
+    dim *phases = copy_dims(w, keys.dim), *inputs = copy_dims(w, src.dim), *results = copy_dims(w, keys.dim);
+    FOR_AXES (a, w) {
+        phases[a].extent = min(period_of(p->slices[a].window), p->slices[a].count);
+        results[a].step *= phases[a].extent, results[a].step /= size;
+    }
+    fp_window *windows = TAKE(w, fp_window, w->rank);
+    int64_t *at = origin(w), first_tap;
+    const scratch_mark mark = w->scratch;
+    do {
+        sliding_block phase = {
+            NULL,   axis, 0, src, {keys.data, keys.twin, to->valid ? (int64_t *)to->valid->data : NULL, 0, size},
+            results};
+        phase.to = moved(phase.to, (address(keys, at, w->rank) - keys.data) / size), phase.src.dim = inputs;
+        FOR_AXES (a, w) {
+            windows[a] = phase_of(&p->slices[a], at[a], &first_tap);
+            phase.src.data += first_tap * src.dim[a].step;
+            inputs[a].step = windows[a].length > 1 ? p->slices[a].window->dilation * src.dim[a].step : 0;
+        }
+        visit_blocks(w, windows, extents, phase, visit);
+        w->scratch = mark;
+    } while (advance(at, phases, w->rank));
     return keys;
 }
 
@@ -44,7 +83,7 @@ static int64_t list_face(sliding_block b, uint64_t axes, const int64_t *output, 
         const taps t = taps_of(s, s->first + output[a]);
         for (int64_t j = t.count - 1; j >= 0; j--)
             for (int64_t i = 0; i < listed; i++)
-                face[j * listed + i] = face[i] + (t.first - s->low + j * s->window->dilation) * b.src.dim[a].step;
+                face[j * listed + i] = face[i] + (t.first - s->low + j) * b.src.dim[a].step;
         listed *= t.count;
     }
     return listed;
@@ -52,22 +91,16 @@ static int64_t list_face(sliding_block b, uint64_t axes, const int64_t *output, 
 
 void visit_glides(worker *w, sliding_block b, glide_visitor *visit, void *context) {
     const uint64_t face_axes = w->plan->pooled & ~b.whole & ~BIT(b.axis);
-    const slice *along = &b.slices[b.axis];
-    const int64_t period = min(period_of(along->window), along->count);
     dim *lines = dims_of(w, b.slices, OUTPUTS);
-    FOR_EACH (a, b.whole) lines[a].extent = 1;
-    lines[b.axis].extent = period;
-    int64_t most = 1, *at = origin(w);
+    FOR_EACH (a, b.whole | BIT(b.axis)) lines[a].extent = 1;
+    int64_t most = 1, *at = origin(w), first_tap;
     FOR_EACH (a, face_axes) most *= max_taps(b.slices[a].window);
     ptrdiff_t *face = TAKE(w, ptrdiff_t, most);
+    glide g = {track_of(&b.slices[b.axis], 0, &first_tap), b.src.data, b.src.dim[b.axis].step, face,
+               .reduction = &w->plan->reduction};
     do {
-        int64_t first;
-        glide g = {track_of(along, at[b.axis], &first), .face = face, .reduction = &w->plan->reduction};
-        g.src = b.src.data + first * b.src.dim[b.axis].step;
-        g.src_step = g.along.length > 1 ? along->window->dilation * b.src.dim[b.axis].step : 0;
-        g.face_taps = list_face(b, face_axes, at, face);
-        g.to = moved(b.to, (address((box){b.to.lower, b.results, .type = 0}, at, w->rank) - b.to.lower) / b.to.size);
-        g.to.step = period * b.results[b.axis].step / b.to.size;
+        g.face_taps = list_face(b, face_axes, at, face), g.to = b.to, g.to.step = b.results[b.axis].step;
+        FOR_EACH (a, face_axes) g.to = moved(g.to, at[a] * b.results[a].step);
         visit(w, &g, context);
     } while (advance(at, lines, w->rank));
 }

@@ -83,9 +83,12 @@ box converted(worker *w, box b, format type) {
     return out;
 }
 
-/* An operand box that is fit for kernels: in native byte order, and with booleans as the bytes 0 and 1. */
-box input_box(worker *w, fp_slot slot, const slice *slices, side which) {
-    box b = operand_box(w, slot, slices, which);
-    if (b.swapped || w->plan->operand[slot].staged) b = gathered(w, b);
+/* A part of an operand in native byte order, and with booleans as the bytes 0 and 1. */
+box fit_for_kernels(worker *w, box b, bool staged) {
+    if (b.swapped || staged) b = gathered(w, b);
     return b.type == FP_BOOL ? converted(w, b, FP_U8) : b;
+}
+
+box input_box(worker *w, fp_slot slot, const slice *slices, side which) {
+    return fit_for_kernels(w, operand_box(w, slot, slices, which), w->plan->operand[slot].staged);
 }
