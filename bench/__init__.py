@@ -1,11 +1,13 @@
 """Benchmarks of fastpool beside its peers and the memory floor.
 
-python -m bench           time the workloads and a CNN, into build/bench/results.json
-python -m bench.report    turn that file into the tables and the chart of docs/
-python -m bench.sweep     look for slow spots among random cases, or time given ones
-python -m bench.cliffs    look for calls whose time or scratch outgrows their job
-python -m bench.methods   what each of the engine's methods gains
-python -m bench.scaling   growth of time and memory with the size of the input
+python -m bench              time the workloads and a CNN, into build/bench/results.json
+python -m bench.report       turn that file into the tables and the chart of docs/
+python -m bench.sweep        look for slow spots among random cases, or time given ones
+python -m bench.cliffs       look for calls whose time or scratch outgrows their job
+python -m bench.windows      the time for each element, as windows grow
+python -m bench.new_shapes   a small call whose shape is new
+python -m bench.methods      what each of the engine's methods gains
+python -m bench.scaling      growth of time and memory with the size of the input
 """
 
 import os

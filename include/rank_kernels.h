@@ -66,6 +66,10 @@ typedef struct {
     int64_t face_taps;
     key_results to;
     const fp_reduction *reduction;
+    /* Called at each place and result whose number has none of the mask's bits. It may not return. */
+    void (*pause)(void *worker);
+    void *worker;
+    int64_t pause_mask;
 } glide;
 
 /* A block's keys, each replaced by its uint32 ordinal in their sorted order. For modes, equal keys share one. */

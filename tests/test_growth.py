@@ -7,7 +7,7 @@ import fastpool
 from fastpool._inspect import traced
 from tests.arrays import DTYPES, FLOATS, arrange, choose, random_array
 from tests.cases import flip, missing_data, repeats
-from tests.checks import assert_close, check, methods_of
+from tests.checks import assert_close, assert_equal, check, methods_of
 
 MIB = 2**20
 
@@ -54,6 +54,14 @@ def test_extremes_and_means_are_flat_in_the_window(name, dtype, shape, axes, ker
 @pytest.mark.parametrize("name", ["median_pool", "mode_pool"])
 def test_a_series_of_ranks_is_nearly_flat(rng, name):
     assert_flat(getattr(fastpool, name), rng.integers(2**40, size=200_000), [301, 5001, 100_001], 1, "same", times=2)
+
+
+@pytest.mark.parametrize("name", [*REDUCTIONS, "median"])
+@pytest.mark.parametrize(("shape", "dilations"), [((10**6,), [30, 30_000, 300_000]), ((1000, 1000), [10, 100, 300])])
+def test_dilation_costs_little(name, shape, dilations):
+    function, options = REDUCTIONS.get(name, (fastpool.median_pool, {}))
+    near, *far = (cost(function, np.ones(shape, np.float32), 3, 1, "same", d, **options)[0] for d in dilations)
+    assert max(far) < 5 * near
 
 
 def test_dilation_leaves_a_series_of_medians_flat(rng):
@@ -138,3 +146,12 @@ def test_a_very_long_sum_keeps_its_error_bound_and_forgets_a_spike(isa, dtype, p
     y = fastpool.mean_pool(x, length // 2, 1, axes=0)
     assert np.isnan(y[0, 0]) and y[1, 0] == np.inf and y[2, 0] > 1e20
     assert_close(np.array([y[3:].min(), y[3:].max()]), np.full(2, float(x[-1, 0])), 0.1)
+
+
+@pytest.mark.parametrize("dtype", ["u1", ">f4"])
+def test_a_window_of_several_million_taps(rng, dtype):
+    x = rng.integers(200, size=(3, 4_300_001)).astype(dtype)
+    assert fastpool.median_pool(x[0], x[0].size).item() == np.median(x[0])
+    assert fastpool.median_pool(x[:, ::2], (3, 2_150_001)).item() == np.median(x[:, ::2])
+    sums = np.cumsum(x[0].astype(np.float64))
+    assert_equal(fastpool.sum_pool(x[0], x[0].size, 1, ((x[0].size - 1, 0),), dtype=np.float64), sums)

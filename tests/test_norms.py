@@ -67,7 +67,17 @@ def noise(dtype):
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize(
-    ("data", "p"), [(gaussian, 2), (gaussian, 3), (specks, 2), (specks, 30), (noise, 30), (noise, 400)]
+    ("data", "p"),
+    [
+        (gaussian, 0.8),
+        (gaussian, 1.5),
+        (gaussian, 2),
+        (gaussian, 3),
+        (specks, 2),
+        (specks, 30),
+        (noise, 30),
+        (noise, 400),
+    ],
 )
 def test_ordinary_data_keeps_off_the_careful_path(dtype, data, p):
     x = data(dtype)
@@ -90,4 +100,12 @@ def test_lp_of_magnitudes_from_all_over_the_range(rng, p):
     exact = reference.lp_pool1d_backward(abs(grad), inner, p, 40, 3)
     np.testing.assert_allclose(
         fastpool.lp_pool1d_backward(abs(grad), inner, p, 40, 3), exact, 1e-13 * max(p, 3), 1e-300
+    )
+
+
+@pytest.mark.parametrize("weight", [1e-280, 1e-170, 1e170, 1e280])
+def test_an_lp_gradient_of_tiny_data_takes_any_weight(weight):
+    x, grad = np.array([[1e-200, 2e-200] * 200]), np.full((1, 361), weight)
+    np.testing.assert_allclose(
+        fastpool.lp_pool1d_backward(grad, x, 2, 40, 1), reference.lp_pool1d_backward(grad, x, 2, 40, 1), 1e-13
     )

@@ -5,7 +5,8 @@
 
 #include "engine/plan.h"
 
-#define LOOK_WORK 200000 /* from a tenth of a millisecond to a few */
+#define LOOK_WORK 200000          /* from a tenth of a millisecond to a few */
+#define LONGEST_STRETCH (1 << 21) /* elements that a loop takes without reporting its work */
 
 typedef struct block block;
 typedef struct {

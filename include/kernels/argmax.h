@@ -184,7 +184,7 @@ INLINE void argmax_taps(argmaxing k, const sweep *s, const argmax_args *l, range
 }
 
 /* Taps come in the order of their indices. Padding that is stored holds the lowest value, and so never wins. */
-INLINE void argmax(argmaxing k, const sweep *s, const argmax_args *l) {
+STEP void argmax(argmaxing k, const sweep *s, const argmax_args *l) {
     assert(s->taps >= 1 && (l->row_taps || !l->alternate));
     const int lanes = lanes_of(k.acc);
     range part = {(l->unpadded.first + lanes - 1) & -lanes,

@@ -55,7 +55,7 @@ INLINE void blocked_rows_of(reducing r, int kernel, int taps, sweep s, row_block
 
 /* Takes each step on the sweep's inner lines, for each of its outer ones. There is one tap, or up to three if the
  * kernel is 3; an extreme takes the second of two twice. */
-INLINE void blocked_rows(reducing r, const sweep *s, const row_blocks *blocks) {
+STEP void blocked_rows(reducing r, const sweep *s, const row_blocks *blocks) {
     assert(s->taps >= 1 && (blocks->kernel == 3 ? s->taps <= 3 : blocks->kernel == 5 && s->taps == 1));
     if (r.op == OP_SUM && s->taps == 2)
         blocked_rows_of(r, 3, 2, *s, *blocks);

@@ -100,7 +100,7 @@ INLINE void blocked_square_of(reducing r, int kernel, sweep s, masking m) {
 }
 
 /* Each line is a plane, and the sweep's taps are those along its rows. */
-INLINE void blocked_square(reducing r, const sweep *s, const masking *m) {
+STEP void blocked_square(reducing r, const sweep *s, const masking *m) {
     assert((s->taps == 3 || s->taps == 5) && m->band >= 1 && m->band <= m->outputs);
     if (s->taps == 3)
         blocked_square_of(r, 3, *s, *m);

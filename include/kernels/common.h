@@ -4,8 +4,8 @@
 #include "kernels.h"
 #include "simd/vector.h"
 
-/* A STEP is a function that kernels reach through a constant pointer. FP_COMPACT is for builds that needn't run fast,
- * and would otherwise take the longest to compile. */
+/* A STEP is a function that kernels reach through a constant pointer, or a kernel that takes such pointers. FP_COMPACT
+ * is for builds that needn't run fast: each is then compiled once, for all types, in a fraction of the time. */
 #ifdef FP_COMPACT
 #define STEP static __attribute__((noinline, unused))
 #define UNROLLED _Pragma("GCC unroll 1")

@@ -75,7 +75,7 @@ INLINE void direct_of(reducing r, bool paired, int taps, const sweep *given) {
 
 /* dst[i] = the taps src[offsets[j] + i] combined, for up to DIRECT_TAPS taps. dst may be a tap, if the run is a whole
  * number of vectors. */
-INLINE void direct(reducing r, const sweep *s) {
+STEP void direct(reducing r, const sweep *s) {
     switch (s->taps) {
         TAPS_CASE(false, 0);
         TAPS_CASE(false, 1);
@@ -92,7 +92,7 @@ INLINE void direct(reducing r, const sweep *s) {
 }
 
 /* dst[i] = the taps src[offsets[j] + 2i] and src[offsets[j] + 2i + 1] combined, for 1 to PAIRWISE_TAPS offsets. */
-INLINE void pairwise(reducing r, const sweep *s) {
+STEP void pairwise(reducing r, const sweep *s) {
     switch (s->taps) {
         TAPS_CASE(true, 1);
         TAPS_CASE(true, 2);
@@ -109,7 +109,7 @@ INLINE vec extended(reducing r, const char *src, const ptrdiff_t *offsets, const
 }
 
 /* Combines EXTEND_TAPS more taps into dst. */
-INLINE void extend(reducing r, const sweep *given) {
+STEP void extend(reducing r, const sweep *given) {
     sweep s = *given;
     const vec divisor = divisor_of(r, &s);
     ptrdiff_t offsets[EXTEND_TAPS];

@@ -5,7 +5,7 @@
 
 /* Each lane gets the windows that end at its element; those that start before the source are arbitrary. Extremes store
  * only the longest. Works on whole vectors, of elements up to 4 bytes. */
-INLINE void double_up(reducing r, char *const levels[DOUBLINGS], const char *src, int64_t bytes) {
+STEP void double_up(reducing r, char *const levels[DOUBLINGS], const char *src, int64_t bytes) {
     vec before[DOUBLINGS];
     char *dst[DOUBLINGS];
     UNROLLED for (int level = 0; level < DOUBLINGS; level++) before[level] = r.neutral(), dst[level] = levels[level];

@@ -156,7 +156,7 @@ INLINE void slide_histogram(fp_type t, glide g, columns_of_keys c) {
     memset(c.state, 0, (1 + 256 / bins_of(t)) * c.across.length * histogram_bytes(t));
     range held = {0, 0};
     for (int64_t o = 0; o < g.along.count; o++) {
-        MOVE_WINDOW(held, g.along, o, count_row(t, &g, c, place, sign),
+        MOVE_WINDOW(held, g, o, count_row(t, &g, c, place, sign),
                     (count_row(t, &g, c, held.first, -1), count_row(t, &g, c, held.last, 1)));
         if (g.reduction->family == FP_MODE)
             rank_row(t, true, &g, c, o * g.to.step);

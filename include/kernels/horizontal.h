@@ -95,7 +95,7 @@ INLINE const range *horizontal_groups(reducing r, bool alike, bool one_group, in
 
 /* Writes a vector for every GROUPED_WINDOWS windows, or fewer if it has fewer lanes, with an equal share of its lanes
  * for each. `pairwise` then finishes them. */
-INLINE void horizontal(reducing r, const window_list *given) {
+STEP void horizontal(reducing r, const window_list *given) {
     window_list s = *given;
     assert(s.count >= s.total || s.count % GROUPED_WINDOWS == 0);
     const int group = (int)min(GROUPED_WINDOWS, lanes_of(r.acc));

@@ -55,7 +55,7 @@ INLINE void shared_tap_of(reducing r, int taps, const sweep *given, row_ends end
 }
 
 /* dst[i] = the taps src[offsets[j] + 2i + d] combined, for d from -1 to 1 and for 1 to SHARED_TAPS offsets. */
-INLINE void shared_tap(reducing r, const sweep *s, row_ends ends) {
+STEP void shared_tap(reducing r, const sweep *s, row_ends ends) {
     assert(ends.lead <= 1 && ends.trail <= 2);
     switch (s->taps) {
     case 1: shared_tap_of(r, 1, s, ends); break;
@@ -67,7 +67,7 @@ INLINE void shared_tap(reducing r, const sweep *s, row_ends ends) {
 
 /* The same for wide pixels, and a square of taps. Each inner line's first column of taps is the last of the line
  * before, and its result waits in `carried`, which has a vector for each of the run's. */
-INLINE void shared_column(reducing r, const sweep *given, char *carried) {
+STEP void shared_column(reducing r, const sweep *given, char *carried) {
     sweep s = *given;
     assert(s.taps == 9 && s.offsets[2] - s.offsets[0] == s.inner.src);
     const vec divisor = divisor_of(r, &s);

@@ -15,16 +15,27 @@ INLINE void put_keys(key_results to, int64_t at, int64_t lower, int64_t upper, i
     if (to.valid) to.valid[at] = valid;
 }
 
+INLINE void pause_at(const glide *g, int64_t number) {
+    if (RARELY(number && !(number & g->pause_mask))) g->pause(g->worker);
+}
+
 /* On the window's way to the o-th, runs `change` for each `place` that it loses, with a `sign` of -1, or gains. The
  * usual step of one place runs `exchange` instead. */
-#define MOVE_WINDOW(held, along, o, change, exchange)                                                                  \
+#define MOVE_WINDOW(held, g, o, change, exchange)                                                                      \
     do {                                                                                                               \
-        const range next_ = window_on(along, o);                                                                       \
+        const range next_ = window_on(g.along, o);                                                                     \
+        pause_at(&g, o);                                                                                               \
         if (next_.first - held.first == 1 && next_.last - held.last == 1 && held.first < held.last) {                  \
             exchange;                                                                                                  \
         } else {                                                                                                       \
-            for (int64_t place = held.first, sign = -1; place < min(next_.first, held.last); place++) change;          \
-            for (int64_t place = max(held.last, next_.first), sign = 1; place < next_.last; place++) change;           \
+            for (int64_t place = held.first, sign = -1; place < min(next_.first, held.last); place++) {                \
+                pause_at(&g, place);                                                                                   \
+                change;                                                                                                \
+            }                                                                                                          \
+            for (int64_t place = max(held.last, next_.first), sign = 1; place < next_.last; place++) {                 \
+                pause_at(&g, place);                                                                                   \
+                change;                                                                                                \
+            }                                                                                                          \
         }                                                                                                              \
         held = next_;                                                                                                  \
     } while (0)
@@ -118,7 +129,7 @@ INLINE void slide_set_of(bool plain, glide g, ordinals all) {
     range held = {0, 0};
     places wanted = {0, 0};
     for (int64_t o = 0, valid_before = 0; o < g.along.count; o++) {
-        MOVE_WINDOW(held, g.along, o, FOR_FACE (g) toggle(&s, &all, plain, ordinal_at(&g, place, tap), sign),
+        MOVE_WINDOW(held, g, o, FOR_FACE (g) toggle(&s, &all, plain, ordinal_at(&g, place, tap), sign),
                     FOR_EXCHANGES(g, held, (toggle(&s, &all, plain, lost, -1), toggle(&s, &all, plain, gained, 1))));
         const int64_t valid = (held.last - held.first) * g.face_taps - s.missing;
         int64_t lower = too_short, upper = 0;
@@ -139,7 +150,10 @@ static void slide_set(const glide *g, const ordinals *all) {
     else if (g->face_taps > 1)
         slide_set_of(true, *g, *all);
     else /* with constants, for a series */
-        slide_set_of(true, (glide){g->along, g->src + g->face[0], g->src_step, &here, 1, g->to, g->reduction}, *all);
+        slide_set_of(true,
+                     (glide){g->along, g->src + g->face[0], g->src_step, &here, 1, g->to, g->reduction, g->pause,
+                             g->worker, g->pause_mask},
+                     *all);
 }
 
 /* A binary tree over the counts. A node is no less than any score below it, but isn't lowered until it misleads. */
@@ -183,7 +197,7 @@ static void slide_tournament(const glide *given, const ordinals *all) {
     range held = {0, 0};
     for (int64_t o = 0; o < g.along.count; o++) {
         MOVE_WINDOW(
-            held, g.along, o, FOR_FACE (g) vote(&t, valid_end, ordinal_at(&g, place, tap), sign),
+            held, g, o, FOR_FACE (g) vote(&t, valid_end, ordinal_at(&g, place, tap), sign),
             FOR_EXCHANGES(g, held, if (lost != gained)(vote(&t, valid_end, lost, -1), vote(&t, valid_end, gained, 1))));
         const int64_t valid = (held.last - held.first) * g.face_taps - t.missing;
         const int64_t key = valid < fewest ? (int64_t)SHORT_KEY(signed_of(g.to.size)) : all->keys[champion(&t)];

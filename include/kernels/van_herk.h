@@ -96,7 +96,7 @@ INLINE void van_herk_of(reducing r, bool sets_aside, sweep s, van_herk_block b) 
 }
 
 /* The sweep's source is at the pivot. */
-INLINE void van_herk(reducing r, const sweep *s, const van_herk_block *block) {
+STEP void van_herk(reducing r, const sweep *s, const van_herk_block *block) {
     assert(block->count >= 1 && block->windows[0].tail == 0);
     if (r.op == OP_SUM && is_float(r.acc) && block->longest > VAN_HERK_CHAIN)
         van_herk_of(r, true, *s, *block);

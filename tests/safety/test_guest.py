@@ -91,17 +91,18 @@ def test_a_fork_that_python_is_not_told_of():
     in_child(fork_from_c)
 
 
-def pool_without_room_for_a_thread():
+def pool_without_room_for_a_thread(mib):
     x, out = np.ones((32, 256, 256), np.float32), np.empty((32, 128, 128), np.float32)
-    cap_memory(6 * MIB)
+    cap_memory(mib * MIB)
     with traced() as runs:
         assert fastpool.max_pool2d(x, 2, out=out, threads=2).min() == 1
     assert (runs[0].threads, runs[0].team) == (2, 1)
 
 
 @needs_openmp
-def test_no_room_for_a_thread():
-    in_child(pool_without_room_for_a_thread, OPENBLAS_NUM_THREADS="1")
+@pytest.mark.parametrize(("mib", "settings"), [(6, {}), (30, {"OMP_STACKSIZE": "64M"})])
+def test_no_room_for_a_thread(mib, settings):
+    in_child(pool_without_room_for_a_thread, mib, OPENBLAS_NUM_THREADS="1", **settings)
 
 
 def pool_on_a_small_stack():

@@ -24,13 +24,24 @@ bool fp_was_forked(void) { return forked; }
 
 static void *idle(void *nothing) { return nothing; }
 
+/* In kibibytes, unless a letter follows. */
+static void take_openmps_stack_size(pthread_attr_t *attributes) {
+    char *rest = getenv("OMP_STACKSIZE") ? getenv("OMP_STACKSIZE") : getenv("GOMP_STACKSIZE");
+    if (!rest) return;
+    const size_t size = strtoull(rest, &rest, 10);
+    const int unit = rest[strspn(rest, " ")] | 0x20;
+    pthread_attr_setstacksize(attributes, size << (unit == 'b' ? 0 : unit == 'm' ? 20 : unit == 'g' ? 30 : 10));
+}
+
 /* OpenMP ends the process if it can't start a thread, so that is tried here first. */
 static int startable(int wanted) {
     pthread_t threads[FP_MAX_THREADS];
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes), take_openmps_stack_size(&attributes);
     int count = 0;
-    while (started + count < wanted && !pthread_create(&threads[count], NULL, idle, NULL)) count++;
+    while (started + count < wanted && !pthread_create(&threads[count], &attributes, idle, NULL)) count++;
     for (started += count; count;) pthread_join(threads[--count], NULL);
-    return started;
+    return pthread_attr_destroy(&attributes), started;
 }
 
 int fp_team_size(const fp_plan *plan, int wanted, int processors, int64_t now) {

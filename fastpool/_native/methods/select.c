@@ -2,10 +2,10 @@
 #include "engine/method.h"
 #include "engine/ranks.h"
 
-/* Moves the keys below `limit`, or up to it, to the front, and counts them. No branch depends on a key. */
-INLINE int64_t partition_of(int size, char *keys, int64_t count, int64_t limit, bool inclusive) {
-    int64_t front = 0;
-    for (int64_t i = 0; i < count; i++) {
+/* Moves the keys below `limit`, or up to it, behind the `front` ones, and counts all those. No branch depends on a key.
+ */
+INLINE int64_t partition_of(int size, char *keys, int64_t front, range part, int64_t limit, bool inclusive) {
+    for (int64_t i = part.first; i < part.last; i++) {
         const int64_t key = read_signed(size, keys + i * size);
         write_bits(size, keys + i * size, read_bits(size, keys + front * size));
         write_bits(size, keys + front * size, (uint64_t)key);
@@ -24,19 +24,23 @@ static key_list keys_from(key_list keys, int64_t first, int64_t last) {
     return (key_list){keys.data + first * keys.size, last - first, keys.size};
 }
 
-static int64_t partition(key_list keys, int64_t limit, bool inclusive) {
-    return WITH_SIZE(keys.size, partition_of, keys.data, keys.count, limit, inclusive);
+static int64_t partition(worker *w, key_list keys, int64_t limit, bool inclusive) {
+    int64_t front = 0;
+    for (range part = {0, 0}; part.last < keys.count; spend(w, part.last - part.first)) {
+        part = (range){part.last, min(part.last + LONGEST_STRETCH, keys.count)};
+        front = WITH_SIZE(keys.size, partition_of, keys.data, front, part, limit, inclusive);
+    }
+    return front;
 }
 
 /* Puts the keys equal to one of them between the lower and the higher ones, and returns where. The pivot is drawn
  * by a generator that `seed` carries, so that no pattern in the data makes the work quadratic. */
 static range split(worker *w, key_list keys, uint64_t *seed, int64_t *pivot) {
-    spend(w, 2 * keys.count);
     *seed = *seed * 6364136223846793005u + 1442695040888963407u;
     *pivot = read_signed(keys.size,
                          keys.data + (int64_t)((unsigned __int128)*seed * (uint64_t)keys.count >> 64) * keys.size);
-    const int64_t lower = partition(keys, *pivot, false);
-    return (range){lower, lower + partition(keys_from(keys, lower, keys.count), *pivot, true)};
+    const int64_t lower = partition(w, keys, *pivot, false);
+    return (range){lower, lower + partition(w, keys_from(keys, lower, keys.count), *pivot, true)};
 }
 
 /* The key of that place in their order. Afterwards no key behind that place is lower. */
@@ -76,15 +80,17 @@ static range keys_of_window(worker *w, box taps, uint64_t *seed, int64_t *valid)
     const int size = size_of(taps.type);
     const fp_type key = signed_of(size);
     key_list keys = {gathered(w, taps).data, volume(w, taps.dim, 0), size};
-    elements e = {
-        .out = keys.data, .in = {keys.data}, .count = round_up(keys.count, w->vector_bytes / size), .reduction = asked};
-    if (taps.type == FP_BOOL) w->kernels->convert[FP_BOOL][FP_U8](&e);
-    w->kernels->maps[MAP_TO_KEYS][stored_type(taps.type)](&e);
+    for (int64_t done = 0; done < keys.count; done += LONGEST_STRETCH) {
+        const int64_t count = round_up(min(keys.count - done, LONGEST_STRETCH), w->vector_bytes / size);
+        const elements e = {keys.data + done * size, {keys.data + done * size}, .count = count, .reduction = asked};
+        if (taps.type == FP_BOOL) w->kernels->convert[FP_BOOL][FP_U8](&e);
+        w->kernels->maps[MAP_TO_KEYS][stored_type(taps.type)](&e), spend(w, count / 8);
+    }
     const int64_t highest = (int64_t)highest_bits(key), lowest = -highest - 1;
-    if (skips_missing(asked)) keys.count = partition(keys, highest, false);
+    if (skips_missing(asked)) keys.count = partition(w, keys, highest, false);
     *valid = keys.count;
     if (keys.count < asked->min_count) return (range){SHORT_KEY(key), 0};
-    if (is_float(taps.type) && partition(keys, lowest, true)) return (range){lowest, lowest};
+    if (is_float(taps.type) && partition(w, keys, lowest, true)) return (range){lowest, lowest};
     if (asked->family == FP_MODE) {
         tally best = {0, 0};
         find_mode(w, keys, &best, seed);

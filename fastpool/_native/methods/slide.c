@@ -37,7 +37,9 @@ static void visit_glide(worker *w, const glide *g, void *context) {
     const ordinals *all = context;
     const bool mode = g->reduction->family == FP_MODE;
     spend(w, 2 * g->along.length * g->face_taps);
-    memset(all->state, 0, mode ? tournament_bytes(all->count) : set_bytes(all->count));
+    const int64_t bytes = mode ? tournament_bytes(all->count) : set_bytes(all->count);
+    for (int64_t done = 0; done < bytes; done += LONGEST_STRETCH, spend(w, min(bytes, LONGEST_STRETCH) / 32))
+        memset(all->state + done, 0, min(bytes - done, LONGEST_STRETCH));
     (mode ? w->kernels->ranks->slide_tournament : w->kernels->ranks->slide_set)(g, all);
 }
 

@@ -79,10 +79,13 @@ box sweep_network(worker *w, sweeper *s, const destination *to) {
     return run_sweeps(w, s, &(destination){.valid = to->valid});
 }
 
-/* The keys of a whole window, with its gaps, are held in scratch. */
+/* The keys of a whole window are held in scratch, with its gaps, which are wasted unless other windows fill them. */
 bool fits_network(const pass *p, double taps) {
     double held = 1;
-    FOR_EACH (a, p->axes) held *= (double)inputs_of(p->slices[a].window, 1);
+    FOR_EACH (a, p->axes) {
+        const fp_window *v = p->slices[a].window;
+        held *= (double)inputs_of(v, 1) / min(v->count, ceil_div(v->dilation, v->stride));
+    }
     return taps <= NETWORK_TAPS && held <= 64 * NETWORK_TAPS;
 }
 

@@ -19,7 +19,9 @@ long double careful_norm(worker *w, const slice *slices, const int64_t *output) 
         if (magnitude > largest || isnan(magnitude)) largest = magnitude;
     } while (advance(at, taps.dim, w->rank));
     if (largest == 0 || !isfinite(largest)) return largest;
+    const long double negligible = largest * exp2(-128 / w->plan->reduction.power);
     do { /* Kahan's summation */
+        if (fabsl(element_of(w, taps, at)) < negligible) continue;
         const long double term = powl(fabsl(element_of(w, taps, at)) / largest, w->plan->reduction.power) - lost,
                           next = sum + term;
         lost = next - sum - term, sum = next;

@@ -7,13 +7,14 @@
 
 #define POWER_BITS 300 /* the powers that count in a round lie within 2**300 of 1, so their logarithms stay precise */
 #define ROUND_WORK 16  /* for each input of a round, beside CAREFUL_TAP */
-#define LARGEST_GRADIENT 0x1p600
+#define LARGEST_GRADIENT 0x1p600    /* and its reciprocal the least, that a round can weigh */
+#define LARGEST_FOR_SMALL_P 0x1p200 /* a norm beside which no input underflows; below p = 2 that would matter */
 
 typedef struct {
     double top, bottom; /* a round takes the windows whose size is above the bottom, up to the top */
     double boost;       /* the top is scaled to this */
     double next;        /* the largest size below */
-    bool overflows;
+    bool extreme;       /* a gradient is */
 } round_of_norms;
 
 static round_of_norms round_from(double top, double power) {
@@ -31,10 +32,11 @@ static box scaled_input(worker *w, fp_slot slot, const slice *slices, side which
     const double *restrict x = doubles_of(w, input_box(w, slot, slices, which));
     const box scaled = new_box(w, dims_of(w, slices, which), FP_F64);
     double *restrict to = (double *)scaled.data;
+    const double before = round.top <= LARGEST_FOR_SMALL_P ? round.boost : 1, after = round.boost / before;
     least *= round.top;
     for (int64_t i = 0, count = volume(w, scaled.dim, 0); i < count; i++) {
         const double held = fabs(x[i]) > round.top ? round.top : fabs(x[i]);
-        to[i] = copysign((held < least ? 0 : held) / round.top * round.boost, x[i]);
+        to[i] = copysign((held < least ? 0 : held) * before / round.top * after, x[i]);
     }
     return scaled;
 }
@@ -90,13 +92,14 @@ static box fetch_scaled_weights(worker *w, const reduction *r, const slice *slic
     const box gradients = float_input(w, FP_FIRST, slices, INPUTS, FP_F64), scaled = new_box(w, gradients.dim, FP_F64);
     const double *norms = doubles_of(w, input_box(w, FP_SECOND, slices, INPUTS)), *g = doubles_of(w, gradients);
     const round_of_norms own = *round;
-    double next = own.next, largest = 0;
+    double next = own.next;
+    bool extreme = false;
     for (int64_t i = 0, count = volume(w, scaled.dim, 0); i < count; i++) {
         ((double *)scaled.data)[i] = norms[i] > own.top || norms[i] <= own.bottom ? 0 : norms[i] / own.top * own.boost;
-        next = norms[i] <= own.bottom && norms[i] > next ? norms[i] : next,
-        largest = fabs(g[i]) > largest ? fabs(g[i]) : largest;
+        next = norms[i] <= own.bottom && norms[i] > next ? norms[i] : next;
+        extreme |= (fabs(g[i]) > LARGEST_GRADIENT) | ((g[i] != 0) & (fabs(g[i]) < 1 / LARGEST_GRADIENT));
     }
-    round->next = next, round->overflows |= largest > LARGEST_GRADIENT;
+    round->next = next, round->extreme |= extreme;
     if (isinf(own.top)) return scaled;
     return mapped(w, MAP_WEIGH, FP_F64, (operands){.in = {gradients, scaled}, .number = 1 - w->plan->reduction.power});
 }
@@ -113,7 +116,7 @@ box scaled_norm_gradients(worker *w, slice *slices) {
     const scratch_mark mark = w->scratch;
     reduce(w, &r, slices, NULL);
     for (int rounds = 0; w->scratch = mark, round.next > 0; rounds++) {
-        if (p < 2 || round.overflows || !is_worth_a_round(w, slices, rounds, count))
+        if ((p < 2 && round.next > LARGEST_FOR_SMALL_P) || round.extreme || !is_worth_a_round(w, slices, rounds, count))
             return redo_carefully(w, slices, results, NULL, careful_gradient), results;
         round = round_from(round.next, p - 1);
         operands half = {.in = {reduce(w, &r, slices, NULL), scaled_input(w, FP_THIRD, slices, OUTPUTS, round, 0)},

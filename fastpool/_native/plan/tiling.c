@@ -8,7 +8,7 @@ typedef struct {
     int vector;
     bool can_cut;   /* whether a window may be reduced in pieces */
     uint64_t fixed; /* axes whose tile stays as it is */
-    uint64_t flat;  /* axes whose pass has a cost that is flat in the window */
+    uint64_t flat;  /* axes whose cost is flat in the window's span, if tiles are about as long */
     double *inputs; /* the extents of a tile's largest piece */
 } tiling;
 
@@ -245,6 +245,7 @@ double cut_tiles(fp_plan *plan) {
     FOR_AXES (a, plan) {
         const fp_window *v = &plan->axis[a].window;
         set_tile(&t, a, (v->kind == FP_KEPT ? fractional : is_sparse(v)) ? 1 : v->count);
+        if (v->dilation > 1 && !is_sparse(v)) t.flat |= BIT(a); /* a shorter tile would hold mostly gaps */
     }
     if (plan->transposed) group_planes(&t);
     for (int i = 0; i < plan->passes; i++) {

@@ -29,6 +29,17 @@ static void copy_runs(char *dst, const char *src, loop lines, int64_t bytes) {
     }
 }
 
+/* The same in stretches, between which a signal is seen. */
+static void copy_lines(worker *w, char *dst, const char *src, loop lines, int64_t bytes) {
+    if (!RARELY(lines.count * bytes > LONGEST_STRETCH))
+        return copy_runs(dst, src, lines, bytes), spend(w, lines.count * (bytes / 32 + 1));
+    const int64_t half = (lines.count > 1 ? lines.count : bytes) / 2;
+    if (lines.count == 1)
+        return copy_lines(w, dst, src, lines, half), copy_lines(w, dst + half, src + half, lines, bytes - half);
+    copy_lines(w, dst, src, (loop){half, lines.src, lines.dst, 0}, bytes), lines.count -= half;
+    copy_lines(w, dst + half * lines.dst, src + half * lines.src, lines, bytes);
+}
+
 /* Any matrix. Rows shorter than a block go through whole ones, which the kernel may overstep into. */
 static void transpose_matrix(worker *w, format type, transposing m, bool roomy) {
     const int size = size_of(type);
@@ -102,9 +113,7 @@ void copy_box(worker *w, box dst, box src) {
         lines.count *= to.extent;
     }
     int64_t *at = origin(w);
-    do
-        copy_runs(address(dst, at, a), address(src, at, a), lines, run * size_of(dst.type)),
-            spend(w, lines.count * (run / 8 + 1));
+    do copy_lines(w, address(dst, at, a), address(src, at, a), lines, run * size_of(dst.type));
     while (advance(at, dst.dim, a));
 }
 

@@ -89,6 +89,8 @@ static int64_t list_face(sliding_block b, uint64_t axes, const int64_t *output, 
     return listed;
 }
 
+static void pause_glide(void *w) { look_up(w); }
+
 void visit_glides(worker *w, sliding_block b, glide_visitor *visit, void *context) {
     const uint64_t face_axes = w->plan->pooled & ~b.whole & ~BIT(b.axis);
     dim *lines = dims_of(w, b.slices, OUTPUTS);
@@ -98,6 +100,9 @@ void visit_glides(worker *w, sliding_block b, glide_visitor *visit, void *contex
     ptrdiff_t *face = TAKE(w, ptrdiff_t, most);
     glide g = {track_of(&b.slices[b.axis], 0, &first_tap), b.src.data, b.src.dim[b.axis].step, face,
                .reduction = &w->plan->reduction};
+    int64_t at_each_place = most;
+    FOR_EACH (a, b.whole) at_each_place *= b.src.dim[a].extent;
+    g.pause = pause_glide, g.worker = w, g.pause_mask = (int64_t)BIT(last_of(max(1, LOOK_WORK / at_each_place))) - 1;
     do {
         g.face_taps = list_face(b, face_axes, at, face), g.to = b.to, g.to.step = b.results[b.axis].step;
         FOR_EACH (a, face_axes) g.to = moved(g.to, at[a] * b.results[a].step);

@@ -45,13 +45,17 @@ bool map_into(worker *w, map_kernel kernel, box out, operands given) {
         outer = (int)max(outer, run_of(w, given.in[i], 0, &run));
         e.type[i] = given.in[i].type, inputs = i + 1;
     }
-    e.count = max(volume(w, out.dim, outer), SHORTEST_RUN);
+    const int64_t count = max(volume(w, out.dim, outer), SHORTEST_RUN);
     int64_t *at = origin(w);
     bool flag = false;
     do {
-        e.out = address(result, at, outer);
-        for (int i = 0; i < inputs; i++) e.in[i] = given.in[i].data ? address(given.in[i], at, outer) : NULL;
-        flag |= kernel(&e), spend(w, e.count / 8);
+        for (int64_t done = 0; done < count; done += e.count) {
+            e.count = count - done < 2 * LONGEST_STRETCH ? count - done : LONGEST_STRETCH;
+            e.out = address(result, at, outer) + done * size_of(result.type);
+            for (int i = 0; i < inputs; i++)
+                e.in[i] = given.in[i].data ? address(given.in[i], at, outer) + done * size_of(e.type[i]) : NULL;
+            flag |= kernel(&e), spend(w, e.count / 8);
+        }
     } while (advance(at, out.dim, outer));
     if (result.data != out.data) copy_box(w, out, result);
     return flag;

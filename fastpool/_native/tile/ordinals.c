@@ -29,7 +29,7 @@ static void sort_by_insertion(const int64_t *keys, uint64_t *items, int64_t coun
             enum { size = AT_ONCE };                                                                                   \
             FOR_BATCH batch[j] = from[i + j];                                                                          \
             __VA_ARGS__;                                                                                               \
-            i += size;                                                                                                 \
+            i += size, spend(w, size / 2);                                                                             \
         } else {                                                                                                       \
             enum { size = 1 };                                                                                         \
             batch[0] = from[i];                                                                                        \
@@ -40,7 +40,7 @@ static void sort_by_insertion(const int64_t *keys, uint64_t *items, int64_t coun
 #define FOR_BATCH _Pragma("GCC unroll 8") for (int j = 0; j < size; j++)
 
 /* One round of a radix sort. */
-static void distribute(uint64_t *to, const uint64_t *from, int64_t count, uint32_t *starts, int shift,
+static void distribute(worker *w, uint64_t *to, const uint64_t *from, int64_t count, uint32_t *starts, int shift,
                        uint32_t digits) {
     uint32_t at[AT_ONCE];
     memset(starts, 0, digits * sizeof(uint32_t));
@@ -66,17 +66,18 @@ static void sort_items(worker *w, const int64_t *keys, uint64_t *items, uint64_t
     const scratch_mark mark = w->scratch;
     uint32_t *starts = TAKE(w, uint32_t, digits);
     uint64_t *from = rounds % 2 ? spare : items, *to = rounds % 2 ? items : spare;
-    for (int64_t i = 0; i < count; i++)
-        from[i] = ((uint64_t)keys[(uint32_t)items[i]] - least) >> dropped << 32 | (uint32_t)items[i];
+    IN_BATCHES(items, count,
+               FOR_BATCH from[i + j] =
+                   ((uint64_t)keys[(uint32_t)batch[j]] - least) >> dropped << 32 | (uint32_t)batch[j])
     for (int round = 0; round < rounds; round++) {
         uint64_t *const sorted = to;
-        spend(w, count), distribute(to, from, count, starts, 32 + round * width, digits);
+        distribute(w, to, from, count, starts, 32 + round * width, digits);
         to = from, from = sorted;
     }
     w->scratch = mark;
     for (int64_t first = 0, last = 1; dropped && last <= count; last++) {
         if (last < count && (items[last] ^ items[first]) >> 32 == 0) continue;
-        if (RARELY(last - first > 1)) sort_items(w, keys, items + first, spare, last - first);
+        if (RARELY(last - first > 1)) spend(w, last - first), sort_items(w, keys, items + first, spare, last - first);
         first = last;
     }
 }
@@ -87,11 +88,13 @@ ordinals replace_by_ordinals(worker *w, box *b, bool shared) {
     const int64_t *keys = (const int64_t *)converted(w, *b, FP_I64).data;
     uint64_t *items = TAKE(w, uint64_t, count);
     int64_t *sorted = TAKE(w, int64_t, count), listed = shared ? 0 : count;
-    for (int64_t i = 0; i < count; i++) items[i] = i;
+    for (int64_t i = 0; i < count; spend(w, min(count, LONGEST_STRETCH)))
+        for (const int64_t end = min(count, i + LONGEST_STRETCH); i < end; i++) items[i] = i;
     sort_items(w, keys, items, (uint64_t *)sorted, count);
     *b = new_box(w, b->dim, FP_U32);
     uint32_t *const ordinal = (uint32_t *)b->data;
-    for (int64_t i = 0; i < count; i++) sorted[i] = keys[(uint32_t)items[i]];
+    IN_BATCHES(items, count, FOR_BATCH sorted[i + j] = keys[(uint32_t)batch[j]])
+
     if (shared) {
         for (int64_t i = 0; i < count; i++) {
             if (!i || sorted[i] != sorted[listed - 1]) sorted[listed++] = sorted[i];

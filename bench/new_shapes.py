@@ -1,0 +1,27 @@
+"""The time of a small call whose shape is new, beside that of one which repeats."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Iterable
+
+import numpy as np
+
+import fastpool
+
+
+def microseconds(arrays: Iterable[np.ndarray]) -> float:
+    times = []
+    for x in arrays:
+        start = time.perf_counter()
+        fastpool.max_pool1d(x, 2)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times) * 1e6
+
+
+if __name__ == "__main__":
+    arrays = [np.ones((planes, length), np.float32) for planes in range(1, 11) for length in range(20, 320)]
+    new = min(microseconds(arrays) for _ in range(20))  # far more shapes than there are slots for plans
+    repeated = min(microseconds(x for x in arrays[::50] for _ in range(50)) for _ in range(20))
+    print(f"new: {new:.1f} µs, repeated: {repeated:.1f} µs")
