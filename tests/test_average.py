@@ -40,7 +40,13 @@ def test_adaptive(rng, dtype):
 @pytest.mark.parametrize("rounding", ROUNDINGS)
 @pytest.mark.parametrize("divisor", [2, 3, 6, 9, 49, 255, -2, -1, 65536])
 def test_every_16_bit_sum_is_rounded_exactly(rounding, divisor):
-    check("avg_pool1d", np.arange(-32767, 32768, dtype=np.int16), 1, divisor_override=divisor, rounding=rounding)
+    check(
+        "avg_pool1d",
+        np.arange(-32767, 32768, dtype=np.int16).reshape(257, 255),
+        1,
+        divisor_override=divisor,
+        rounding=rounding,
+    )
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])

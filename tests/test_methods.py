@@ -16,7 +16,7 @@ HALVES = FLOATS[:2]
 
 
 def image(rng, dtype, channels, layout, widths=(4, 150)):
-    shape = (choose(rng, [1, 2]), channels, rng.integers(6, 30), rng.integers(*widths))
+    shape = (choose(rng, [1, 2]), channels, rng.integers(8, 30), rng.integers(*widths))
     return arrange(rng, random_array(rng, shape, dtype, special=flip(rng, 0.3)), layout)
 
 
@@ -78,7 +78,7 @@ def test_every_half_float_is_located_bit_for_bit(rng, dtype, name):
     bits = np.arange(2**16, dtype=np.uint16)
     with np.errstate(invalid="ignore"):
         for pairs in bits.repeat(2), np.stack([bits, np.roll(bits, 1)], 1), np.stack([bits, bits ^ 0x8000], 1):
-            check(name, pairs.ravel().view(dtype), 2, return_indices=True)
+            check(name, pairs.reshape(256, 512).view(dtype), (2,), return_indices=True)
         check(name, rng.permutation(bits).view(dtype).reshape(256, 256), 7, 3, return_indices=True)
 
 

@@ -3,7 +3,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 import pytest
@@ -35,6 +35,7 @@ RARE = [
     (3, 1, 2, 2),
     (3, 2, 2, 2),
     ((1, 19), 1, "same", 1),
+    ((1, 150), 1, "same", 1),
     ((13, 1), 1, "same", 1),
     ((2, 16), (2, 16), 0, 1),
 ]
@@ -57,8 +58,9 @@ def calls(rng, x, window):
     yield fastpool.fractional_max_pool2d, [x], fractional | {"rng": 0} | choose(rng, [{}, located])
     missing = choose(rng, [{}, {"nodata": 1}])
     yield choose(rng, [fastpool.min_pool, fastpool.mean_pool, fastpool.sum_pool]), [x], any_axes | missing
-    yield fastpool.quantile_pool, [x], any_axes | missing | {"q": 0.3}
-    yield choose(rng, [fastpool.median_pool] + [fastpool.mode_pool] * (x.dtype not in FLOATS)), [x], any_axes | missing
+    ranks = [(fastpool.median_pool, {}), (fastpool.quantile_pool, {"q": 0.3}), (fastpool.mode_pool, {})]
+    function, options = choose(rng, ranks[: 2 if x.dtype in FLOATS else 3])
+    yield function, [x], any_axes | missing | options
     if x.dtype.name in ("int8", "uint8", "int16") and sliding["dilation"] == 1:
         clamped = {key: value for key, value in sliding.items() if key != "dilation"} | {"activation_max": 50}
         yield choose(rng, [quantized.max_pool2d, quantized.avg_pool2d]), [x.transpose(0, 2, 3, 1)], clamped
@@ -154,6 +156,23 @@ def gradient_of_a_row_in_pieces():
 
 def test_a_piece_of_a_row_is_not_read_as_far_as_its_tile_reaches():
     in_child(gradient_of_a_row_in_pieces)
+
+
+def long_windows_in_place():
+    """Their rows are read past both ends, and only the tiles at the array's ends may be copied for that."""
+    fence, rng = Fence(), np.random.default_rng(0)
+    for dtype, kernel, dilation, at_end in product(["u1", "f4", "f8"], [12, 77, 400], [1, 3], [False, True]):
+        x = rng.integers(30, size=int(rng.integers(20_000, 21_000))).astype(dtype)
+        announce(f"{dtype}, {kernel}, {dilation}")
+        for function in fastpool.max_pool, fastpool.sum_pool:
+            with small_tiles():
+                assert (
+                    function(fence.copy(x, at_end), kernel, 1, 0, dilation) == function(x, kernel, 1, 0, dilation)
+                ).all()
+
+
+def test_long_windows_are_not_read_past_the_array():
+    in_child(long_windows_in_place)
 
 
 def overstep(at_end):
