@@ -52,7 +52,6 @@ cdef extern from "fastpool.h" nogil:
         int (*interrupted)() noexcept nogil
         int64_t next_poll
         bint stopped
-        int running
 
     fp_plan *fp_borrow_plan(const fp_request *request)
     void fp_return_plan(fp_plan *plan)
@@ -74,7 +73,7 @@ cdef int64_t processors_read = 0
 cdef unsigned long main_thread = threading.main_thread().ident
 
 cdef enum:
-    AFFINITY_AGE = 100_000  # nanoseconds after which it is read again; that takes a system call
+    AFFINITY_AGE = 500_000  # nanoseconds after which it is read again; that takes a system call
 
 OPENMP, LIMIT = FP_OPENMP, FP_LIMIT
 VECTOR_BYTES = {}  # of each instruction set that this CPU runs, best last
@@ -144,7 +143,7 @@ cdef void run_phase(fp_plan *plan, fp_call *call, int phase, int shares, fp_repo
     """Adds to the total, whose status is that of the first task that failed."""
     cdef int share
     cdef int64_t start
-    call.phase, call.shares, call.running = phase, shares, shares
+    call.phase, call.shares = phase, shares
     memset(call.share, 0, shares * sizeof(fp_share))
     if shares == 1:  # without a parallel region, which a forked child must never enter
         fp_run_share(plan, call, 0, True)

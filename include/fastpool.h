@@ -144,7 +144,7 @@ typedef struct {
 /* One of the equal ranges that a phase's tasks are cut into. It starts as zeros, and fills two cache lines. */
 typedef struct {
     int64_t claimed, stolen; /* tasks; the stolen ones are the last */
-    int64_t busy;            /* nanoseconds, if there are other shares */
+    int64_t busy;            /* nanoseconds once it is done, if there are other shares */
     fp_report report;
     char unused[2 * FP_CACHE_LINE - 3 * sizeof(int64_t) - sizeof(fp_report)];
 } fp_share;
@@ -160,7 +160,6 @@ typedef struct {
     int (*interrupted)(void); /* unless NULL, the calling thread asks now and then */
     int64_t next_poll;        /* this and the next start as 0 */
     bool stopped;
-    int running; /* shares */
 } fp_call;
 
 /* Runs a share's tasks, and then helps its neighbours. Results don't depend on who runs what, and the first task that

@@ -141,13 +141,15 @@ void fp_run_share(const fp_plan *plan, fp_call *call, int share, bool is_caller)
     close_scratch(&w, share);
     if (RARELY(mode != DEFAULT_FLOAT_MODE)) set_float_mode(mode);
     call->share[share].report = w.report;
-    if (call->shares > 1)
-        call->share[share].busy = fp_now() - start, __atomic_fetch_sub(&call->running, 1, __ATOMIC_RELAXED);
+    if (call->shares > 1) __atomic_store_n(&call->share[share].busy, max(1, fp_now() - start), __ATOMIC_RELAXED);
 }
 
-/* Only a call that has looked for signals is long enough for this to matter. */
+/* Shares take about equally long, so only a long one makes this worth the looks at other cores' lines. */
 void fp_await_shares(fp_call *call) {
-    for (const int64_t start = call->next_poll ? fp_now() : 0;
-         start && __atomic_load_n(&call->running, __ATOMIC_RELAXED);)
-        if (fp_now() - start > SPIN_TIME) nanosleep(&(struct timespec){0, SPIN_TIME / 20}, NULL), poll_signals(call);
+    if (call->share->busy < SPIN_TIME) return;
+    const int64_t start = fp_now();
+    for (int share = 1; share < call->shares; share++)
+        while (!__atomic_load_n(&call->share[share].busy, __ATOMIC_RELAXED))
+            if (fp_now() - start > SPIN_TIME)
+                nanosleep(&(struct timespec){0, SPIN_TIME / 20}, NULL), poll_signals(call);
 }
