@@ -27,6 +27,12 @@ Setting = Callable[[], AbstractContextManager[None]]
 RARE = [
     "median float32 C 300x400 k=5 s=1",
     "median uint8 C 200x200x64 k=3x3x1 s=1",
+    "median uint8 C 120x120 k=21 s=1",
+    "median float32 C 80x80 k=17 s=1",
+    "median float64 C 5000 k=301 s=1",
+    "mean float64 C 200000 k=5000 s=1",
+    "argmax float32 first 1x1x100000 k=500 s=1",
+    "argmax float32 last 1x32x2000 k=200 s=1",
     "mode uint16 C 100x100x40 k=4x4x1",
     "max_backward float32 last 4x64x56x56 k=2",
     "unpool float64 last 2x32x60x60 k=3",

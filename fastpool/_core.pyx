@@ -9,7 +9,7 @@ import threading
 
 cdef extern from "Python.h":
     int PyErr_CheckSignals()
-    unsigned long PyThread_get_thread_ident()
+    unsigned long PyThread_get_thread_ident() nogil
 
 cdef extern from * nogil:
     """
@@ -117,9 +117,12 @@ cdef list block_extents(fp_request *request):
     return [extents[axis] for axis in range(request.rank)]
 
 
-cdef int interrupted() noexcept with gil:
+cdef int interrupted() noexcept nogil:
     """Leaves a handler's exception set, for `run` to raise."""
-    return PyErr_CheckSignals()
+    if PyThread_get_thread_ident() != main_thread and not fp_was_forked():  # no other runs signal handlers
+        return 0
+    with gil:
+        return PyErr_CheckSignals()
 
 
 cdef void run_shares(const fp_plan *plan, fp_call *call, int thread) noexcept nogil:
@@ -172,9 +175,7 @@ cdef int run(fp_request *request, char **data, thread_count, threads, fp_report 
         return 0
     cdef fp_summary summary = fp_summary_of(plan)[0]
     cdef int allowed = 1, shares = 1
-    call.stopped, call.next_poll, call.interrupted = False, 0, NULL
-    if PyThread_get_thread_ident() == main_thread or fp_was_forked():  # no other runs signal handlers
-        call.interrupted = interrupted
+    call.stopped, call.next_poll, call.interrupted = False, 0, interrupted
     try:
         if summary.threads > 1:
             allowed = thread_count(threads, summary.threads)

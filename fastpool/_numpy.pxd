@@ -39,7 +39,16 @@ cdef extern from "numpy/arrayobject.h":
     object new_array(object dtype, int rank, const int64_t *shape, const int64_t *strides, char *data)
 
 cdef extern from *:
-    # Borrowed. Under the limited API a reference costs two function calls, which a small call would feel.
+    """
+    /* Cython makes each of these a call, which a small call feels. Python's own inline ones keep to the stable ABI. */
+    #undef Py_INCREF
+    #undef Py_DECREF
+    #undef Py_XDECREF
+    #define Py_INCREF(object) (Py_INCREF)((PyObject *)(object))
+    #define Py_DECREF(object) (Py_DECREF)((PyObject *)(object))
+    #define Py_XDECREF(object) (Py_XDECREF)((PyObject *)(object))
+    """
+    # Borrowed.
     PyObject *item "PyTuple_GetItem"(tuple, Py_ssize_t)
 
 

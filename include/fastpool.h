@@ -157,7 +157,7 @@ typedef struct {
     fp_phase phase;
     int shares;
     fp_share *share;
-    int (*interrupted)(void); /* unless NULL, the calling thread asks now and then */
+    int (*interrupted)(void); /* which the calling thread asks now and then */
     int64_t next_poll;        /* this and the next start as 0 */
     bool stopped;
 } fp_call;

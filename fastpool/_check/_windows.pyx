@@ -1,6 +1,7 @@
 """From a call's window arguments and its arrays' shapes to a window on each axis of a request, or an error."""
 
 from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport Py_SIZE, PyObject
 from libc.stdint cimport INT64_MAX, uint64_t
 
 from .._core cimport FP_ADAPTIVE, FP_FRACTIONAL, FP_KEPT, FP_LIMIT, FP_MAX_AXES, FP_REGULAR, FP_SCATTER_ADD, fp_window
@@ -21,7 +22,7 @@ cdef dict PADDINGS = {"valid": VALID, "same": SAME, "same_lower": SAME_LOWER}
 cdef inline Py_ssize_t entries(value) except -2:
     """-1 for what is no sequence."""
     if type(value) is tuple or type(value) is list:
-        return len(<tuple> value) if type(value) is tuple else len(value)
+        return Py_SIZE(value)
     return -1 if type(value) is int or value is None else entry_count(value)
 
 
@@ -48,13 +49,15 @@ cdef inline int64_t number(value, str name, int64_t low, int64_t high) except? -
 
 cdef inline int read(value, str name, int count, int64_t low, int64_t high, int64_t *numbers) except -1:
     """One for each of `count` axes."""
+    cdef PyObject *own = NULL
     if type(value) is int:
         numbers[0] = number(value, name, low, high)
         for i in range(1, count):
             numbers[i] = numbers[0]
-    elif type(value) is tuple and entries(value) == count:
+    elif type(value) is tuple and Py_SIZE(value) == count:
         for i in range(count):
-            numbers[i] = number(<object> item(<tuple> value, i), name, low, high)
+            before, own = own, item(<tuple> value, i)
+            numbers[i] = numbers[i - 1] if own == before else number(<object> own, name, low, high)
     else:
         for i in range(count):
             numbers[i] = number(entry(value, name, i, count), name, low, high)
@@ -150,6 +153,12 @@ cdef int read_kernels(fp_request *q, const Axes *axes, kernel_size, stride) exce
         w.kind, w.kernel, w.stride = FP_REGULAR, kernels[i], kernels[i] if abut else strides[i]
 
 
+cdef inline bint repeats_entry(value, int position) noexcept:
+    if type(value) is not tuple or position >= Py_SIZE(value):
+        return False
+    return item(<tuple> value, position) == item(<tuple> value, position - 1)
+
+
 cdef int read_padding(fp_request *q, const Axes *axes, padding) except -1:
     """Returns its mode."""
     cdef int64_t[2] sides
@@ -158,7 +167,7 @@ cdef int read_padding(fp_request *q, const Axes *axes, padding) except -1:
             raise ValueError(f"padding must be integers, 'valid', 'same' or 'same_lower', got {shown(padding)}")
         return PADDINGS[padding.lower()]
     for i in range(axes.count):
-        if not i or type(padding) is not int:
+        if not i or type(padding) is not int and not repeats_entry(padding, i):
             pair = entry(padding, "padding", i, axes.count)
             if type(pair) is not int and entries(pair) not in (-1, 2):
                 raise ValueError(f"an entry of padding must be an integer or a (before, after) pair, got {shown(pair)}")

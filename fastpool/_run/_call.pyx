@@ -1,7 +1,7 @@
 """One call from end to end: its recipe, its windows, its results, and the engine's answer."""
 
 cimport cython
-from cpython.object cimport PyObject
+from cpython.object cimport Py_SIZE, PyObject
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
@@ -109,7 +109,7 @@ cdef Recipe recipe_for(describe, tuple arrays, tuple options):
     """`describe` may use a shape only to word an error, so what it returned holds for any arrays of the same kinds."""
     global misses
     cdef uint64_t[MAX_WORDS] words
-    cdef Py_ssize_t first = 1 + 2 * len(arrays), count = first + len(options)
+    cdef Py_ssize_t first = 1 + 2 * Py_SIZE(arrays), count = first + Py_SIZE(options)
     cdef Remembered seen
     assert count <= MAX_WORDS
     words[0] = <uintptr_t> <void *> describe
@@ -170,9 +170,9 @@ cdef int fill(fp_request *q, Recipe recipe, tuple inputs, tuple outputs, threads
         memset(q.axis[axis].stride, 0, FP_OPERANDS * sizeof(int64_t))
     for slot in range(FP_OPERANDS):
         q.type[slot], q.swapped[slot], data[slot] = recipe.types[slot], False, NULL
-    for slot in range(len(inputs)):
+    for slot in range(Py_SIZE(inputs)):
         add_operand(q, data, slot, <object> item(inputs, slot))
-    for slot in range(len(outputs)):
+    for slot in range(Py_SIZE(outputs)):
         add_operand(q, data, FP_RESULT + slot, <object> item(outputs, slot))
     if recipe.blockwise is not None:
         extents, out = block_extents(q), np.asarray(outputs[0])
@@ -242,7 +242,7 @@ cdef object make_call(describe, tuple inputs, tuple options, tuple window, out, 
         like = as_template(like)
     if threads is not None and not (type(threads) is int and threads > 0):
         threads = _threads.checked_threads(threads)
-    for i in range(len(inputs)):
+    for i in range(Py_SIZE(inputs)):
         if not PyArray_CheckExact(<object> item(inputs, i)):
             stand_in = dask_stand_in(inputs[0]) if len(inputs) == 1 else None
             lazy = None if stand_in is None else inputs[0]

@@ -13,7 +13,7 @@ int64_t fp_now(void) {
 
 /* For the calling thread alone. A short call never asks. */
 void poll_signals(fp_call *call) {
-    if (!call->interrupted || call->stopped) return;
+    if (call->stopped) return;
     const int64_t now = fp_now();
     if (now < call->next_poll) return;
     if (call->next_poll && call->interrupted()) __atomic_store_n(&call->stopped, true, __ATOMIC_RELAXED);
