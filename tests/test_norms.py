@@ -109,3 +109,9 @@ def test_an_lp_gradient_of_tiny_data_takes_any_weight(weight):
     np.testing.assert_allclose(
         fastpool.lp_pool1d_backward(grad, x, 2, 40, 1), reference.lp_pool1d_backward(grad, x, 2, 40, 1), 1e-13
     )
+
+
+def test_a_huge_p_gives_the_largest_magnitude(rng):
+    for p in np.geomspace(1e17, 1e19, 50):
+        x = np.full((1, 300), rng.uniform(2, 9))
+        np.testing.assert_allclose(fastpool.lp_pool1d(x, p, 40, 1), x[:, 39:], 1e-13)

@@ -7,6 +7,7 @@
 
 #define POWER_BITS 300 /* the powers that count in a round lie within 2**300 of 1, so their logarithms stay precise */
 #define ROUND_WORK 16  /* for each input of a round, beside CAREFUL_TAP */
+#define LARGEST_POWER 1e9           /* beyond it, the rounding of the scale would be magnified past all use */
 #define LARGEST_GRADIENT 0x1p600    /* and its reciprocal the least, that a round can weigh */
 #define LARGEST_FOR_SMALL_P 0x1p200 /* a norm beside which no input underflows; below p = 2 that would matter */
 
@@ -14,7 +15,7 @@ typedef struct {
     double top, bottom; /* a round takes the windows whose size is above the bottom, up to the top */
     double boost;       /* the top is scaled to this */
     double next;        /* the largest size below */
-    bool extreme;       /* a gradient is */
+    bool extreme;       /* some gradient is too large or too small to weigh */
 } round_of_norms;
 
 static round_of_norms round_from(double top, double power) {
@@ -54,6 +55,7 @@ static box fetch_scaled_powers(worker *w, const reduction *r, const slice *slice
 }
 
 static bool is_worth_a_round(worker *w, const slice *slices, int rounds, int64_t results) {
+    if (w->plan->reduction.power > LARGEST_POWER) return false;
     double taps = 1;
     FOR_AXES (a, w) taps *= (double)max_taps(slices[a].window);
     return (rounds + 1.0) * ROUND_WORK * volume(w, dims_of(w, slices, INPUTS), 0) < CAREFUL_TAP * taps * results;
@@ -65,8 +67,8 @@ void rescale_norms(worker *w, slice *slices, box results, const bool *unsafe) {
     const double p = w->plan->reduction.power;
     const reduction largest = {.op = OP_MAX, .acc = FP_F64, .fetch = fetch_magnitudes};
     const int64_t count = volume(w, results.dim, 0);
-    double *const norms = (double *)results.data, *const left =
-                                                      (double *)gathered(w, reduce(w, &largest, slices, NULL)).data;
+    double *const norms = (double *)results.data;
+    double *const left = (double *)gathered(w, reduce(w, &largest, slices, NULL)).data;
     for (int64_t i = 0; i < count; i++)
         norms[i] = unsafe[i] ? left[i] : norms[i], left[i] = unsafe[i] && left[i] < INFINITY ? left[i] : 0;
     const scratch_mark mark = w->scratch;
