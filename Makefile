@@ -22,7 +22,7 @@ build: $(VENV)/has-build $(VENV)/has-test
 # Several processes share the cores, so OpenMP's threads mustn't spin.
 test: build
 	OMP_WAIT_POLICY=passive "$(PY)" -m pytest -q --numprocesses=auto --maxprocesses=4 --doctest-modules fastpool tests \
-		$(addprefix --ignore=,$(COMPANIONS) tests/peers tests/companions)
+		$(addprefix --ignore=,$(COMPANIONS) tests/peers tests/companions tests/stored)
 
 test-peers: build $(VENV)/has-peers
 	"$(PY)" -m pytest -q --doctest-modules $(COMPANIONS) tests/peers tests/companions

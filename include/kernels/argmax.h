@@ -85,7 +85,7 @@ INLINE void store_winner(argmaxing k, const argmax_args *l, place_in_line p, win
 }
 
 /* The vector from each run's i-th element on, in which some taps are padding. Returns as argmax_of does. */
-INLINE bool argmax_padded(argmaxing k, bool careful, const sweep *given, const argmax_args *extra, int64_t i) {
+STEP bool argmax_padded(argmaxing k, bool careful, const sweep *given, const argmax_args *extra, int64_t i) {
     const sweep s = *given;
     const argmax_args l = *extra;
     const fp_type t = k.acc, index = signed_of(size_of(t));
@@ -117,7 +117,7 @@ INLINE bool argmax_padded(argmaxing k, bool careful, const sweep *given, const a
 }
 
 /* `fixed` is the count of taps as a constant, or 0. Without `careful`, NaN makes this give up and return false. */
-INLINE bool argmax_of(argmaxing k, int fixed, bool careful, const sweep *given, const argmax_args *extra, range part) {
+STEP bool argmax_of(argmaxing k, int fixed, bool careful, const sweep *given, const argmax_args *extra, range part) {
     const sweep s = *given;
     const argmax_args l = *extra;
     const fp_type t = k.acc, index = signed_of(size_of(t));

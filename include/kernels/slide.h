@@ -87,7 +87,7 @@ INLINE int bytes_up_to(uint64_t bytes, uint64_t limit) {
 
 /* The position of the set bit that has so many below it. Some CPUs without AVX-512 are slow to deposit bits. */
 INLINE int nth_bit(uint64_t bits, int64_t below) {
-#if defined(__BMI2__) && defined(__AVX512F__)
+#if defined(__BMI2__) && VECTOR_BYTES == 64
     return __builtin_ctzll(_pdep_u64((uint64_t)1 << below, bits));
 #else
     uint64_t sums = bits - (bits >> 1 & 0x55 * EACH_BYTE);
