@@ -1,10 +1,21 @@
 """Fast, exact pooling for NumPy arrays on CPUs.
 
-The companions ``fastpool.quantized``, ``fastpool.onnx`` and ``fastpool.torch`` are imported by name.
+Its companions ``quantized``, ``onnx``, ``torch`` and ``xarray`` are imported by name.
 """
 
 from . import _built as _built
-from ._api.any_axes import max_pool, mean_pool, median_pool, min_pool, mode_pool, output_shape, quantile_pool, sum_pool
+from ._api.any_axes import (
+    max_pool,
+    mean_pool,
+    median_pool,
+    min_pool,
+    mode_pool,
+    output_shape,
+    quantile_pool,
+    std_pool,
+    sum_pool,
+    var_pool,
+)
 from ._api.average import (
     adaptive_avg_pool1d,
     adaptive_avg_pool1d_backward,
@@ -102,8 +113,10 @@ __all__ = [
     "min_pool",
     "mode_pool",
     "output_shape",
+    "quantile_pool",
     "runtime_info",
     "set_num_threads",
-    "quantile_pool",
+    "std_pool",
     "sum_pool",
+    "var_pool",
 ]

@@ -5,14 +5,15 @@ cdef extern from "fastpool.h" nogil:
     cpdef enum:
         FP_BOOL, FP_U8, FP_I8, FP_U16, FP_I16, FP_U32, FP_I32, FP_U64, FP_I64, FP_F16, FP_BF16, FP_F32, FP_F64, FP_TYPES
         FP_MAX, FP_MIN, FP_SUM, FP_NORM, FP_NORM_GRADIENT, FP_RESPONSE, FP_RESPONSE_GRADIENT, FP_QUANTILE, FP_MODE
-        FP_SCATTER_ADD, FP_SCATTER_PUT, FP_GATHER_LAST
+        FP_VARIANCE, FP_DEVIATION, FP_SHORT, FP_SCATTER_ADD, FP_SCATTER_PUT, FP_GATHER_LAST
+        FP_SHRINK, FP_CONSTANT, FP_EDGE, FP_REFLECT, FP_SYMMETRIC, FP_WRAP
         FP_HALF_EVEN, FP_HALF_AWAY, FP_TRUNC, FP_FLOOR
         FP_LINEAR, FP_LOWER, FP_HIGHER, FP_NEAREST, FP_MIDPOINT
         FP_BY_CONSTANT, FP_BY_REAL_TAPS, FP_BY_PADDED_TAPS
     enum:
         FP_MAX_AXES, FP_CACHE_LINE, FP_RESULT, FP_INDICES, FP_OPERANDS
         FP_KEPT, FP_REGULAR, FP_ADAPTIVE, FP_FRACTIONAL
-        FP_OK, FP_NO_MEMORY, FP_OVERFLOW, FP_NEEDS_FLOAT64, FP_INTERRUPTED, FP_BAD_INDEX, FP_STRAY_INDEX
+        FP_OK, FP_NO_MEMORY, FP_OVERFLOW, FP_NEEDS_FLOAT64, FP_BAD_INDEX, FP_STRAY_INDEX
     const int64_t FP_LIMIT
 
     ctypedef struct fp_window:
@@ -21,9 +22,9 @@ cdef extern from "fastpool.h" nogil:
     ctypedef struct fp_reduction:
         int family, divide, rounding
         bint backward, omit_nan, has_nodata, clamp
-        int64_t divisor, min_count, low, high, zero_point, interpolation
-        uint64_t nodata, fill
-        double fill_value, power, scale, bias, quantile
+        int64_t divisor, min_count, low, high, zero_point, interpolation, masked
+        uint64_t nodata, fill, padding
+        double fill_value, ddof, power, scale, bias, quantile
 
     ctypedef struct fp_tuning:
         int isa, all_threads, small_tiles
@@ -31,6 +32,7 @@ cdef extern from "fastpool.h" nogil:
 
     ctypedef struct fp_dimension:
         fp_window window
+        int64_t border
         int64_t *stride
 
     ctypedef struct fp_request:

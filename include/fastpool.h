@@ -17,7 +17,8 @@ typedef enum {
 } fp_type;
 // clang-format on
 
-/* What is computed, and from which operands. */
+/* What is computed, and from which operands. A `masked` reduction has a mask in SECOND, in THIRD or in both: a tap is
+ * missing where the first is 0, or the other isn't. */
 typedef enum {
     FP_MAX,               /* FIRST: data. SECOND: each plane's first fractional sample, which its others follow. */
     FP_MIN,               /* as FP_MAX */
@@ -28,6 +29,9 @@ typedef enum {
     FP_RESPONSE_GRADIENT, /* FIRST: gradient. SECOND: data. */
     FP_QUANTILE,          /* FIRST: data */
     FP_MODE,              /* FIRST: data */
+    FP_VARIANCE,          /* FIRST: data */
+    FP_DEVIATION,         /* FIRST: data */
+    FP_SHORT,             /* FIRST: data. The result says whether a window has too few valid taps. */
     FP_SCATTER_ADD,       /* FIRST: values. SECOND: indices. */
     FP_SCATTER_PUT,       /* as FP_SCATTER_ADD */
     FP_GATHER_LAST        /* FIRST: the planes to read. SECOND: indices. */
@@ -47,6 +51,9 @@ typedef enum {
 typedef struct {
     int64_t kind, length, count, kernel, stride, dilation, before, after;
 } fp_window;
+
+/* What padding holds: nothing, or taps as in NumPy's modes. */
+typedef enum { FP_SHRINK, FP_CONSTANT, FP_EDGE, FP_REFLECT, FP_SYMMETRIC, FP_WRAP } fp_border;
 
 typedef enum { FP_HALF_EVEN, FP_HALF_AWAY, FP_TRUNC, FP_FLOOR } fp_rounding;
 
@@ -71,7 +78,10 @@ typedef struct {
     int64_t min_count; /* 0 if no window can fall short */
     uint64_t nodata;   /* bits, in the input's type */
     uint64_t fill;     /* bits, in the result's type, for a window that falls short */
-    double fill_value;
+    double fill_value; /* the same as a number */
+    int64_t masked;
+    uint64_t padding; /* bits, in the input's type, of a constant border */
+    double ddof;
     int64_t low, high, zero_point;
     double power, scale, bias; /* Lp: p. Response norm: x * (bias + scale * sum) ** power. */
     double quantile;
@@ -87,7 +97,8 @@ typedef struct {
 } fp_tuning;
 
 typedef struct {
-    fp_window window;            /* of the forward function */
+    fp_window window; /* of the forward function */
+    int64_t border;
     int64_t stride[FP_OPERANDS]; /* bytes; 0 where the operand has length 1, or is absent */
 } fp_dimension;
 

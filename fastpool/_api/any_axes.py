@@ -1,28 +1,39 @@
-"""Pooling in NumPy's words: any axes of any array, with missing data."""
+"""Pooling in NumPy's words: any axes of any array, with borders and missing data."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .. import _core
 from .._check._windows import ANY_AXES, any_axes_windows
-from .._check.arguments import Padding, PerAxis, Shape, checked_shape, entry_count
-from .._check.arrays import ALL, DISCRETE, FLOATS, Array, checked_type, native
-from .._check.reductions import Reduction, extreme, quantile, result_dtype, rounding_of, with_missing
-from .._run._call import Recipe, call
+from .._check.arguments import KernelSize, Padding, PaddingMode, PerAxis, Shape, checked_shape, entry_count
+from .._check.arrays import FLOATS, Array, checked_type, native
+from .._check.missing import with_missing
+from .._check.reductions import Reduction, extreme, quantile, result_dtype, rounding_of, spread
+from .._run._call import Recipe, pool
 from .public import public
 from .recipes import pooling
 
-_ANY_ARRAY = ("array_like or dask array", "Of any shape. A Dask array gives a lazy result.")
+_KERNEL_SIZE = ("int, None or a sequence of them", "The taps of a window along each pooled axis; None is all of it.")
+_ANY_AXES = {
+    "input": ("array_like or dask array", "Of any shape. A masked array gives a masked result, and a Dask one a lazy."),
+    "kernel_size": _KERNEL_SIZE,
+}
+_SPREAD = {
+    "ddof": (
+        "float",
+        "The divisor is the count of valid taps less this. A window falls short unless that is positive.",
+    ),
+    "dtype": ("dtype, optional", "The result's type: the default one, float32 or float64."),
+}
 
 
 def _reduction(name: str, input: Array, *options: Any) -> Reduction:
-    is_float = checked_type(input, "input", DISCRETE if name == "mode" else ALL) in FLOATS
-    own = native(input.dtype)
+    is_float, own = checked_type(input, "input") in FLOATS, native(input.dtype)
     if name in ("max", "min"):
         return extreme(_core.FP_MAX if name == "max" else _core.FP_MIN, input, *options)
     if name == "mode":
@@ -30,35 +41,43 @@ def _reduction(name: str, input: Array, *options: Any) -> Reduction:
     if name == "sum":
         default = own if is_float else np.uint64 if own.kind == "u" else np.int64
         return Reduction(_core.FP_SUM, result_dtype(options[0], input, default))
-    dtype, rounding = result_dtype(options[0], input, own if is_float else np.float64), rounding_of(options[1])
+    default = own if is_float else np.float64
+    if name in ("var", "std"):
+        family = _core.FP_VARIANCE if name == "var" else _core.FP_DEVIATION
+        return spread(family, result_dtype(options[0], input, default, refused="biu"), options[1])
+    dtype, rounding = result_dtype(options[0], input, default), rounding_of(options[1])
     if name == "mean":
         return Reduction(_core.FP_SUM, dtype, divide=_core.FP_BY_REAL_TAPS, rounding=rounding)
     return quantile(dtype, rounding, *options[2:])
 
 
-def _describe(input: Array, name: str, nan_policy: Any, nodata: Any, min_count: Any, *options: Any) -> Recipe:
-    checked_type(input, "input")
-    r = with_missing(_reduction(name, input, *options), input, nan_policy, nodata, min_count)
-    return pooling(input, r, ANY_AXES)
+def _describe(input: Array, name: str, *options: Any) -> Recipe:
+    """The first five options are those of `with_missing`."""
+    return pooling(input, with_missing(_reduction(name, input, *options[5:]), input.dtype, *options[:5]), ANY_AXES)
 
 
-@public(input=_ANY_ARRAY)
+@public(**_ANY_AXES)
 def max_pool(
     input: ArrayLike,
-    kernel_size: PerAxis,
+    kernel_size: KernelSize,
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
     ceil_mode: bool = False,
     *,
     axes: PerAxis | None = None,
+    padding_mode: PaddingMode = None,
+    padding_value: float = 0,
+    where: ArrayLike | None = None,
     nan_policy: str = "propagate",
     nodata: float | None = None,
     min_count: int = 1,
+    fill_value: float | None = None,
     return_indices: bool = False,
     index_dtype: DTypeLike = np.int64,
     out: Array | tuple[Array, Array] | None = None,
     threads: int | None = None,
+    **unknown: Never,
 ) -> Any:
     """Take the maximum of each window.
 
@@ -75,27 +94,33 @@ def max_pool(
     >>> fastpool.max_pool([-1, -2, -3], 2, ceil_mode=True).tolist()
     [-1, -3]
     """
-    options = "max", nan_policy, nodata, min_count, return_indices, index_dtype
-    return call(_describe, (input,), options, (axes, kernel_size, stride, padding, dilation, ceil_mode), out, threads)
+    options = "max", nan_policy, nodata, min_count, fill_value, padding_value, return_indices, index_dtype
+    window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
+    return pool(_describe, input, where, options, window, out, threads, unknown)
 
 
-@public(input=_ANY_ARRAY)
+@public(**_ANY_AXES)
 def min_pool(
     input: ArrayLike,
-    kernel_size: PerAxis,
+    kernel_size: KernelSize,
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
     ceil_mode: bool = False,
     *,
     axes: PerAxis | None = None,
+    padding_mode: PaddingMode = None,
+    padding_value: float = 0,
+    where: ArrayLike | None = None,
     nan_policy: str = "propagate",
     nodata: float | None = None,
     min_count: int = 1,
+    fill_value: float | None = None,
     return_indices: bool = False,
     index_dtype: DTypeLike = np.int64,
     out: Array | tuple[Array, Array] | None = None,
     threads: int | None = None,
+    **unknown: Never,
 ) -> Any:
     """Take the minimum of each window.
 
@@ -112,29 +137,35 @@ def min_pool(
     >>> fastpool.min_pool([4, np.nan, 7, 6], 2, nan_policy="omit").tolist()
     [4.0, 6.0]
     """
-    options = "min", nan_policy, nodata, min_count, return_indices, index_dtype
-    return call(_describe, (input,), options, (axes, kernel_size, stride, padding, dilation, ceil_mode), out, threads)
+    options = "min", nan_policy, nodata, min_count, fill_value, padding_value, return_indices, index_dtype
+    window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
+    return pool(_describe, input, where, options, window, out, threads, unknown)
 
 
-@public(input=_ANY_ARRAY)
+@public(**_ANY_AXES)
 def mean_pool(
     input: ArrayLike,
-    kernel_size: PerAxis,
+    kernel_size: KernelSize,
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
     ceil_mode: bool = False,
     *,
     axes: PerAxis | None = None,
+    padding_mode: PaddingMode = None,
+    padding_value: float = 0,
+    where: ArrayLike | None = None,
     nan_policy: str = "propagate",
     nodata: float | None = None,
     min_count: int = 1,
+    fill_value: float | None = None,
     dtype: DTypeLike | None = None,
     rounding: str = "half_even",
     out: Array | None = None,
     threads: int | None = None,
+    **unknown: Never,
 ) -> Any:
-    """Take the mean of each window's valid taps. Padding never counts.
+    """Take the mean of each window's valid taps. Padding counts only with a `padding_mode`.
 
     {parameters}
 
@@ -149,26 +180,32 @@ def mean_pool(
     >>> fastpool.mean_pool(np.array([0, 0, 4, 8], np.uint8), 4, nodata=0).tolist()
     [6.0]
     """
-    options = "mean", nan_policy, nodata, min_count, dtype, rounding
-    return call(_describe, (input,), options, (axes, kernel_size, stride, padding, dilation, ceil_mode), out, threads)
+    options = "mean", nan_policy, nodata, min_count, fill_value, padding_value, dtype, rounding
+    window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
+    return pool(_describe, input, where, options, window, out, threads, unknown)
 
 
-@public(input=_ANY_ARRAY)
+@public(**_ANY_AXES)
 def sum_pool(
     input: ArrayLike,
-    kernel_size: PerAxis,
+    kernel_size: KernelSize,
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
     ceil_mode: bool = False,
     *,
     axes: PerAxis | None = None,
+    padding_mode: PaddingMode = None,
+    padding_value: float = 0,
+    where: ArrayLike | None = None,
     nan_policy: str = "propagate",
     nodata: float | None = None,
     min_count: int = 1,
+    fill_value: float | None = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
     threads: int | None = None,
+    **unknown: Never,
 ) -> Any:
     """Take the sum of each window. An integer sum is exact, or an `OverflowError`.
 
@@ -185,27 +222,119 @@ def sum_pool(
     >>> fastpool.sum_pool(np.array([200, 200], np.uint8), 2).tolist()
     [400]
     """
-    options = "sum", nan_policy, nodata, min_count, dtype
-    return call(_describe, (input,), options, (axes, kernel_size, stride, padding, dilation, ceil_mode), out, threads)
+    options = "sum", nan_policy, nodata, min_count, fill_value, padding_value, dtype
+    window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
+    return pool(_describe, input, where, options, window, out, threads, unknown)
 
 
-@public(input=_ANY_ARRAY)
+@public(**_ANY_AXES, **_SPREAD)
+def var_pool(
+    input: ArrayLike,
+    kernel_size: KernelSize,
+    stride: PerAxis | None = None,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    ceil_mode: bool = False,
+    *,
+    ddof: float = 0,
+    axes: PerAxis | None = None,
+    padding_mode: PaddingMode = None,
+    padding_value: float = 0,
+    where: ArrayLike | None = None,
+    nan_policy: str = "propagate",
+    nodata: float | None = None,
+    min_count: int = 1,
+    fill_value: float | None = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    threads: int | None = None,
+    **unknown: Never,
+) -> Any:
+    """Take the variance of each window's valid taps. It is never negative, and exactly 0 for a constant window.
+
+    {parameters}
+
+    Returns
+    -------
+    ndarray
+        By default float64 for integers and bool, else in the input's dtype.
+
+    Examples
+    --------
+    >>> import numpy as np, fastpool
+    >>> fastpool.var_pool([30000, 30001, 30002, 30002], 2, stride=1, ddof=1).tolist()
+    [0.5, 0.5, 0.0]
+    """
+    options = "var", nan_policy, nodata, min_count, fill_value, padding_value, dtype, ddof
+    window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
+    return pool(_describe, input, where, options, window, out, threads, unknown)
+
+
+@public(**_ANY_AXES, **_SPREAD)
+def std_pool(
+    input: ArrayLike,
+    kernel_size: KernelSize,
+    stride: PerAxis | None = None,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    ceil_mode: bool = False,
+    *,
+    ddof: float = 0,
+    axes: PerAxis | None = None,
+    padding_mode: PaddingMode = None,
+    padding_value: float = 0,
+    where: ArrayLike | None = None,
+    nan_policy: str = "propagate",
+    nodata: float | None = None,
+    min_count: int = 1,
+    fill_value: float | None = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    threads: int | None = None,
+    **unknown: Never,
+) -> Any:
+    """Take the standard deviation of each window's valid taps. An offset or a spike costs it no accuracy.
+
+    {parameters}
+
+    Returns
+    -------
+    ndarray
+        By default float64 for integers and bool, else in the input's dtype.
+
+    Examples
+    --------
+    >>> import numpy as np, fastpool
+    >>> fastpool.std_pool([1e12, 1, 5, 5], 2, stride=1).tolist()
+    [499999999999.5, 2.0, 0.0]
+    """
+    options = "std", nan_policy, nodata, min_count, fill_value, padding_value, dtype, ddof
+    window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
+    return pool(_describe, input, where, options, window, out, threads, unknown)
+
+
+@public(**_ANY_AXES)
 def median_pool(
     input: ArrayLike,
-    kernel_size: PerAxis,
+    kernel_size: KernelSize,
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
     ceil_mode: bool = False,
     *,
     axes: PerAxis | None = None,
+    padding_mode: PaddingMode = None,
+    padding_value: float = 0,
+    where: ArrayLike | None = None,
     nan_policy: str = "propagate",
     nodata: float | None = None,
     min_count: int = 1,
+    fill_value: float | None = None,
     dtype: DTypeLike | None = None,
     rounding: str = "half_even",
     out: Array | None = None,
     threads: int | None = None,
+    **unknown: Never,
 ) -> Any:
     """Take the median of each window: for an even count, the mean of the middle two.
 
@@ -222,22 +351,23 @@ def median_pool(
     >>> fastpool.median_pool([1, 9, 2, 4], 3, stride=1).tolist()
     [2.0, 4.0]
     """
-    options = "quantile", nan_policy, nodata, min_count, dtype, rounding, 0.5, "midpoint"
-    return call(_describe, (input,), options, (axes, kernel_size, stride, padding, dilation, ceil_mode), out, threads)
+    options = "quantile", nan_policy, nodata, min_count, fill_value, padding_value, dtype, rounding, 0.5, "midpoint"
+    window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
+    return pool(_describe, input, where, options, window, out, threads, unknown)
 
 
 @public(
-    input=_ANY_ARRAY,
     q=("float", "The quantile, from 0 to 1."),
     method=(
         "{{'linear', 'lower', 'higher', 'nearest', 'midpoint'}}",
         "What lies between two taps, as in `numpy.quantile`.",
     ),
+    **_ANY_AXES,
 )
 def quantile_pool(
     input: ArrayLike,
     q: float,
-    kernel_size: PerAxis,
+    kernel_size: KernelSize,
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
@@ -245,13 +375,18 @@ def quantile_pool(
     *,
     method: str = "linear",
     axes: PerAxis | None = None,
+    padding_mode: PaddingMode = None,
+    padding_value: float = 0,
+    where: ArrayLike | None = None,
     nan_policy: str = "propagate",
     nodata: float | None = None,
     min_count: int = 1,
+    fill_value: float | None = None,
     dtype: DTypeLike | None = None,
     rounding: str = "half_even",
     out: Array | None = None,
     threads: int | None = None,
+    **unknown: Never,
 ) -> Any:
     """Take a quantile of each window's valid taps.
 
@@ -268,27 +403,33 @@ def quantile_pool(
     >>> fastpool.quantile_pool([1, 9, 3, 5], 0.25, 3, stride=1).tolist()
     [2.0, 4.0]
     """
-    options = "quantile", nan_policy, nodata, min_count, dtype, rounding, q, method
-    return call(_describe, (input,), options, (axes, kernel_size, stride, padding, dilation, ceil_mode), out, threads)
+    options = "quantile", nan_policy, nodata, min_count, fill_value, padding_value, dtype, rounding, q, method
+    window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
+    return pool(_describe, input, where, options, window, out, threads, unknown)
 
 
-@public(input=_ANY_ARRAY)
+@public(**_ANY_AXES)
 def mode_pool(
     input: ArrayLike,
-    kernel_size: PerAxis,
+    kernel_size: KernelSize,
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
     ceil_mode: bool = False,
     *,
     axes: PerAxis | None = None,
+    padding_mode: PaddingMode = None,
+    padding_value: float = 0,
+    where: ArrayLike | None = None,
     nan_policy: str = "propagate",
     nodata: float | None = None,
     min_count: int = 1,
+    fill_value: float | None = None,
     out: Array | None = None,
     threads: int | None = None,
+    **unknown: Never,
 ) -> Any:
-    """Take the most frequent value of each window of integers. Ties go to the smallest.
+    """Take the most frequent value of each window. Ties go to the smallest.
 
     {parameters}
 
@@ -303,20 +444,22 @@ def mode_pool(
     >>> fastpool.mode_pool([[7, 7, 1, 2], [3, 7, 2, 1]], 2).tolist()
     [[7, 1]]
     """
-    options = "mode", nan_policy, nodata, min_count
-    return call(_describe, (input,), options, (axes, kernel_size, stride, padding, dilation, ceil_mode), out, threads)
+    options = "mode", nan_policy, nodata, min_count, fill_value, padding_value
+    window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
+    return pool(_describe, input, where, options, window, out, threads, unknown)
 
 
-@public(shape=("sequence of int", "The input's shape."))
+@public(shape=("sequence of int", "The input's shape."), kernel_size=_KERNEL_SIZE)
 def output_shape(
     shape: Sequence[int],
-    kernel_size: PerAxis,
+    kernel_size: KernelSize,
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
     ceil_mode: bool = False,
     *,
     axes: PerAxis | None = None,
+    padding_mode: PaddingMode = None,
 ) -> Shape:
     """Compute the shape that `max_pool` and its siblings would give, with the same checks.
 
@@ -333,14 +476,14 @@ def output_shape(
     (540, 961, 3)
     """
     checked = checked_shape(shape if entry_count(shape) >= 0 else [shape], "shape")
-    window = axes, kernel_size, stride, padding, dilation, ceil_mode
+    window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
     try:
-        windows = any_axes_windows(held := tuple([min(length, 2**62) for length in checked]), *window)
+        windows = any_axes_windows(held := tuple([min(length, 2**61) for length in checked]), *window)
     except ValueError as error:
         raise ValueError(str(error).replace(str(held), str(checked))) from None
     # An axis that is longer than any array's loses whole strides, each of which is one window.
     lost = {a: (checked[a] - w.length) // w.stride for a, w in windows.items()}
-    if max(checked) > 2**62:
+    if max(checked) > 2**61:
         windows = any_axes_windows(
             tuple(n - lost[a] * windows[a].stride if a in lost else 1 for a, n in enumerate(checked)), *window
         )

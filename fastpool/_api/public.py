@@ -21,7 +21,7 @@ _GLOSSARY = {
     "stride": ("int or sequence of int, optional", "The distance between windows. By default, `kernel_size`."),
     "padding": (
         "int, sequence or str",
-        "An integer or a ``(before, after)`` pair for each axis, or one of 'valid', 'same' and 'same_lower'.",
+        "An integer or a ``(before, after)`` pair for each axis, or 'valid', 'same', 'same_lower' or 'causal'.",
     ),
     "dilation": ("int or sequence of int", "The distance between a window's taps."),
     "ceil_mode": ("bool", "Keep a last window that overhangs the padded input."),
@@ -43,9 +43,17 @@ _GLOSSARY = {
         "The axes to pool, paired with the per-axis arguments. By default a sequence `kernel_size` pools that many "
         "last axes, and an integer all axes of a 1-d or 2-d array.",
     ),
+    "padding_mode": (
+        "str, None or a sequence of them",
+        "What padding holds, as in `numpy.pad`: 'constant', 'edge', 'reflect', 'symmetric' or 'wrap'. With None it "
+        "holds no taps, and windows shrink.",
+    ),
+    "padding_value": ("scalar", "What 'constant' padding holds."),
+    "where": ("array_like of bool or int, optional", "Broadcasts to the input. Where it is 0, an element is missing."),
     "nan_policy": ("{{'propagate', 'omit'}}", "Whether a NaN makes its windows NaN, or is skipped."),
-    "nodata": ("scalar, optional", "A value to skip, and the result of windows with too few valid taps."),
-    "min_count": ("int", "A window with fewer valid taps gives `nodata`, or NaN without it."),
+    "nodata": ("scalar, optional", "A value that is missing wherever it stands."),
+    "min_count": ("int", "A window with fewer valid taps falls short. A sum may have 0."),
+    "fill_value": ("scalar, optional", "The result of a window that falls short. By default `nodata`, or else NaN."),
     "channels_last": ("bool", "The last axis holds channels. Memory order is read from the strides either way."),
     "out": ("ndarray, optional", "Receives the result, and is returned. A pair where indices are returned."),
     "threads": ("int, optional", "The most threads to use, instead of `get_num_threads`."),
@@ -67,7 +75,11 @@ def words_for(rank: int) -> dict[str, Any]:
 
 
 def _published(function: _F, doc: str | None, own: dict[str, tuple[str, str]], rank: int) -> _F:
-    text = inspect.cleandoc(doc or "").replace("{parameters}", parameters(inspect.signature(function), own))
+    signature = inspect.signature(function)
+    if "unknown" in signature.parameters:  # which are taken only to be refused with advice
+        signature = signature.replace(parameters=list(signature.parameters.values())[:-1])
+        function.__signature__ = signature  # type: ignore[attr-defined]
+    text = inspect.cleandoc(doc or "").replace("{parameters}", parameters(signature, own))
     function.__doc__, function.__module__ = text.format(**words_for(rank)), "fastpool"
     return function
 

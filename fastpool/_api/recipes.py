@@ -6,21 +6,27 @@ from typing import Any
 
 from .. import _core
 from .._check._windows import ADAPTIVE
-from .._check.arguments import Shape
-from .._check.arrays import INTEGERS, Array, checked_type, gradient_shape, native, spatial_axes
+from .._check.arguments import Shape, Windows
+from .._check.arrays import INTEGERS, Array, checked_type, gradient_shape, is_dask, native, spatial_axes
 from .._check.reductions import Reduction
 from .._run._call import Recipe
+from .._run.masks import pool_block
 
 
-def _lazily(*arguments: Any) -> Any:
+def _indirectly(r: Reduction, input: Any, where: Any, windows: Windows, threads: int | None, out: Any) -> Any:
+    if not (is_dask(input) or is_dask(where)):
+        return pool_block(r, input, where, windows, threads, out)
+    if out is not None or r.index_dtype is not None:
+        what, name = "return_indices" if out is None else "out=", "input" if is_dask(input) else "where"
+        raise TypeError(f"{what} can't be lazy, so {name} must not be a Dask array; compute it first")
     from .._run.lazy import build_graph  # which imports Dask
 
-    return build_graph(*arguments)
+    return build_graph(input, windows, r, threads, where)
 
 
 def pooling(input: Array, r: Reduction, arguments: int, axes: range = range(0)) -> Recipe:
     """Sliding windows can be cut along any chunks, so they serve Dask arrays too."""
-    return Recipe(r, [input.dtype], arguments, axes, lazily=None if arguments == ADAPTIVE else _lazily)
+    return Recipe(r, [input.dtype], arguments, axes, indirect=None if arguments == ADAPTIVE else _indirectly)
 
 
 def to_indices(

@@ -106,6 +106,6 @@ cdef bint share_memory(a, b) except -1:
 cdef bint overlaps_inputs(tuple outputs, tuple inputs) except -1:
     for array in outputs:
         for source in inputs:
-            if share_memory(array, source):
+            if source is not None and share_memory(array, source):
                 return True
     return False

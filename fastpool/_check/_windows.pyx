@@ -4,19 +4,26 @@ from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport Py_SIZE, PyObject
 from libc.stdint cimport INT64_MAX, uint64_t
 
-from .._core cimport FP_ADAPTIVE, FP_FRACTIONAL, FP_KEPT, FP_LIMIT, FP_MAX_AXES, FP_REGULAR, FP_SCATTER_ADD, fp_window
+from .._core cimport (
+    FP_ADAPTIVE, FP_CONSTANT, FP_EDGE, FP_FRACTIONAL, FP_KEPT, FP_LIMIT, FP_MAX_AXES, FP_REFLECT, FP_REGULAR,
+    FP_SCATTER_ADD, FP_SHRINK, FP_SYMMETRIC, FP_WRAP, fp_window,
+)
 from .._numpy cimport array_rank, array_shape, has_shape, item
 
-from .arguments import Window, checked_shape, entry_count, flag, integer, ratio, shown
+from .arguments import Window, checked_shape, choice, entry_count, flag, integer, ratio, shown
 
 cdef struct Axes:
     int count
     int[FP_MAX_AXES] at
 
 cdef enum:
-    EXPLICIT, VALID, SAME, SAME_LOWER
+    EXPLICIT, VALID, SAME, SAME_LOWER, CAUSAL  # from SAME on, the padding follows from the window
 
-cdef dict PADDINGS = {"valid": VALID, "same": SAME, "same_lower": SAME_LOWER}
+cdef dict PADDINGS = {"valid": VALID, "same": SAME, "same_lower": SAME_LOWER, "causal": CAUSAL}
+cdef dict BORDERS = {
+    "constant": FP_CONSTANT, "edge": FP_EDGE, "reflect": FP_REFLECT, "symmetric": FP_SYMMETRIC, "wrap": FP_WRAP
+}
+cdef dict SCIPY_BORDERS = {"nearest": "edge", "mirror": "reflect"}
 
 
 cdef inline Py_ssize_t entries(value) except -2:
@@ -75,6 +82,7 @@ cdef int keep_axes(fp_request *q, int rank, const int64_t *shape) noexcept:
     q.rank = rank
     for axis in range(rank):
         q.axis[axis].window = fp_window(FP_KEPT, shape[axis], shape[axis], 1, 1, 1, 0, 0)
+        q.axis[axis].border = FP_SHRINK
 
 
 cdef int keep_shape(fp_request *q, shape) except -1:
@@ -99,9 +107,8 @@ cdef dict windows_of(const fp_request *q):
     for axis in range(q.rank):
         w = q.axis[axis].window
         if w.kind != FP_KEPT:
-            windows[axis] = tuple.__new__(
-                Window, (w.kind, w.length, w.count, w.kernel, w.stride, w.dilation, w.before, w.after)
-            )
+            fields = w.kind, w.length, w.count, w.kernel, w.stride, w.dilation, w.before, w.after, q.axis[axis].border
+            windows[axis] = tuple.__new__(Window, fields)
     return windows
 
 
@@ -109,6 +116,18 @@ cdef inline fp_window *pooled(fp_request *q, int axis) except NULL:
     if q.axis[axis].window.length == 0:
         raise ValueError(f"the pooled axes of input must not be empty, but axis {axis} of shape {shape_of(q)} is")
     return &q.axis[axis].window
+
+
+cdef int refuse_bare_size(tuple shape, kernel_size) except -1:
+    """Suggests the likelier layout first: a last axis of a few elements, behind longer ones, holds colours."""
+    k = "None" if kernel_size is None else shown(integer(kernel_size, "kernel_size"))
+    ways = [
+        f"kernel_size=({k}, {k}) for the last two",
+        f"kernel_size={k}, axes={(len(shape) - 3, len(shape) - 2)} for an image whose channels come last",
+    ]
+    *_, rows, columns, last = shape
+    first, second = reversed(ways) if last <= 4 and last < min(rows, columns) else ways
+    raise ValueError(f"kernel_size={k} doesn't say which axes of shape {shape} to pool: write {first}, or {second}")
 
 
 cdef int choose_axes(const fp_request *q, Axes *axes, named, kernel_size) except -1:
@@ -122,11 +141,7 @@ cdef int choose_axes(const fp_request *q, Axes *axes, named, kernel_size) except
             raise ValueError(f"kernel_size must have from 1 to {rank} entries, got {shown(kernel_size)}")
         raise ValueError(f"axes must name from 1 to {rank} axes, got {shown(named)}")
     if named is None and given == -1 and rank > 2:
-        k = shown(integer(kernel_size, "kernel_size"))
-        raise ValueError(
-            f"kernel_size={k} doesn't say which axes of shape {shape_of(q)} to pool: write kernel_size=({k}, {k}) "
-            f"for the last two, or name them, as in kernel_size={k}, axes=(0, 1)"
-        )
+        refuse_bare_size(shape_of(q), kernel_size)
     axes.count = given if given > 0 else rank if named is None else 1
     for i in range(axes.count):
         axes.at[i] = rank - axes.count + i
@@ -164,8 +179,15 @@ cdef int read_padding(fp_request *q, const Axes *axes, padding) except -1:
     cdef int64_t[2] sides
     if type(padding) is not int and isinstance(padding, str):
         if padding.lower() not in PADDINGS:
-            raise ValueError(f"padding must be integers, 'valid', 'same' or 'same_lower', got {shown(padding)}")
+            names = "'valid', 'same', 'same_lower' or 'causal'"
+            advice = "; in the any-axes functions, that is a padding_mode" if padding in BORDERS else ""
+            raise ValueError(f"padding must be integers, {names}, got {shown(padding)}{advice}")
         return PADDINGS[padding.lower()]
+    if axes.count == 1 and type(padding) is not int and entries(padding) == 2:
+        raise ValueError(
+            f"padding must have one entry for the one pooled axis, got {shown(padding)}: write ((before, after),) "
+            "for its two sides, or 'causal' for windows that end at each sample"
+        )
     for i in range(axes.count):
         if not i or type(padding) is not int and not repeats_entry(padding, i):
             pair = entry(padding, "padding", i, axes.count)
@@ -179,8 +201,8 @@ cdef int read_padding(fp_request *q, const Axes *axes, padding) except -1:
 
 cdef void pad_same(fp_window *w, int mode, int64_t span) noexcept:
     """For ceil(length / stride) windows."""
-    cdef int64_t total = max(0, span - 1 - (w.length - 1) % w.stride)
-    w.before = total // 2 if mode == SAME else total - total // 2
+    cdef int64_t total = span - 1 if mode == CAUSAL else max(0, span - 1 - (w.length - 1) % w.stride)
+    w.before = total if mode == CAUSAL else total // 2 if mode == SAME else total - total // 2
     w.after = total - w.before
 
 
@@ -205,29 +227,59 @@ cdef bint all_hold_a_tap(const fp_window *w, int64_t span) except -1:
     return hits - floor_sum(w.count, w.stride, -w.before - w.length, w.dilation) == w.count
 
 
-cdef int slide(fp_request *q, const Axes *axes, tuple a, int first) except -1:
-    """The arguments from the first on are those of SLIDING."""
+cdef int read_borders(fp_request *q, const Axes *axes, padding_mode) except -1:
+    for i in range(axes.count):
+        mode = entry(padding_mode, "padding_mode", i, axes.count)
+        if mode is None:
+            continue
+        if isinstance(mode, str) and mode in SCIPY_BORDERS:
+            raise ValueError(
+                f"padding_mode takes NumPy's names: write {SCIPY_BORDERS[mode]!r} for SciPy's {mode!r}, and "
+                "'symmetric' for its 'reflect'"
+            )
+        q.axis[axes.at[i]].border = BORDERS[choice(mode, "padding_mode", BORDERS)]
+        if q.axis[axes.at[i]].window.length >> 62:
+            raise ValueError(f"padding_mode needs axes of fewer than 2**62 elements, got shape {shape_of(q)}")
+
+
+cdef object with_lengths(fp_request *q, const Axes *axes, kernel_size, uint64_t *whole):
+    """Replaces each None by the length of its axis, and sets a bit for it."""
+    for i in range(axes.count):
+        whole[0] |= <uint64_t> (entry(kernel_size, "kernel_size", i, axes.count) is None) << i
+    if not whole[0]:
+        return kernel_size
+    return [
+        pooled(q, axes.at[i]).length if whole[0] >> i & 1 else entry(kernel_size, "kernel_size", i, axes.count)
+        for i in range(axes.count)
+    ]
+
+
+cdef int slide(fp_request *q, const Axes *axes, kernel_size, tuple a, int first, uint64_t whole) except -1:
+    """The arguments from the first on are those of SLIDING. A `whole` axis is one window, whatever they say."""
     cdef int64_t d, span
     cdef int64_t[FP_MAX_AXES] dilations
     cdef uint64_t room
     dilation, ceil_mode = <object> item(a, first + 3), <object> item(a, first + 4)
-    read_kernels(q, axes, <object> item(a, first), <object> item(a, first + 1))
+    read_kernels(q, axes, kernel_size, <object> item(a, first + 1))
     read(dilation, "dilation", axes.count, 1, INT64_MAX, dilations)
     cdef int mode = read_padding(q, axes, <object> item(a, first + 2))
     cdef bint rounds_up = ceil_mode is not False and flag(ceil_mode, "ceil_mode") and mode == EXPLICIT
     for i in range(axes.count):
         d, w = dilations[i], pooled(q, axes.at[i])
+        if whole >> i & 1:
+            w[0] = fp_window(FP_REGULAR, w.length, 1, w.length, w.length, 1, 0, 0)
+            continue
         if <double> d * (w.kernel - 1) >= FP_LIMIT:
             given = shown(integer(entry(dilation, "dilation", i, axes.count), "dilation"))
             raise ValueError(f"kernel_size {w.kernel} with dilation {given} must span fewer than 2**48 elements")
         w.dilation, span = d if w.kernel > 1 else 1, d * (w.kernel - 1) + 1
-        if mode == SAME or mode == SAME_LOWER:
+        if mode >= SAME:
             pad_same(w, mode, span)
         room = <uint64_t> w.length + w.before + w.after + (w.stride - 1 if rounds_up else 0)
         w.count = 0 if room < <uint64_t> span else min((room - span) // w.stride + 1, <uint64_t> INT64_MAX)
         if rounds_up and w.count and <uint64_t> (w.count - 1) * w.stride >= <uint64_t> w.length + w.before:
             w.count -= 1
-        if not w.count or not all_hold_a_tap(w, span):
+        if not w.count or not (q.axis[axes.at[i]].border or all_hold_a_tap(w, span)):
             given = integer(entry(dilation, "dilation", i, axes.count), "dilation")
             raise ValueError(
                 f"{'a window holds only padding' if w.count else 'no window fits'} on axis {axes.at[i]} of length "
@@ -264,7 +316,7 @@ cdef int unpool(fp_request *q, const Axes *axes, kernel_size, stride, padding, o
     cdef fp_window *w
     read_kernels(q, axes, kernel_size, stride)
     cdef int mode = read_padding(q, axes, padding), first = axes.at[0]
-    if (mode == SAME or mode == SAME_LOWER) and output_size is None:
+    if mode >= SAME and output_size is None:
         raise ValueError(f"padding={padding!r} fits several sizes, so output_size must be given")
     if axes.count < entries(output_size) == q.rank:
         for axis in range(q.rank):
@@ -285,7 +337,7 @@ cdef int unpool(fp_request *q, const Axes *axes, kernel_size, stride, padding, o
                 problem = f"padding {(w.before, w.after)} leaves no element on axis {first + i}"
                 raise ValueError(f"{problem}; use less, or give output_size")
             w.length = extent(default, "output_size", 1)
-        if mode == SAME or mode == SAME_LOWER:
+        if mode >= SAME:
             pad_same(w, mode, w.kernel)
 
 
@@ -339,14 +391,20 @@ cdef int find_windows(fp_request *q, Geometry g, tuple a, tuple inputs) except -
     """The request has its reduction and its kept axes. A gradient's first input has the same rank."""
     cdef Axes axes
     cdef int64_t size
+    cdef uint64_t whole = 0
     axes.count = g.count
     for i in range(g.count):
         axes.at[i] = g.first + i
     if g.arguments == SLIDING:
-        slide(q, &axes, a, 0)
+        slide(q, &axes, <object> item(a, 0), a, 0, 0)
     elif g.arguments == ANY_AXES:
-        choose_axes(q, &axes, <object> item(a, 0), <object> item(a, 1))
-        slide(q, &axes, a, 1)
+        kernel_size = <object> item(a, 1)
+        choose_axes(q, &axes, <object> item(a, 0), kernel_size)
+        if <object> item(a, 6) is not None:
+            read_borders(q, &axes, <object> item(a, 6))
+        if type(kernel_size) is not int:
+            kernel_size = with_lengths(q, &axes, kernel_size, &whole)
+        slide(q, &axes, kernel_size, a, 1, whole)
     elif g.arguments == ADAPTIVE:
         for i in range(g.count):
             given = entry(<object> item(a, 0), "output_size", i, g.count) if a else array_shape(inputs[0])[g.first + i]
@@ -366,7 +424,8 @@ cdef int find_windows(fp_request *q, Geometry g, tuple a, tuple inputs) except -
     else:
         for axis, window in (<dict> a[0]).items():
             w = &q.axis[<int> axis].window
-            w.kind, size, w.count, w.kernel, w.stride, w.dilation, w.before, w.after = window
+            w.kind, size, w.count, w.kernel, w.stride, w.dilation, w.before, w.after, border = window
+            q.axis[<int> axis].border = border
             assert size == w.length
     if q.reduction.backward and not has_counts(q, inputs[0]):
         shape = inputs[0].shape

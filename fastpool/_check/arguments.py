@@ -6,18 +6,20 @@ import numbers
 import operator
 import reprlib
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple, SupportsIndex, TypeAlias
+from typing import Any, NamedTuple, NoReturn, SupportsIndex, TypeAlias
 
 import numpy as np
 
 PerAxis: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+KernelSize: TypeAlias = SupportsIndex | None | Sequence[SupportsIndex | None]
+PaddingMode: TypeAlias = str | None | Sequence[str | None]
 Padding: TypeAlias = str | SupportsIndex | Sequence[SupportsIndex | Sequence[SupportsIndex]]
 OutputSize: TypeAlias = SupportsIndex | None | Sequence[SupportsIndex | None]
 Shape: TypeAlias = tuple[int, ...]
 
 
 class Window(NamedTuple):
-    """A checked ``fp_window``: which of `length` inputs each of `count` outputs reads, along one axis."""
+    """An ``fp_window`` and its ``fp_border``: which of an axis's `length` inputs each of `count` outputs reads."""
 
     kind: int
     length: int
@@ -27,6 +29,7 @@ class Window(NamedTuple):
     dilation: int
     before: int
     after: int
+    border: int
 
     @property
     def span(self) -> int:
@@ -34,6 +37,19 @@ class Window(NamedTuple):
 
 
 Windows: TypeAlias = dict[int, Window]  # by pooled axis
+
+_OWN_SPELLINGS = {
+    "axis": "axes=",
+    "dim": "axes=",
+    "mode": "padding_mode=",
+    "cval": "padding_value=",
+    "constant_values": "padding_value=",
+    "mask": "where=, which is true for the elements that count",
+    "min_periods": "min_count=",
+    "skipna": "nan_policy='omit'",
+    "center": "stride=1, padding='same'",
+    "channels_last": "axes=",
+}
 
 
 def shown(value: object) -> str:
@@ -86,6 +102,13 @@ def choice(value: Any, name: str, options: Collection[str]) -> str:
         error = ValueError if isinstance(value, str) else TypeError
         raise error(f"{name} must be one of {', '.join(map(repr, options))}, got {shown(value)}")
     return value
+
+
+def refuse_keywords(unknown: Collection[str]) -> NoReturn:
+    """For keywords that an any-axes function doesn't take, which are mostly another library's."""
+    name = next(iter(unknown))
+    advice = f"; write {_OWN_SPELLINGS[name]}" if name in _OWN_SPELLINGS else ""
+    raise TypeError(f"got an unexpected keyword argument {name!r}{advice}")
 
 
 def entry_count(value: Any) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 from typing import Any, TypeAlias
 
@@ -18,15 +19,15 @@ _FLOATS = {"f2": _core.FP_F16, "bfloat16": _core.FP_BF16, "f4": _core.FP_F32, "f
 _TYPES = {"b1": _core.FP_BOOL} | _SIGNED | _UNSIGNED | _FLOATS
 
 ALL, FLOATS = frozenset(_TYPES.values()), frozenset(_FLOATS.values())
-INTEGERS, DISCRETE = frozenset((_SIGNED | _UNSIGNED).values()), ALL - FLOATS
+INTEGERS = frozenset((_SIGNED | _UNSIGNED).values())
 QUANTIZED = frozenset({_core.FP_I8, _core.FP_U8, _core.FP_I16})
 _DESCRIPTIONS = {
     ALL: "bool, an integer type, float16, bfloat16, float32 or float64",
     FLOATS: "float16, bfloat16, float32 or float64",
     INTEGERS: "an integer type",
-    DISCRETE: "bool or an integer type",
     QUANTIZED: "int8, uint8 or int16",
 }
+_MASK_ADVICE = "mean_pool and its siblings take one np.ma array, or plain data with where=~mask"
 
 
 def type_of(dtype: np.dtype[Any]) -> int | None:
@@ -39,40 +40,83 @@ def is_lazy(value: object) -> bool:
     return graph is not None and graph(value) is not None
 
 
-def dask_stand_in(value: Any) -> Array | None:
-    """For a Dask array, one with its shape and dtype that takes no memory."""
+def is_dask(value: object) -> bool:
     dask = sys.modules.get("dask.array")
-    if dask is None or not isinstance(value, dask.Array):
+    return dask is not None and isinstance(value, dask.Array)
+
+
+def is_masked(value: object) -> bool:
+    """Whether it is one of NumPy's masked arrays, without importing their module."""
+    masked = sys.modules.get("numpy.ma")
+    return masked is not None and isinstance(value, masked.MaskedArray)
+
+
+def dask_stand_in(value: Any, name: str = "input") -> Array | None:
+    """For a Dask array, one with its shape and dtype that takes no memory."""
+    if not is_dask(value):
         return None
     if any(length != length for length in value.shape):
-        raise ValueError("input must have known chunk sizes; call its compute_chunk_sizes() first")
+        raise ValueError(f"{name} must have known chunk sizes; call its compute_chunk_sizes() first")
     return np.broadcast_to(np.empty((), value.dtype), value.shape)
+
+
+def as_pooled(input: Any) -> Any:
+    """The input of a function that takes Dask arrays and masked ones too."""
+    return input if is_masked(input) or is_dask(input) else as_array(input, "input")
+
+
+def stand_in_for(input: Any) -> Array:
+    """A plain array with the shape and dtype of what `as_pooled` gave."""
+    lazy = dask_stand_in(input)
+    return np.asarray(input) if lazy is None else lazy
+
+
+def checked_where(where: Any, shape: Shape) -> Any:
+    """A plain array or a Dask one, with as many axes as the shape. Each has the shape's length, or 1."""
+    if type(where) is not np.ndarray and dask_stand_in(where, "where") is None:
+        where = as_array(where, "where")
+    if where.dtype.kind not in "biu":
+        raise TypeError(f"where must hold bools or integers, got {where.dtype}; compare it, as in where=weights > 0")
+    added = len(shape) - where.ndim
+    if added < 0 or any(own not in (1, length) for own, length in zip(where.shape, shape[added:], strict=True)):
+        fits_in_front = added > 0 and where.shape == shape[: where.ndim]
+        advice = f"; to match the first axes, write where[...{', None' * added}]" if fits_in_front else ""
+        raise ValueError(f"where must broadcast to the input's shape {shape}, got {where.shape}{advice}")
+    return where[(None,) * added] if added else where
 
 
 def as_array(value: Any, name: str) -> Array:
     """A plain ndarray, without a copy if the value has memory to share."""
     if type(value) is np.ndarray:
         return value
-    masked = sys.modules.get("numpy.ma")
     if is_lazy(value):
-        raise TypeError(f"{name} is backed by Dask, and this call can't be lazy; compute it first, or use map_blocks")
+        labelled = "use fastpool.xarray or its .data, " if hasattr(value, "coords") else ""
+        advice = f"{labelled}compute it first, or use map_blocks"
+        raise TypeError(f"{name} is backed by Dask, and this call can't be lazy; {advice}")
     try:
         if not hasattr(value, "__array__") and hasattr(value, "__dlpack__"):
-            return np.from_dlpack(value)
-        array = np.asanyarray(memoryview(value) if isinstance(value, bytes) else value)
+            array = np.from_dlpack(value)
+        else:
+            array = np.asanyarray(memoryview(value) if isinstance(value, bytes) else value)
     except (BufferError, RuntimeError, TypeError) as error:
-        raise TypeError(f"{name} must be an array in CPU memory that NumPy can view: {error}") from error
+        advice = "; fastpool.torch takes tensors as they are" if hasattr(value, "requires_grad") else ""
+        raise TypeError(f"{name} must be an array in CPU memory that NumPy can view: {error}{advice}") from error
     except ValueError as error:
         raise ValueError(f"{name} must be an array with a regular shape: {error}") from error
-    if masked and (isinstance(array, masked.MaskedArray) or _holds(value, masked.MaskedArray, array.ndim - 1)):
-        raise TypeError(f"{name} is a masked array, whose mask would be lost; pass {name}.filled(v) with nodata=v")
+    if _has_mask(array) or _has_mask(value):
+        advice = "fill it, as in where=mask.filled(False)" if name == "where" else _MASK_ADVICE
+        raise TypeError(f"{name} is masked, and its mask would be lost; {advice}")
     return np.asarray(array)
 
 
-def _holds(value: object, kind: type, depth: int) -> bool:
-    if depth <= 0 or not isinstance(value, list | tuple):
+def _has_mask(value: object) -> bool:
+    """pandas has a method of that name, netCDF4 a switch, and xarray may have a coordinate."""
+    if isinstance(value, list | tuple):
+        return not set(map(type, value)) <= {bool, int, float} and any(map(_has_mask, value))
+    mask = getattr(value, "mask", None)
+    if mask is None or isinstance(mask, bool) and not mask or callable(mask):
         return False
-    return any(isinstance(item, kind) or _holds(item, kind, depth - 1) for item in value)
+    return inspect.getattr_static(value, "mask", None) is not None
 
 
 def _is_shape(input: Any) -> bool:

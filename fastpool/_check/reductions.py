@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,15 +25,17 @@ _INTERPOLATIONS = {
     "midpoint": _core.FP_MIDPOINT,
 }
 _NAMES = {_core.FP_MAX: "max", _core.FP_MIN: "min", _core.FP_SUM: "sum", _core.FP_NORM: "norm"}
-_NAMES |= {_core.FP_QUANTILE: "quantile", _core.FP_MODE: "mode"}
+_NAMES |= {_core.FP_QUANTILE: "quantile", _core.FP_MODE: "mode", _core.FP_VARIANCE: "var", _core.FP_DEVIATION: "std"}
 
 
 class Reduction(NamedTuple):
-    """The results' dtypes, and an ``fp_reduction``, which documents the other fields."""
+    """The results' dtypes, what masks need to know, and an ``fp_reduction``, which documents the other fields."""
 
     family: int
     dtype: np.dtype[Any]
     index_dtype: np.dtype[Any] | None = None
+    fewest: int | None = None  # the `min_count` under a mask; None if the function takes no masks
+    stated_fill: Any = None  # the caller's `fill_value` or `nodata`, as a result holds it
     divide: int = _core.FP_BY_CONSTANT
     divisor: int = 1
     rounding: int = _core.FP_HALF_EVEN
@@ -45,6 +46,9 @@ class Reduction(NamedTuple):
     min_count: int = 0
     fill: int = 0
     fill_value: float = 0.0
+    masked: bool = False
+    padding: int = 0
+    ddof: float = 0.0
     clamp: bool = False
     low: int = 0
     high: int = 0
@@ -54,6 +58,15 @@ class Reduction(NamedTuple):
     bias: float = 0.0
     quantile: float = 0.5
     interpolation: int = _core.FP_MIDPOINT
+
+    @property
+    def lacks_fill(self) -> bool:
+        return self.stated_fill is None and self.dtype.kind in "biu"
+
+    @property
+    def leaves_short_windows(self) -> bool:
+        """Whether a window may fall short, and the engine's result for it won't do."""
+        return self.min_count > 0 and (self.index_dtype is not None or self.lacks_fill)
 
     @property
     def name(self) -> str:
@@ -85,10 +98,12 @@ def extreme(family: int, input: Array, return_indices: Any, index_dtype: Any) ->
     return Reduction(family, native(input.dtype), width if flag(return_indices, "return_indices") else None)
 
 
-def result_dtype(dtype: Any, input: Array, default: Any) -> np.dtype[Any]:
-    """The result type of an average, a sum or a quantile."""
-    allowed = [np.dtype(d) for d in (default, native(input.dtype), np.float32, np.float64) if np.dtype(d).kind != "b"]
-    wanted = np.dtype(default) if dtype is None else as_dtype(dtype, "dtype")
+def result_dtype(dtype: Any, input: Array, default: Any, refused: str = "b") -> np.dtype[Any]:
+    """The result type of an average, a sum, a quantile or a variance. It has none of the `refused` kinds."""
+    allowed = [
+        d for d in map(np.dtype, (default, native(input.dtype), np.float32, np.float64)) if d.kind not in refused
+    ]
+    wanted = np.dtype(default) if dtype is None else native(as_dtype(dtype, "dtype"))
     if type_of(wanted) is None or wanted not in allowed:
         names = ", ".join(dict.fromkeys(map(str, allowed)))
         raise TypeError(f"dtype must be one of {names} for {input.dtype} input, got {shown(dtype)}")
@@ -119,46 +134,8 @@ def quantile(dtype: np.dtype[Any], rounding: int, q: Any, method: Any) -> Reduct
     return Reduction(_core.FP_QUANTILE, dtype, rounding=rounding, quantile=share, interpolation=interpolation)
 
 
-def with_missing(reduction: Reduction, input: Array, nan_policy: Any, nodata: Any, min_count: Any) -> Reduction:
-    omit = choice(nan_policy, "nan_policy", ("propagate", "omit")) == "omit"
-    count = integer(min_count, "min_count", 1)
-    if reduction.index_dtype is not None and (omit or nodata is not None or count > 1):
-        raise ValueError("return_indices can't be combined with nan_policy='omit', nodata or min_count")
-    value = None if nodata is None else _nodata_in(native(input.dtype), nodata)
-    if value != value:
-        omit, value = True, None
-    if count > 1 and value is None and reduction.dtype.kind in "biu":
-        raise ValueError(f"min_count={shown(count)} needs a nodata to fill a result of dtype {reduction.dtype} with")
-    omit &= input.dtype.kind not in "biu"
-    if not omit and value is None and count == 1:
-        return reduction
-    fill = math.nan if value is None else value
-    reduction = reduction._replace(omit_nan=omit, min_count=min(count, 2**63 - 1), fill_value=float(fill))
-    nodata_bits = 0 if value is None else _bits(value, input.dtype)
-    return reduction._replace(has_nodata=value is not None, nodata=nodata_bits, fill=_bits(fill, reduction.dtype))
-
-
-def _bits(value: int | float, dtype: np.dtype[Any]) -> int:
-    """Integers keep their sign in all 64 bits, so that a wider accumulator reads the same value."""
-    if dtype.kind in "biu":
-        return int(value) % 2**64
-    with np.errstate(all="ignore"):
-        return int.from_bytes(np.float64(value).astype(native(dtype)).tobytes(), "little")
-
-
-def _nodata_in(dtype: np.dtype[Any], nodata: Any) -> int | float:
-    """The value as the dtype holds it, or NaN."""
-    exact = isinstance(nodata, numbers.Integral | np.bool_)
-    number = int(nodata) if exact and dtype.kind in "biu" else real_number(int(nodata) if exact else nodata, "nodata")
-    if number != number:
-        return number
-    if dtype.kind in "biu":
-        low, high = (0, 1) if dtype.kind == "b" else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
-        if low <= number <= high and number == int(number):
-            return int(number)
-    else:
-        with np.errstate(all="ignore"):
-            held = float(np.float64(number).astype(dtype))
-        if math.isinf(held) == math.isinf(number):
-            return held
-    raise ValueError(f"nodata must fit the input's dtype {dtype}, got {shown(nodata)}")
+def spread(family: int, dtype: np.dtype[Any], ddof: Any) -> Reduction:
+    lost = real_number(ddof, "ddof")
+    if not 0 <= lost < math.inf:
+        raise ValueError(f"ddof must be a finite number from 0 on, got {shown(ddof)}")
+    return Reduction(family, dtype, ddof=lost)

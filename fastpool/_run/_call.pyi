@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .._check.arguments import Windows
@@ -21,5 +21,16 @@ def call(
     out: Any,
     threads: Any,
     *like: Any,
+) -> Any: ...
+def pool(
+    describe: Callable[..., Recipe],
+    input: Any,
+    where: Any,
+    options: _Values,
+    window: _Values,
+    out: Any,
+    threads: Any,
+    unknown: Mapping[str, Any],
+    /,
 ) -> Any: ...
 def call_given(recipe: Recipe, inputs: _Values, windows: Windows, out: Any, threads: Any, like: Any = None) -> Any: ...

@@ -19,7 +19,8 @@ from .._numpy cimport (
 import numpy as np
 
 from .. import _threads
-from .._check.arrays import as_array, as_template, dask_stand_in, type_of
+from .._check.arguments import refuse_keywords
+from .._check.arrays import as_array, as_pooled, as_template, checked_where, dask_stand_in, stand_in_for, type_of
 
 cdef extern from "Python.h":
     ctypedef struct PyMethodDef:
@@ -47,7 +48,8 @@ cdef class Recipe:
 
     `dtypes` are the inputs'. `arguments` says what the window arguments are, and `axes` are those that they pool.
     ``blockwise(windows, extents, *inputs, out, threads)``, if given, takes the engine's place; `extents` is None for
-    one block. ``lazily(array, windows, reduction, threads)``, if given, serves a Dask array.
+    one block. ``indirect(reduction, input, where, windows, threads, out)``, if given, serves what takes more than one
+    run of the engine on a plain array: Dask arrays, masks, and reductions that leave short windows to their caller.
     """
 
     cdef fp_reduction asked
@@ -55,10 +57,12 @@ cdef class Recipe:
     cdef unsigned char[FP_OPERANDS] types
     cdef int64_t max_index
     cdef tuple results
-    cdef object reduction, blockwise, lazily
+    cdef object reduction, blockwise, indirect
+    cdef bint always_indirect
 
-    def __cinit__(self, reduction, dtypes, int arguments, axes=range(0), *, blockwise=None, lazily=None):
-        self.reduction, self.blockwise, self.lazily = reduction, blockwise, lazily
+    def __cinit__(self, reduction, dtypes, int arguments, axes=range(0), *, blockwise=None, indirect=None):
+        self.reduction, self.blockwise, self.indirect = reduction, blockwise, indirect
+        self.always_indirect = indirect is not None and reduction.leaves_short_windows
         self.asked, self.geometry = reduction._asdict(), Geometry(arguments, axes.start, len(axes))
         self.results = (reduction.dtype,) if reduction.index_dtype is None else (reduction.dtype, reduction.index_dtype)
         self.max_index = np.iinfo(reduction.index_dtype).max if len(self.results) > 1 else 0
@@ -145,10 +149,12 @@ cdef Recipe recipe_for(describe, tuple arrays, tuple options):
     return seen.recipe
 
 
-cdef int check_index_width(const fp_request *q, Recipe recipe) except -1:
+cdef int check_indexable(const fp_request *q, Recipe recipe) except -1:
     cdef double plane = 1
     for axis in range(q.rank):
         plane *= 1 if q.axis[axis].window.kind == FP_KEPT else q.axis[axis].window.length
+        if q.axis[axis].border:
+            raise ValueError("return_indices can't be combined with a padding_mode, since padding has no index")
     if plane - 1 > recipe.max_index:
         raise ValueError(f"index_dtype {recipe.results[1]} can't index a plane of shape {plane_of(q)}; use np.int64")
 
@@ -160,7 +166,7 @@ cdef void add_operand(fp_request *q, char **data, int slot, array) noexcept:
 
 
 cdef int fill(fp_request *q, Recipe recipe, tuple inputs, tuple outputs, threads) except -1:
-    """All arrays have the request's rank, and the lengths of its windows."""
+    """All arrays have the request's rank, and the lengths of its windows; but a mask may have 1, or be None."""
     cdef char *data[FP_OPERANDS]
     cdef int slot
     for axis in range(q.rank):
@@ -171,7 +177,8 @@ cdef int fill(fp_request *q, Recipe recipe, tuple inputs, tuple outputs, threads
     for slot in range(FP_OPERANDS):
         q.type[slot], q.swapped[slot], data[slot] = recipe.types[slot], False, NULL
     for slot in range(Py_SIZE(inputs)):
-        add_operand(q, data, slot, <object> item(inputs, slot))
+        if <object> item(inputs, slot) is not None:
+            add_operand(q, data, slot, <object> item(inputs, slot))
     for slot in range(Py_SIZE(outputs)):
         add_operand(q, data, FP_RESULT + slot, <object> item(outputs, slot))
     if recipe.blockwise is not None:
@@ -196,7 +203,8 @@ cdef int fill(fp_request *q, Recipe recipe, tuple inputs, tuple outputs, threads
         raise IndexError(f"indices holds {index}, which is outside a plane of shape {plane_of(q)}")
 
 
-cdef object follow(Recipe recipe, tuple inputs, like, tuple window, out, threads, lazy):
+cdef object follow(Recipe recipe, tuple inputs, like, tuple window, out, threads, tuple stood_for):
+    """`stood_for` has the input and the `where` that the first of `inputs` stands in for, or is None."""
     cdef fp_request q
     cdef int64_t[FP_MAX_AXES] shape
     q.reduction = recipe.asked
@@ -211,12 +219,12 @@ cdef object follow(Recipe recipe, tuple inputs, like, tuple window, out, threads
     find_windows(&q, recipe.geometry, window, inputs)
     cdef bint paired = recipe.max_index != 0
     if paired:
-        check_index_width(&q, recipe)
-    if lazy is not None:
-        if recipe.lazily is None or out is not None or paired:
-            what = "this function" if recipe.lazily is None else "return_indices" if out is None else "out="
-            raise TypeError(f"{what} can't be lazy, so input must not be a Dask array; compute it first")
-        return recipe.lazily(lazy, windows_of(&q), recipe.reduction, threads)
+        check_indexable(&q, recipe)
+    if stood_for is not None or recipe.always_indirect:
+        if recipe.indirect is None:
+            raise TypeError("this function can't be lazy, so input must not be a Dask array; compute it first")
+        input, where = stood_for or (inputs[0], None)
+        return recipe.indirect(recipe.reduction, input, where, windows_of(&q), threads, out)
 
     for axis in range(q.rank):
         shape[axis] = q.axis[axis].window.length if q.reduction.backward else q.axis[axis].window.count
@@ -232,12 +240,11 @@ cdef object follow(Recipe recipe, tuple inputs, like, tuple window, out, threads
     return outputs if paired else <object> item(outputs, 0)
 
 
-cdef object make_call(describe, tuple inputs, tuple options, tuple window, out, threads, like):
+cdef object make_call(describe, tuple inputs, tuple options, tuple window, out, threads, like, tuple stood_for):
     """Makes a call whose recipe is ``describe(*inputs, like, *options)``, which also names the inputs.
 
     `like` is NOTHING, but for a gradient that doesn't need its input's values: it is then that input, or its shape.
     """
-    lazy = None
     if like is not NOTHING and not PyArray_CheckExact(like):
         like = as_template(like)
     if threads is not None and not (type(threads) is int and threads > 0):
@@ -245,22 +252,38 @@ cdef object make_call(describe, tuple inputs, tuple options, tuple window, out, 
     for i in range(Py_SIZE(inputs)):
         if not PyArray_CheckExact(<object> item(inputs, i)):
             stand_in = dask_stand_in(inputs[0]) if len(inputs) == 1 else None
-            lazy = None if stand_in is None else inputs[0]
-            inputs = tuple(map(as_array, inputs, describe.__code__.co_varnames)) if lazy is None else (stand_in,)
+            stood_for = None if stand_in is None else (inputs[0], None)
+            inputs = (stand_in,) if stood_for else tuple(map(as_array, inputs, describe.__code__.co_varnames))
             break
     recipe = recipe_for(describe, inputs if like is NOTHING else inputs + (like,), options)
-    return follow(recipe, inputs, None if like is NOTHING else like, window, out, threads, lazy)
+    return follow(recipe, inputs, None if like is NOTHING else like, window, out, threads, stood_for)
 
 
 cdef object call_by_vector(PyObject *_, PyObject **a, Py_ssize_t count):
     assert count == 6 or count == 7
     like = <object> a[6] if count == 7 else NOTHING
-    return make_call(<object> a[0], <tuple> a[1], <tuple> a[2], <tuple> a[3], <object> a[4], <object> a[5], like)
+    return make_call(<object> a[0], <tuple> a[1], <tuple> a[2], <tuple> a[3], <object> a[4], <object> a[5], like, None)
+
+
+cdef object pool_by_vector(PyObject *_, PyObject **a, Py_ssize_t count):
+    """For the any-axes functions, which take masks."""
+    assert count == 8
+    input, where, stood_for = <object> a[1], <object> a[2], None
+    if <dict> a[7]:
+        refuse_keywords(<dict> a[7])
+    if not PyArray_CheckExact(input):
+        input = as_pooled(input)
+    if where is not None or not PyArray_CheckExact(input):
+        plain = stand_in_for(input)
+        stood_for, input = (input, None if where is None else checked_where(where, plain.shape)), plain
+    options, window = <tuple> a[3], <tuple> a[4]
+    return make_call(<object> a[0], (input,), options, window, <object> a[5], <object> a[6], NOTHING, stood_for)
 
 
 # Under the limited API a `def` takes its arguments in a tuple, which costs a small call a twentieth of its time.
-cdef PyMethodDef definition = PyMethodDef("call", <void *> call_by_vector, METH_FASTCALL, NULL)
-call = PyCFunction_New(&definition, NULL)
+cdef PyMethodDef call_definition = PyMethodDef("call", <void *> call_by_vector, METH_FASTCALL, NULL)
+cdef PyMethodDef pool_definition = PyMethodDef("pool", <void *> pool_by_vector, METH_FASTCALL, NULL)
+call, pool = PyCFunction_New(&call_definition, NULL), PyCFunction_New(&pool_definition, NULL)
 
 
 def call_given(Recipe recipe not None, tuple inputs, dict windows, out, threads, like=None):

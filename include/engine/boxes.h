@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     char *data;
     const dim *dim;
-    char *twin; /* indices or upper keys, laid out alike but for their size */
+    char *twin; /* indices, upper keys or more moments, laid out alike but for their size */
     int twin_size;
     format type;
     bool roomy;    /* may be read SLACK bytes past any element */
@@ -31,13 +31,16 @@ dim *with_extent(worker *w, const dim *dims, int axis, int64_t extent);
 int64_t volume(const worker *w, const dim *dims, int from_axis);
 box new_box(worker *w, const dim *extents, format type);
 box run_box(worker *w, char *data, format type, int64_t count);
-box operand_box(worker *w, fp_slot slot, const slice *slices, side which);
 box twin_of(box b, format type);
 box window_of(worker *w, box inputs, const slice *slices, const int64_t *output);
 int run_of(const worker *w, box b, int from_axis, int64_t *run);
 bool rows_of(const worker *w, box b, int row, loop *rows);
 
+/* operands.c */
+box operand_box(worker *w, fp_slot slot, const slice *slices, side which);
+
 /* copies.c */
+void transpose_matrix(worker *w, format type, transposing m, bool roomy);
 void report_copy(worker *w, box src);
 void copy_box(worker *w, box dst, box src);
 void fill_box(worker *w, box dst, uint64_t bits);
@@ -51,6 +54,7 @@ typedef struct {
     box in[3]; /* absent ones have no data */
     double number;
     uint64_t bits;
+    const fp_reduction *reduction; /* if not the plan's */
 } operands;
 
 bool map_into(worker *w, map_kernel kernel, box out, operands given);

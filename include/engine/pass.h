@@ -29,11 +29,12 @@ INLINE bool takes_row(const pass *p) { return p->axes & BIT(p->plan->row); }
 INLINE double vectors_for(const pass *p, double elements) { return ceil(elements / p->lanes); }
 
 /* A bound on the taps of a window along these axes. */
-INLINE double taps_along(const pass *p, uint64_t axes) {
+INLINE double window_taps(const slice *slices, uint64_t axes) {
     double count = 1;
-    FOR_EACH (a, axes) count *= (double)max_taps(p->slices[a].window);
+    FOR_EACH (a, axes) count *= (double)max_taps(slices[a].window);
     return count;
 }
+INLINE double taps_along(const pass *p, uint64_t axes) { return window_taps(p->slices, axes); }
 
 /* The bytes by which the row's windows overhang it, on the side where that is more. */
 INLINE double padding_bytes(const pass *p, int size) {

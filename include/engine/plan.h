@@ -14,6 +14,12 @@ INLINE int first_of(uint64_t axes) { return __builtin_ctzll(axes); }
 INLINE int last_of(uint64_t axes) { return 63 - __builtin_clzll(axes); }
 INLINE int count_of(uint64_t axes) { return __builtin_popcountll(axes); }
 
+/* Of an axis whose padding holds taps. Its window then has no padding, but the padded length. */
+typedef struct {
+    fp_border mode;
+    int64_t before, length; /* where the real elements lie */
+} border;
+
 typedef struct {
     fp_window window;
     fp_window forward;         /* the caller's windows, of which a gradient's are the adjoint */
@@ -22,6 +28,7 @@ typedef struct {
     int64_t tile, tiles;       /* outputs per task, and tasks */
     int64_t piece;             /* most inputs reduced at once; longer ranges are bisected and merged */
     int64_t step[FP_OPERANDS]; /* bytes */
+    border border;
 } plan_axis;
 
 typedef enum { INPUTS, OUTPUTS } side;
@@ -33,9 +40,9 @@ typedef struct {
     int64_t bytes; /* of the whole array if it has no gaps, else 0 */
 } operand;
 
-/* What passes carry: values alone, maxima with their indices, two of sorted keys, or values that follow
- * given indices. */
-typedef enum { VALUES, ARGMAX, SORTED, INDEXED } pass_kind;
+/* What passes carry: values alone, maxima with their indices, two of sorted keys, the moments of a variance, or
+ * values that follow given indices. */
+typedef enum { VALUES, ARGMAX, SORTED, MOMENTS, INDEXED } pass_kind;
 
 /* How sums become results. */
 typedef enum {
@@ -102,7 +109,7 @@ struct fp_plan {
     int rank, passes;
     plan_axis *axis; /* outermost first */
     planned_pass *pass;
-    uint64_t pooled;
+    uint64_t pooled, bordered;
     int row;              /* the innermost pooled axis */
     bool transposed;      /* the last axis is one of planes, and tiles are copied to and from that order */
     bool strays;          /* indices may lie outside their windows */
@@ -122,7 +129,7 @@ INLINE format squares_of(fp_type t) { return t == FP_F32 ? FP_F32_SQUARED : FP_F
 INLINE format argmax_format(format data, fp_type acc) {
     return !is_half(data) || acc != FP_F32 ? data : data == FP_F16 ? FP_F16_BITS : FP_BF16_BITS;
 }
-INLINE bool skips_missing(const fp_reduction *r) { return r->omit_nan || r->has_nodata; }
+INLINE bool skips_missing(const fp_reduction *r) { return r->omit_nan || r->has_nodata || r->masked; }
 INLINE bool divides_uniformly(const fp_plan *plan) {
     return plan->numerics.divide == FP_BY_CONSTANT && !plan->reduction.min_count && !plan->reduction.zero_point;
 }

@@ -9,7 +9,7 @@ void make_plan(fp_plan *plan, const fp_request *request);
 /* numerics.c */
 void choose_numerics(fp_plan *plan, const fp_request *request);
 /* Whether partial results merge by the passes' own operation, and need no map before or after it. */
-INLINE bool is_plain(fp_family f) { return f == FP_MAX || f == FP_MIN || f == FP_SUM; }
+INLINE bool is_plain(fp_family f) { return f == FP_MAX || f == FP_MIN || f == FP_SUM || f == FP_SHORT; }
 
 /* axes.c */
 void arrange_axes(fp_plan *plan, const fp_request *request);

@@ -22,6 +22,7 @@ typedef struct {
 typedef void glide_visitor(worker *w, const glide *g, void *context);
 typedef void block_visitor(worker *w, sliding_block b);
 fp_window first_phase(const slice *s);
+int sliding_axis(const pass *p, uint64_t axes);
 box slide_blocks(worker *w, const pass *p, box src, const destination *to, const int64_t *extents, int axis,
                  block_visitor *visit);
 void visit_glides(worker *w, sliding_block b, glide_visitor *visit, void *context);

@@ -32,13 +32,14 @@
 #define PLANE_GROUP 128      /* bytes: two vectors side by side hide most of a running result's latency */
 
 /* Tiles. */
-#define SHORT_RUN 256   /* bytes: cutting memory into runs this short about doubles the time to stream it */
-#define TOLERABLE 0.15  /* the share of work that bisecting a tile may add, to fit the near budget */
-#define RUINOUS 0.8     /* and to fit the far one */
-#define MOST_REPEATS 6  /* times that halos may have an input read, whatever scratch that takes */
-#define SPARSE_GAP 4096 /* elements between taps that take longer to copy than a tile takes to set up */
-#define BLOCK_TILES 4   /* of the largest size, that a block of a recomputed forward result may take */
-#define BAND_SPANS 8    /* a recomputed band is this many windows high, since those at its edges are computed twice */
+#define SHORT_RUN 256     /* bytes: cutting memory into runs this short about doubles the time to stream it */
+#define TOLERABLE 0.15    /* the share of work that bisecting a tile may add, to fit the near budget */
+#define RUINOUS 0.8       /* and to fit the far one */
+#define MOST_REPEATS 6    /* times that halos may have an input read, whatever scratch that takes */
+#define SPARSE_GAP 4096   /* elements between taps that take longer to copy than a tile takes to set up */
+#define MASKED_PLANE 8192 /* bytes that take longer to mask than a tile takes to set up */
+#define BLOCK_TILES 4     /* of the largest size, that a block of a recomputed forward result may take */
+#define BAND_SPANS 8      /* a recomputed band is this many windows high, since those at its edges are computed twice */
 
 /* Scatters. */
 #define ELEMENT_WORK 40                /* bytes that take as long to move as one index takes to follow */

@@ -26,7 +26,8 @@ typedef struct {
     char *part; /* the free room in the current part's slot; when merging, in that of the tile's first part */
     int part_number;
     bool is_caller;
-    int64_t last_look; /* the work at which it last looked for an interruption */
+    bool ignores_masks; /* they leave out none of the current tile's inputs */
+    int64_t last_look;  /* the work at which it last looked for an interruption */
     fp_report report;
     jmp_buf on_failure;
 } worker;

@@ -40,6 +40,12 @@ INLINE vec combine_two_more(reduce_op op, fp_type t, vec so_far, vec a, vec b) {
     return loses_nan(op, t) ? v_keep_nan(t, v, a, b) : v;
 }
 
+/* For a long sum. What the addition loses stays in the recent part, so the error doesn't grow with the window. */
+INLINE void set_aside(fp_type t, vec *earlier, vec *recent) {
+    const vec total = v_add(t, *earlier, *recent), lost = v_sub(t, *recent, v_sub(t, total, *earlier));
+    *earlier = total, *recent = v_select(t, v_greater(t, v_splat(t, highest_bits(t)), v_abs(t, lost)), lost, v_zero());
+}
+
 /* Neighbouring lanes combined: those of a, then those of b. */
 INLINE vec combine_pairs(reduce_op op, fp_type t, vec a, vec b) {
     return v_in_order(combine(op, t, v_evens(t, a, b), v_odds(t, a, b)));

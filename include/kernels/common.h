@@ -155,6 +155,7 @@ INLINE bool convert(format from, format to, elements e) {
     const format acc = widens ? to : from;
     FOR_VECTORS (i, e.count, lanes_of(acc)) {
         prefetch(e.out + i * size_of(to), 2 * STORE_AHEAD);
+        if (omits_nan(from)) prefetch(e.in[0] + i * size_of(from), STREAM_AHEAD);
         store_as(acc, to, e.out + i * size_of(to), load_as(acc, from, e.in[0] + i * size_of(from)));
     }
     return false;

@@ -59,7 +59,7 @@ INLINE void direct_of(reducing r, bool paired, int taps, const sweep *given) {
             __asm__("" : "+r"(src));
             UNROLLED for (int j = 0; j < taps; j++) if (paired)
                 prefetch_lines(src + offsets[j], STREAM_AHEAD, lanes_of(r.acc) * src_size);
-            if (paired) prefetch(dst, 2 * STORE_AHEAD);
+            if (paired || r.divides) prefetch(dst, 2 * STORE_AHEAD);
             const vec by = counts ? direct_vector(counting, paired, taps, src, offsets, first_kept) : divisor;
             r.store(dst, divided(r, by, direct_vector(r, paired, taps, src, offsets, first_kept)));
             src += along.src, dst += along.dst;

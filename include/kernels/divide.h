@@ -48,14 +48,19 @@ INLINE bool divide_loop(fp_type ft, fp_type result, elements e, const fp_reducti
         if (!is_float(result))
             overflow =
                 m_or(overflow, m_or(v_greater(ft, v, v_float(ft, highest)), v_greater(ft, v_float(ft, lowest), v)));
+        prefetch(e.out + i * size_of(result), 4 * STORE_AHEAD);
         store_as(ft, result, e.out + i * size_of(result), v);
     }
     return m_any(overflow);
 }
 /* The commonest cases have loops of their own, in which all choices are constants. */
 INLINE bool divide(fp_type ft, fp_type result, elements e) {
+    const bool by_counts = result == ft && e.type[0] == (format)ft && e.in[1] && e.in[1] == e.in[2];
+    if (by_counts && e.type[1] == FP_I16 && !e.reduction->zero_point)
+        return divide_loop(ft, result, (elements){e.out, {e.in[0], e.in[1], e.in[1]}, {ft, FP_I16}, .count = e.count},
+                           (fp_reduction){.min_count = e.reduction->min_count, .fill_value = e.reduction->fill_value});
     /* In a mean without NaN, 0 / 0 is its own fill. */
-    if (result == ft && e.type[1] == (format)ft && e.in[1] == e.in[2] && e.in[1] && e.reduction->min_count == 1)
+    if (by_counts && e.type[1] == (format)ft && e.reduction->min_count == 1 && isnan(e.reduction->fill_value))
         return divide_loop(ft, result, (elements){e.out, {e.in[0], e.in[1]}, {ft, ft}, .count = e.count},
                            (fp_reduction){0});
     const format usual = is_float(result) ? ft : FP_I32;

@@ -1,7 +1,7 @@
 /* Keys: signed integers as wide as the values and in their order, which is all that quantiles and modes need.
  *
  * The highest key marks a missing value. Integers above nodata move down by one to free it; among floats it is a NaN.
- * A NaN that propagates becomes the lowest key, which is a NaN too. */
+ * A NaN that propagates becomes the lowest key, which is a NaN too. For a mode, the two zeros are one key. */
 #pragma once
 
 #include "combine.h"
@@ -19,6 +19,7 @@ INLINE bool to_keys(fp_type t, elements e) {
     FOR_VECTORS (i, e.count, lanes_of(t)) {
         const vec v = load_input(t, &e, 0, i);
         vec k = plain_key(t, v);
+        if (is_float(t) && r.family == FP_MODE) k = v_select(t, v_equal(key, k, v_splat(key, UINT64_MAX)), v_zero(), k);
         if (is_float(t))
             k = v_select(t, v_is_nan(t, v), v_splat(key, lowest_bits(key)), k);
         else if (r.has_nodata)

@@ -40,9 +40,9 @@ INLINE bool flag_valid(fp_type t, elements e) {
     return false;
 }
 
-/* in[0], but the fill where the byte in[1] is 0. */
+/* in[0], but `bits` where the byte in[1] is 0. */
 INLINE bool fill_short(fp_type t, elements e) {
-    const vec fill = v_splat(t, e.reduction->fill);
+    const vec fill = v_splat(t, e.bits);
     FOR_VECTORS (i, e.count, lanes_of(t)) {
         const vec enough = load_as(t, FP_U8, e.in[1] + i);
         store_output(t, &e, i, v_select(t, v_equal(t, enough, v_zero()), fill, load_input(t, &e, 0, i)));

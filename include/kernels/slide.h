@@ -200,7 +200,8 @@ static void slide_tournament(const glide *given, const ordinals *all) {
             held, g, o, FOR_FACE (g) vote(&t, valid_end, ordinal_at(&g, place, tap), sign),
             FOR_EXCHANGES(g, held, if (lost != gained)(vote(&t, valid_end, lost, -1), vote(&t, valid_end, gained, 1))));
         const int64_t valid = (held.last - held.first) * g.face_taps - t.missing;
-        const int64_t key = valid < fewest ? (int64_t)SHORT_KEY(signed_of(g.to.size)) : all->keys[champion(&t)];
+        const int64_t key = valid < fewest ? (int64_t)SHORT_KEY(signed_of(g.to.size))
+                                           : all->keys[all->numbers.first && t.counts[0] ? 0 : champion(&t)];
         put_keys(g.to, o * g.to.step, key, valid < fewest ? 0 : key, valid);
     }
 }

@@ -154,10 +154,12 @@ ELEMENTWISE(DEFINE_MAP)
 #define LIST_MAP(name, kernel, t) .maps[MAP_##name][FP_##t] = kernel##_##t,
 
 extern const rank_table OF_ISA(ranks);
+extern const moment_table OF_ISA(moments);
 const kernel_table OF_ISA(kernels) = {
     .name = EXPANDED(ISA),
     .vector_bytes = VECTOR_BYTES,
     .ranks = &OF_ISA(ranks),
+    .moments = &OF_ISA(moments),
     .restride = restride,
     .fill_rows = fill_rows,
     REDUCERS(LIST_REDUCER)

@@ -33,12 +33,6 @@ INLINE void restart(reducing r, columns at, running *run, const char *tap) {
     run->tap = tap, run->chain = 0;
 }
 
-/* What the addition loses stays in the recent sum, so the error doesn't grow with the window. */
-INLINE void set_aside(fp_type t, vec *earlier, vec *recent) {
-    const vec total = v_add(t, *earlier, *recent), lost = v_sub(t, *recent, v_sub(t, total, *earlier));
-    *earlier = total, *recent = v_select(t, v_greater(t, v_splat(t, highest_bits(t)), v_abs(t, lost)), lost, v_zero());
-}
-
 INLINE void absorb(reducing r, columns at, running *run, int64_t taps, ptrdiff_t step, bool tall) {
     /* The hardware doesn't foresee a walk down columns. */
     const uint64_t ahead = at.width < COLUMNS ? (uint64_t)TAPS_AHEAD * step

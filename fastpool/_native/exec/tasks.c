@@ -16,6 +16,9 @@ static family_tile *const families[] = {
     [FP_RESPONSE_GRADIENT] = response_gradient_tile,
     [FP_QUANTILE] = rank_tile,
     [FP_MODE] = rank_tile,
+    [FP_VARIANCE] = variance_tile,
+    [FP_DEVIATION] = variance_tile,
+    [FP_SHORT] = short_tile,
     [FP_SCATTER_ADD] = indexed_tile,
     [FP_SCATTER_PUT] = indexed_tile,
     [FP_GATHER_LAST] = indexed_tile,
@@ -38,6 +41,10 @@ static void aim_tile(worker *w, const int64_t *at, slice *slices) {
     }
 }
 
+static void run_region(worker *w, slice *slices) {
+    families[w->plan->reduction.family](w, w->plan->reduction.masked ? within_masks(w, slices) : slices);
+}
+
 static void run_tile(worker *w, slice *slices, int64_t tile) {
     const fp_plan *plan = w->plan;
     const scratch_mark mark = w->scratch;
@@ -49,7 +56,8 @@ static void run_tile(worker *w, slice *slices, int64_t tile) {
     for (int64_t i = 0, first = whole.first; i < 3; first += counts[i++]) {
         if (!counts[i]) continue;
         if (counts[i] < whole.count) aim(cut, first, counts[i]), ran(w, ID_trim);
-        families[plan->reduction.family](w, slices);
+        RARELY(plan->bordered) ? set_edges_apart(w, slices, thin_borders(w, slices), run_region)
+                               : run_region(w, slices);
         w->scratch = mark;
     }
     *cut = whole;

@@ -14,17 +14,10 @@ static int64_t block_width(const pass *p) {
     return min(ceil_div(max(LEAST_BLOCK, 2 * max_taps(&v)), v.stride), v.count);
 }
 
-/* Of the axes before the row, the one along which the least of a window changes. */
-static int sliding_axis(const pass *p) {
-    int best = first_of(p->axes);
-    FOR_EACH (a, outer_axes(p)) best = max_taps(p->slices[a].window) > max_taps(p->slices[best].window) ? (int)a : best;
-    return best;
-}
-
 static void visit_glide(worker *w, const glide *g, void *context) {
     const columns_of_keys *c = context;
-    double taps = 1;
-    FOR_EACH (a, w->plan->pooled) taps *= (double)max_taps(&w->plan->axis[a].window);
+    const double taps =
+        (double)g->face_taps * min(g->along.taps, g->along.length) * min(c->across.taps, c->across.length);
     spend(w, 2 * g->along.length * g->face_taps * c->across.length);
     w->kernels->ranks->slide_histogram[taps <= INT16_MAX ? FP_I16 : FP_I32](g, c);
 }
@@ -41,7 +34,7 @@ static void visit_block(worker *w, sliding_block b) {
 static box run(worker *w, const pass *p, box src, const destination *to) {
     int64_t *extents = TAKE(w, int64_t, w->rank);
     FOR_AXES (a, w) extents[a] = a == w->plan->row ? block_width(p) : p->axes & BIT(a) ? p->slices[a].count : 1;
-    return ran(w, ID_histogram), slide_blocks(w, p, src, to, extents, sliding_axis(p), visit_block);
+    return ran(w, ID_histogram), slide_blocks(w, p, src, to, extents, sliding_axis(p, outer_axes(p)), visit_block);
 }
 
 /* The columns' histograms take a few MiB, or a few times a window. A block holds the gaps between its windows too. */
@@ -55,7 +48,7 @@ static bool fits(const pass *p) {
 }
 
 static double cost(const pass *p, double behind) {
-    const int axis = sliding_axis(p);
+    const int axis = sliding_axis(p, outer_axes(p));
     const fp_window down = first_phase(&p->slices[axis]), across = first_phase(last_slice(p));
     const double width = (double)block_width(p), columns = (double)inputs_of(&across, block_width(p)) / width;
     const double rows = 2.0 * min(down.stride, max_taps(&down)) + (max_taps(&down) + 4.0) / (double)down.count;
@@ -64,4 +57,5 @@ static double cost(const pass *p, double behind) {
                              RESULT * (p->plan->reduction.family == FP_MODE ? 2 : 1);
 }
 
-METHOD(histogram, SORTED, .fetches = true, .applies = fits, .cost = cost, .needs = flat_needs);
+METHOD(histogram, SORTED, .fetches = true, .applies = fits, .fallback = &slide_method, .cost = cost,
+       .needs = flat_needs);

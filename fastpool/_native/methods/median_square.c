@@ -16,8 +16,8 @@ static bool fits(const pass *p) {
         return false;
     const places middle = places_of(asked, taps);
     return asked->family == FP_QUANTILE && middle.lower == taps / 2 && middle.upper == taps / 2 && !asked->has_nodata &&
-           asked->min_count <= taps && above->dilation == 1 && p->plan->kernels->ranks->median_square[value_type(p)] &&
-           applies(&sort_polyphase_method, p);
+           !asked->masked && asked->min_count <= taps && above->dilation == 1 &&
+           p->plan->kernels->ranks->median_square[value_type(p)] && applies(&sort_polyphase_method, p);
 }
 
 static void visit(worker *w, const sweeper *p, sweep *s) {
@@ -52,7 +52,7 @@ static box sort_row_ends(worker *w, const pass *p, box keys, const destination *
 
 static box run(worker *w, const pass *p, box src, const destination *to) {
     const slice *above = &p->slices[first_of(p->axes)], *row = last_slice(p);
-    src = input_box(w, FP_FIRST, p->slices, INPUTS);
+    src = fit_for_kernels(w, src, w->plan->operand[FP_FIRST].staged);
     if (is_unclipped(above) && row->count < row->window->kernel && row->window->dilation == 1)
         return sort_row_ends(w, p, keys_of(w, src, p->acc), to);
     if (above->count > 1 && is_unclipped(above) && is_unclipped(row)) {

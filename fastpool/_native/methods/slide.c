@@ -12,18 +12,6 @@
 #define LEAST_BLOCK 512    /* inputs that pay for a block's set-up */
 #define LARGE_WINDOW 65536 /* taps, from which a block has as many outputs and no more */
 
-/* The axis along which the least of a window changes. The outermost has faces without gaps. */
-static int sliding_axis(const pass *p) {
-    int best = first_of(p->axes);
-    double most = 0;
-    FOR_EACH (a, p->axes) {
-        const fp_window v = first_phase(&p->slices[a]);
-        const double stay = fmin((double)max_taps(&v) / (double)v.stride, (double)v.count);
-        if (stay > most) most = stay, best = (int)a;
-    }
-    return best;
-}
-
 /* A larger block sorts less of a halo, but its sets are sparser. */
 static int64_t block_extent(const pass *p, int a) {
     if (!(p->axes & BIT(a))) return 1;
@@ -33,11 +21,13 @@ static int64_t block_extent(const pass *p, int a) {
     return (int64_t)fmin(ceil(reach / (double)v.stride), (double)v.count);
 }
 
+static int64_t state_bytes(bool mode, int64_t count) { return mode ? tournament_bytes(count) : set_bytes(count); }
+
 static void visit_glide(worker *w, const glide *g, void *context) {
     const ordinals *all = context;
     const bool mode = g->reduction->family == FP_MODE;
     spend(w, 2 * g->along.length * g->face_taps);
-    const int64_t bytes = mode ? tournament_bytes(all->count) : set_bytes(all->count);
+    const int64_t bytes = state_bytes(mode, all->count);
     for (int64_t done = 0; done < bytes; done += LONGEST_STRETCH, spend(w, min(bytes, LONGEST_STRETCH) / 32))
         memset(all->state + done, 0, min(bytes - done, LONGEST_STRETCH));
     (mode ? w->kernels->ranks->slide_tournament : w->kernels->ranks->slide_set)(g, all);
@@ -46,10 +36,9 @@ static void visit_glide(worker *w, const glide *g, void *context) {
 static void visit_block(worker *w, sliding_block b) {
     const bool mode = w->plan->reduction.family == FP_MODE;
     ordinals all = replace_by_ordinals(w, &b.src, mode);
-    all.state = take(w, mode ? tournament_bytes(all.count) : set_bytes(all.count));
+    all.state = take(w, state_bytes(mode, all.count));
     /* The cursor may have to cross the whole set at each step, which must cost no more than the step itself. */
-    int64_t face = 1;
-    FOR_EACH (a, w->plan->pooled ^ BIT(b.axis)) face *= max_taps(b.slices[a].window);
+    const int64_t face = (int64_t)window_taps(b.slices, w->plan->pooled ^ BIT(b.axis));
     const int64_t words = w->plan->tuning.small_tiles ? 1 : max(128, 16 * face);
     while (set_words(all.count) >> FANOUT_BITS * all.levels > words) all.levels++;
     visit_glides(w, b, visit_glide, &all);
@@ -58,7 +47,7 @@ static void visit_block(worker *w, sliding_block b) {
 static box run(worker *w, const pass *p, box src, const destination *to) {
     int64_t *extents = TAKE(w, int64_t, w->rank);
     FOR_AXES (a, w) extents[a] = block_extent(p, a);
-    return ran(w, ID_slide), slide_blocks(w, p, src, to, extents, sliding_axis(p), visit_block);
+    return ran(w, ID_slide), slide_blocks(w, p, src, to, extents, sliding_axis(p, p->axes), visit_block);
 }
 
 /* Of a block that is so many times its usual size. */
@@ -77,7 +66,7 @@ static bool fits(const pass *p) {
 }
 
 static double cost(const pass *p, double behind) {
-    const int axis = sliding_axis(p);
+    const int axis = sliding_axis(p, p->axes);
     const fp_window v = first_phase(&p->slices[axis]);
     double outputs = 1;
     FOR_EACH (a, p->axes) outputs *= (double)block_extent(p, (int)a);

@@ -1,24 +1,15 @@
 /* Tiles of maxima and minima, with or without their indices. */
 #include "engine/ops.h"
 
-INLINE void flag_enough(int size, char *restrict flags, const char *restrict counts, int64_t count, int64_t min_count) {
-    const int64_t too_few = min(min_count - 1, (int64_t)highest_bits(signed_of(size)));
-    for (int64_t i = 0; i < count; i++)
-        flags[i] = size == 2 ? (int16_t)read_bits(2, counts + 2 * i) > (int16_t)too_few
-                             : read_signed(size, counts + i * size) > too_few;
-}
-
 static void values_tile(worker *w, slice *slices) {
     const fp_reduction *asked = &w->plan->reduction;
     const box out = operand_box(w, FP_RESULT, slices, OUTPUTS);
     const reduction r = planned_reduction(w, fetch_valid);
-    const box values = reduce(w, &r, slices, asked->min_count ? NULL : &out);
-    if (asked->min_count) {
-        const box counts = contiguous(w, count_valid(w, slices), 0), flags = new_box(w, out.dim, FP_U8);
-        if (only_reducing(w)) return;
-        const int64_t count = volume(w, out.dim, 0);
-        WITH_SIZE(size_of(counts.type), flag_enough, flags.data, counts.data, count, asked->min_count);
-        deliver_filled(w, out, values, flags);
+    const bool counts = may_fall_short(w, slices);
+    const box values = reduce(w, &r, slices, counts ? NULL : &out);
+    if (counts) {
+        const box flags = flag_enough(w, slices);
+        if (!only_reducing(w)) deliver_filled(w, out, values, flags);
     } else if (only_reducing(w)) {
         return;
     } else if (asked->clamp) {
@@ -35,8 +26,28 @@ static box flipped(worker *w, box b, fp_type type) {
 static box bit_for_bit(const worker *w, box b) { return b.type = argmax_format(b.type, w->numerics->acc), b; }
 
 static box fetch_ordered(worker *w, const reduction *r, const slice *slices) {
-    const box b = bit_for_bit(w, input_box(w, FP_FIRST, slices, INPUTS));
-    return flipped(w, size_of(b.type) < size_of(r->acc) ? converted(w, b, r->acc) : b, r->acc);
+    const box data = input_box(w, FP_FIRST, slices, INPUTS), b = bit_for_bit(w, data);
+    const box ordered = flipped(w, size_of(b.type) < size_of(r->acc) ? converted(w, b, r->acc) : b, r->acc);
+    return may_miss(w) ? filled(w, ordered, valid_flags(w, slices, data), lowest_bits(r->acc)) : ordered;
+}
+
+static box fetch_validity(worker *w, const reduction *r, const slice *slices) {
+    return converted(w, fetch_flags(w, r, slices), r->acc);
+}
+
+/* A missing tap ties with the lowest value. Where that has won, so has the first valid tap. */
+static box settle_ties(worker *w, reduction r, slice *slices, box values, box indices) {
+    const int size = size_of(r.acc);
+    const char *const won = contiguous(w, values, 0).data, *first_valid = NULL;
+    for (int64_t i = 0, count = volume(w, values.dim, 0); i < count; i++) {
+        if (read_bits(size, won + i * size) != lowest_bits(r.acc)) continue;
+        if (!first_valid) {
+            r.fetch = fetch_validity, indices = gathered(w, indices);
+            first_valid = contiguous(w, twin_of(reduce_alone(w, &r, slices), indices.type), 0).data;
+        }
+        memcpy(indices.data + i * size, first_valid + i * size, size);
+    }
+    return indices;
 }
 
 /* Widening a signalling NaN to float64 changes it, so NaNs are copied again from where their indices point. */
@@ -59,6 +70,7 @@ static void restore_nans(worker *w, const slice *slices, box out, box values, bo
     }
 }
 
+/* Windows that fall short are left to the caller, with any value and index. */
 static void argmax_tile(worker *w, slice *slices) {
     const fp_type acc = w->numerics->acc;
     box out = bit_for_bit(w, operand_box(w, FP_RESULT, slices, OUTPUTS));
@@ -72,7 +84,8 @@ static void argmax_tile(worker *w, slice *slices) {
     const reduction r = planned_reduction(w, fetch_ordered);
     const box found = reduce(w, &r, slices, direct ? &out : NULL);
     if (found.data == out.data || only_reducing(w)) return;
-    const box indices = twin_of(found, signed_of(size_of(acc)));
+    box indices = twin_of(found, signed_of(size_of(acc)));
+    if (may_miss(w)) indices = settle_ties(w, r, slices, found, indices);
     const bool widened = size < size_of(acc);
     const box values =
         flipped(w, widened && acc == FP_F64 ? contiguous(w, found, 0) : found, widened ? (format)acc : out.type);

@@ -1,28 +1,76 @@
 /* Missing data: it is made neutral, counted, and filled in where a window has too little. */
 #include "engine/ops.h"
 
-/* The input, with missing values made neutral. */
-box fetch_valid(worker *w, const reduction *r, const slice *slices) {
-    const box b = input_box(w, FP_FIRST, slices, INPUTS);
-    if (!skips_missing(&w->plan->reduction)) return b;
-    return mapped(w, MAP_NEUTRALIZE, b.type, (operands){.in = {b}, .bits = neutral_bits(r->op, b.type)});
+static bool skips_values(const worker *w) { return w->plan->reduction.omit_nan || w->plan->reduction.has_nodata; }
+
+static void fill_into(worker *w, box out, box values, box flags, uint64_t bits) {
+    map_into(w, w->kernels->maps[MAP_FILL_SHORT][unsigned_of(size_of(out.type))], out,
+             (operands){.in = {values, flags}, .bits = bits});
 }
 
-static box fetch_flags(worker *w, const reduction *r, const slice *slices) {
-    box b = input_box(w, FP_FIRST, slices, INPUTS);
-    if (is_float(r->acc)) return b.type = b.type == FP_F32 ? FP_F32_COUNTED : FP_F64_COUNTED, b;
-    const box flags = new_box(w, b.dim, FP_U8);
-    map_into(w, w->kernels->maps[MAP_FLAG_VALID][b.type], flags, (operands){.in = {b}});
-    return flags;
-}
-
-/* Each window's count of valid taps. */
-box count_valid(worker *w, slice *slices) {
-    return reduce(w, &(reduction){.op = OP_SUM, .acc = w->numerics->tally, .fetch = fetch_flags}, slices, NULL);
+/* The values, but `bits` where the flag is 0. */
+box filled(worker *w, box values, box flags, uint64_t bits) {
+    const box result = new_box(w, values.dim, values.type);
+    return fill_into(w, result, values, flags, bits), result;
 }
 
 /* Writes the values, but the fill where the flag is 0. */
 void deliver_filled(worker *w, box out, box values, box flags) {
-    map_into(w, w->kernels->maps[MAP_FILL_SHORT][unsigned_of(size_of(out.type))], out,
-             (operands){.in = {values, flags}});
+    fill_into(w, out, values, flags, w->plan->reduction.fill);
+}
+
+/* The input, with missing values made neutral. */
+box fetch_valid(worker *w, const reduction *r, const slice *slices) {
+    box b = input_box(w, FP_FIRST, slices, INPUTS);
+    const uint64_t neutral = neutral_bits(r->op, b.type);
+    if (skips_values(w)) b = mapped(w, MAP_NEUTRALIZE, b.type, (operands){.in = {b}, .bits = neutral});
+    return is_masked(w) ? filled(w, b, mask_flags(w, slices), neutral) : b;
+}
+
+/* Where taps may be missing, a byte for each input: 0 if it is, else 1. With masks alone, `data` isn't read. */
+box valid_flags(worker *w, const slice *slices, box data) {
+    if (!skips_values(w)) return mask_flags(w, slices);
+    const box flags = new_box(w, data.dim, FP_U8);
+    map_into(w, w->kernels->maps[MAP_FLAG_VALID][data.type], flags, (operands){.in = {data}});
+    return is_masked(w) ? filled(w, flags, mask_flags(w, slices), 0) : flags;
+}
+
+box fetch_flags(worker *w, const reduction *r, const slice *slices) {
+    box b = skips_values(w) ? input_box(w, FP_FIRST, slices, INPUTS) : (box){0};
+    if (is_float(r->acc) && r->kind == VALUES) return b.type = b.type == FP_F32 ? FP_F32_COUNTED : FP_F64_COUNTED, b;
+    return contiguous(w, valid_flags(w, slices, b), 0);
+}
+
+bool may_fall_short(const worker *w, const slice *slices) {
+    const int64_t min_count = w->plan->reduction.min_count;
+    return min_count && (may_miss(w) || uniform_taps(slices, w->rank) < min_count);
+}
+
+/* Each window's count of valid taps. */
+box count_valid(worker *w, slice *slices) {
+    if (!may_miss(w)) return tap_counts(w, slices, FP_BY_REAL_TAPS, 1, w->numerics->quotient);
+    return reduce(w, &(reduction){.op = OP_SUM, .acc = w->numerics->tally, .fetch = fetch_flags}, slices, NULL);
+}
+
+INLINE void flag_above(int size, char *restrict flags, const char *restrict counts, int64_t count, int64_t limit) {
+    for (int64_t i = 0; i < count; i++)
+        flags[i] = size == 2 ? (int16_t)read_bits(2, counts + 2 * i) > (int16_t)limit
+                             : read_signed(size, counts + i * size) > limit;
+}
+
+/* A byte for each window: 0 if it falls short, else 1. Counts that are floats have the order of their bits. */
+box flag_enough(worker *w, slice *slices) {
+    const box counts = contiguous(w, count_valid(w, slices), 0), flags = new_box(w, counts.dim, FP_U8);
+    const int64_t too_few = w->plan->reduction.min_count - 1, count = volume(w, flags.dim, 0);
+    const int64_t limit = is_float(counts.type) ? (int64_t)float_bits(counts.type, (double)too_few)
+                                                : min(too_few, (int64_t)highest_bits(counts.type));
+    if (!only_reducing(w)) WITH_SIZE(size_of(counts.type), flag_above, flags.data, counts.data, count, limit);
+    return flags;
+}
+
+void short_tile(worker *w, slice *slices) {
+    const box out = operand_box(w, FP_RESULT, slices, OUTPUTS), flags = flag_enough(w, slices);
+    if (only_reducing(w)) return;
+    for (int64_t i = 0, count = volume(w, flags.dim, 0); i < count; i++) flags.data[i] ^= 1;
+    deliver(w, out, flags);
 }

@@ -90,7 +90,8 @@ static bool has_one_key(const worker *w, box out, int64_t valid) {
            (valid ? at.lower == at.upper : asked->interpolation != FP_LINEAR && asked->interpolation != FP_MIDPOINT);
 }
 
-static void rank_region(worker *w, const slice *slices) {
+static void rank_region(worker *w, slice *slices) {
+    box src = is_masked(w) ? marked_input(w, slices) : operand_box(w, FP_FIRST, slices, INPUTS);
     const fp_reduction *asked = &w->plan->reduction;
     const box out = operand_box(w, FP_RESULT, slices, OUTPUTS);
     const pass p = pass_over(w->plan, slices, w->plan->pooled, w->numerics->op, w->numerics->acc);
@@ -98,8 +99,7 @@ static void rank_region(worker *w, const slice *slices) {
     operands between = {.number = (double)valid};
     const bool counts = asked->family == FP_QUANTILE && asked->interpolation == FP_LINEAR && !valid;
     const method *m = w->plan->pass->method;
-    const box src = m->fetches ? operand_box(w, FP_FIRST, slices, INPUTS)
-                               : keys_of(w, input_box(w, FP_FIRST, slices, INPUTS), p.acc);
+    if (!m->fetches) src = keys_of(w, fit_for_kernels(w, src, w->plan->operand[FP_FIRST].staged), p.acc);
     const box keys = run_method(w, m, &p, src, &(destination){.target = &out, .valid = counts ? &between.in[2] : NULL});
     if (!keys.twin) return deliver_values(w, out, keys);
     if (has_one_key(w, out, valid)) {
@@ -113,22 +113,8 @@ static void rank_region(worker *w, const slice *slices) {
     }
 }
 
-/* Along each of these axes, the windows that padding clips are regions of their own. */
-static void set_edges_apart(worker *w, slice *slices, uint64_t axes) {
-    if (!axes) return rank_region(w, slices);
-    slice *const cut = &slices[first_of(axes)];
-    const slice whole = *cut;
-    const range inner = unclipped_outputs(cut);
-    const int64_t bounds[] = {whole.first, inner.first, inner.last, whole.first + whole.count};
-    const scratch_mark mark = w->scratch;
-    for (int i = 0; i < 3; i++, w->scratch = mark) {
-        if (bounds[i] == bounds[i + 1]) continue;
-        aim(cut, bounds[i], bounds[i + 1] - bounds[i]);
-        set_edges_apart(w, slices, i == 1 ? axes & (axes - 1) : 0);
-    }
-    *cut = whole;
-}
-
 void rank_tile(worker *w, slice *slices) {
-    set_edges_apart(w, slices, w->plan->pass->needs.sets_edges_apart ? w->plan->pooled : 0);
+    const fp_plan *plan = w->plan;
+    set_edges_apart(w, slices, plan->pass->needs.sets_edges_apart ? plan->pooled : 0, rank_region);
+    w->plan = plan, w->numerics = &plan->numerics;
 }

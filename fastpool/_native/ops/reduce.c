@@ -1,11 +1,13 @@
 /* Reduces a tile: in one piece if it can, else by bisecting its inputs and merging the pieces.
  * That bounds scratch for windows of any size, and keeps the error of a float sum logarithmic. */
+#include "engine/moments.h"
 #include "engine/ops.h"
 
 /* The first input as it lies, in the format that the plan loads it in. */
 box fetch_stored(worker *w, const reduction *r, const slice *slices) {
     box b = input_box(w, FP_FIRST, slices, INPUTS);
-    assert(size_of(b.type) == size_of(w->numerics->source) && (b.in_place || w->plan->summary.copies));
+    assert(size_of(b.type) == size_of(w->numerics->source) &&
+           (b.in_place || w->plan->summary.copies || w->plan->bordered));
     return (void)r, b.type = w->numerics->source, b;
 }
 
@@ -16,22 +18,25 @@ reduction planned_reduction(const worker *w, box (*prepare)(worker *, const redu
 }
 
 static box new_result(worker *w, const reduction *r, const slice *slices) {
+    if (r->kind == MOMENTS) return new_moments(w, dims_of(w, slices, OUTPUTS));
     box b = new_box(w, dims_of(w, slices, OUTPUTS), r->acc);
     if (r->kind != VALUES) b.twin = new_box(w, b.dim, r->acc).data, b.twin_size = size_of(r->acc);
     return b;
 }
 
-static void copy_result(worker *w, box dst, box src) {
+static void copy_result(worker *w, const reduction *r, box dst, box src) {
+    if (r->kind == MOMENTS) return (void)memcpy(dst.data, src.data, MOMENT_PLANES * plane_step(src));
     copy_box(w, dst, src);
     if (dst.twin) copy_box(w, twin_of(dst, dst.type), twin_of(src, dst.type));
 }
 
 /* Combines a result into `total`, which has no gaps. */
 static void merge(worker *w, const reduction *r, const slice *slices, box total, box other) {
+    if (r->kind == MOMENTS) return combine_moments(w, total, total, &other);
     int64_t count;
     if (run_of(w, other, 0, &count)) {
         const box packed = new_result(w, r, slices);
-        copy_result(w, packed, other);
+        copy_result(w, r, packed, other);
         other = packed;
     }
     count = round_up(volume(w, total.dim, 0), w->vector_bytes / size_of(r->acc));
@@ -74,6 +79,7 @@ static box reduce_piece(worker *w, const reduction *r, const slice *slices, cons
     FOR_AXES (a, w) {
         if (slices[a].low < slices[a].high) continue;
         const box nothing = new_result(w, r, slices);
+        if (r->kind == MOMENTS) return memset(nothing.data, 0, MOMENT_PLANES * plane_step(nothing)), nothing;
         fill_box(w, nothing, neutral_bits(r->op, r->acc));
         if (nothing.twin) fill_box(w, twin_of(nothing, r->acc), UINT64_MAX);
         return nothing;
@@ -98,7 +104,7 @@ static box bisect(worker *w, const reduction *r, slice *slices, const box *targe
         const scratch_mark mark = w->scratch;
         const int64_t middle = whole.low + (whole.high - whole.low) / 2;
         confine(&slices[a], whole.low, middle);
-        copy_result(w, total, bisect(w, r, slices, NULL, true));
+        copy_result(w, r, total, bisect(w, r, slices, NULL, true));
         w->scratch = mark;
         confine(&slices[a], middle, whole.high);
         merge(w, r, slices, total, bisect(w, r, slices, NULL, true));
@@ -108,31 +114,35 @@ static box bisect(worker *w, const reduction *r, slice *slices, const box *targe
     return reduce_piece(w, r, slices, target, partial);
 }
 
-/* The room that the current part's slot has for this result. */
-static box claim_slot(worker *w, box like) {
-    const int64_t bytes = round_up(volume(w, like.dim, 0) * size_of(like.type), 64);
+/* The room that the current part's slot has for this result. Moments are alone in theirs. */
+static box claim_slot(worker *w, const reduction *r, box like) {
+    const int64_t bytes =
+        r->kind == MOMENTS ? plane_step(like) : round_up(volume(w, like.dim, 0) * size_of(like.type), FP_CACHE_LINE);
     like.data = w->part, w->part += bytes;
     if (like.twin) like.twin = w->part, w->part += bytes;
     return like;
 }
+
+/* The slices' outputs, by this thread in any phase. */
+box reduce_alone(worker *w, const reduction *r, slice *slices) { return bisect(w, r, slices, NULL, false); }
 
 /* The slices' outputs. They are in the target, and divided, only if the result has the target's data.
  * While only_reducing, the result goes to a part's slot instead, and the caller has nothing to do with it. */
 box reduce(worker *w, const reduction *r, slice *slices, const box *target) {
     if (w->call->phase == FP_WHOLE_TILES) return bisect(w, r, slices, target, false);
     const box total = new_result(w, r, slices);
-    box slot = claim_slot(w, total);
+    box slot = claim_slot(w, r, total);
     if (only_reducing(w)) {
         slice *cut = &slices[w->plan->part_axis];
         const slice whole = *cut;
         const int64_t share = ceil_div(whole.high - whole.low, w->plan->parts),
                       low = whole.low + w->part_number * share;
         confine(cut, low, min(low + share, whole.high));
-        copy_result(w, slot, bisect(w, r, slices, NULL, true));
+        copy_result(w, r, slot, bisect(w, r, slices, NULL, true));
         *cut = whole;
         return slot;
     }
-    copy_result(w, total, slot);
+    copy_result(w, r, total, slot);
     for (int part = 1; part < w->plan->parts; part++) {
         slot.data += w->plan->slot_bytes;
         if (slot.twin) slot.twin += w->plan->slot_bytes;

@@ -56,8 +56,7 @@ static box fetch_scaled_powers(worker *w, const reduction *r, const slice *slice
 
 static bool is_worth_a_round(worker *w, const slice *slices, int rounds, int64_t results) {
     if (w->plan->reduction.power > LARGEST_POWER) return false;
-    double taps = 1;
-    FOR_AXES (a, w) taps *= (double)max_taps(slices[a].window);
+    const double taps = window_taps(slices, w->plan->pooled);
     return (rounds + 1.0) * ROUND_WORK * volume(w, dims_of(w, slices, INPUTS), 0) < CAREFUL_TAP * taps * results;
 }
 

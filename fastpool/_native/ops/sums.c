@@ -1,62 +1,10 @@
 /* Tiles of sums and averages, and of their gradient. */
 #include "engine/ops.h"
 
-/* Each of `count` blocks is the first one times its own factor. */
-INLINE void scale_blocks(fp_type t, char *restrict dst, const char *restrict src, int64_t block, const double *factors,
-                         int64_t count) {
-    for (int64_t o = 0; o < count; o++) {
-        for (int64_t i = 0; i < block; i++) {
-            if (t == FP_F32)
-                ((float *)dst)[o * block + i] = ((const float *)src)[i] * (float)factors[o];
-            else
-                ((double *)dst)[o * block + i] = ((const double *)src)[i] * factors[o];
-        }
-    }
-}
-
-/* The taps, real or padded, of `count` windows from the `first` on. */
-static const double *list_taps(worker *w, const fp_window *v, fp_divide which, int64_t first, int64_t count) {
-    double *listed = TAKE(w, double, count);
-    const bool padded = which == FP_BY_PADDED_TAPS;
-    if (v->kind == FP_KEPT || (v->kind == FP_REGULAR && v->dilation == 1)) {
-        const int64_t low = padded ? -v->before : 0, high = v->length + (padded ? v->after : 0), kernel = v->kernel;
-        for (int64_t o = 0, start = first * v->stride - v->before; o < count; o++, start += v->stride)
-            listed[o] = (double)(min(start + kernel, high) - max(start, low));
-        return listed;
-    }
-    const slice whole = {.window = v, .high = v->length};
-    for (int64_t o = 0; o < count; o++)
-        listed[o] = (double)(padded ? padded_taps_of(v, first + o) : taps_of(&whole, first + o).count);
-    return listed;
-}
-
-/* Each window's taps, real or padded, times `factor`. In a gradient the forward windows count, along the inputs. */
-static box tap_counts(worker *w, const slice *slices, fp_divide which, int64_t factor, fp_type t) {
-    const bool gradient = w->plan->reduction.backward;
-    const box counts = new_box(w, dims_of(w, slices, gradient ? INPUTS : OUTPUTS), t);
-    const scratch_mark mark = w->scratch;
-    write_bits(size_of(t), counts.data, float_bits(t, (double)factor));
-    for (int64_t a = w->rank - 1, block = 1; a >= 0; block *= counts.dim[a--].extent, w->scratch = mark) {
-        const int64_t count = counts.dim[a].extent;
-        const double *taps = gradient ? list_taps(w, &w->plan->axis[a].forward, which, slices[a].low, count)
-                                      : list_taps(w, slices[a].window, which, slices[a].first, count);
-        const char *inner = memcpy(take(w, block * size_of(t)), counts.data, block * size_of(t));
-        if (block == 1)
-            t == FP_F32 ? scale_blocks(FP_F32, counts.data, inner, 1, taps, count)
-                        : scale_blocks(FP_F64, counts.data, inner, 1, taps, count);
-        else
-            t == FP_F32 ? scale_blocks(FP_F32, counts.data, inner, block, taps, count)
-                        : scale_blocks(FP_F64, counts.data, inner, block, taps, count);
-    }
-    return counts;
-}
-
 /* The divisor of all of a tile's windows, or 0 if they may differ. */
 static int64_t uniform_divisor(const worker *w, const slice *slices) {
     const numerics *n = w->numerics;
-    return n->divide == FP_BY_CONSTANT     ? n->divisor
-           : n->divide == FP_BY_VALID_TAPS ? 0
-                                           : n->divisor * uniform_taps(slices, w->rank);
+    return n->divide == FP_BY_CONSTANT ? n->divisor : may_miss(w) ? 0 : n->divisor * uniform_taps(slices, w->rank);
 }
 
 static map_kernel divider(const worker *w, fp_type result) {
@@ -122,7 +70,7 @@ static box fetch_limb(worker *w, const reduction *r, const slice *slices) {
 static void find_divisors(worker *w, slice *slices, operands *sums) {
     const numerics *n = w->numerics;
     sums->number = (double)uniform_divisor(w, slices);
-    if (w->plan->reduction.min_count) sums->in[2] = count_valid(w, slices);
+    if (may_fall_short(w, slices)) sums->in[2] = count_valid(w, slices);
     if (only_reducing(w)) return;
     if (w->plan->reduction.zero_point) sums->in[2] = tap_counts(w, slices, FP_BY_REAL_TAPS, 1, n->quotient);
     if (n->divide == FP_BY_VALID_TAPS)
@@ -155,7 +103,7 @@ static void wide_sums(worker *w, slice *slices, box out) {
         __int128 sum = 0;
         for (int limb = limbs - 1; limb >= 0; limb--) sum = sum * ((int64_t)1 << n->limb_bits) + sums[limb][i];
         if (w->plan->reduction.zero_point) sum += (__int128)w->plan->reduction.zero_point * (divisor - counts[i]);
-        if (w->plan->reduction.min_count && counts[i] < w->plan->reduction.min_count)
+        if (counts && counts[i] < w->plan->reduction.min_count)
             write_bits(size, results.data + i * size, w->plan->reduction.fill);
         else
             write_quotient(w, out.type, results.data + i * size, sum, divisor);
@@ -188,7 +136,7 @@ static void deliver_quotients(worker *w, box out, operands sums) {
 static bool vector_sums(worker *w, slice *slices, box out) {
     const numerics *n = w->numerics;
     const int64_t divisor = uniform_divisor(w, slices);
-    const bool uniform = divisor && !w->plan->reduction.min_count && !w->plan->reduction.zero_point;
+    const bool uniform = divisor && !may_fall_short(w, slices) && !w->plan->reduction.zero_point;
     const bool undivided = uniform && divisor == 1, counts = n->division == DIVIDE_BY_OWN_COUNT;
     bool too_large = false;
     reduction r = planned_reduction(w, n->division == DIVIDE_LIMBS ? fetch_small : fetch_valid);

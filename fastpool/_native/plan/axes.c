@@ -10,9 +10,11 @@ static fp_window unpooled(fp_window_kind kind, int64_t length, int64_t count) {
     return (fp_window){kind, length, count, 1, 1, 1, 0, 0};
 }
 
-/* Unpooling takes any windows. Those that can't have pooled its result say nothing of where its indices point. */
+/* A border makes its axis longer. Unpooling takes any windows, and those that can't have pooled its result say nothing
+ * of where its indices point. */
 fp_window known_window(const fp_request *request, int axis) {
-    const fp_window v = request->axis[axis].window;
+    fp_window v = request->axis[axis].window;
+    if (request->axis[axis].border) v.length += v.before + v.after, v.before = v.after = 0;
     if (v.kind != FP_REGULAR || request->reduction.family != FP_SCATTER_PUT) return v;
     const double last = (v.count - 1.0) * v.stride - v.before;
     const bool pooled = v.before < v.kernel && last < v.length && last + v.stride + v.kernel > v.length;
@@ -53,12 +55,11 @@ static void choose_order(const fp_request *request, bool indexed, int *order) {
         if (request->axis[a].window.kind != FP_KEPT) order[--end] = a;
 }
 
-/* The same windows in their plainest terms. An axis that counts in an index stays pooled. */
-static fp_window simplified(fp_window v, bool weighted) {
+/* The same windows in their plainest terms. An axis that counts in an index, or has a border, `stays` pooled. */
+static fp_window simplified(fp_window v, bool stays) {
     if (v.kind != FP_REGULAR) return v;
     if (v.count == 1) v.stride = min(span_of(&v), v.length);
-    return v.kernel == 1 && v.stride == 1 && v.count == v.length && !weighted ? unpooled(FP_KEPT, v.length, v.count)
-                                                                              : v;
+    return v.kernel == 1 && v.stride == 1 && v.count == v.length && !stays ? unpooled(FP_KEPT, v.length, v.count) : v;
 }
 
 /* Whether the two axes step through every operand as one. Of a whole axis, only the long side steps. */
@@ -70,7 +71,8 @@ static bool follows(const plan_axis *outer, const plan_axis *inner) {
 }
 
 static void find_pooled(fp_plan *plan) {
-    plan->pooled = 0;
+    plan->pooled = plan->bordered = 0;
+    FOR_AXES (a, plan) plan->bordered |= plan->axis[a].border.mode ? BIT(a) : 0;
     FOR_AXES (a, plan) plan->pooled |= plan->axis[a].window.kind == FP_KEPT ? 0 : BIT(a);
     plan->row = plan->pooled ? last_of(plan->pooled) : 0;
 }
@@ -88,9 +90,12 @@ static void add_axis(fp_plan *plan, const fp_request *request, int a) {
     if (v.length == 1 && v.count == 1) return;
     plan_axis *axis = &plan->axis[plan->rank];
     axis->weight = weighted && v.kind != FP_KEPT, axis->sample = 0, axis->piece = INT64_MAX;
-    axis->forward = axis->window = indexed ? v : simplified(v, weighted);
+    const fp_dimension *given = &request->axis[a];
+    const bool padded = given->border && v.length > given->window.length;
+    axis->border = padded ? (border){given->border, given->window.before, given->window.length} : (border){0};
+    axis->forward = axis->window = indexed ? v : simplified(v, weighted || padded);
     if (indexed && v.kind != FP_KEPT) axis->window = unpooled(FP_ADAPTIVE, v.length, v.count);
-    memcpy(axis->step, request->axis[a].stride, sizeof axis->step);
+    memcpy(axis->step, given->stride, sizeof axis->step);
     FOR_AXES (b, request) {
         const fp_window *other = &request->axis[b].window;
         if (b > a && other->kind != FP_KEPT) axis->weight *= other->length;
@@ -103,8 +108,10 @@ static void add_axis(fp_plan *plan, const fp_request *request, int a) {
     axis[-1] = *axis, plan->rank--;
 }
 
-static bool is_whole(const fp_window *v) {
-    return v->kind == FP_REGULAR && v->count == 1 && v->kernel == v->length && v->dilation == 1 && !v->before;
+static bool is_whole(const plan_axis *axis) {
+    const fp_window *v = &axis->window;
+    return !axis->border.mode && v->kind == FP_REGULAR && v->count == 1 && v->kernel == v->length && v->dilation == 1 &&
+           !v->before;
 }
 
 /* Global pooling of contiguous planes is one long window, but for narrow pixels, which need rows as their runs. */
@@ -112,7 +119,7 @@ static void merge_whole_planes(fp_plan *plan) {
     const int64_t pixel = elements_behind(plan, plan->row);
     if (pixel > (plan->reduction.backward ? REPEATED_PIXEL : 1) && pixel < WIDE_PIXEL) return;
     for (plan_axis *row = &plan->axis[plan->row];
-         row > plan->axis && is_whole(&row[-1].window) && is_whole(&row->window) && follows(row - 1, row); row--) {
+         row > plan->axis && is_whole(row - 1) && is_whole(row) && follows(row - 1, row); row--) {
         const int64_t length = row[-1].window.length * row->window.length;
         row->forward = row->window = regular(length, length);
         memmove(row - 1, row, (plan->axis + plan->rank-- - row) * sizeof(plan_axis));
@@ -121,8 +128,10 @@ static void merge_whole_planes(fp_plan *plan) {
 }
 
 static int64_t extent_in(const fp_plan *plan, fp_slot slot, int a) {
-    const bool inputs = slot == FP_FIRST || (slot == FP_SECOND && plan->reduction.backward);
-    return inputs ? plan->axis[a].window.length : plan->axis[a].window.count;
+    const bool inputs = slot == FP_FIRST || (slot == FP_SECOND && plan->reduction.backward) ||
+                        (slot < FP_RESULT && plan->reduction.masked);
+    const plan_axis *axis = &plan->axis[a];
+    return !inputs ? axis->window.count : axis->border.mode ? axis->border.length : axis->window.length;
 }
 
 /* Whether an operand's elements follow each other without gaps along the axes from that one on. */

@@ -36,13 +36,13 @@ static window_facts facts_of(const fp_request *request) {
 }
 
 /* An index shares its value's lane. The margin is for lanes past the end of a row. */
-static void choose_argmax(numerics *n, fp_family family, fp_type data, double plane) {
+static void choose_argmax(numerics *n, const fp_reduction *asked, fp_type data, double plane) {
     const bool wide = size_of(data) == 8 || plane >= 0x1p31 - 64;
     n->kind = ARGMAX, n->op = OP_MAX;
     n->acc = is_float(data) ? (wide ? FP_F64 : FP_F32) : wide ? FP_I64 : FP_I32;
-    n->flip = family == FP_MAX ? 0 : is_float(n->acc) ? sign_bit(n->acc) : all_bits(n->acc);
+    n->flip = asked->family == FP_MAX ? 0 : is_float(n->acc) ? sign_bit(n->acc) : all_bits(n->acc);
     if (data == unsigned_of(size_of(n->acc))) n->flip ^= sign_bit(n->acc);
-    n->prepares = n->flip || (data != n->acc && wide);
+    n->prepares = n->flip || (data != n->acc && wide) || skips_missing(asked);
     n->source = n->prepares ? (format)n->acc : argmax_format(data, n->acc);
 }
 
@@ -59,7 +59,7 @@ static void choose_divisor(numerics *n, const fp_reduction *asked, window_facts 
 static void choose_float_sums(numerics *n, const fp_reduction *asked, fp_type data, fp_type result, window_facts f) {
     n->acc = data == FP_F64 || result == FP_F64 ? FP_F64 : FP_F32;
     n->quotient = asked->min_count && f.taps >= EXACT_IN_F32 ? FP_F64 : n->acc;
-    if (asked->omit_nan && !asked->has_nodata && data == n->acc && data == n->quotient)
+    if (asked->omit_nan && !asked->has_nodata && !asked->masked && data == n->acc && data == n->quotient)
         n->prepares = false, n->source = data == FP_F32 ? FP_F32_NAN_AS_0 : FP_F64_NAN_AS_0;
     if (omits_nan(n->source) && f.longest <= DIRECT_TAPS) n->tally = data; /* longer windows gain from narrow counts */
     const bool fewer_inputs = f.inputs_per_output > 1.9 && n->divisor != 1;
@@ -72,7 +72,8 @@ static void choose_integer_sums(fp_plan *plan, fp_type data, fp_type result, dou
     numerics *n = &plan->numerics;
     const int size = size_of(data);
     const double largest = taps * (double)sign_bit(data) * (is_signed(data) ? 1 : 2);
-    if (largest >= BIT(EXACT_IN_F64_BITS)) {
+    const double fill = plan->reduction.min_count && !is_float(result) ? fabs(plan->reduction.fill_value) : 0;
+    if (fmax(largest, fill) >= BIT(EXACT_IN_F64_BITS)) {
         n->division = DIVIDE_LIMBS, n->prepares = true, n->source = n->acc = FP_I64,
         n->limb_bits = taps < 0x1p30 ? 32 : 8;
         if (size == 8 && !plan->reduction.min_count) n->small_bits = (int)max(0, EXACT_IN_F64_BITS - 1 - ilogb(taps));
@@ -106,7 +107,7 @@ void choose_numerics(fp_plan *plan, const fp_request *request) {
     const double p = asked->power;
     numerics *n = &plan->numerics;
     *n = (numerics){.op = OP_SUM,
-                    .prepares = asked->min_count,
+                    .prepares = skips_missing(asked),
                     .source = data,
                     .acc = data,
                     .quotient = FP_F64,
@@ -119,7 +120,7 @@ void choose_numerics(fp_plan *plan, const fp_request *request) {
     case FP_MAX:
     case FP_MIN:
         n->op = asked->family == FP_MAX ? OP_MAX : OP_MIN;
-        if (request->type[FP_INDICES] != FP_TYPES) choose_argmax(n, asked->family, data, f.plane);
+        if (request->type[FP_INDICES] != FP_TYPES) choose_argmax(n, asked, data, f.plane);
         break;
     case FP_SUM:
         choose_divisor(n, asked, f);
@@ -130,6 +131,12 @@ void choose_numerics(fp_plan *plan, const fp_request *request) {
         break;
     case FP_QUANTILE:
     case FP_MODE: choose_sorting(n, asked, data, result, f); break;
+    case FP_VARIANCE:
+    case FP_DEVIATION:
+        n->kind = MOMENTS, n->acc = FP_F64;
+        n->prepares = (data != FP_F32 && data != FP_F64) || asked->has_nodata || asked->masked;
+        break;
+    case FP_SHORT: n->prepares = true, n->source = FP_U8, n->acc = n->tally; break;
     case FP_NORM: /* A root multiplies the sum's error by 1 / p, and high powers of ordinary data overflow float32. */
         choose_powers(n, result != FP_F64 && ((p >= 1 && p <= 4) || isinf(p)) ? FP_F32 : FP_F64, p == 2);
         if (isinf(p)) n->op = OP_MAX;

@@ -97,8 +97,9 @@ static void value_passes(fp_plan *plan, pass p) {
     if (plan_narrow_mean(plan, p)) return;
     separable_passes(plan, p);
     numerics *n = &plan->numerics;
-    if (omits_nan(n->source) && n->divide == FP_BY_VALID_TAPS && plan->reduction.min_count == 1 && plan->passes == 1 &&
-        takes_one_call(plan->pass->method, p) && is_allowed(plan, ID_own_count))
+    if (omits_nan(n->source) && n->divide == FP_BY_VALID_TAPS && plan->reduction.min_count == 1 &&
+        isnan(plan->reduction.fill_value) && plan->passes == 1 && takes_one_call(plan->pass->method, p) &&
+        is_allowed(plan, ID_own_count))
         n->division = DIVIDE_BY_OWN_COUNT;
 }
 
@@ -179,6 +180,9 @@ void choose_passes(fp_plan *plan) {
     switch (plan->numerics.kind) {
     case VALUES: value_passes(plan, p); break;
     case ARGMAX: argmax_passes(plan, p); break;
+    case MOMENTS: /* the row goes last, when the others have left it the least to transpose */
+        FOR_EACH (a, plan->pooled) add_pass(plan, cheapest(along(p, BIT(a)), false).method, BIT(a));
+        break;
     case SORTED: /* a median of medians is no median */
     case INDEXED: add_pass(plan, cheapest(p, false).method, p.axes);
     }

@@ -46,9 +46,9 @@ void make_plan(fp_plan *plan, const fp_request *request) {
         plan_reduction_copies(plan);
         work = cut_tiles(plan);
     }
-    FOR_AXES (a, plan) plan->axis[a].tiles = ceil_div(plan->axis[a].window.count, plan->axis[a].tile);
     fp_summary *summary = &plan->summary;
-    summary->isa = plan->kernels->name, summary->tiles = tile_count(plan);
+    summary->isa = plan->kernels->name, summary->tiles = 1;
+    FOR_AXES (a, plan) summary->tiles *= plan->axis[a].tiles = ceil_div(plan->axis[a].window.count, plan->axis[a].tile);
     const double tasks = (double)summary->tiles * plan->parts;
     summary->threads = (int)fmax(1, fmin(work / budget_of(&plan->tuning).thread, fmin(tasks, FP_MAX_THREADS)));
     plan->nanoseconds = (int64_t)fmin(work / BYTES_PER_NANOSECOND, 0x1p62);

@@ -4,7 +4,7 @@
 typedef struct {
     fp_plan *plan;
     budget budget;
-    int size, lane_size; /* of an input element, and of an accumulator with its twin */
+    int size, lane_size; /* of an input element, and of an accumulator with its twins */
     int vector;
     bool can_cut;   /* whether a window may be reduced in pieces */
     uint64_t fixed; /* axes whose tile stays as it is */
@@ -39,6 +39,17 @@ static void group_planes(tiling *t) {
     t->fixed |= BIT(a);
 }
 
+/* A mask that is the same for all channels often leaves out only the ends of each plane, which a tile of one plane
+ * needn't read: see within_masks. */
+static void set_planes_apart(const tiling *t) {
+    const fp_plan *plan = t->plan;
+    const plan_axis *last = &plan->axis[plan->rank - 1];
+    if (last->step[FP_SECOND] || last->step[FP_THIRD] || plan->transposed) return;
+    for (int a = 0; a < first_of(plan->pooled); a++)
+        if (plan->axis[a].step[FP_SECOND] && product(t->inputs, a + 1, plan->rank) * t->size >= MASKED_PLANE)
+            set_tile(t, a, 1);
+}
+
 static void limit_taps(const tiling *t, const planned_pass *one) {
     int64_t room = count_of(one->axes) > 1 ? PASS_TAPS : INT64_MAX;
     for (int a = last_of(one->axes); a >= 0; a--) {
@@ -71,12 +82,14 @@ static double row_scratch(const tiling *t, const planned_pass *one, const double
 static double tile_bytes(const tiling *t) {
     const fp_plan *plan = t->plan;
     const numerics *n = &plan->numerics;
-    if (plan->pass->method->fetches) return tile_outputs(plan) * t->lane_size;
+    const double built = plan->bordered || plan->reduction.masked ? product(t->inputs, 0, plan->rank) * t->size : 0;
+    if (plan->pass->method->fetches) return tile_outputs(plan) * t->lane_size + built;
     const bool copies = plan->summary.copies;
     const double streamed = plan->passes == 1 ? 8 : 4;
     double extents[plan->rank];
     memcpy(extents, t->inputs, sizeof extents);
-    double total = product(extents, 0, plan->rank) * (copies ? max(t->size, t->lane_size) : t->size / streamed);
+    double total = product(extents, 0, plan->rank) *
+                   (copies ? max(t->size, n->kind == MOMENTS ? 8 : t->lane_size) : t->size / streamed);
     for (const planned_pass *one = plan->pass, *last = one + plan->passes - 1; one <= last; one++) {
         if (one->method->along_row) total += row_scratch(t, one, extents);
         FOR_EACH (a, one->axes) extents[a] = (double)plan->axis[a].tile;
@@ -201,7 +214,8 @@ static double work_of(const tiling *t) {
 static void cut_parts(const tiling *t, int wanted) {
     fp_plan *plan = t->plan;
     const double result_bytes = 8 * tile_outputs(plan);
-    if (wanted < 2 || !t->can_cut || !is_plain(plan->reduction.family) || result_bytes > t->budget.far / 16) return;
+    const bool merges = is_plain(plan->reduction.family) || plan->numerics.kind == MOMENTS;
+    if (wanted < 2 || !t->can_cut || !merges || result_bytes > t->budget.far / 16) return;
     int64_t longest = 0;
     FOR_EACH (a, plan->pooled) {
         const int64_t reach = inputs_of(&plan->axis[a].window, plan->axis[a].tile) / plan->axis[a].tile;
@@ -217,7 +231,7 @@ static void trim_ends(const tiling *t) {
     fp_plan *plan = t->plan;
     int a = 0;
     while (a <= plan->row && plan->axis[a].tile == 1) a++;
-    if (a > plan->row || plan->summary.copies || plan->parts > 1 || !plan->operand[FP_FIRST].bytes ||
+    if (a > plan->row || plan->summary.copies || plan->bordered || plan->parts > 1 || !plan->operand[FP_FIRST].bytes ||
         product(t->inputs, 0, plan->rank) * t->size < t->budget.thread / 3 || !is_allowed(plan, ID_trim))
         return;
     const needs *first = &plan->pass->needs;
@@ -237,7 +251,9 @@ double cut_tiles(fp_plan *plan) {
     tiling t = {.plan = plan,
                 .budget = budget_of(&plan->tuning),
                 .size = size_of(plan->operand[FP_FIRST].type),
-                .lane_size = size_of(n->acc) * (n->kind == VALUES ? 1 : 2),
+                .lane_size = size_of(n->acc) * (n->kind == VALUES    ? 1
+                                                : n->kind == MOMENTS ? 3
+                                                                     : 2),
                 .vector = plan->kernels->vector_bytes,
                 .can_cut = n->kind != SORTED && n->op != OP_MEAN,
                 .inputs = inputs};
@@ -248,6 +264,7 @@ double cut_tiles(fp_plan *plan) {
         if (v->dilation > 1 && !is_sparse(v)) t.flat |= BIT(a); /* a shorter tile would hold mostly gaps */
     }
     if (plan->transposed) group_planes(&t);
+    if (plan->reduction.masked) set_planes_apart(&t);
     for (int i = 0; i < plan->passes; i++) {
         if (plan->pass[i].method->along_row) t.fixed |= ~(2 * BIT(plan->row) - 1); /* pixels stay whole */
         if (plan->pass[i].needs.flat) t.flat |= plan->pass[i].axes;

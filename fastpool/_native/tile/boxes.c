@@ -44,25 +44,6 @@ box run_box(worker *w, char *data, format type, int64_t count) {
     return (box){.data = data, .dim = dims, .type = type};
 }
 
-/* The part of an operand that the slices cover, in place. */
-box operand_box(worker *w, fp_slot slot, const slice *slices, side which) {
-    const operand *array = &w->plan->operand[slot];
-    dim *dims = dims_of(w, slices, which);
-    ptrdiff_t first = 0, last = 0;
-    FOR_AXES (a, w) {
-        dims[a].step = w->plan->axis[a].step[slot];
-        first += (which == INPUTS ? slices[a].low : slices[a].first) * dims[a].step;
-        last += (dims[a].extent - 1) * dims[a].step;
-    }
-    return (box){.data = w->call->data[slot] + first,
-                 .dim = dims,
-                 .type = array->type,
-                 .roomy = array->bytes && first + last + SLACK < array->bytes,
-                 .headroom = array->bytes && first >= HEADROOM,
-                 .swapped = array->swapped,
-                 .in_place = true};
-}
-
 /* Of a box in scratch, whose twin has elements of its own size. */
 box twin_of(box b, format type) { return (box){.data = b.twin, .dim = b.dim, .type = type, .roomy = true}; }
 

@@ -24,6 +24,8 @@ static void copy_runs(char *dst, const char *src, loop lines, int64_t bytes) {
         copy_short_runs(4, dst, src, lines, bytes);
     } else if (bytes >= 2) {
         copy_short_runs(2, dst, src, lines, bytes);
+    } else if (!lines.src && lines.dst == 1) {
+        memset(dst, *src, lines.count);
     } else {
         copy_short_runs(1, dst, src, lines, 1);
     }
@@ -41,7 +43,7 @@ static void copy_lines(worker *w, char *dst, const char *src, loop lines, int64_
 }
 
 /* Any matrix. Rows shorter than a block go through whole ones, which the kernel may overstep into. */
-static void transpose_matrix(worker *w, format type, transposing m, bool roomy) {
+void transpose_matrix(worker *w, format type, transposing m, bool roomy) {
     const int size = size_of(type);
     void (*const kernel)(const transposing *) = w->kernels->transpose[unsigned_of(size)];
     const bool short_source = m.columns * size < BLOCK_BYTES;

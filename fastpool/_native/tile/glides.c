@@ -13,6 +13,18 @@ fp_window first_phase(const slice *s) {
     return phase_of(s, 0, &first_tap);
 }
 
+/* Of these axes, the one along which the least of a window changes. The outermost has faces without gaps. */
+int sliding_axis(const pass *p, uint64_t axes) {
+    int best = first_of(axes);
+    double most = 0;
+    FOR_EACH (a, axes) {
+        const fp_window v = first_phase(&p->slices[a]);
+        const double stay = fmin((double)max_taps(&v) / (double)v.stride, (double)v.count);
+        if (stay > most) most = stay, best = (int)a;
+    }
+    return best;
+}
+
 static key_results moved(key_results to, int64_t elements) {
     to.lower += elements * to.size, to.upper += elements * to.size;
     if (to.valid) to.valid += elements;
@@ -95,8 +107,7 @@ void visit_glides(worker *w, sliding_block b, glide_visitor *visit, void *contex
     const uint64_t face_axes = w->plan->pooled & ~b.whole & ~BIT(b.axis);
     dim *lines = dims_of(w, b.slices, OUTPUTS);
     FOR_EACH (a, b.whole | BIT(b.axis)) lines[a].extent = 1;
-    int64_t most = 1, *at = origin(w), first_tap;
-    FOR_EACH (a, face_axes) most *= max_taps(b.slices[a].window);
+    int64_t most = (int64_t)window_taps(b.slices, face_axes), *at = origin(w), first_tap;
     ptrdiff_t *face = TAKE(w, ptrdiff_t, most);
     glide g = {track_of(&b.slices[b.axis], 0, &first_tap), b.src.data, b.src.dim[b.axis].step, face,
                .reduction = &w->plan->reduction};

@@ -31,7 +31,9 @@ static box packed(worker *w, box b) {
 bool map_into(worker *w, map_kernel kernel, box out, operands given) {
     const box result = is_short(w, out) ? new_run(w, out.dim, out.type) : out;
     const bool counts_divide = given.in[2].data == given.in[1].data;
-    elements e = {.reduction = &w->plan->reduction, .number = given.number, .bits = given.bits};
+    elements e = {.reduction = given.reduction ? given.reduction : &w->plan->reduction,
+                  .number = given.number,
+                  .bits = given.bits};
     int64_t run;
     int outer = run_of(w, result, 0, &run), inputs = 0;
     for (int i = 0; i < 3; i++) {

@@ -1,4 +1,4 @@
 #ifdef __aarch64__
 #define ISA neon
-#include "kernels/rank_table.h"
+#include "kernels/statistics_table.h"
 #endif

@@ -1,4 +1,4 @@
 #ifdef __x86_64__
 #define ISA sse4
-#include "kernels/rank_table.h"
+#include "kernels/statistics_table.h"
 #endif

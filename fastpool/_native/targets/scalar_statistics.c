@@ -1,3 +1,3 @@
 #define ISA scalar
 #define FP_COMPACT 1
-#include "kernels/rank_table.h"
+#include "kernels/statistics_table.h"

@@ -1,4 +1,4 @@
 #ifdef __x86_64__
 #define ISA avx2
-#include "kernels/rank_table.h"
+#include "kernels/statistics_table.h"
 #endif

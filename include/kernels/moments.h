@@ -1,0 +1,166 @@
+/* Variances by van Herk's method: see van_herk.h. No tap is ever taken out of a sum, so a spike leaves nothing behind.
+ *
+ * Sums are of distances from a centre, which starts as a tap and then follows the mean. They are therefore 0 for a
+ * constant window, and cancel by no more than the ratio of their count to the count that chose the centre. */
+#pragma once
+
+#include "combine.h"
+#include "moment_kernels.h"
+
+#define MOMENT_CHAIN 32 /* taps, after which the centre moves to the mean */
+#define OUTWEIGHS 2     /* times the count that chose the centre: heavier moments take its place at once */
+
+INLINE vec plus(vec a, vec b) { return v_add(FP_F64, a, b); }
+INLINE vec minus(vec a, vec b) { return v_sub(FP_F64, a, b); }
+INLINE vec times(vec a, vec b) { return v_mul(FP_F64, a, b); }
+INLINE vec times_plus(vec a, vec b, vec c) { return v_mul_add(FP_F64, a, b, c); }
+INLINE vec number(double value) { return v_float(FP_F64, value); }
+
+typedef struct {
+    vec count, centre, sum, squares;
+} centred_sums;
+
+typedef struct {
+    centred_sums recent;
+    vec earlier_squares, heavy; /* a count above `heavy` outweighs the centre */
+    unsigned steps;
+} running_moments;
+
+INLINE running_moments no_moments(void) {
+    return (running_moments){{v_zero(), v_zero(), v_zero(), v_zero()}, v_zero(), v_zero(), 0};
+}
+
+INLINE void move_centre(centred_sums *s, vec centre) {
+    const vec back = minus(s->centre, centre), sum = times_plus(s->count, back, s->sum);
+    s->squares = times_plus(back, plus(s->sum, sum), s->squares), s->sum = sum, s->centre = centre;
+}
+
+INLINE vec mean_distance(centred_sums s) { return v_div(FP_F64, s.sum, v_max(FP_F64, number(1), s.count)); }
+
+/* Takes in a value, or if `merging`, moments whose planes are so far apart. */
+INLINE void take_in(format source, bool merging, running_moments *run, const char *tap, ptrdiff_t plane) {
+    centred_sums *const s = &run->recent;
+    const bool weighs = merging || omits_nan(source);
+    const vec x = load_as(FP_F64, size_of(source) == 4 ? FP_F32 : FP_F64, tap);
+    const vec valid = v_mask_bits(FP_F64, v_equal(FP_F64, x, x));
+    const vec count = merging ? v_load(tap + 2 * plane) : weighs ? v_and(number(1), valid) : number(1);
+    if (RARELY(run->steps++ % MOMENT_CHAIN == 0)) {
+        if (run->steps == 1) {
+            s->centre = weighs && !merging ? v_and(x, valid) : x, run->heavy = times(count, number(OUTWEIGHS));
+        } else {
+            move_centre(s, plus(s->centre, mean_distance(*s))), run->heavy = times(s->count, number(OUTWEIGHS));
+            set_aside(FP_F64, &run->earlier_squares, &s->squares);
+        }
+    }
+    const mask heavier = v_greater(FP_F64, count, run->heavy);
+    if (weighs && RARELY(m_any(heavier))) {
+        move_centre(s, v_select(FP_F64, heavier, x, s->centre));
+        run->heavy = v_select(FP_F64, heavier, times(count, number(OUTWEIGHS)), run->heavy);
+    }
+    const vec distance = weighs && !merging ? v_and(minus(x, s->centre), valid) : minus(x, s->centre);
+    const vec weighted = merging ? times(count, distance) : distance;
+    s->count = plus(s->count, count), s->sum = plus(s->sum, weighted);
+    s->squares = merging ? plus(s->squares, times_plus(weighted, distance, v_load(tap + plane)))
+                         : times_plus(distance, distance, s->squares);
+}
+
+INLINE centred_sums sums_so_far(const running_moments *run) {
+    centred_sums s = run->recent;
+    return s.squares = plus(s.squares, run->earlier_squares), s;
+}
+
+/* About the centre of the heavier side. */
+INLINE centred_sums joined(centred_sums a, centred_sums b) {
+    const mask second = v_greater(FP_F64, b.count, a.count);
+    const vec centre = v_select(FP_F64, second, b.centre, a.centre), lighter = v_select(FP_F64, second, a.sum, b.sum);
+    const vec back = minus(v_select(FP_F64, second, a.centre, b.centre), centre);
+    const vec added = times(v_min(FP_F64, a.count, b.count), back);
+    return (centred_sums){plus(a.count, b.count), centre, plus(plus(a.sum, b.sum), added),
+                          times_plus(back, times_plus(number(2), lighter, added), plus(a.squares, b.squares))};
+}
+
+INLINE void store_lanes(fp_type t, char *dst, vec v, int64_t run) {
+    if (run >= lanes_of(FP_F64)) return store_as(FP_F64, t, dst, v);
+    char lanes[VECTOR_BYTES];
+    store_as(FP_F64, t, lanes, v);
+    UNROLLED for (int i = 0; i < lanes_of(FP_F64) - 1; i++) {
+        if (i < run) memcpy(dst + i * size_of(t), lanes + i * size_of(t), size_of(t));
+    }
+}
+
+typedef struct {
+    vec ddof, min_count, fill;
+    bool root;
+} finishing;
+
+INLINE void store_moments(const moment_lines *l, const finishing *how, char *dst, centred_sums s) {
+    if (l->dst_plane) {
+        const vec distance = mean_distance(s);
+        store_lanes(FP_F64, dst, plus(s.centre, distance), l->run);
+        store_lanes(FP_F64, dst + l->dst_plane, minus(s.squares, times(s.sum, distance)), l->run);
+        return store_lanes(FP_F64, dst + 2 * l->dst_plane, s.count, l->run);
+    }
+    const vec spread = v_max(FP_F64, v_zero(), minus(times(s.count, s.squares), times(s.sum, s.sum)));
+    vec v = v_div(FP_F64, spread, times(s.count, minus(s.count, how->ddof)));
+    if (how->root) v = v_sqrt(FP_F64, v);
+    v = v_select(FP_F64, v_greater(FP_F64, how->min_count, s.count), how->fill, v);
+    l->result == FP_F32 ? store_lanes(FP_F32, dst, v, l->run) : store_lanes(FP_F64, dst, v, l->run);
+}
+
+/* One vector of so many windows from the `first` on. Heads are stored forwards, so those of a short run may overlap. */
+INLINE void moment_column(format source, bool merging, const moment_lines *l, const finishing *how, const char *src,
+                          char *dst, int64_t first, int64_t count) {
+    const track t = l->along;
+    const int64_t pivot = window_on(t, first).last, pitch = min(l->run * 8, VECTOR_BYTES);
+    const ptrdiff_t ahead = l->src_step > STORE_AHEAD ? STORE_AHEAD : STREAM_AHEAD;
+    char *head = l->heads;
+    running_moments run = no_moments();
+    for (int64_t left = count, at = pivot, start = t.first + (first + count - 1) * t.advance; left;
+         left--, start -= t.advance) {
+        while (at > max(start, 0)) {
+            const char *tap = src + --at * l->src_step;
+            if (!merging) prefetch(tap, ahead);
+            take_in(source, merging, &run, tap, l->src_plane);
+        }
+        const centred_sums s = sums_so_far(&run);
+        v_store(head, s.count), v_store(head + pitch, s.centre), v_store(head + 2 * pitch, s.sum);
+        v_store(head + 3 * pitch, s.squares), head += HEAD_VECTORS * pitch;
+    }
+    run = no_moments();
+    for (int64_t at = pivot, end = t.first + first * t.advance + t.taps; head > l->heads;
+         end += t.advance, dst += l->dst_step) {
+        while (at < min(end, t.length)) {
+            const char *tap = src + at++ * l->src_step;
+            if (!merging) prefetch(tap, ahead);
+            take_in(source, merging, &run, tap, l->src_plane);
+        }
+        head -= HEAD_VECTORS * pitch, prefetch(dst, STORE_AHEAD);
+        const centred_sums s = {v_load(head), v_load(head + pitch), v_load(head + 2 * pitch), v_load(head + 3 * pitch)};
+        store_moments(l, how, dst, joined(s, sums_so_far(&run)));
+    }
+}
+
+INLINE void moments(format source, bool merging, moment_lines l) {
+    assert(l.block >= 1 && l.run >= 1 && !l.src_plane == !merging);
+    const fp_reduction *r = l.reduction;
+    const finishing how = {number(r->ddof), number((double)r->min_count), number(r->fill_value),
+                           r->family == FP_DEVIATION};
+    for (int64_t first = 0, count; first < l.along.count; first += count) {
+        count = min(windows_at_pivot(l.along, first), l.block);
+        FOR_VECTORS (i, l.run, lanes_of(FP_F64))
+            moment_column(source, merging, &l, &how, l.src + i * size_of(source),
+                          l.dst + first * l.dst_step + i * size_of(l.result), first, count);
+    }
+}
+
+static bool has_extremes(const char *values, int64_t count) {
+    mask found = m_none();
+    FOR_VECTORS (i, count, lanes_of(FP_F64)) {
+        prefetch(values + 8 * i, STREAM_AHEAD);
+        const vec x =
+            v_abs(FP_F64, v_first_lanes(FP_F64, v_load(values + 8 * i), min(count, lanes_of(FP_F64)), v_zero()));
+        found = m_or(found, m_and(v_greater(FP_F64, x, v_zero()), v_greater(FP_F64, number(LEAST_ORDINARY), x)));
+        found = m_or(found, m_and(v_greater(FP_F64, x, number(MOST_ORDINARY)), v_greater(FP_F64, number(INFINITY), x)));
+    }
+    return m_any(found);
+}

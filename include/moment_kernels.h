@@ -1,0 +1,34 @@
+/* The kernels of variances, which have a table of their own so that they compile apart from the others.
+ *
+ * Passes hand on *moments*: three planes of float64, with the mean of a window's valid taps, the sum of their squared
+ * distances from it, and their count. Without a valid tap all three are 0. */
+#pragma once
+
+#include "kernels.h"
+
+#define MOMENT_PLANES 3
+#define HEAD_VECTORS 4
+/* Between these magnitudes, the squares of distances neither overflow nor lose bits that matter. */
+#define LEAST_ORDINARY 0x1p-400
+#define MOST_ORDINARY 0x1p440
+
+/* The windows of a track, for each element of a run. Steps are in bytes. The source of a short run is read as a whole
+ * vector, but nothing is written past its results. dst may be a tap, if the run is a whole number of vectors. */
+typedef struct {
+    track along;
+    const char *src;
+    char *dst;
+    ptrdiff_t src_step, dst_step;
+    ptrdiff_t src_plane, dst_plane; /* from one plane of moments to the next; 0 for values, and for finished results */
+    format source, result;          /* where NaN is loaded as 0, it is missing */
+    int64_t run;
+    const fp_reduction *reduction;
+    int64_t block; /* the most windows that may share a pivot */
+    char *heads;   /* for each of those, HEAD_VECTORS vectors or short runs; and one vector more */
+} moment_lines;
+
+struct moment_table {
+    void (*of_values[FORMATS])(const moment_lines *);
+    void (*of_moments)(const moment_lines *);
+    bool (*has_extremes)(const char *values, int64_t count); /* finite float64s, not 0, that aren't ordinary */
+};
