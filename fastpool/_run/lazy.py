@@ -1,147 +1,103 @@
-"""Lazy pooling of Dask arrays: one task per result chunk, fed with the pieces of input that its windows touch."""
+"""The graph that pools a Dask array: one task per result chunk, fed with the pieces of input that its windows touch."""
 
 from __future__ import annotations
 
 import functools
 import itertools
-from bisect import bisect_right
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
+import dask.array as da
 import numpy as np
 from dask.array.core import Array
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 
-from .._check._windows import GIVEN
-from .._check.arguments import Window
+from .._check.arguments import Windows
+from .._check.arrays import is_dask, is_masked
 from .._check.reductions import Reduction
-from ._call import Recipe, call_given
+from .blocks import Layout, Operand, checked_chunk, copy_halo, pool_pieces
+from .cuts import Cut, Run, cut_axis, edges_of, pieces_of
+
+_BROADCAST = Cut((Run(0, 1),), 0)
 
 
-class _Piece(NamedTuple):
-    """Along one axis, the part of an input chunk that a result chunk needs."""
-
-    chunk: int
-    source: slice  # within the chunk
-    target: slice  # within the block that is pooled
-    halo: bool  # a part of a chunk that mainly serves another result chunk
-
-
-class _Slice(NamedTuple):
-    """Along one axis, one result chunk: the block of input that it pools, and where that comes from."""
-
-    length: int
-    window: Window | None  # relative to the block; None if the axis isn't pooled
-    pieces: tuple[_Piece, ...]
-
-    @property
-    def result_length(self) -> int:
-        return self.length if self.window is None else self.window.count
-
-
-def build_graph(array: Array, windows: dict[int, Window], reduction: Reduction, threads: int | None) -> Array:
-    """Build the graph that pools `array` over `windows`, which maps each pooled axis to its geometry."""
-    _refuse_mask(array._meta)
-    axes = [
-        _pooled_slices(chunks, windows[axis]) if axis in windows else _whole_slices(chunks)
-        for axis, chunks in enumerate(array.chunks)
-    ]
-    token = tokenize(array, windows, reduction, threads)
-    source, name, halo_name = array.name, f"{reduction.name}-{token}", f"halo-{token}"
+def build_graph(array: Any, windows: Windows, reduction: Reduction, threads: int | None, where: Any) -> Any:
+    """Pools `array` lazily. `where` is None, or as `checked_where` gives it; one of the two is a Dask array."""
+    sources = _as_dask(array, where)
+    operands = [_operand(sources[0], "input", reduction.fewest is not None)]
+    operands += [_operand(source, "where", False) for source in sources[1:]]
+    masked, like = is_masked(operands[0].meta), sources[0].chunks
+    axes = [cut_axis(edges_of(chunks), windows.get(axis)) for axis, chunks in enumerate(like)]
+    # A pickle of the reduction would depend on which of its fields are the same object.
+    token = tokenize([source.name for source in sources], masked, repr(windows), repr(reduction), threads)
+    name = f"{reduction.name}-{token}"
     # Dask already runs a task per core, so an OpenMP team in each would oversubscribe the machine.
-    pool = functools.partial(_pool_pieces, array.dtype, reduction, threads or 1)
+    pool = functools.partial(pool_pieces, reduction, threads or 1, operands)
 
     layer: dict[Any, Task] = {}
-    for index, cuts in zip(np.ndindex(*map(len, axes)), itertools.product(*axes), strict=True):
-        inputs = []
-        for number, pieces in enumerate(itertools.product(*(cut.pieces for cut in cuts))):
-            chunk, region, _, halo = zip(*pieces, strict=True)
-            key: tuple[Any, ...] = (source, *chunk)
-            if any(halo):
-                # A task of its own, so that only the halo travels between workers, and the chunk can be freed.
-                whole, key = key, (halo_name, *index, number)
-                layer[key] = Task(key, _halo, TaskRef(whole), region)
-            inputs.append(TaskRef(key))
-        layer[name, *index] = Task((name, *index), pool, cuts, *inputs)
+    all_layouts = zip(*(_layouts(source.chunks, axes, like) for source in sources), strict=True)
+    for index, cuts, layouts in zip(np.ndindex(*map(len, axes)), itertools.product(*axes), all_layouts, strict=True):
+        inputs: list[TaskRef] = []
+        for source, operand, layout in zip(sources, operands, layouts, strict=True):
+            inputs += _fetch(layer, source.name, f"{operand.name}-halo-{token}", operand, layout)
+        layer[name, *index] = Task((name, *index), pool, layouts, tuple(cut.window for cut in cuts), *inputs)
 
-    graph = HighLevelGraph.from_collections(name, layer, dependencies=[array])  # type: ignore[list-item]
     chunks = tuple(tuple(cut.result_length for cut in cuts) for cuts in axes)
-    return Array(graph, name, chunks, meta=np.empty((0,) * array.ndim, reduction.dtype))
+    meta = np.empty((0,) * len(axes), reduction.dtype)
+    return _collection(layer, name, chunks, np.ma.MaskedArray(meta) if masked else meta, sources)
 
 
-def _whole_slices(chunks: Sequence[int]) -> list[_Slice]:
-    """Keep the chunks of an axis that isn't pooled."""
-    whole = slice(None)
-    return [_Slice(length, None, (_Piece(chunk, whole, whole, False),)) for chunk, length in enumerate(chunks)]
+def _as_dask(array: Any, where: Any) -> list[Any]:
+    """The input, and `where` if there is one. The one that is in memory is chunked as the other is."""
+    if not is_dask(array):
+        chunks = [own if sum(own) == n else "auto" for own, n in zip(where.chunks, array.shape, strict=True)]
+        array = da.from_array(array, tuple(chunks) if array.size else -1)
+    elif where is not None and not is_dask(where):
+        where = where[tuple(slice(None if stride else 1) for stride in where.strides)]  # undoes np.broadcast_to
+        chunks = [own if sum(own) == n else (n,) for own, n in zip(array.chunks, where.shape, strict=True)]
+        where = da.from_array(where, tuple(chunks))
+    sources = [array] if where is None else [array, where]
+    # An expression's keys and chunks are final only once it is optimized.
+    return [source if isinstance(source, Array) else source.optimize() for source in sources]
 
 
-def _pooled_slices(chunks: Sequence[int], window: Window) -> list[_Slice]:
-    """Share out an axis's windows: window o goes with the chunk that holds position o * stride.
-
-    Chunks that are multiples of the stride thus give regular result chunks, whatever the padding.
-    """
-    edges = [0, *itertools.accumulate(chunks)]
-    starts = sorted({min(-(-edge // window.stride), window.count) for edge in edges[:-1]} | {window.count})
-    return [_slice(edges, window, first, stop) for first, stop in itertools.pairwise(starts)]
+def _operand(source: Any, name: str, takes_masks: bool) -> Operand:
+    meta = checked_chunk(source._meta, name, takes_masks)
+    return Operand(name, meta if is_masked(meta) else np.empty(0, source.dtype), takes_masks)
 
 
-def _slice(edges: list[int], window: Window, first: int, stop: int) -> _Slice:
-    """Describe the result chunk that holds windows `first` to `stop - 1`."""
-    start = first * window.stride - window.before
-    end = (stop - 1) * window.stride - window.before + window.span
-    low, high = max(start, 0), min(end, window.length)
-    local = window._replace(
-        length=high - low, before=low - start, after=min(window.after, end - high), count=stop - first
-    )
-    home = bisect_right(edges, first * window.stride) - 1
-    pieces = []
-    for chunk in range(bisect_right(edges, low) - 1, bisect_right(edges, high - 1)):
-        left, right = edges[chunk], edges[chunk + 1]
-        a, b = max(left, low), min(right, high)
-        if _has_tap(local, a - low, b - low):
-            halo = chunk != home and b - a < right - left
-            pieces.append(_Piece(chunk, slice(a - left, b - left), slice(a - low, b - low), halo))
-    return _Slice(local.length, local, tuple(pieces))
+def _layouts(chunks: Any, axes: list[list[Cut]], like: Any) -> Iterator[Layout]:
+    """Of each block of an array with these chunks, in row-major order. The input's chunks are `like`."""
+    lengths, pieces = [], []
+    for own, cuts, inputs in zip(chunks, axes, like, strict=True):
+        edges, has_home = edges_of(own), own == inputs
+        needed = [_BROADCAST] * len(cuts) if edges[-1] == 1 != sum(inputs) else cuts
+        lengths.append([cut.length for cut in needed])
+        pieces.append([pieces_of(cut, edges, has_home) for cut in needed])
+    return map(Layout, itertools.product(*lengths), itertools.product(*pieces))
 
 
-def _has_tap(window: Window, start: int, stop: int) -> bool:
-    """Tell whether a tap lies in `range(start, stop)`, which is somewhere between the first tap and the last."""
-    if stop - start >= max(window.stride, window.dilation):
-        return True
-    origins = np.arange(window.count, dtype=np.int64) * window.stride - window.before
-    tap = np.maximum(-((origins - start) // window.dilation), 0)  # each window's first from `start` on
-    return bool(np.any((tap < window.kernel) & (origins + tap * window.dilation < stop)))
+def _fetch(layer: dict[Any, Task], name: str, halo_name: str, operand: Operand, layout: Layout) -> Iterator[TaskRef]:
+    """A halo gets a task of its own, so that only it travels between workers, and its chunk can be freed."""
+    for pieces in itertools.product(*layout.pieces):
+        chunk, region, _, halo = zip(*pieces, strict=True)
+        key: tuple[Any, ...] = (name, *chunk)
+        if any(halo):
+            whole, key = key, (halo_name, *chunk, *(end for part in region for end in (part.start, part.stop)))
+            layer[key] = Task(key, copy_halo, operand, region, TaskRef(whole))
+        yield TaskRef(key)
 
 
-def _refuse_mask(chunk: object) -> None:
-    if isinstance(chunk, np.ma.MaskedArray):
-        raise TypeError("input has masked chunks: fill them with dask.array.ma.filled(input, v) and pass nodata=v")
+def _collection(layer: dict[Any, Task], name: str, chunks: Any, meta: Any, sources: list[Any]) -> Any:
+    """An array of the sources' kind: under ``array.query-planning`` they are expressions."""
+    if isinstance(sources[0], Array):
+        return Array(HighLevelGraph.from_collections(name, layer, dependencies=sources), name, chunks, meta=meta)
+    from dask.array._array_expr._io import FromGraph
 
-
-def _halo(chunk: Any, region: tuple[slice, ...]) -> np.ndarray:
-    """Copy a halo out of its chunk; a view would keep the whole chunk alive."""
-    _refuse_mask(chunk)
-    return np.array(chunk[region])
-
-
-def _pool_pieces(
-    dtype: np.dtype, reduction: Reduction, threads: int, cuts: tuple[_Slice, ...], *inputs: Any
-) -> np.ndarray:
-    """Put one block together from its pieces, which come in row-major order, and pool it."""
-    parts = []
-    for pieces, chunk in zip(itertools.product(*(cut.pieces for cut in cuts)), inputs, strict=True):
-        _refuse_mask(chunk)
-        _, source, target, halo = zip(*pieces, strict=True)
-        parts.append((np.asarray(chunk if any(halo) else chunk[source], dtype), target))
-
-    shape = tuple(cut.length for cut in cuts)
-    block = max((part for part, _ in parts), key=np.size)
-    if block.shape != shape:
-        # Chunks that hold no tap weren't fetched. Their place is left unset: no window reads it.
-        block = np.empty_like(block, shape=shape)
-        for part, target in parts:
-            block[target] = part
-    windows = {axis: cut.window for axis, cut in enumerate(cuts) if cut.window is not None}
-    return call_given(Recipe(reduction, [dtype], GIVEN), (block,), windows, None, threads)
+    keys = [key for key in layer if key[0] == name]
+    for source in sources:
+        layer.update(source.dask)
+    prefix, token = name.rsplit("-", 1)
+    return type(sources[0])(FromGraph(layer, meta, chunks, keys, prefix + "-pool", _determ_token=token))
