@@ -48,7 +48,7 @@ def pool_pieces(
     windows: tuple[Window | None, ...],
     *chunks: Any,
 ) -> Any:
-    """`chunks` has a chunk or a halo for each piece of each operand, in row-major order."""
+    """`chunks` has a chunk or a halo for each piece of each operand, in row-major order. Any more are ignored."""
     supply = iter(chunks)
     input, *where = (_block(operand, layout, supply) for operand, layout in zip(operands, layouts, strict=True))
     pooled = {axis: window for axis, window in enumerate(windows) if window is not None}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -37,12 +38,14 @@ def build_graph(array: Any, windows: Windows, reduction: Reduction, threads: int
     pool = functools.partial(pool_pieces, reduction, threads or 1, operands)
 
     layer: dict[Any, Task] = {}
+    turns = _turns(layer, f"turn-{token}", like, axes)
     all_layouts = zip(*(_layouts(source.chunks, axes, like) for source in sources), strict=True)
-    for index, cuts, layouts in zip(np.ndindex(*map(len, axes)), itertools.product(*axes), all_layouts, strict=True):
+    blocks = zip(np.ndindex(*map(len, axes)), itertools.product(*axes), all_layouts, turns, strict=True)
+    for index, cuts, layouts, turn in blocks:
         inputs: list[TaskRef] = []
         for source, operand, layout in zip(sources, operands, layouts, strict=True):
             inputs += _fetch(layer, source.name, f"{operand.name}-halo-{token}", operand, layout)
-        layer[name, *index] = Task((name, *index), pool, layouts, tuple(cut.window for cut in cuts), *inputs)
+        layer[name, *index] = Task((name, *index), pool, layouts, tuple(cut.window for cut in cuts), *inputs, *turn)
 
     chunks = tuple(tuple(cut.result_length for cut in cuts) for cuts in axes)
     meta = np.empty((0,) * len(axes), reduction.dtype)
@@ -88,6 +91,37 @@ def _fetch(layer: dict[Any, Task], name: str, halo_name: str, operand: Operand, 
             whole, key = key, (halo_name, *chunk, *(end for part in region for end in (part.start, part.stop)))
             layer[key] = Task(key, copy_halo, operand, region, TaskRef(whole))
         yield TaskRef(key)
+
+
+def _turns(layer: dict[Any, Task], name: str, chunks: Any, axes: list[list[Cut]]) -> Iterator[list[TaskRef]]:
+    """For each block, in row-major order, empty tasks to depend on, such that blocks that share a chunk run together.
+
+    Dask starts with the tasks that have the most ancestors, counted once for each path, and breaks ties by name. Left
+    to that, a rolling window in time would go map by map, and keep whole maps of chunks waiting for their neighbours.
+    Each empty task has twice the ancestors of the one before, and a block depends on one for each bit of its turn.
+    """
+    counts, shared = [len(cuts) for cuts in axes], list(map(_shares_chunks, chunks, axes))
+    if not any(shared):
+        return itertools.repeat([], math.prod(counts))
+    order = sorted(range(len(axes)), key=lambda axis: (shared[axis], -counts[axis]))
+    turns = np.arange(math.prod(counts)).reshape([counts[axis] for axis in order]).transpose(np.argsort(order))
+    # Low bits that stay 0 let turns outweigh real ancestors, and the turns of poolings that share along fewer axes.
+    spare = 16 * sum(shared)
+    bits: list[TaskRef] = []
+    for bit in range(spare + (turns.size - 1).bit_length()):
+        layer[name, bit] = Task((name, bit), _nothing, *bits)
+        bits.append(TaskRef((name, bit)))
+    return ([task for bit, task in enumerate(bits[spare:]) if turn >> bit & 1] for turn in turns.ravel().tolist())
+
+
+def _shares_chunks(chunks: tuple[int, ...], cuts: list[Cut]) -> bool:
+    edges = edges_of(chunks)
+    read = [chunk for cut in cuts for chunk in {piece.chunk for piece in pieces_of(cut, edges, True)}]
+    return len(set(read)) < len(read)
+
+
+def _nothing(*_: None) -> None:
+    pass
 
 
 def _collection(layer: dict[Any, Task], name: str, chunks: Any, meta: Any, sources: list[Any]) -> Any:

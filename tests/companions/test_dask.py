@@ -10,6 +10,7 @@ import distributed
 import ml_dtypes
 import numpy as np
 import pytest
+from dask.callbacks import Callback
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastpool
@@ -236,7 +237,8 @@ def pooled_blocks(monkeypatch):
 
 def received_sizes(lazy, *index):
     graph = dict(lazy.dask)
-    return sorted(piece.size for piece in dask.get(graph, list(graph[lazy.name, *index].dependencies)))
+    pieces = dask.get(graph, list(graph[lazy.name, *index].dependencies))
+    return sorted(piece.size for piece in pieces if piece is not None)
 
 
 @pytest.mark.parametrize(("mode", "index"), [(None, (1, 1)), ("wrap", (0, 2))])
@@ -279,8 +281,21 @@ def test_graph_grows_linearly_with_the_chunks():
     line, plane = da.zeros(400_000, chunks=10), da.zeros((1500, 1500), chunks=10)
     for x, kernel, stride, tasks in (line, 3, 1, 3), (plane, 2, 2, 1):
         lazy = fastpool.max_pool(x, kernel, stride, "same")
-        assert len(lazy.dask) <= x.npartitions * (1 + tasks)
+        assert len(lazy.dask) <= x.npartitions * (1 + tasks) + 64
         assert not lazy.blocks[(77,) * x.ndim].compute().any()
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("padding", ["causal", "same"])
+def test_storing_a_rolling_window_holds_few_chunks(axis, padding):
+    x, held = da.ones((120, 120, 2), chunks=(10, 10, 1)), []
+
+    def note(key, result, graph, state, worker):
+        held.append(sum(np.size(value) == 100 for value in state["cache"].values()))
+
+    with Callback(posttask=note):
+        da.store(fastpool.std_pool(x, 3, 1, padding, axes=axis), np.empty(x.shape), lock=False, scheduler="sync")
+    assert 1 <= max(held) <= 6
 
 
 def test_names_tell_different_calls_apart():
