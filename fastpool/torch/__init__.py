@@ -1,7 +1,7 @@
 """PyTorch's pooling functions, computed by fastpool on CPU tensors, with autograd.
 
-The functions have the signatures of ``torch.nn.functional``; `convert` makes an existing model use them. Tensors
-on other devices go to PyTorch.
+The functions have the signatures of ``torch.nn.functional``; `convert` makes an existing model use them, and
+`enabled` all of PyTorch. Tensors on other devices go to PyTorch.
 """
 
 try:
@@ -10,6 +10,7 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(f"fastpool.torch needs {error.name}: install fastpool[torch]", name=error.name) from error
 
+from ._enabled import enabled
 from ._functional import (
     adaptive_avg_pool1d,
     adaptive_avg_pool2d,
@@ -33,7 +34,7 @@ from ._functional import (
     max_unpool2d,
     max_unpool3d,
 )
-from ._modules import convert
+from ._modules import convert, revert
 
 __all__ = [
     "adaptive_avg_pool1d",
@@ -46,6 +47,7 @@ __all__ = [
     "avg_pool2d",
     "avg_pool3d",
     "convert",
+    "enabled",
     "fractional_max_pool2d",
     "fractional_max_pool3d",
     "local_response_norm",
@@ -58,4 +60,5 @@ __all__ = [
     "max_unpool1d",
     "max_unpool2d",
     "max_unpool3d",
+    "revert",
 ]

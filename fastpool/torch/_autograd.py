@@ -1,13 +1,11 @@
 """The operators' derivatives, registered on import.
 
 Maxima, averages and unpooling are linear once their indices are known, so each forward and backward operator is
-the other's derivative. The gradients of the two norms are not: under ``create_graph`` they are spelled out in
-differentiable operations.
+the other's derivative. The gradients of the two norms are not, so they have no rule.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,25 +13,14 @@ import torch
 from torch import Tensor
 
 from . import _ops
-from ._tensors import is_channels_last
-
-# Takes an operator's output and arguments. Gives the tensors to save, and the function that turns the output's
-# gradient and those tensors into the first argument's gradient. That function must hold on to no tensor itself.
-_Rule = Callable[..., tuple[Sequence[Tensor], Callable[..., Tensor]]]
+from ._layouts import is_channels_last
+from ._operator import Operator, Rule
+from ._standard import gathered
 
 
-def _derivative_of(operator: _ops.Operator) -> Callable[[_Rule], _Rule]:
-    def register(rule: _Rule) -> _Rule:
-        def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-            saved, ctx.pull_back = rule(output, *inputs)
-            ctx.save_for_backward(*saved)
-            ctx.set_materialize_grads(False)  # or autograd fills a tensor with zeros as the indices' gradient
-
-        def backward(ctx: Any, grad: Tensor | None, *_: None) -> tuple[Tensor | None, ...]:
-            others = (None,) * (len(ctx.needs_input_grad) - 1)
-            return None if grad is None else ctx.pull_back(grad, *ctx.saved_tensors), *others
-
-        operator.register_autograd(backward, setup_context)
+def _derivative_of(operator: Operator) -> Callable[[Rule], Rule]:
+    def register(rule: Rule) -> Rule:
+        operator.register_derivative(rule)
         return rule
 
     return register
@@ -45,7 +32,7 @@ def _layout(input: Tensor, rank: int) -> tuple[tuple[int, ...], bool]:
 
 
 def _register_maximum(
-    values: _ops.Operator, with_indices: _ops.Operator, backward: _ops.Operator, tensors: int = 0, geometry: int = 0
+    values: Operator, with_indices: Operator, backward: Operator, tensors: int = 0, geometry: int = 0
 ) -> None:
     """Register one family of maxima.
 
@@ -71,12 +58,7 @@ def _register_maximum(
 
     @_derivative_of(backward)
     def gather(output: Tensor, grad: Tensor, input_size: Sequence[int], _: bool, indices: Tensor, *args: Any) -> Any:
-        first = -len(input_size)
-
-        def pull_back(grad: Tensor, indices: Tensor) -> Tensor:
-            return grad.flatten(first).gather(-1, indices.flatten(first).long()).view(indices.shape)
-
-        return [indices], pull_back
+        return [indices], lambda grad, indices: gathered(grad, indices, len(input_size))
 
 
 _register_maximum(_ops.max_pool, _ops.max_pool_with_indices, _ops.max_pool_backward, geometry=5)
@@ -123,53 +105,9 @@ def _max_unpool_backward(output: Tensor, grad: Tensor, indices: Tensor, rank: in
 
 @_derivative_of(_ops.lp_pool)
 def _lp_pool(output: Tensor, input: Tensor, *args: Any) -> Any:
-    def pull_back(grad: Tensor, input: Tensor) -> Tensor:
-        if torch.is_grad_enabled():
-            return _lp_gradient(grad.double(), input.double(), *args).to(input.dtype)
-        return _ops.lp_pool_backward(grad, input, *args)
-
-    return [input], pull_back
-
-
-def _lp_gradient(
-    grad: Tensor, input: Tensor, p: float, kernel_size: Sequence[int], stride: Sequence[int], ceil_mode: bool
-) -> Tensor:
-    """Give sign(x) * |x|**(p - 1) times the sum of grad * norm**(1 - p) over the windows that hold x."""
-    rank = len(kernel_size)
-    layout, window = _layout(input, rank), (kernel_size, stride, [0] * rank)
-    if p == math.inf:
-        geometry = *window, [1] * rank, ceil_mode
-        _, indices = _ops.max_pool_with_indices(input.detach().abs(), *geometry, torch.int64)
-        return input.sign() * _ops.max_pool_backward(grad, *layout, indices, *geometry)
-    norm = _ops.lp_pool(input, p, kernel_size, stride, ceil_mode)
-    spread = _ops.avg_pool_backward(grad * _signed_power(norm, 1 - p), *layout, *window, ceil_mode, False, 1)
-    return _signed_power(input, p - 1) * spread
-
-
-def _signed_power(x: Tensor, exponent: float) -> Tensor:
-    """Give sign(x) * |x|**exponent, with the value 0 and a finite derivative at 0."""
-    if exponent == 1:
-        return x
-    return x.sign() * torch.where(x == 0, 1, x.abs()) ** exponent
+    return [input], lambda grad, input: _ops.lp_pool_backward(grad, input, *args)
 
 
 @_derivative_of(_ops.local_response_norm)
 def _local_response_norm(output: Tensor, input: Tensor, *args: Any) -> Any:
-    def pull_back(grad: Tensor, input: Tensor) -> Tensor:
-        if torch.is_grad_enabled():
-            wide = torch.promote_types(input.dtype, torch.float32)
-            return _response_gradient(grad.to(wide), input.to(wide), *args).to(input.dtype)
-        return _ops.local_response_norm_backward(grad, input, *args)
-
-    return [input], pull_back
-
-
-def _response_gradient(grad: Tensor, input: Tensor, size: int, alpha: float, beta: float, k: float) -> Tensor:
-    def channel_mean(x: Tensor, below: int, above: int) -> Tensor:
-        padded = torch.nn.functional.pad(x.movedim(1, -1), (below, above))
-        return _ops.avg_pool(padded, [size], [1], [0], False, True, None).movedim(-1, 1)
-
-    below, above = size // 2, (size - 1) // 2
-    base = k + alpha * channel_mean(input * input, below, above)
-    direct = grad * base**-beta
-    return direct - 2 * alpha * beta * input * channel_mean(direct * input / base, above, below)
+    return [input], lambda grad, input: _ops.local_response_norm_backward(grad, input, *args)

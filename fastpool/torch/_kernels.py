@@ -12,7 +12,10 @@ from torch import Tensor
 
 import fastpool
 
-from ._tensors import dense_view, empty, is_channels_last, result, threads, view
+from .._check._windows import any_axes_windows
+from . import _layouts
+from ._layouts import in_format_of, is_channels_last
+from ._tensors import dense_view, threads, view
 
 
 def _by_rank(name: str, ranks: Sequence[int] = (1, 2, 3)) -> dict[int, Callable[..., Any]]:
@@ -37,7 +40,7 @@ _UNPOOL_BACKWARD = _by_rank("max_unpool{}d_backward")
 
 @functools.lru_cache(maxsize=1024)
 def _pooled_size(shape: tuple[int, ...], kernel_size: tuple[int, ...], *geometry: Any) -> tuple[int, ...]:
-    return fastpool.output_shape(tuple(shape), kernel_size, *geometry)[-len(kernel_size) :]
+    return tuple([w.count for w in any_axes_windows(tuple(shape), None, kernel_size, *geometry, None).values()])
 
 
 def max_pool(
@@ -49,15 +52,15 @@ def max_pool(
     ceil_mode: bool,
 ) -> Tensor:
     geometry = tuple(kernel_size), tuple(stride), tuple(padding), tuple(dilation), ceil_mode
-    output = result(input, _pooled_size(input.shape, *geometry))
+    output = _layouts.maxima(input, _pooled_size(input.shape, *geometry), False)
     _MAX[len(kernel_size)](view(input), *geometry, out=view(output), threads=threads())
     return output
 
 
 def _with_indices(
-    pool: Callable[..., Any], input: Tensor, size: Sequence[int], index_dtype: torch.dtype, *args: Any, **kwargs: Any
+    pool: Callable[..., Any], input: Tensor, output: Tensor, index_dtype: torch.dtype, *args: Any, **kwargs: Any
 ) -> tuple[Tensor, Tensor]:
-    output, indices = result(input, size), result(input, size, index_dtype)
+    indices = _layouts.indices_for(output, index_dtype)
     out = view(output), view(indices)
     pool(view(input), *args, **kwargs, return_indices=True, index_dtype=out[1].dtype, out=out, threads=threads())
     return output, indices
@@ -73,11 +76,12 @@ def max_pool_with_indices(
     index_dtype: torch.dtype,
 ) -> tuple[Tensor, Tensor]:
     geometry = tuple(kernel_size), tuple(stride), tuple(padding), tuple(dilation), ceil_mode
-    return _with_indices(_MAX[len(kernel_size)], input, _pooled_size(input.shape, *geometry), index_dtype, *geometry)
+    output = _layouts.maxima(input, _pooled_size(input.shape, *geometry), True)
+    return _with_indices(_MAX[len(kernel_size)], input, output, index_dtype, *geometry)
 
 
 def adaptive_max_pool(input: Tensor, output_size: Sequence[int]) -> Tensor:
-    output = result(input, output_size)
+    output = _layouts.pooled(input, output_size)
     _ADAPTIVE_MAX[len(output_size)](view(input), tuple(output_size), out=view(output), threads=threads())
     return output
 
@@ -85,13 +89,14 @@ def adaptive_max_pool(input: Tensor, output_size: Sequence[int]) -> Tensor:
 def adaptive_max_pool_with_indices(
     input: Tensor, output_size: Sequence[int], index_dtype: torch.dtype
 ) -> tuple[Tensor, Tensor]:
-    return _with_indices(_ADAPTIVE_MAX[len(output_size)], input, output_size, index_dtype, tuple(output_size))
+    output = _layouts.pooled(input, output_size)
+    return _with_indices(_ADAPTIVE_MAX[len(output_size)], input, output, index_dtype, tuple(output_size))
 
 
 def fractional_max_pool(
     input: Tensor, samples: Tensor, kernel_size: Sequence[int], output_size: Sequence[int]
 ) -> Tensor:
-    output = result(input, output_size)
+    output = _layouts.empty(input, output_size)
     pool, sizes = _FRACTIONAL_MAX[len(kernel_size)], (tuple(kernel_size), tuple(output_size))
     pool(view(input), *sizes, random_samples=view(samples), out=view(output), threads=threads())
     return output
@@ -101,14 +106,15 @@ def fractional_max_pool_with_indices(
     input: Tensor, samples: Tensor, kernel_size: Sequence[int], output_size: Sequence[int], index_dtype: torch.dtype
 ) -> tuple[Tensor, Tensor]:
     pool, sizes = _FRACTIONAL_MAX[len(kernel_size)], (tuple(kernel_size), tuple(output_size))
-    return _with_indices(pool, input, output_size, index_dtype, *sizes, random_samples=view(samples))
+    output = _layouts.empty(input, output_size)
+    return _with_indices(pool, input, output, index_dtype, *sizes, random_samples=view(samples))
 
 
 def _backward(
     by_rank: dict[int, Callable[..., Any]], grad: Tensor, input_size: Sequence[int], channels_last: bool, *args: Any
 ) -> Tensor:
     """Run a backward function that needs only its input's shape."""
-    output = empty(grad, input_size, channels_last)
+    output = _layouts.empty(grad, input_size, channels_last)
     out = view(output)
     by_rank[len(input_size)](dense_view(grad, channels_last), out.shape, *args, out=out, threads=threads())
     return output
@@ -150,7 +156,7 @@ def avg_pool(
 ) -> Tensor:
     window = tuple(kernel_size), tuple(stride), tuple(padding)
     options = ceil_mode, count_include_pad, divisor_override
-    output = result(input, _pooled_size(input.shape, *window, 1, ceil_mode))
+    output = _layouts.pooled(input, _pooled_size(input.shape, *window, 1, ceil_mode))
     # PyTorch truncates integer averages.
     _AVG[len(kernel_size)](view(input), *window, *options, rounding="trunc", out=view(output), threads=threads())
     return output
@@ -172,7 +178,7 @@ def avg_pool_backward(
 
 
 def adaptive_avg_pool(input: Tensor, output_size: Sequence[int]) -> Tensor:
-    output = result(input, output_size)
+    output = _layouts.adaptive_averages(input, output_size)
     pool = _ADAPTIVE_AVG[len(output_size)]
     pool(view(input), tuple(output_size), rounding="trunc", out=view(output), threads=threads())
     return output
@@ -186,7 +192,7 @@ def lp_pool(
     input: Tensor, norm_type: float, kernel_size: Sequence[int], stride: Sequence[int], ceil_mode: bool
 ) -> Tensor:
     window = tuple(kernel_size), tuple(stride)
-    output = result(input, _pooled_size(input.shape, *window, 0, 1, ceil_mode))
+    output = _layouts.norms(input, _pooled_size(input.shape, *window, 0, 1, ceil_mode))
     _LP[len(kernel_size)](view(input), norm_type, *window, ceil_mode, out=view(output), threads=threads())
     return output
 
@@ -196,7 +202,7 @@ def lp_pool_backward(
 ) -> Tensor:
     rank = len(kernel_size)
     arguments = norm_type, tuple(kernel_size), tuple(stride), ceil_mode
-    output = result(input, input.shape[-rank:])
+    output = in_format_of(input, input.shape[-rank:])
     grads = dense_view(grad, is_channels_last(input, rank))
     _LP_BACKWARD[rank](grads, view(input), *arguments, out=view(output), threads=threads())
     return output
@@ -211,7 +217,7 @@ def max_unpool_windows(
     output_size: Sequence[int],
 ) -> Tensor:
     """The windows don't change the result. They say where the indices point, which lets threads share a plane."""
-    output = result(input, output_size)
+    output = _layouts.unpooled(input, output_size)
     window = [tuple([max(n, low) for n in sizes]) for sizes, low in ((kernel_size, 1), (stride, 1), (padding, 0))]
     unpool = _UNPOOL[len(output_size)]
     unpool(view(input), view(indices), *window, tuple(output_size), out=view(output), threads=threads())
@@ -224,19 +230,19 @@ def max_unpool(input: Tensor, indices: Tensor, output_size: Sequence[int]) -> Te
 
 
 def max_unpool_backward(grad: Tensor, indices: Tensor, rank: int) -> Tensor:
-    output = result(grad, indices.shape[-rank:])
+    output = in_format_of(grad, indices.shape[-rank:])
     _UNPOOL_BACKWARD[rank](view(grad), view(indices), out=view(output), threads=threads())
     return output
 
 
 def local_response_norm(input: Tensor, size: int, alpha: float, beta: float, k: float) -> Tensor:
-    output = result(input, input.shape[2:])
+    output = _layouts.normalised(input)
     fastpool.local_response_norm(view(input), size, alpha, beta, k, out=view(output), threads=threads())
     return output
 
 
 def local_response_norm_backward(grad: Tensor, input: Tensor, size: int, alpha: float, beta: float, k: float) -> Tensor:
-    output = result(input, input.shape[2:])
+    output = in_format_of(input, input.shape[2:])
     grads = dense_view(grad, is_channels_last(input, input.dim() - 2))
     fastpool.local_response_norm_backward(grads, view(input), size, alpha, beta, k, out=view(output), threads=threads())
     return output

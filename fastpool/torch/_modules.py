@@ -5,7 +5,7 @@ Pickles of converted models name this module and its classes, so they can't be m
 
 from __future__ import annotations
 
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from torch import Tensor, nn
 
@@ -14,82 +14,99 @@ from . import _functional
 _Model = TypeVar("_Model", bound=nn.Module)
 
 
-class FastMaxPool1d(nn.MaxPool1d):
+class _Converted:
+    def __prepare_scriptable__(self) -> NoReturn:
+        raise RuntimeError(
+            "torch.jit.script can't compile a converted model: call fastpool.torch.revert(model) first, and run the "
+            "result inside fastpool.torch.enabled()"
+        )
+
+
+class FastMaxPool1d(_Converted, nn.MaxPool1d):
     def forward(self, input: Tensor) -> Any:
         return _functional.max_pool1d(
             input, self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode, self.return_indices
         )
 
 
-class FastMaxPool2d(nn.MaxPool2d):
+class FastMaxPool2d(_Converted, nn.MaxPool2d):
     def forward(self, input: Tensor) -> Any:
         return _functional.max_pool2d(
             input, self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode, self.return_indices
         )
 
 
-class FastMaxPool3d(nn.MaxPool3d):
+class FastMaxPool3d(_Converted, nn.MaxPool3d):
     def forward(self, input: Tensor) -> Any:
         return _functional.max_pool3d(
             input, self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode, self.return_indices
         )
 
 
-class FastAvgPool1d(nn.AvgPool1d):
+class FastAvgPool1d(_Converted, nn.AvgPool1d):
     def forward(self, input: Tensor) -> Tensor:
         return _functional.avg_pool1d(
             input, self.kernel_size, self.stride, self.padding, self.ceil_mode, self.count_include_pad
         )
 
 
-class FastAvgPool2d(nn.AvgPool2d):
+class FastAvgPool2d(_Converted, nn.AvgPool2d):
     def forward(self, input: Tensor) -> Tensor:
         window = self.kernel_size, self.stride, self.padding, self.ceil_mode
         return _functional.avg_pool2d(input, *window, self.count_include_pad, self.divisor_override)
 
 
-class FastAvgPool3d(nn.AvgPool3d):
+class FastAvgPool3d(_Converted, nn.AvgPool3d):
     def forward(self, input: Tensor) -> Tensor:
         window = self.kernel_size, self.stride, self.padding, self.ceil_mode
         return _functional.avg_pool3d(input, *window, self.count_include_pad, self.divisor_override)
 
 
-class FastAdaptiveMaxPool1d(nn.AdaptiveMaxPool1d):
+class FastAdaptiveMaxPool1d(_Converted, nn.AdaptiveMaxPool1d):
     def forward(self, input: Tensor) -> Any:
         return _functional.adaptive_max_pool1d(input, self.output_size, self.return_indices)
 
 
-class FastAdaptiveMaxPool2d(nn.AdaptiveMaxPool2d):
+class FastAdaptiveMaxPool2d(_Converted, nn.AdaptiveMaxPool2d):
     def forward(self, input: Tensor) -> Any:
         return _functional.adaptive_max_pool2d(input, self.output_size, self.return_indices)
 
 
-class FastAdaptiveMaxPool3d(nn.AdaptiveMaxPool3d):
+class FastAdaptiveMaxPool3d(_Converted, nn.AdaptiveMaxPool3d):
     def forward(self, input: Tensor) -> Any:
         return _functional.adaptive_max_pool3d(input, self.output_size, self.return_indices)
 
 
-class FastAdaptiveAvgPool1d(nn.AdaptiveAvgPool1d):
+class FastAdaptiveAvgPool1d(_Converted, nn.AdaptiveAvgPool1d):
     def forward(self, input: Tensor) -> Tensor:
         return _functional.adaptive_avg_pool1d(input, self.output_size)
 
 
-class FastAdaptiveAvgPool2d(nn.AdaptiveAvgPool2d):
+class FastAdaptiveAvgPool2d(_Converted, nn.AdaptiveAvgPool2d):
     def forward(self, input: Tensor) -> Tensor:
         return _functional.adaptive_avg_pool2d(input, self.output_size)
 
 
-class FastAdaptiveAvgPool3d(nn.AdaptiveAvgPool3d):
+class FastAdaptiveAvgPool3d(_Converted, nn.AdaptiveAvgPool3d):
     def forward(self, input: Tensor) -> Tensor:
         return _functional.adaptive_avg_pool3d(input, self.output_size)
 
 
-class FastLocalResponseNorm(nn.LocalResponseNorm):
+class FastLocalResponseNorm(_Converted, nn.LocalResponseNorm):
     def forward(self, input: Tensor) -> Tensor:
         return _functional.local_response_norm(input, self.size, self.alpha, self.beta, self.k)
 
 
-_REPLACEMENTS = {fast.__base__: fast for name, fast in globals().items() if name.startswith("Fast")}
+_REPLACEMENTS = {fast.__bases__[-1]: fast for name, fast in globals().items() if name.startswith("Fast")}
+
+
+def _with_classes(model: _Model, replacements: dict[type, type]) -> _Model:
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
+    for module in model.modules():
+        if type(module) in replacements:
+            module.__class__ = replacements[type(module)]
+    return model
 
 
 def convert(model: _Model) -> _Model:
@@ -116,9 +133,26 @@ def convert(model: _Model) -> _Model:
     >>> fastpool.torch.convert(model)(torch.ones(1, 3, 10, 10)).shape
     torch.Size([1, 8, 4, 4])
     """
-    if not isinstance(model, nn.Module):
-        raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
-    for module in model.modules():
-        if type(module) in _REPLACEMENTS:
-            module.__class__ = _REPLACEMENTS[type(module)]
-    return model
+    return _with_classes(model, _REPLACEMENTS)
+
+
+def revert(model: _Model) -> _Model:
+    """Undo `convert`, in place.
+
+    Parameters
+    ----------
+    model : torch.nn.Module
+        A model, or a single pooling module. What hasn't been converted stays as it is.
+
+    Returns
+    -------
+    torch.nn.Module
+        `model` itself.
+
+    Examples
+    --------
+    >>> import torch, fastpool.torch
+    >>> type(fastpool.torch.revert(fastpool.torch.convert(torch.nn.MaxPool2d(2)))) is torch.nn.MaxPool2d
+    True
+    """
+    return _with_classes(model, {fast: original for original, fast in _REPLACEMENTS.items()})

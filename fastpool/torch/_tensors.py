@@ -1,45 +1,32 @@
-"""Between tensors and arrays: zero-copy views, memory formats and the thread count."""
+"""Between tensors and arrays: dtypes, zero-copy views and the thread count."""
 
 from __future__ import annotations
-
-from collections.abc import Sequence
 
 import ml_dtypes
 import numpy as np
 import torch
 from torch import Tensor
 
+from .._run._views import array_over
 from .._threads import chosen
+
+_INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+_ARRAY_DTYPES = {getattr(torch, name): np.dtype(name) for name in ["bool", *_INTEGERS, "float16", "float32", "float64"]}
+_ARRAY_DTYPES[torch.bfloat16] = np.dtype(ml_dtypes.bfloat16)
+
+DTYPES = frozenset(_ARRAY_DTYPES)
+HALVES = frozenset({torch.float16, torch.bfloat16})
+FLOATS = HALVES | {torch.float32, torch.float64}
 
 
 def view(tensor: Tensor) -> np.ndarray:
-    """Give an array over the tensor's memory."""
-    if tensor.dtype is torch.bfloat16:
-        return tensor.resolve_neg().view(torch.int16).numpy(force=True).view(ml_dtypes.bfloat16)
-    return tensor.numpy(force=True)
-
-
-def is_channels_last(tensor: Tensor, rank: int) -> bool:
-    """Tell whether a batch with `rank` spatial axes has its channels innermost in memory, dense or not."""
-    if tensor.dim() != rank + 2 or tensor.is_contiguous():
-        return False
-    shape, strides = tensor.shape, tensor.stride()
-    if shape[1] == 1 or strides[1] == 0:
-        return False
-    return all(shape[axis] == 1 or strides[1] < strides[axis] for axis in range(2, rank + 2))
-
-
-def empty(like: Tensor, size: Sequence[int], channels_last: bool, dtype: torch.dtype | None = None) -> Tensor:
-    """Allocate `like`'s leading axes followed by `size`. Real and fake kernels share this, so their strides agree."""
-    shape = tuple(like.shape)[: -len(size)] + tuple(size)
-    if channels_last:
-        return torch.empty_permuted(shape, (0, *range(2, len(shape)), 1), dtype=dtype or like.dtype, device=like.device)
-    return like.new_empty(shape, dtype=dtype)
-
-
-def result(input: Tensor, size: Sequence[int], dtype: torch.dtype | None = None) -> Tensor:
-    """Allocate a result of spatial size `size` in the input's memory format."""
-    return empty(input, size, is_channels_last(input, len(size)), dtype)
+    """Give an array over a plain tensor's memory."""
+    try:
+        return array_over(tensor, _ARRAY_DTYPES[tensor.dtype])
+    except KeyError:
+        raise TypeError(
+            f"a tensor must hold bools, integers or floats of 16 bits or more, got {tensor.dtype}"
+        ) from None
 
 
 def dense_view(tensor: Tensor, channels_last: bool) -> np.ndarray:

@@ -13,7 +13,7 @@ from torch.testing import assert_close
 
 import fastpool.torch as ft
 
-from .torch_cases import parts
+from .torch_cases import even_small_calls, parts  # noqa: F401
 
 
 def network():

@@ -17,7 +17,7 @@ import fastpool.torch as ft
 from fastpool._inspect import traced
 from fastpool.torch import _kernels
 
-from .torch_cases import CASES, Case, every_case, parts, weights_for
+from .torch_cases import CASES, Case, even_small_calls, every_case, parts, weights_for  # noqa: F401
 
 
 def gradient(case, library, x):
@@ -27,7 +27,7 @@ def gradient(case, library, x):
 
 
 def test_cases_cover_every_function():
-    assert {case.name for case in CASES} == set(ft.__all__) - {"convert"}
+    assert {case.name for case in CASES} == set(ft.__all__) - {"convert", "revert", "enabled"}
 
 
 @pytest.mark.parametrize("name", sorted({case.name for case in CASES}))

@@ -6,6 +6,15 @@ from typing import NamedTuple
 import pytest
 import torch
 
+from fastpool.torch import _routes
+
+
+@pytest.fixture(autouse=True)
+def even_small_calls(monkeypatch):
+    """In a module that imports this, small calls run on fastpool too."""
+    monkeypatch.setattr(_routes, "SMALL_MAXIMA", (0, 0))
+    monkeypatch.setattr(_routes, "SMALL_AVERAGES", (0, 0))
+
 
 class Case(NamedTuple):
     name: str

@@ -1,0 +1,5 @@
+from typing import Any
+
+from .._check.arrays import Array
+
+def array_over(tensor: Any, dtype: Any) -> Array: ...

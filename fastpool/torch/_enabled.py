@@ -1,0 +1,82 @@
+"""Puts fastpool behind PyTorch's own pooling operators, for the length of a block."""
+
+from __future__ import annotations
+
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import _pooling
+from ._routes import is_plain
+
+# Nothing that wraps a call lies between these keys. Inference skips the first.
+_KEYS = ("AutogradCPU", "CPU")
+_POOLINGS: dict[str, Callable[..., Any]] = {
+    "max_pool{}d": _pooling.max_pool,
+    "max_pool{}d_with_indices": partial(_pooling.max_pool, return_indices=True),
+    "avg_pool{}d": _pooling.avg_pool,
+    "adaptive_max_pool{}d": partial(_pooling.adaptive_max_pool, return_indices=True),
+    "adaptive_avg_pool{}d": _pooling.adaptive_avg_pool,
+}
+
+_lock = threading.Lock()
+_blocks = 0
+_library: Any = None
+
+
+def _kernel(pool: Callable[..., Any], rank: int, original: Any, below_autograd: bool) -> Callable[..., Any]:
+    def kernel(keys: Any, input: Tensor, *args: Any) -> Any:
+        output = None
+        if is_plain(input):
+            output = pool(rank, input.detach() if below_autograd and input.requires_grad else input, *args)
+        return original.call_boxed(keys, input, *args) if output is None else output
+
+    return kernel
+
+
+def _override() -> Any:
+    places = [(pattern.format(rank), pool, rank) for pattern, pool in _POOLINGS.items() for rank in (1, 2, 3)]
+    # All are taken first, since a kernel for one key changes what stands in for a missing one.
+    originals = {(name, key): torch.library.get_kernel(f"aten::{name}", key) for name, *_ in places for key in _KEYS}
+    library = torch.library.Library("aten", "IMPL")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+        for name, pool, rank in places:
+            for key in _KEYS:
+                library.impl(name, _kernel(pool, rank, originals[name, key], key == "CPU"), key, with_keyset=True)
+    return library
+
+
+@contextmanager
+def enabled() -> Iterator[None]:
+    """Run PyTorch's own max, average and adaptive pooling of CPU tensors on fastpool, with its gradient, in a block.
+
+    It reaches modules and ``torch.nn.functional`` alike, and the results are those of a converted model. Blocks nest,
+    and the last to end leaves PyTorch as it was. It holds for the whole process, so enter and leave it while no other
+    thread is pooling.
+
+    Examples
+    --------
+    >>> import torch, fastpool.torch
+    >>> with fastpool.torch.enabled():
+    ...     torch.nn.functional.avg_pool1d(torch.tensor([[2, 4, 6, 8]], dtype=torch.int8), 2).tolist()
+    [[3, 7]]
+    """
+    global _blocks, _library
+    with _lock:
+        if not _blocks:
+            _library = _override()
+        _blocks += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _blocks -= 1
+            if not _blocks:
+                _library._destroy()
