@@ -110,13 +110,15 @@ def as_array(value: Any, name: str) -> Array:
 
 
 def _has_mask(value: object) -> bool:
-    """pandas has a method of that name, netCDF4 a switch, and xarray may have a coordinate."""
+    """pandas has a method of that name, and netCDF4 a switch."""
     if isinstance(value, list | tuple):
         return not set(map(type, value)) <= {bool, int, float} and any(map(_has_mask, value))
+    if hasattr(value, "dims"):  # xarray's, which strips the mask from what it holds
+        value = getattr(getattr(value, "variable", value), "_data", value)
     mask = getattr(value, "mask", None)
-    if mask is None or isinstance(mask, bool) and not mask or callable(mask):
+    if mask is None or mask is False or callable(mask):
         return False
-    return inspect.getattr_static(value, "mask", None) is not None
+    return inspect.getattr_static(value, "mask", None) is not None  # and not a label that is looked up by name
 
 
 def _is_shape(input: Any) -> bool:
