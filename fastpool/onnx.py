@@ -118,10 +118,8 @@ def _max_pool(node: OpRun, x: np.ndarray, storage_order: int = 0, **attributes: 
 
 def _average_pool(node: OpRun, x: np.ndarray, count_include_pad: int = 0, **attributes: Any) -> _Outputs:
     def pool(x: np.ndarray, geometry: _Geometry) -> np.ndarray:
-        # ONNX divides by the whole kernel, even where ceil_mode lets it overhang the padding.
-        divisor = math.prod(geometry.kernel_size) if count_include_pad else None
         average = _AVERAGE[len(geometry.kernel_size)]
-        return average(x, **geometry._asdict(), count_include_pad=False, divisor_override=divisor)
+        return average(x, **geometry._asdict(), count_include_pad=bool(count_include_pad))
 
     return (_separably(pool, x, _geometry(x, **attributes)),)
 

@@ -23,6 +23,7 @@ NAMES = {op.__name__ for op in OPS}
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # the cases of other operators overflow on purpose
     CASES = [case for case in load_model_tests(kind="node") if case.model.graph.node[0].op_type in NAMES]
+COUNTS_THE_OVERHANG = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
 
 def make_model(op, inputs, outputs=("y",), opset=22, **attributes):
@@ -69,7 +70,13 @@ def test_node_case(case):
     evaluator = ReferenceEvaluator(case.model, new_ops=OPS)
     assert all(type(node) in OPS for node in evaluator.rt_nodes_)
     for inputs, outputs in case.data_sets:
-        results = evaluator.run(None, dict(zip(evaluator.input_names, inputs, strict=True)))
+        feeds = dict(zip(evaluator.input_names, inputs, strict=True))
+        results = evaluator.run(None, feeds)
+        if case.name == COUNTS_THE_OVERHANG:  # which ONNX Runtime doesn't do either
+            assert not np.allclose(results[0], outputs[0], case.rtol, case.atol)
+            node = case.model.graph.node[0]
+            attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+            outputs = run_onnxruntime(node.op_type, *inputs, **attributes)
         for result, expected in zip(results, outputs, strict=True):
             assert_allclose(result, expected, case.rtol, case.atol, strict=True)
 
@@ -111,10 +118,25 @@ def test_padding_agrees_with_onnxruntime(op, options):
     assert_allclose(run(op, x, **options)[0], run_onnxruntime(op, x, **options)[0], 1e-5, 1e-6, strict=True)
 
 
-def test_count_include_pad_divides_by_the_whole_kernel():
+def test_count_include_pad_counts_padding_but_not_the_overhang():
     options = {"kernel_shape": [3], "strides": [2], "pads": [1, 1], "ceil_mode": 1}
-    assert_allclose(run("AveragePool", row(6, 6, 6, 6), count_include_pad=1, **options)[0], row(4, 6, 2), 1e-6)
+    assert_allclose(run("AveragePool", row(6, 6, 6, 6), count_include_pad=1, **options)[0], row(4, 6, 3), 1e-6)
     assert_allclose(run("AveragePool", row(6, 6, 6, 6), **options)[0], row(6, 6, 6), 1e-6)
+    options = {"kernel_shape": [2], "strides": [2], "ceil_mode": 1, "count_include_pad": 1}
+    assert_array_equal(run("AveragePool", row(1, 2, 3, 4, 5), **options)[0], row(1.5, 3.5, 5))
+
+
+@pytest.mark.parametrize("count_include_pad", [0, 1])
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_overhanging_averages_agree_with_onnxruntime(rng, rank, count_include_pad):
+    for _ in range(20):
+        kernel = rng.integers(2, 5, rank)
+        options = {"kernel_shape": kernel, "strides": rng.integers(1, 4, rank), "dilations": rng.integers(1, 3, rank)}
+        options = {name: values.tolist() for name, values in options.items()}
+        options |= {"pads": rng.integers(np.tile(kernel, 2)).tolist(), "count_include_pad": count_include_pad}
+        x = noise(1, 2, *rng.integers(7, 12, rank))
+        (expected,) = run_onnxruntime("AveragePool", x, ceil_mode=1, **options)
+        assert_allclose(run("AveragePool", x, ceil_mode=1, **options)[0], expected, 1e-5, 1e-6, strict=True)
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 4, 8])
