@@ -6,7 +6,7 @@ PY := $(BIN)/python
 CHECK := PYTHON="$(PY)"
 FUZZ_CALLS ?= 1000000
 FUZZ_SEED ?= 0
-COMPANIONS := fastpool/_run/lazy.py fastpool/onnx.py fastpool/torch
+COMPANIONS := fastpool/_run/lazy.py fastpool/onnx.py fastpool/torch fastpool/xarray.py
 export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: demo build test test-peers bench report lint fuzz sanitize test-serial test-emulated test-neon test-no-avx \
