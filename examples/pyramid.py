@@ -21,8 +21,10 @@ METHODS = ("mean", "median", "mode", "max", "min")
 
 
 def downsample(volume: Any, factor: int, method: str) -> Any:
-    """Shrink the last three axes by `factor`, lazily, keeping the dtype and the ragged edges."""
+    """Shrink the last three axes by `factor`, lazily, keeping the ragged edges and the dtype, in native byte order."""
     kernel = (factor,) * min(volume.ndim, 3)
+    if volume.dtype == bool and method in ("mean", "median"):
+        method = "mode"  # both round to the majority, and a tie to False
     options = {"dtype": volume.dtype} if method in ("mean", "median") else {}
     return getattr(fastpool, f"{method}_pool")(volume, kernel, ceil_mode=True, **options)
 

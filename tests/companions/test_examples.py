@@ -9,6 +9,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 import zarr
+from matplotlib.image import imread
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 from skimage.measure import label
 from skimage.morphology import local_maxima
@@ -20,7 +22,7 @@ def load(name):
     return SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "examples" / f"{name}.py")))
 
 
-cnn, demo, peaks, pyramid = map(load, ["train_cnn", "demo", "peaks", "pyramid"])
+cnn, demo, peaks, pyramid, roughness = map(load, ["train_cnn", "demo", "peaks", "pyramid", "roughness"])
 
 
 def test_demo_checks_its_results_and_names_the_instruction_set(capsys):
@@ -100,9 +102,36 @@ def test_pyramid_levels_come_from_the_full_resolution(tmp_path, capsys, method, 
         assert_array_equal(group[str(level)][...], pyramid.downsample(volume, 2**level, method))
 
 
+@pytest.mark.parametrize("dtype", [">u2", "bool"])
+@pytest.mark.parametrize("method", ["mean", "median", "max"])
+def test_pyramid_of_swapped_bytes_and_of_bool(tmp_path, method, dtype):
+    volume = np.random.default_rng(0).integers(0, 2 if dtype == "bool" else 60000, (8, 12)).astype(dtype)
+    source, destination = str(tmp_path / "volume.zarr"), str(tmp_path / "pyramid.zarr")
+    zarr.create_array(source, data=volume, zarr_format=2)  # which keeps the byte order
+    pyramid.main([source, destination, "--levels=1", f"--method={method}"])
+
+    level = zarr.open_group(destination, mode="r")["1"][...]
+    assert level.dtype == volume.dtype.newbyteorder("=")
+    assert_array_equal(level, np.rint(getattr(np, method)(volume.reshape(4, 2, 6, 2).astype(float), axis=(1, 3))))
+
+
 def test_pyramid_overwrites_nothing(tmp_path):
     source = str(tmp_path / "volume.zarr")
     zarr.create_array(source, data=np.ones((4, 4, 4)))
     with pytest.raises(SystemExit, match="2"):
         pyramid.main([source, source])
     assert zarr.open_array(source, mode="r")[...].sum() == 64
+
+
+def test_roughness_is_the_deviation_of_the_valid_heights():
+    heights = roughness.survey(np.random.default_rng(0), 96)
+    windows = sliding_window_view(np.pad(heights, 2, "reflect"), (5, 5)).reshape(96, 96, 25)
+    valid = np.ma.masked_equal(windows, roughness.NODATA)
+    expected = np.where(valid.count(-1) > 12, valid.astype(float).std(-1).filled(np.nan), np.nan)
+    assert 0 < np.isnan(expected).sum() < (heights == roughness.NODATA).sum()
+    assert_allclose(roughness.roughness(heights, 5), expected, rtol=1e-5)
+
+
+def test_roughness_draws_a_picture(tmp_path):
+    roughness.main([str(tmp_path / "map.png")])
+    assert len(np.unique(imread(tmp_path / "map.png")[..., 0])) > 100

@@ -1,0 +1,177 @@
+"""Each line of the "Coming from" tables in docs/recipes.md gives the same on both sides.
+
+A library's function here yields the names that its lines use, once for each input to try.
+"""
+
+import ctypes
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import fastpool
+
+PAGE = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text()
+TABLES = dict(re.findall(r"^## Coming from ([^\n]+)\n(.*?)(?=^## )", PAGE, re.MULTILINE | re.DOTALL))
+LINES = [
+    (library, *(cell.strip(" `") for cell in row.split("|")[1:-1]))
+    for library, text in TABLES.items()
+    for row in re.findall(r"^\|.*", text, re.MULTILINE)[2:]
+]
+
+
+def with_gaps(rng, shape):
+    return np.where(rng.random(shape) < 0.08, np.nan, rng.normal(size=shape))
+
+
+def pytorch(rng):
+    import torch
+
+    for shape in (2, 3, 8, 8), (1, 2, 7, 10):
+        x = rng.normal(0, 20, shape).astype(np.float32)
+        yield {"F": torch.nn.functional, "t": torch.from_numpy(x), "x": x}
+
+
+def tensorflow(rng):
+    import tensorflow as tf
+
+    for shape, r in ((2, 8, 8, 3), 1), ((1, 7, 10, 6), 2):
+        x = rng.normal(size=shape).astype(np.float32)
+        yield {"tf": tf, "layers": tf.keras.layers, "x": x, "C": shape[3], "r": r, "bias": 2.0, "a": 0.3, "b": 0.75}
+
+
+def scipy(rng):
+    from scipy import ndimage, signal
+
+    for size in (5,), (2,), (3, 3), (4, 3), (3, 3, 3), (2, 4, 1):
+        x = rng.normal(size=rng.integers(5, 10, len(size)))
+        yield vars(ndimage) | {"medfilt": signal.medfilt, "x": x, "size": size, "r": int(rng.integers(np.prod(size)))}
+
+
+def scikit_image(rng):
+    from skimage import filters, measure, transform
+
+    names = {"block_reduce": measure.block_reduce, "downscale_local_mean": transform.downscale_local_mean}
+    for k, levels in (3, 256), (5, 4):
+        x = rng.integers(0, levels, (15, 22), np.uint8)
+        yield names | {"rank": filters.rank, "x": x, "k": k, "mask": rng.random(x.shape) < 0.2}
+
+
+def opencv(rng):
+    import cv2
+
+    for channels, dtype, k in ((), np.uint8, 3), ((3,), np.uint8, 4), ((4,), np.uint16, 5):
+        shape = (24, 70, *channels)
+        x, signed = rng.integers(0, np.iinfo(dtype).max, shape, dtype), rng.integers(-9, 9, shape, np.int16)
+        yield {"cv2": cv2, "x": x, "signed": signed, "h": 24, "w": 70, "k": k, "kh": k, "kw": k + 3}
+
+
+def pandas(rng):
+    import pandas as pd
+
+    for k, m in (5, 1), (4, 3):
+        x, table = with_gaps(rng, 61), with_gaps(rng, (30, 3))
+        yield {"s": pd.Series(x), "df": pd.DataFrame(table), "x": x, "table": table, "k": k, "m": m}
+
+
+def bottleneck(rng):
+    import bottleneck as bn
+
+    for shape, k, m in (60, 5, 1), ((9, 30), 4, 3), ((6, 2, 20), 3, 2):
+        yield {"bn": bn, "x": with_gaps(rng, shape), "k": k, "m": m}
+
+
+def xarray(rng):
+    import xarray as xr
+
+    from fastpool.xarray import coarsen, rolling
+
+    array = xr.DataArray(with_gaps(rng, (6, 14)), {"y": np.arange(6), "x": np.arange(14) / 2})
+    for a in array, xr.Dataset({"rain": array, "snow": array.T * 2}):
+        yield {"coarsen": coarsen, "rolling": rolling, "a": a, "k": 4, "m": 2}
+
+
+def gdal(rng):
+    for gaps in 0.03, 0.6:
+        x = np.where(rng.random((20, 26)) < gaps, -9999, rng.normal(0, 5, (20, 26))).astype(np.float32)
+        yield {"x": x, "whole": eval(re.search(r"`whole` is `(.*?)`", TABLES["GDAL"])[1])}
+
+
+def astropy(rng):
+    from astropy.convolution import Box2DKernel, convolve
+    from astropy.nddata import block_reduce
+
+    names = {"block_reduce": block_reduce, "convolve": convolve, "Box2DKernel": Box2DKernel}
+    for k in 3, 5:
+        yield names | {"x": with_gaps(rng, (16, 27)), "k": k}
+
+
+def run_gdal(command, x, folder):
+    """rasterio's wheel has no programs, but its GDAL library has the functions behind them, which take their words."""
+    import rasterio
+
+    program, *words = command.encode().split()
+    source, result = folder / "source.tif", folder / "result.tif"
+    result.unlink(missing_ok=True)
+    place = rasterio.Affine(1, 0, 100, 0, -1, 100)
+    with rasterio.open(source, "w", "GTiff", *x.shape[::-1], 1, transform=place, dtype=x.dtype, nodata=-9999) as file:
+        file.write(x, 1)
+
+    def call(name, *arguments):
+        function = getattr(ctypes.CDLL(rasterio._base.__file__), f"GDAL{name}")
+        function.restype = ctypes.c_void_p
+        return ctypes.c_void_p(function(*arguments))
+
+    with rasterio.Env():
+        dataset = call("Open", bytes(source), 0)
+        if program == b"gdaldem":
+            name, options, inputs = "DEMProcessing", "DEMProcessingOptions", (dataset, words.pop(0), None)
+        elif program == b"gdalwarp":
+            name, options, inputs = "Warp", "WarpAppOptions", (None, 1, ctypes.byref(dataset))
+        else:
+            assert program == b"gdal_translate"
+            name, options, inputs = "Translate", "TranslateOptions", (dataset,)
+        parsed = call(f"{options}New", (ctypes.c_char_p * (len(words) + 1))(*words), None)
+        assert parsed
+        call("Close", call(name, bytes(result), *inputs, parsed, None))
+        call(f"{options}Free", parsed)
+        call("Close", dataset)
+    with rasterio.open(result) as file:
+        return file.read(1)
+
+
+LIBRARIES = {
+    "PyTorch": pytorch,
+    "TensorFlow and Keras": tensorflow,
+    "SciPy": scipy,
+    "scikit-image": scikit_image,
+    "OpenCV": opencv,
+    "pandas": pandas,
+    "bottleneck": bottleneck,
+    "xarray": xarray,
+    "GDAL": gdal,
+    "astropy": astropy,
+}
+
+
+def test_every_library_has_a_table():
+    assert {library for library, *_ in LINES} == set(LIBRARIES)
+
+
+@pytest.mark.parametrize(("library", "there", "here", "notes"), LINES, ids=[line[1] for line in LINES])
+def test_line(rng, tmp_path, library, there, here, notes):
+    for inputs in LIBRARIES[library](rng):
+        names = {"np": np} | inputs
+        theirs = run_gdal(there, names["x"], tmp_path) if library == "GDAL" else eval(there, names)
+        ours = eval(here, {name: getattr(fastpool, name) for name in fastpool.__all__} | names)
+        if library == "xarray":
+            import xarray as xr
+
+            xr.testing.assert_allclose(ours, theirs)
+        else:
+            theirs = np.asarray(theirs, float)
+            slack = 1 if notes.startswith("Within 1,") else 1e-5 if ours.dtype == np.float32 else 1e-7
+            assert ours.shape == theirs.shape
+            assert_allclose(ours, theirs, rtol=1e-6 if ours.dtype.kind == "f" else 0, atol=slack)
