@@ -4,7 +4,8 @@
 #include "engine/moments.h"
 
 #define LEAST_STRETCH 8 /* results, that pay for a lane */
-#define MOST_OVERLAP 4  /* times that a window may be as long as a stretch; beyond that one lane is as quick */
+#define MOST_OVERLAP 2  /* times that a window may be as long as all stretches; beyond that one lane is as quick */
+#define FEW_CLIPPED 16  /* one window in so many may take a lane alone, before margins are worth a copy of the row */
 
 static void transpose_planes(worker *w, format type, transposing m, ptrdiff_t dst_plane, ptrdiff_t src_plane) {
     for (int plane = 0; plane < (src_plane ? MOMENT_PLANES : 1); plane++)
@@ -31,31 +32,68 @@ static void take_rows(worker *w, const slice *s, moment_lines l, loop rows) {
     w->scratch = mark;
 }
 
-/* Stretches must all have the same windows, so those that padding clips get one lane, where they lie. */
+/* A copy of the row between margins of missing taps. An infinity then stands for a NaN that propagates. */
+static moment_lines with_missing_margins(worker *w, moment_lines l, int64_t length, lattice row) {
+    const fp_type type = size_of(l.source) == 4 ? FP_F32 : FP_F64;
+    const int64_t bytes = (row.lead + length + row.trail) * l.src_step;
+    const int planes = l.src_plane ? MOMENT_PLANES : 1;
+    char *const copy = take(w, planes * bytes + SLACK), *const real = copy + row.lead * l.src_step;
+    memset(copy, l.src_plane ? 0 : 0xff, planes * bytes);
+    if (l.src_plane || omits_nan(l.source)) {
+        for (int i = 0; i < planes; i++) memcpy(real + i * bytes, l.src + i * l.src_plane, length * l.src_step);
+    } else {
+        map_into(w, w->kernels->maps[MAP_NEUTRALIZE][type], run_box(w, real, type, length * l.run),
+                 (operands){.in = {run_box(w, (char *)l.src, type, length * l.run)},
+                            .bits = highest_bits(type),
+                            .reduction = &(fp_reduction){.omit_nan = true}});
+        l.source = type == FP_F32 ? FP_F32_NAN_AS_0 : FP_F64_NAN_AS_0;
+    }
+    return l.src = copy + (row.start + row.lead) * l.src_step, l.src_plane = l.src_plane ? bytes : 0, l;
+}
+
+static bool pays_to_fold(const fp_window *v, int64_t results, int64_t span, int64_t lanes) {
+    return results >= LEAST_STRETCH * lanes && MOST_OVERLAP * results * v->stride >= span;
+}
+
+/* Stretches must all have the same windows, so those that padding clips get margins, or one lane where they lie.
+ * Stretches overlap by the results that would be left over. */
 static void fold_row(worker *w, const slice *s, moment_lines l, int64_t lanes) {
+    const fp_window *v = s->window;
     const range inner = unclipped_outputs(s);
-    const int64_t each = (inner.last - inner.first) / lanes, stride = s->window->stride;
-    if (each < LEAST_STRETCH || MOST_OVERLAP * each * stride < span_of(s->window)) return run_slice(w, l, s);
+    const int64_t results = inner.last - inner.first, step = results / lanes;
+    const lattice row = lattice_of(s);
+    if (FEW_CLIPPED * (s->count - results) > s->count && pays_to_fold(v, s->count, reach_of(row), lanes)) {
+        const scratch_mark mark = w->scratch;
+        const int64_t length = (s->count - 1) * v->stride + reach_of(row);
+        const fp_window padded = {FP_REGULAR, length, s->count, row.taps, v->stride, v->dilation, 0, 0};
+        fold_row(w, &(slice){&padded, 0, s->count, .high = length}, with_missing_margins(w, l, s->high - s->low, row),
+                 lanes);
+        w->scratch = mark;
+        return;
+    }
+    if (!pays_to_fold(v, results, span_of(v), lanes)) return run_slice(w, l, s);
     slice part = *s;
     moment_lines stretch = l;
-    aim(&part, inner.first, each);
+    aim(&part, inner.first, results - (lanes - 1) * step);
     stretch.src += (part.low - s->low) * l.src_step, stretch.dst += (part.first - s->first) * l.dst_step;
-    take_rows(w, &part, stretch, (loop){lanes, each * stride * l.src_step, each * l.dst_step, 0});
+    take_rows(w, &part, stretch, (loop){lanes, step * v->stride * l.src_step, step * l.dst_step, 0});
     part = *s, part.count = inner.first - s->first;
     run_slice(w, l, &part);
-    part.first = inner.first + lanes * each, part.count = s->first + s->count - part.first;
+    part.first = inner.last, part.count = s->first + s->count - part.first;
     l.dst += (part.first - s->first) * l.dst_step, run_slice(w, l, &part);
 }
 
 static void visit(worker *w, const pass *p, moment_lines l, loop rows) {
     const int64_t lanes = w->vector_bytes / size_of(l.source);
+    /* Each stretch reads a window's span besides its own inputs, so long windows take one vector of them. */
+    const bool is_long = lanes * reach_of(p->row) > last_slice(p)->count * p->row.stride;
     for (int64_t row = 0, count; row < rows.count; row += count) {
         moment_lines some = l;
         some.src += row * rows.src, some.dst += row * rows.dst, count = min(lanes, rows.count - row);
         if (2 * count * p->pixel > p->lanes && count > 1)
             take_rows(w, last_slice(p), some, (loop){count, rows.src, rows.dst, 0});
         else
-            count = 1, fold_row(w, last_slice(p), some, lanes);
+            count = 1, fold_row(w, last_slice(p), some, is_long ? p->lanes : lanes);
     }
 }
 
@@ -63,6 +101,11 @@ static box run(worker *w, const pass *p, box src, const destination *to) {
     return ran(w, ID_moments_across), reduce_rows(w, p, src, to, visit);
 }
 
+static bool pays(const pass *p) {
+    const fp_window *v = last_window(p);
+    return has_narrow_pixels(p) && (v->stride > 1 || v->dilation * p->pixel < p->lanes);
+}
+
 static needs asks(const pass *p) { return (needs){.flat = true, .block = 2 * p->lanes}; }
 
-METHOD(moments_across, MOMENTS, .along_row = true, .widens = true, .pays = has_narrow_pixels, .needs = asks);
+METHOD(moments_across, MOMENTS, .along_row = true, .widens = true, .pays = pays, .needs = asks);

@@ -31,18 +31,30 @@ void run_track(worker *w, moment_lines l, track along) {
     const scratch_mark mark = w->scratch;
     l.along = along, l.block = min(along.count, floor_div(along.taps, along.advance) + 1);
     l.heads = take(w, l.block * HEAD_VECTORS * min(8 * l.run, w->vector_bytes) + w->vector_bytes);
-    const int64_t taps = (int64_t)fmin(2.0 * along.length, (double)along.count * along.taps);
-    spend(w, (l.run * 8 / w->vector_bytes + 1) * (taps + 4 * along.count));
+    const int64_t taps = min(along.taps, along.length) * ceil_div(along.count, l.block) +
+                         (along.count - 1) * min(along.advance, along.taps);
+    spend(w, ceil_div(l.run * 8, w->vector_bytes) * (taps + 4 * along.count));
     (l.src_plane ? w->kernels->moments->of_moments : w->kernels->moments->of_values[l.source])(&l);
     w->scratch = mark;
 }
 
-/* `l` starts at the slice's first input and output, and has the steps of single ones. */
+/* Phases from this one on whose tracks differ only in starting an input and an output later. */
+static int64_t phases_alike(const slice *s, int64_t phase, int64_t first_tap, track along) {
+    const int64_t dilation = s->window->dilation;
+    if (s->window->stride > 1 || !along.length) return 1;
+    return min(min(dilation - first_tap, (s->high - s->low - first_tap - 1) % dilation + 1),
+               min(dilation - phase, (s->count - phase - 1) % dilation + 1));
+}
+
+/* `l` starts at the slice's first input and output, and has the steps of single ones. Where those leave no gaps, the
+ * phases of a dilation share vectors. */
 void run_slice(worker *w, moment_lines l, const slice *s) {
     const int64_t period = period_of(s->window);
-    for (int64_t phase = 0, first_tap; phase < min(period, s->count); phase++) {
+    const bool joins = period > 1 && l.src_step == l.run * size_of(l.source) && l.dst_step == l.run * size_of(l.result);
+    for (int64_t phase = 0, first_tap, alike; phase < min(period, s->count); phase += alike) {
         const track along = track_of(s, phase, &first_tap);
         moment_lines own = l;
+        own.run *= alike = joins ? phases_alike(s, phase, first_tap, along) : 1;
         own.src += first_tap * l.src_step, own.src_step *= along.length > 1 ? s->window->dilation : 0;
         own.dst += phase * l.dst_step, own.dst_step *= along.count > 1 ? period : 0;
         run_track(w, own, along);
