@@ -1,7 +1,9 @@
 """Benchmarks of fastpool beside its peers and the memory floor.
 
-python -m bench              time the workloads and a CNN, into build/bench/results.json
+python -m bench              time the workloads, into build/bench/results.json
 python -m bench.report       turn that file into the tables and the chart of docs/
+python -m bench.models       whole networks in PyTorch, with and without fastpool
+python -m bench.layers       the sizes at which a layer starts to gain
 python -m bench.sweep        look for slow spots among random cases, or time given ones
 python -m bench.cliffs       look for calls whose time or scratch outgrows their job
 python -m bench.windows      the time for each element, as windows grow

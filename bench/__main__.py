@@ -1,4 +1,4 @@
-"""Time the workloads and the CNN with pytest-benchmark, and print the tables.
+"""Time the workloads with pytest-benchmark, and print the tables.
 
 Each library gets a process of its own, so that its idle threads can't spin on the next one's time.
 """
@@ -50,7 +50,7 @@ def worth_repeating(library: str, row: Row) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("--only", default="", metavar="REGEX", help="on names like max/vgg/float32/last or cnn/...")
+    parser.add_argument("--only", default="", metavar="REGEX", help="on names like max/vgg/float32/last")
     parser.add_argument("--libraries", type=library_list, default=installed(), help="default: all that are installed")
     parser.add_argument("--threads", type=int, default=DEFAULT_THREADS)
     parser.add_argument("--rounds", type=int, default=2, help="a time is the median of the best round")

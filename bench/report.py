@@ -1,7 +1,7 @@
 """Rewrite the tables of the performance page, and draw the chart, from the JSON of `python -m bench`.
 
 A table replaces what lies between <!-- bench:NAME --> and <!-- /bench:NAME -->, where NAME is hardware, main,
-any-axes, windows, tiny or cnn. One that has no markers on the page is printed.
+any-axes, windows or tiny. One that has no markers on the page is printed.
 """
 
 from __future__ import annotations

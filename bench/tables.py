@@ -91,21 +91,11 @@ def _against_each(rows: list[Row], *relatives: tuple[str, str, str]) -> str:
     return markdown(header, lines)
 
 
-def _cnn(rows: list[Row]) -> str:
-    header = [f"task, on {rows[0].case}", "memory format", "before ms", "after `convert` ms", "speed-up"]
-    lines = []
-    for row in rows:
-        before, after = (number(row.seconds.get(library), 1e3) for library in ("torch", "fastpool"))
-        lines.append([*row.name.split("/")[1:], before, after, number(row.lead)])
-    return markdown(header, lines, left=(0, 1))
-
-
 _SECTIONS: dict[str, Callable[[list[Row]], str]] = {
     "main": _main,
     "any-axes": lambda rows: _against_each(rows, ("x C order", "/F", "/C"), ("x plain mean", "nanmean", "mean")),
     "windows": lambda rows: _against_each(rows, ("x 15x15", "window-61", "window-15")),
     "tiny": _against_fastest,
-    "cnn": _cnn,
 }
 
 

@@ -1,0 +1,53 @@
+"""Time small PyTorch layers with every call on fastpool, to find the sizes below which a call is PyTorch's.
+
+Each cell has the taps of all windows, and PyTorch's time over fastpool's. ``fastpool/torch/_routes.py`` has the limits.
+"""
+
+from __future__ import annotations
+
+import copy
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+import fastpool.torch
+from bench.timing import DEFAULT_THREADS, median_seconds
+from fastpool.torch import _routes
+
+LAYERS = [  # with their taps for each input
+    (nn.MaxPool1d(2), 1),
+    (nn.MaxPool2d(2), 1),
+    (nn.MaxPool2d(3, 1, 1), 9),
+    (nn.MaxPool3d(2), 1),
+    (nn.AdaptiveMaxPool1d(1), 1),
+    (nn.AdaptiveMaxPool2d(2), 1),
+    (nn.AvgPool1d(2), 1),
+    (nn.AvgPool2d(2), 1),
+    (nn.AvgPool2d(3, 1, 1), 9),
+    (nn.AdaptiveAvgPool2d(2), 1),
+    (nn.AdaptiveAvgPool2d(1), 1),
+]
+PLANES = {"1": (64,), "2": (8, 8), "3": (4, 4, 4)}
+
+
+def seconds(layer: nn.Module, x: Tensor) -> float:
+    grad = torch.ones_like(layer(x))
+    call = (lambda: torch.autograd.grad(layer(x), x, grad)) if x.requires_grad else partial(layer, x)
+    return median_seconds(call, 0.02)
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(DEFAULT_THREADS)
+    _routes.SMALL_MAXIMA = _routes.SMALL_AVERAGES = 0, 0
+    for training in False, True:
+        for channels_last in False, True:
+            print(f"training={training}, channels_last={channels_last}")
+            for layer, taps in LAYERS:
+                cells = []
+                for channels in 4, 16, 64, 256, 1024, 4096:
+                    x = torch.randn(1, *PLANES[type(layer).__name__[-2]], channels).movedim(-1, 1)
+                    x = (x if channels_last else x.contiguous()).requires_grad_(training)
+                    gain = seconds(layer, x) / seconds(fastpool.torch.convert(copy.copy(layer)), x)
+                    cells.append(f"{x.numel() * taps:>9,} {gain:5.2f}")
+                print(f"  {str(layer)[:34]:34}", *cells)
