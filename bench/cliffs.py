@@ -27,7 +27,9 @@ from fastpool._inspect import traced
 ELEMENTS = 200_000
 FEW_MIB, WINDOWS = 16 << 20, 64  # scratch may be the first, or so many windows of 8-byte elements
 RANKS = ("median_pool", "quantile_pool", "mode_pool")
-ANY_AXES = ("max_pool", "min_pool", "argmax_pool", "mean_pool", "sum_pool", *RANKS)
+ANY_AXES = ("max_pool", "min_pool", "argmax_pool", "mean_pool", "sum_pool", "var_pool", "std_pool", *RANKS)
+BORDERS = ("constant", "edge", "reflect", "symmetric", "wrap")
+MASKS = ("where", "broadcast", "np.ma")
 WITH_RANK = ("max_pool", "avg_pool", "lp_pool", "adaptive_max_pool", "adaptive_avg_pool", "fractional_max_pool")
 FORWARD = (*(f"{name}Nd" for name in (*WITH_RANK, "max_unpool")), "local_response_norm")
 FUNCTIONS = (*ANY_AXES * 2, *FORWARD, *(f"{name}_backward" for name in FORWARD), "quantized.max", "quantized.avg")
@@ -45,6 +47,9 @@ class Job:
     padding: float = 0  # of the kernel, less one, in front of each axis
     nan: float = 0
     threads: int = 1
+    border: str | None = None
+    mask: str | None = None  # of MASKS
+    masked: float = 0.02  # the share that it leaves out
 
     @property
     def strides(self) -> tuple[int, ...]:
@@ -79,8 +84,15 @@ class Job:
         if name in ANY_AXES:
             if name == "argmax_pool":
                 name, options["return_indices"] = "max_pool", True
-            elif self.nan:
-                options["nan_policy"] = "omit"
+            options |= {"padding_mode": self.border, "nan_policy": "omit" if self.nan else "propagate"}
+            if self.mask:
+                hidden = (
+                    np.random.default_rng(1).random(self.lengths if self.mask == "broadcast" else x.shape) < self.masked
+                )
+                if self.mask == "np.ma":
+                    x = np.ma.array(x, mask=hidden)
+                else:
+                    options |= {"where": ~hidden, "fill_value": 0}
             options |= {"q": 0.8} if name == "quantile_pool" else {}
         elif name.startswith("quantized"):
             function = getattr(fastpool.quantized, f"{name[-3:]}_pool2d")
@@ -118,13 +130,18 @@ def draw(rng: random.Random) -> Job:
     ranks = {"fractional": [2, 3], "quantized.": [2], "local_resp": [1]}.get(function[:10], [1, 1, 2, 2, 3])
     rank, channels = rng.choice(ranks), rng.choice([1, 1, 3, 16])
     floats = function.endswith("backward") or function.startswith(("lp", "local"))
-    dtypes = ["f4", "f4", "f8", "f2"] * (function != "mode_pool") + ["u1", "i2", "i8"] * (not floats)
+    dtypes = ["f4", "f4", "f8", "f2"] + ["u1", "i2", "i8"] * (not floats)
     lengths = tuple(round((ELEMENTS / channels) ** (1 / rank) * rng.uniform(0.7, 1.4)) for _ in range(rank))
     kernel = max(2, round(min(lengths) ** rng.random() / 10 ** (1 / rank)))
     dtype = rng.choice(["u1", "i2"] if function.startswith("quantized") else dtypes)
     job = Job(function, dtype, channels, rng.random() < 0.5, lengths, (kernel,) * rank, rng.choice([1, 1, 2, 0]))
+    if function in ANY_AXES:
+        border = rng.choice(BORDERS) if function != "argmax_pool" and rng.random() < 0.4 else None
+        job = replace(job, border=border, mask=rng.choice(MASKS) if rng.random() < 0.4 else None)
     return replace(
-        job, padding=rng.choice([0, 0.1]), nan=rng.choice([0, 0.02]) * (function in ANY_AXES and "f" in dtype)
+        job,
+        padding=0.1 if job.border else rng.choice([0, 0.1]),
+        nan=rng.choice([0, 0.02]) * (function in ANY_AXES and "f" in dtype),
     )
 
 
@@ -139,6 +156,8 @@ def neighbours(job: Job) -> Iterator[tuple[str, Job]]:
     yield "threads", replace(job, threads=10)
     if job.padding:
         yield "padding", replace(job, padding=1)
+    if job.mask:
+        yield "mask", replace(job, masked=10 * job.masked)
     if job.nan:
         yield "NaN", replace(job, nan=10 * job.nan)
     if job.function in ANY_AXES and rank == 1 and job.kernel[0] < 30:

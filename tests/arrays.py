@@ -73,5 +73,49 @@ def arrange(rng, x, layout=None):
 
 
 def dirty(rng, like, layout):
-    """Return a buffer for `out=`, full of NaN or other junk."""
-    return arrange(rng, np.full(like.shape, np.nan if like.dtype in FLOATS else 85).astype(like.dtype), layout)
+    """Return a buffer for `out=`, full of NaN or other junk. A masked one has a random mask, or none yet."""
+    data = arrange(rng, np.full(like.shape, np.nan if like.dtype in FLOATS else 85).astype(like.dtype), layout)
+    if not np.ma.isMaskedArray(like):
+        return data
+    return np.ma.array(data, mask=choose(rng, [np.ma.nomask, arrange(rng, rng.random(like.shape) < 0.5, layout)]))
+
+
+def limits(dtype):
+    """Return the lowest and the highest finite value."""
+    if np.dtype(dtype).kind == "b":
+        return False, True
+    if np.dtype(dtype).kind in "iu":
+        return np.iinfo(dtype).min, np.iinfo(dtype).max
+    return float(ml_dtypes.finfo(dtype).min), float(ml_dtypes.finfo(dtype).max)
+
+
+def random_mask(rng, shape):
+    """Return bools: all alike, noise, or a prefix or suffix along one axis, as in a padded batch."""
+    if not shape or rng.random() < 0.6:
+        return np.asarray(rng.random(shape) < choose(rng, [0, 0.03, 0.5, 0.5, 0.9, 0.99, 1]))
+    axis = rng.integers(len(shape))
+    lengths = rng.integers(shape[axis] + 1, size=shape[:axis] + (1,) * (len(shape) - axis))
+    places = np.arange(shape[axis]).reshape(-1, *[1] * (len(shape) - axis - 1))
+    return np.broadcast_to(places < lengths if rng.random() < 0.8 else places >= lengths, shape).copy()
+
+
+def random_where(rng, shape):
+    """Return a `where=` of any type and layout that broadcasts to the shape. A true may have any one bit set."""
+    own = tuple(choose(rng, [1, n]) for n in shape) if rng.random() < 0.6 else shape
+    own = own[rng.integers(len(own) + 1) :] if rng.random() < 0.2 else own
+    mask = random_mask(rng, own)
+    if not own or not mask.size:
+        return mask
+    if rng.random() < 0.5:
+        dtype = choose(rng, DTYPES[:9])
+        mask = mask.astype(np.uint64) << rng.integers(8 * dtype.itemsize, size=own, dtype=np.uint64)
+        mask = mask.astype(f"u{dtype.itemsize}").view(dtype)
+    mask = arrange(rng, mask)
+    return np.broadcast_to(mask, shape) if rng.random() < 0.1 else mask
+
+
+def masked(rng, x):
+    """Return `x` as a masked array, whose mask has a layout of its own or is `nomask`."""
+    if not x.size or rng.random() < 0.1:
+        return np.ma.array(x)
+    return np.ma.array(x, mask=arrange(rng, ~random_mask(rng, x.shape)))

@@ -25,7 +25,7 @@ def sample_calls(x):
         "fractional_max_pool2d_backward": (y, x, indices),
         "max_unpool2d_backward": (x, indices),
         "local_response_norm_backward": (x, x, 5),
-        **{f"{name}_pool": (x, (3, 2), 1) for name in ("max", "min", "mean", "sum", "median")},
+        **{f"{name}_pool": (x, (3, 2), 1) for name in ("max", "min", "mean", "sum", "var", "std", "median", "mode")},
         "quantile_pool": (x, 0.3, (3, 2), 1),
     }
 

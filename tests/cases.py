@@ -6,10 +6,13 @@ import os
 import numpy as np
 
 from tests import reference
-from tests.arrays import arrange, choose, random_array
+from tests.arrays import arrange, choose, limits, masked, random_array, random_where
+from tests.reference.windows import per_axis
 
 ROUNDINGS = ["half_even", "half_away", "trunc", "floor"]
 INTERPOLATIONS = ["linear", "lower", "higher", "nearest", "midpoint"]
+PADDING_MODES = ["constant", "edge", "reflect", "symmetric", "wrap"]
+ANY_AXES = [f"{name}_pool" for name in ("max", "min", "mean", "sum", "var", "std", "median", "quantile", "mode")]
 MAX_TAPS = 150_000  # over all windows; bounds the reference's time
 
 
@@ -41,9 +44,10 @@ def random_shape(rng, n):
             return shape
 
 
-def random_geometry(rng, shape, axes):
-    """Return valid kernel_size, stride, padding, dilation and ceil_mode for those axes."""
+def random_geometry(rng, shape, axes, padding_mode=None, whole_axes=False):
+    """Return valid kernel_size, stride, padding, dilation and ceil_mode for those axes, some of which may be whole."""
     n = len(axes)
+    modes = per_axis(padding_mode, n)
 
     def draw(one):
         return (one(),) * n if flip(rng) else tuple(one() for _ in range(n))
@@ -53,21 +57,27 @@ def random_geometry(rng, shape, axes):
         stride = kernel if flip(rng, 0.25) else draw(lambda: choose(rng, [1, 1, 2, 2, 3, 4]))
         dilation = draw(lambda: log_uniform(rng, 4)) if flip(rng, 0.25) else 1
         uneven = tuple((int(rng.integers(k)), int(rng.integers(k))) for k in kernel)
-        padding = choose(
-            rng, [0, 0, tuple(k // 2 for k in kernel), uneven, choose(rng, ["same", "same_lower", "VALID"])]
-        )
+        named, half = choose(rng, ["same", "same_lower", "causal", "VALID"]), tuple(k // 2 for k in kernel)
+        padding = choose(rng, [0, 0, half, uneven, named])
+        if any(modes):  # which allow any width
+            wide = [(log_uniform(rng, 80) - 1, log_uniform(rng, 80) - 1) if mode else 0 for mode in modes]
+            padding = choose(rng, [half, uneven, named, tuple(wide)])
+        if whole_axes:
+            kernel, stride = tuple(choose(rng, [None, None, k]) for k in kernel), choose(rng, [None, stride])
         geometry = {
-            "kernel_size": kernel,
+            "kernel_size": kernel if any(kernel) else choose(rng, [kernel, None]),
             "stride": stride,
             "padding": padding,
             "dilation": dilation,
             "ceil_mode": flip(rng, 0.3),
         }
         try:
-            outputs = math.prod(reference.output_shape(shape, **geometry, axes=axes))
+            outputs = math.prod(reference.output_shape(shape, **geometry, axes=axes, padding_mode=padding_mode))
         except ValueError:
             continue
-        if outputs * math.prod(min(k, shape[axis]) for k, axis in zip(kernel, axes, strict=True)) <= MAX_TAPS:
+        lengths = [shape[axis] for axis in axes]
+        taps = [k if k and (mode or k < n) else n for k, n, mode in zip(kernel, lengths, modes, strict=True)]
+        if outputs * math.prod(taps) <= MAX_TAPS:
             return geometry
 
 
@@ -103,21 +113,69 @@ def fractional_case(rng, dtype, special=False):
     return n, x, options | {"kernel_size": kernel, "output_size": size, "random_samples": samples}
 
 
-def any_axes_case(rng, dtype, special=False):
-    """Return an input and keywords that pool any of its axes, in any order."""
+def random_border(rng, x, n):
+    """Return one padding mode, or one for each of n axes. Its value may be what `missing_data` leaves out."""
+    mode = choose(rng, PADDING_MODES) if flip(rng) else tuple(choose(rng, [None, *PADDING_MODES]) for _ in range(n))
+    if "constant" not in per_axis(mode, n) or flip(rng, 0.2):
+        return {"padding_mode": mode}
+    values = [*limits(x.dtype), 1, x.flat[0].item() if x.size else 0]
+    values = values if x.dtype.kind in "biu" else [np.nan, -np.inf, -2, 0.1, 3]
+    return {"padding_mode": mode, "padding_value": choose(rng, values)}
+
+
+def any_axes_case(rng, dtype, special=False, borders=0.35):
+    """Return an input and keywords that pool any of its axes, in any order. That share of them has a padding mode."""
     shape = random_shape(rng, choose(rng, [1, 2, 3]))[rng.integers(3) :]
     if flip(rng, 0.2):
         shape = tuple(rng.integers(1, 6, rng.integers(4, 7)))
     count = choose(rng, [len(shape), int(rng.integers(len(shape))) + 1])
     axes = tuple(int(a) - len(shape) * flip(rng) for a in rng.permutation(len(shape))[:count])
-    return arrange(rng, random_array(rng, shape, dtype, special)), {"axes": axes} | random_geometry(rng, shape, axes)
+    x = arrange(rng, random_array(rng, shape, dtype, special))
+    options = random_border(rng, x, count) if flip(rng, borders) else {}
+    return x, options | {"axes": axes} | random_geometry(rng, shape, axes, options.get("padding_mode"), flip(rng, 0.12))
 
 
 def missing_data(rng, x):
+    """Return keywords that leave taps out. Where an integer result lacks a fill, the call may have to be refused."""
     options = {"min_count": choose(rng, [1, 1, 2, 4])}
+    if flip(rng):
+        options["where"] = random_where(rng, x.shape)
     if x.dtype.kind in "biu":
-        return options | {"nodata": x.flat[0].item()}
-    return options | {"nan_policy": choose(rng, ["omit", "propagate"]), "nodata": choose(rng, [None, np.nan, 0, -2])}
+        options |= (
+            {"nodata": x.flat[0].item() if x.size else 0} if flip(rng, 0.4 if "where" in options else 0.9) else {}
+        )
+        fills = limits(x.dtype)
+    else:
+        nodata = choose(rng, [None, None, np.nan, 0, -2, 0.1])
+        options |= {"nan_policy": choose(rng, ["omit", "propagate"]), "nodata": nodata}
+        fills = np.nan, -np.inf, -7.3
+    if flip(rng, 0.3 if "nodata" in options else 0.8):
+        options["fill_value"] = choose(rng, [1, *fills])
+    return options
+
+
+def value_options(rng, name, x):
+    """Return the keywords that only some of the any-axes functions have."""
+    own = x.dtype.newbyteorder("=")
+    if name in ("max_pool", "min_pool"):
+        return {"return_indices": flip(rng), "index_dtype": choose(rng, [np.int32, np.int64])}
+    if name in ("quantile_pool", "mode_pool"):
+        return quantile_options(rng, x) if name == "quantile_pool" else {}
+    refused = "biu" if name in ("var_pool", "std_pool") else "b"
+    options = {"dtype": choose(rng, [None, None, None if own.kind in refused else own, np.float32, np.float64])}
+    if name in ("var_pool", "std_pool"):
+        return options | {"ddof": choose(rng, [0, 0, 1, 1, 0.5, 3])}
+    return options if name == "sum_pool" else options | {"rounding": choose(rng, ROUNDINGS)}
+
+
+def with_keywords(rng, name, x, options, gaps=0.5):
+    """Add random keywords to the windows of an any-axes call. That share of calls has missing data, or a mask."""
+    options = options | value_options(rng, name, x) | (missing_data(rng, x) if flip(rng, gaps) else {})
+    if "padding_mode" in options:
+        options.pop("return_indices", None)
+    if name == "sum_pool" and flip(rng, 0.3):
+        options["min_count"] = 0
+    return masked(rng, x) if flip(rng, gaps / 3) else x, options
 
 
 def quantile_options(rng, x):

@@ -3,6 +3,7 @@
 import os
 import zlib
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from operator import attrgetter
 
 import ml_dtypes
@@ -14,10 +15,12 @@ import fastpool.quantized
 from fastpool._inspect import small_tiles, traced, use_isa
 from tests import reference
 from tests.arrays import FLOATS, choose, dirty
+from tests.reference.any_axes import Unfilled, pool
 
 ISAS = fastpool.runtime_info()["available_isas"]
 # An emulator names the instruction set that it is there for. The others are checked natively.
 CHECKED_ISAS = [fastpool.runtime_info()["isa"]] if os.environ.get("FASTPOOL_ISA") else ISAS
+OUT_LAYOUTS = [None] * 8 + ["c", "c", "channels_last", "transposed", "sliced", "cropped", "reversed", "unaligned"]
 
 
 def parts(result):
@@ -31,7 +34,8 @@ def is_float(value):
 def describe(value):
     if not isinstance(value, np.ndarray):
         return repr(value)
-    return f"<{value.dtype} {value.shape} strides={value.strides} aligned={value.flags.aligned}>"
+    mask = f" mask={describe(value.mask)}" if np.ma.isMaskedArray(value) else ""
+    return f"<{value.dtype} {value.shape} strides={value.strides} aligned={value.flags.aligned}{mask}>"
 
 
 @contextmanager
@@ -58,10 +62,21 @@ def assert_equal(actual, expected):
 
 def assert_close(actual, exact, magnitude):
     """Allow 1e-5 (float64: 1e-13) of `magnitude`, and one rounding to a half type."""
-    info = ml_dtypes.finfo(actual.dtype)
-    bound = (1e-13 if actual.itemsize == 8 else 1e-5) * magnitude + float(info.smallest_subnormal)
+    assert_within(actual, exact, (1e-13 if actual.itemsize == 8 else 1e-5) * magnitude)
+
+
+def assert_deviation(actual, deviation, magnitude, power=1):
+    """Allow 1e-5 (float64: 1e-12) of the deviation and 1e-14 of the mean magnitude. A variance has power 2."""
     with np.errstate(all="ignore"):
-        bound = np.where(np.isfinite(exact), bound, 0)
+        error = np.where(deviation > 0, (1e-12 if actual.itemsize == 8 else 1e-5) * deviation + 1e-14 * magnitude, 0)
+        assert_within(actual, deviation**power, error * (2 * deviation + error) ** (power - 1))
+    assert not np.signbit(actual[deviation >= 0]).any(), "negative"
+    assert not actual[deviation == 0].any(), "a constant window is not exactly 0"
+
+
+def assert_within(actual, exact, bound):
+    with np.errstate(all="ignore"):
+        bound = np.where(np.isfinite(exact), bound + float(ml_dtypes.finfo(actual.dtype).smallest_subnormal), 0)
         low, high = exact - bound, exact + bound
         if actual.itemsize < 8:
             rounded = [edge.astype(actual.dtype).astype(np.float64) for edge in (low, high)]
@@ -71,26 +86,71 @@ def assert_close(actual, exact, magnitude):
     assert not wrong.any(), f"at {np.argwhere(wrong)[:4].tolist()}: {got[wrong][:4]}, not {exact[wrong][:4]}"
 
 
+def _mean_magnitude(values, valid, mean=True, **_):
+    terms = np.where(valid, abs(values.astype(np.float64)), 0)
+    with np.errstate(over="ignore"):
+        total = (terms / np.maximum(valid.sum(-1, keepdims=True), 1) if mean else terms).sum(-1)
+    return np.where(np.isfinite(terms).all(-1), np.minimum(total, np.finfo(float).max), total)
+
+
 def _exact_and_magnitude(name, args, options):
     """Return the result in float64, and the sum of the magnitudes of its terms."""
     twin = getattr(reference, name)
+    if name.endswith("_pool"):
+        options = options | {"dtype": np.float64}
+        exact, zero_if_short = twin(*args, **options), options | {"fill_value": 0}
+        if name == "quantile_pool":  # of which the two ends may cancel
+            ends = [abs(twin(*args, **zero_if_short | {"method": end})) for end in ("lower", "higher")]
+            return exact, np.maximum(*ends)
+        if name == "median_pool":
+            return exact, abs(exact)
+        return exact, pool(_mean_magnitude, *args, **zero_if_short, mean=name == "mean_pool")
     options = options | ({"dtype": np.float64} if "dtype" in options else {})
     args = [a.astype(np.float64) if is_float(a) else a for a in args]
     exact = twin(*args, **options)
     if name == "local_response_norm_backward":
         sizes = [options[key] for key in ("size", "alpha", "beta", "k", "channels_last")]
-        return exact, sum(map(abs, reference.backward.response_norm_terms(abs(args[0]), abs(args[1]), *sizes))).astype(
-            float
-        )
-    if name == "quantile_pool":  # of which the two ends may cancel
-        ends = [abs(twin(*args, **options | {"method": end})) for end in ("lower", "higher")]
-        return exact, np.maximum(*ends)
-    if name.startswith(("lp", "local", "median")) and "backward" not in name:
+        terms = reference.backward.response_norm_terms(abs(args[0]), abs(args[1]), *sizes)
+        return exact, sum(map(abs, terms)).astype(float)
+    if name.startswith(("lp", "local")) and "backward" not in name:
         return exact, abs(exact)
-    first = abs(args[0].astype(np.float64))
-    if options.get("nodata") is not None and not np.isnan(options["nodata"]):
-        first, options = np.where(args[0] == options["nodata"], -1, first), options | {"nodata": -1}
-    return exact, abs(twin(first, *args[1:], **options))
+    return exact, abs(twin(abs(args[0].astype(np.float64)), *args[1:], **options))
+
+
+def _comparison(name, args, options, expected):
+    """Return a function that checks the data of a result, at the places that it is given."""
+    if isinstance(expected, tuple):
+        return lambda actual, at: assert_same_bits((actual[0][at], actual[1]), (expected[0][at], expected[1]))
+    copies = "unpool" in name or (any(word in name for word in ("max", "min", "mode")) and "backward" not in name)
+    if copies or not is_float(expected):
+        return lambda actual, at: assert_equal(actual[at], expected[at])
+    if name not in ("var_pool", "std_pool"):
+        exact, magnitude = map(np.asarray, _exact_and_magnitude(name, args, options))
+        return lambda actual, at: assert_close(actual[at], exact[at], magnitude[at])
+    wide = options | {"dtype": np.float64, "fill_value": -1}
+    deviation, magnitude = (np.asarray(f(*args, **wide)) for f in (reference.std_pool, partial(pool, _mean_magnitude)))
+
+    def compare(actual, at):
+        short, actual = deviation[at] < 0, actual[at]
+        assert_equal(actual[short], expected[at][short])
+        assert_deviation(actual[~short], deviation[at][~short], magnitude[at][~short], 1 + (name == "var_pool"))
+
+    return compare
+
+
+def _data(result):
+    return tuple(map(np.asarray, result)) if isinstance(result, tuple) else np.asarray(result)
+
+
+def _refusals(twin, args, options):
+    """Return the reference's result, or else the errors that the data calls for."""
+    try:
+        return twin(*args, **options), ()
+    except Unfilled:
+        return None, (ValueError,)
+    except OverflowError:  # which may not be the only thing wrong
+        zeros = partial(pool, lambda values, valid, **_: np.zeros(valid.shape[:-1], int))
+        return None, (OverflowError, *(_refusals(zeros, args, options)[1] if twin is reference.sum_pool else ()))
 
 
 def check(name, *args, **options):
@@ -100,24 +160,20 @@ def check(name, *args, **options):
     """
     case = f"{name}({', '.join([*map(describe, args), *(f'{k}={describe(v)}' for k, v in options.items())])})"
     rng, function = np.random.default_rng(zlib.crc32(case.encode())), attrgetter(name)(fastpool)
-    inputs = [(a, a.tobytes()) for a in args if isinstance(a, np.ndarray)]
-    try:
-        expected = attrgetter(name)(reference)(*args, **options)
-    except OverflowError:
+    arrays = [a for a in (*args, *options.values()) if isinstance(a, np.ndarray)]
+    inputs = [(a, a.tobytes()) for array in arrays for a in (np.asarray(array), np.ma.getmask(array))]
+    with note(case):
+        expected, errors = _refusals(attrgetter(name)(reference), args, options)
+    if errors:
         for isa in CHECKED_ISAS:
-            with note(f"{case} on {isa}"), use_isa(isa), pytest.raises(OverflowError):
+            with note(f"{case} on {isa}"), use_isa(isa), pytest.raises(errors) as caught:
                 function(*args, **options)
+            assert caught.errisinstance(OverflowError) or "fill_value" in str(caught.value), case
         return None
-    copies = "unpool" in name or (("max" in name or "min" in name) and "backward" not in name)
-    bounds = _exact_and_magnitude(name, args, options) if is_float(expected) and not copies else None
+    compare, mask = _comparison(name, args, options, _data(expected)), np.ma.getmask(parts(expected)[0])
+    shown = ... if mask is np.ma.nomask or options.get("fill_value") is not None else ~mask
     for isa in CHECKED_ISAS:
-        tiled, layout = (
-            rng.random() < 0.4,
-            choose(
-                rng,
-                [None] * 8 + ["c", "c", "channels_last", "transposed", "sliced", "cropped", "reversed", "unaligned"],
-            ),
-        )
+        tiled, layout = rng.random() < 0.4, choose(rng, OUT_LAYOUTS)
         extra = {"threads": 3} if tiled else {}
         if layout:
             buffers = tuple(dirty(rng, part, layout) for part in parts(expected))
@@ -127,13 +183,11 @@ def check(name, *args, **options):
                 actual = function(*args, **options, **extra)
             if layout:
                 assert all(a is b for a, b in zip(parts(actual), buffers, strict=True))
-            if bounds:
-                assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-                assert_close(actual, *bounds)
-            elif isinstance(expected, tuple):
-                assert_same_bits(actual, expected)
-            else:
-                assert_equal(actual, expected)
+            for a, e in zip(parts(actual), parts(expected), strict=True):
+                assert (type(a), a.dtype, a.shape) == (type(e), e.dtype, e.shape)
+            if mask is not np.ma.nomask:
+                assert_same_bits(parts(actual)[0].mask, mask)
+            compare(_data(actual), shown)
             assert all(a.tobytes() == before for a, before in inputs), "an input was written"
     return expected
 

@@ -10,6 +10,7 @@ from fastpool._inspect import traced
 from tests import reference
 from tests.arrays import arrange, dirty
 from tests.calls import NAMES, sample_calls
+from tests.cases import ANY_AXES
 from tests.checks import assert_equal, check
 
 
@@ -50,10 +51,13 @@ def test_memmap(x, tmp_path):
 
 @pytest.mark.parametrize("name", NAMES)
 class TestEveryFamily:
-    def test_masked_arrays_are_refused(self, x, name):
+    def test_a_masked_array_is_honoured_or_refused(self, x, name):
         first, *rest = sample_calls(x)[name]
-        with pytest.raises(TypeError, match="nodata"):
-            getattr(fastpool, name)(np.ma.masked_less(first, 0), *rest)
+        if name in ANY_AXES:
+            assert check(name, np.ma.masked_less(first, 0), *rest).mask.any()
+        else:
+            with pytest.raises(TypeError, match="where="):
+                getattr(fastpool, name)(np.ma.masked_less(first, 0), *rest)
 
     def test_an_empty_batch_gives_an_empty_result(self, x, name):
         args = sample_calls(x[:0])[name]

@@ -54,6 +54,9 @@ def test_an_option_never_passes_for_an_equal_one_of_another_kind():
             fastpool.avg_pool1d(x, 2, divisor_override=equal)
     for zero in 0.0, -0.0, np.float32(0), np.float32(-0.0):
         assert_same_bits(fastpool.max_pool(np.zeros(2), 2, nodata=zero), np.array([zero], float))
+        assert_same_bits(fastpool.max_pool(x[:2], 2, where=False, fill_value=zero), np.array([zero], float))
+        padded = fastpool.min_pool(x[:1], 2, 1, "causal", padding_mode="constant", padding_value=zero, where=True)
+        assert_same_bits(padded, np.array([zero], float))
 
 
 def test_a_dtypes_metadata_stays_with_its_own_call():

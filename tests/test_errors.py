@@ -9,15 +9,17 @@ import fastpool
 from tests import reference
 from tests.arrays import arrange
 from tests.calls import NAMES, sample_calls
-from tests.checks import assert_equal
+from tests.cases import ANY_AXES
+from tests.checks import assert_equal, note
 
 X = np.ones((2, 3, 8, 8), np.float32)
 Y, INDICES = reference.max_pool2d(X, 2, return_indices=True)
 BYTES = X.astype(np.int8)
+SCALARS = "fill_value", "padding_value"
 WINDOW = {"input": X, "kernel_size": (2, 2), "stride": (2, 2), "padding": 0, "dilation": 1}
 VALID = {
-    **dict.fromkeys(["max_pool2d", "avg_pool2d", "max_pool", "mean_pool", "sum_pool", "median_pool"], WINDOW),
-    "mode_pool": WINDOW | {"input": BYTES},
+    **dict.fromkeys(["max_pool2d", "avg_pool2d", *ANY_AXES], WINDOW),
+    "quantile_pool": WINDOW | {"q": 0.3},
     "lp_pool2d": WINDOW | {"norm_type": 2},
     "max_pool1d": {"input": X, "kernel_size": 3},
     "adaptive_avg_pool2d": {"input": X, "output_size": 2},
@@ -37,7 +39,7 @@ BAD = [
         (name, error, change)
         for name in ("max_pool2d", "avg_pool2d", "lp_pool2d", "mean_pool", "avg_pool2d_backward")
         for error, change in [
-            *((TypeError, {"kernel_size": k}) for k in [(2.0, 2), (2, True), "2", None]),
+            *((TypeError, {"kernel_size": k}) for k in [(2.0, 2), (2, True), "2"]),
             *((TypeError, {"stride": s}) for s in [(2.0, 2.0), True]),
             *((TypeError, {"padding": p}) for p in [0.0, False]),
             *((TypeError, {"dilation": d}) for d in [1.0, True]),
@@ -49,6 +51,11 @@ BAD = [
             (ValueError, {"threads": 0}),
             (TypeError, {"threads": 1.0}),
         ]
+    ),
+    *(
+        (name, TypeError, {"kernel_size": k})
+        for name in ("max_pool2d", "avg_pool2d_backward")
+        for k in (None, (2, None))
     ),
     *(("max_pool2d", TypeError, {"input": X.astype(t)}) for t in (complex, object, "U1", "m8[s]")),
     ("max_pool2d", ValueError, {"input": X[0, 0, 0]}),
@@ -87,15 +94,20 @@ BAD = [
     ("max_pool", ValueError, {"kernel_size": 2, "axes": None}),
     *(("max_pool", ValueError, {"axes": axes}) for axes in [(3, -1), (0, 4), (-5, 0)]),
     ("max_pool", TypeError, {"axes": (2.0, 3)}),
-    *(
-        ("max_pool", ValueError, {"return_indices": True} | missing)
-        for missing in ({"nan_policy": "omit"}, {"nodata": 0}, {"min_count": 2})
-    ),
+    ("max_pool", ValueError, {"kernel_size": None, "axes": None}),
+    ("max_pool", ValueError, {"kernel_size": (2, None), "input": X[..., :0]}),
+    *(("max_pool", ValueError, {"return_indices": True, "padding_mode": m}) for m in ("edge", (None, "wrap"))),
     ("mean_pool", ValueError, {"nan_policy": "raise"}),
     ("mean_pool", ValueError, {"min_count": 0}),
     *(("median_pool", ValueError, {"input": BYTES, "nodata": v}) for v in (128, 0.5)),
-    ("sum_pool", ValueError, {"input": BYTES, "min_count": 2}),
-    ("mode_pool", TypeError, {"input": X}),
+    ("sum_pool", ValueError, {"min_count": -1}),
+    *(("var_pool", ValueError, {"ddof": ddof}) for ddof in (-1, np.nan, np.inf)),
+    *(("std_pool", TypeError, {"ddof": ddof}) for ddof in (None, "1")),
+    *(("std_pool", TypeError, {"input": BYTES, "dtype": t}) for t in (np.int8, np.float16)),
+    ("mean_pool", TypeError, {"input": X > 0, "dtype": bool}),
+    *(("max_pool", ValueError, {"input": BYTES, key: v}) for key in SCALARS for v in (128, 0.5, np.nan, np.inf)),
+    ("sum_pool", ValueError, {"input": X > 0, "padding_value": 2}),
+    ("sum_pool", ValueError, {"input": BYTES.view(np.uint8), "fill_value": -1}),
     ("quantized.avg_pool2d", TypeError, {"input": X}),
     ("quantized.avg_pool2d", ValueError, {"activation_min": 5, "activation_max": 4}),
     ("quantized.avg_pool2d", ValueError, {"zero_point": 128}),
@@ -110,6 +122,48 @@ def test_a_bad_argument_is_named_even_after_a_valid_call(name, error, change):
     function(**VALID[name])
     with pytest.raises(error, match="|".join(change)):
         function(**VALID[name] | change)
+
+
+@pytest.mark.parametrize("name", ANY_AXES)
+@pytest.mark.parametrize("wrap", [np.asarray, np.ma.array])
+def test_a_bad_border_or_mask_is_named_before_out_is_touched(name, wrap):
+    function, valid = getattr(fastpool, name), VALID[name] | {"input": wrap(X)}
+    out = wrap(np.full_like(Y, 7))
+    for error, key, values in [
+        (ValueError, "padding_mode", ["nearest", "mirror", "mean", ("edge",) * 3, (None, "Edge")]),
+        (TypeError, "padding_mode", [1, ("edge", 0)]),
+        (ValueError, "where", [np.ones(7, bool), np.ones((2, 3), bool), np.ones((1, *X.shape), bool)]),
+        (TypeError, "where", [X, 1.0, np.ma.array(X > 0), "all"]),
+        *((ValueError, key, [1e39, 10**400]) for key in SCALARS),
+        *((TypeError, key, ["0", (0, 0), 1j]) for key in SCALARS),
+        (ValueError, "min_count", [-1] if name == "sum_pool" else [-1, 0]),
+    ]:
+        for value in values:
+            with note(f"{key}={value!r}"), pytest.raises(error, match=key):
+                function(**valid, **{key: value}, out=out)
+    assert (np.asarray(out) == 7).all() and not np.ma.is_masked(out)
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "error", "advice"),
+    [
+        ((8, 8, 3), {}, ValueError, r"write kernel_size=2, axes=\(0, 1\)"),
+        ((3, 8, 8), {}, ValueError, r"write kernel_size=\(2, 2\)"),
+        ((8, 8), {"axis": 0}, TypeError, "axes="),
+        ((8, 8), {"mode": "wrap"}, TypeError, "padding_mode="),
+        ((8, 8), {"mask": True}, TypeError, "where="),
+        ((8, 8), {"min_periods": 1}, TypeError, "min_count="),
+        ((8, 8), {"colour": 1}, TypeError, "unexpected keyword argument 'colour'"),
+        ((8,), {"padding": (4, 0)}, ValueError, "causal"),
+        ((8,), {"padding": "reflect"}, ValueError, "padding_mode"),
+        ((8,), {"padding_mode": "nearest"}, ValueError, "'edge'"),
+        ((8,), {"padding_mode": "mirror"}, ValueError, "'reflect'"),
+        ((4, 8), {"where": np.ones(4, bool)}, ValueError, r"where\[\.\.\., None\]"),
+    ],
+)
+def test_an_error_says_what_to_write_instead(shape, options, error, advice):
+    with pytest.raises(error, match=advice):
+        fastpool.mean_pool(np.ones(shape), 2, **options)
 
 
 @pytest.mark.parametrize("name", NAMES)

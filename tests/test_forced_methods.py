@@ -10,14 +10,15 @@ import fastpool
 from fastpool._inspect import METHODS, forcing, traced, use_isa
 from tests.arrays import DTYPES, FLOATS, arrange, choose, random_array
 from tests.cases import (
+    ANY_AXES,
     adaptive_case,
     any_axes_case,
     divisor_options,
     flip,
-    missing_data,
-    quantile_options,
+    random_border,
     repeats,
     sliding_case,
+    with_keywords,
 )
 from tests.checks import CHECKED_ISAS, check, note
 
@@ -57,13 +58,13 @@ def adaptive(rng):
 
 
 def any_axes(rng):
-    name = choose(rng, ["min_pool", "mean_pool", "median_pool", "quantile_pool", "mode_pool"])
-    x, options = any_axes_case(rng, choose(rng, DTYPES[: 9 if name == "mode_pool" else None]), special=True)
+    name = choose(rng, [*ANY_AXES, "median_pool", "median_pool"])
+    x, options = any_axes_case(rng, choose(rng, DTYPES), special=True)
     if flip(rng, 0.3):
         _, x, options = small_window_case(rng, choose(rng, [x.dtype.newbyteorder("="), np.dtype("u1")]))
-        options["axes"] = 2, 3
-    options |= quantile_options(rng, x) if name == "quantile_pool" else {}
-    return name, (x,), options | (missing_data(rng, x) if flip(rng, 0.4) else {})
+        options |= {"axes": (2, 3)} | (random_border(rng, x, 2) if flip(rng, 0.3) else {})
+    x, options = with_keywords(rng, name, x, options, gaps=0.4)
+    return name, (x,), options
 
 
 def long_rows(rng):
@@ -75,8 +76,9 @@ def long_rows(rng):
     )
     kernel = int(rng.integers(10, 200))
     options = {"stride": choose(rng, [1, 1, 2, 5]), "dilation": choose(rng, [1, 1, 2]), "axes": 1}
-    options["padding"] = choose(rng, [0, "same", ((kernel - 1, 0),)])
-    return choose(rng, ["max_pool", "sum_pool", "mean_pool"]), (arrange(rng, x), kernel), options
+    options["padding"] = choose(rng, [0, "same", "causal"])
+    options |= random_border(rng, x, 1) if flip(rng, 0.3) else {}
+    return choose(rng, ["max_pool", "sum_pool", "mean_pool", "std_pool"]), (arrange(rng, x), kernel), options
 
 
 def backward(rng):
@@ -101,8 +103,10 @@ def blocks(rng):
 
 def extreme(rng):
     """Data and windows that call for the slow and careful ways."""
-    if flip(rng):
+    if flip(rng, 0.6):
         x = rng.uniform(1, 2, (3, 50)) * choose(rng, [1e200, 1e-200])
+        if flip(rng, 0.4):
+            return "std_pool", (x, choose(rng, [(1, 4), (2, 9), (3, None)]), 1), {}
         return "lp_pool1d", (x, choose(rng, [3, 0.01]), 4, 2), {}
     grad, indices = rng.normal(size=(2, 1500)), rng.integers(3, size=(2, 1500))
     return "fractional_max_pool2d_backward", (grad[:, None], (2, 1, 3000), indices[:, None]), {}
@@ -113,7 +117,7 @@ def drawn(number):
     rng = np.random.default_rng(number)
     return choose(
         rng,
-        [forward] * 8 + [backward] * 6 + [any_axes] * 6 + [long_rows] + [adaptive] * 2 + [blocks] * 4 + [extreme] * 2,
+        [forward] * 8 + [backward] * 6 + [any_axes] * 10 + [long_rows] + [adaptive] * 2 + [blocks] * 4 + [extreme] * 2,
     )(rng)
 
 
@@ -122,6 +126,9 @@ def runs_method(method, name, args, options):
         try:
             getattr(fastpool, name)(*args, **options)
         except OverflowError:
+            return False
+        except ValueError as error:
+            assert "give a fill_value" in str(error)
             return False
     return any(method in run.methods for run in runs)
 

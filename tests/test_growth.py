@@ -6,7 +6,7 @@ import pytest
 import fastpool
 from fastpool._inspect import traced
 from tests.arrays import DTYPES, FLOATS, arrange, choose, random_array
-from tests.cases import flip, missing_data, repeats
+from tests.cases import PADDING_MODES, flip, missing_data, repeats
 from tests.checks import assert_close, assert_equal, check, methods_of
 
 MIB = 2**20
@@ -32,6 +32,9 @@ REDUCTIONS = {
     "argmin": (fastpool.min_pool, {"return_indices": True}),
     "mean": (fastpool.mean_pool, {}),
     "gaps": (fastpool.mean_pool, {"nan_policy": "omit", "nodata": 7}),
+    "std": (fastpool.std_pool, {}),
+    "var-of-gaps": (fastpool.var_pool, {"nan_policy": "omit", "nodata": 7, "ddof": 1}),
+    "reflected": (fastpool.mean_pool, {"padding_mode": "reflect"}),
 }
 
 
@@ -46,9 +49,43 @@ REDUCTIONS = {
         ((900, 900), (0, 1), [(61, 61), (301, 301), (900, 900), (3, 900), (900, 3)]),
     ],
 )
-def test_extremes_and_means_are_flat_in_the_window(name, dtype, shape, axes, kernels):
+def test_extremes_means_and_deviations_are_flat_in_the_window(name, dtype, shape, axes, kernels):
     function, options = REDUCTIONS[name]
     assert_flat(function, np.ones(shape, dtype), kernels, 1, "same", axes=axes, **options)
+
+
+@pytest.mark.parametrize("name", ["max_pool", "sum_pool", "std_pool", "median_pool", "mode_pool"])
+@pytest.mark.parametrize("mode", [None, *PADDING_MODES])
+def test_causal_windows_under_a_mask_are_flat_with_any_border(rng, name, mode):
+    x, where = rng.random(60_000, np.float32), rng.random(60_000) < 0.9
+    assert_flat(getattr(fastpool, name), x, [300, 3000, 30_000], 1, "causal", padding_mode=mode, where=where)
+
+
+def test_indices_under_a_mask_are_flat(rng):
+    x, where = rng.random(200_000, np.float32), rng.random(200_000) < 0.9
+    assert_flat(fastpool.max_pool, x, [300, 3000, 100_000], 1, "causal", where=where, return_indices=True)
+
+
+@pytest.mark.parametrize("scale", [1e300, 1e-300])
+def test_deviations_of_extreme_data_are_flat(rng, scale):
+    assert_flat(fastpool.std_pool, rng.normal(size=100_000) * scale, [300, 3000, 50_000], 1, "same")
+
+
+@pytest.mark.parametrize("mode", PADDING_MODES)
+def test_a_border_costs_only_at_the_edges(mode):
+    x = np.ones((1080, 1920), np.float32)
+    with traced() as runs:
+        for padding_mode in None, mode:
+            fastpool.mean_pool(x, 5, 1, "same", padding_mode=padding_mode, threads=1)
+    assert runs[1].work < 1.15 * runs[0].work
+    assert runs[1].copied < runs[0].copied + x.nbytes / 10
+
+
+@pytest.mark.parametrize("name", ["max_pool", "mean_pool", "std_pool"])
+def test_a_stretch_that_a_broadcast_mask_leaves_out_is_not_read(name):
+    x, function = np.ones((16, 512, 256), np.float32), getattr(fastpool, name)
+    short, full = (cost(function, x, None, axes=1, where=np.arange(512)[:, None] < n)[0] for n in (32, 512))
+    assert short < full / 4
 
 
 @pytest.mark.parametrize("name", ["median_pool", "mode_pool"])
@@ -120,7 +157,7 @@ def test_long_windows_are_right(rng, dtype):
         window = {"kernel_size": kernel, "stride": stride, "padding": padding, "axes": 0}
         ran |= methods_of(choose(rng, ["max_pool", "min_pool"]), x, **window, return_indices=True)
         check(
-            choose(rng, ["max_pool", "mean_pool", "sum_pool"]),
+            choose(rng, ["max_pool", "mean_pool", "sum_pool", "var_pool"]),
             x,
             **window,
             **(missing_data(rng, x) if flip(rng) else {}),

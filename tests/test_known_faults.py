@@ -70,6 +70,8 @@ def row(behaviour, name, x, *args, gives, **options):
         row("sums do not wrap", "sum_pool", np.uint8([200, 200]), 2, gives=[400]),
         row("background is skipped", "mean_pool", np.uint8([0, 0, 4, 8]), 4, nodata=0, gives=[6]),
         row("same padding goes after", "mean_pool", [2, 4, 9], 2, 1, "same", gives=[3, 6.5, 9]),
+        row("the fill is rounded once", "mean_pool", [-9999.9] * 2, 2, nodata=-9999.9, dtype=float, gives=[-9999.9]),
+        row("variance is not from two means", "var_pool", [30000, 30001, 30002], 3, gives=[f32(2 / 3)]),
     ],
 )
 def test_value(isa, name, x, args, options, gives):
@@ -131,3 +133,10 @@ def test_3d_average_backward_takes_every_option(rng, dtype):
     for options in itertools.product([0, 1], [False, True], [False, True], [None, 5]):
         y = reference.avg_pool3d(rng.normal(size=(2, 6, 7, 8)).astype(dtype), 3, 2, *options)
         check("avg_pool3d_backward", y, (2, 6, 7, 8), 3, 2, *options)
+
+
+@pytest.mark.parametrize("name", ["mean_pool", "sum_pool", "median_pool", "std_pool"])
+@pytest.mark.parametrize("dtype", ["u2", "i8", "f2", "f8"])
+def test_the_inputs_own_dtype_in_the_other_byte_order_gives_a_native_result(name, dtype):
+    x = np.array([1, 3, 8, 2], np.dtype("f4" if name == "std_pool" and dtype[0] != "f" else dtype).newbyteorder())
+    assert_same_bits(getattr(fastpool, name)(x, 2, dtype=x.dtype), getattr(reference, name)(x, 2, dtype=x.dtype.type))

@@ -8,7 +8,7 @@ import pytest
 
 import fastpool
 from fastpool._inspect import forcing, small_tiles, traced
-from tests.arrays import DTYPES, FLOATS, arrange, choose, random_array
+from tests.arrays import DTYPES, arrange, choose, random_array
 from tests.cases import INTERPOLATIONS, any_axes_case, flip, missing_data, quantile_options, repeats
 from tests.checks import assert_equal, check, methods_of
 
@@ -21,8 +21,7 @@ def test_random_quantiles_and_modes(rng, dtype, method):
             x, options = any_axes_case(rng, dtype, special=True)
             options |= missing_data(rng, x) if flip(rng, 0.4) else {}
             check("quantile_pool", x, **options, **quantile_options(rng, x))
-            if dtype not in FLOATS:
-                check("mode_pool", x, **options)
+            check("mode_pool", x, **options)
 
 
 @pytest.mark.parametrize("dtype", ["?", "u1", "i1"])

@@ -16,6 +16,7 @@ from fastpool._inspect import small_tiles, traced
 from tests import reference
 from tests.arrays import arrange
 from tests.calls import NAMES, sample_calls
+from tests.cases import any_axes_case, repeats, with_keywords
 from tests.checks import ISAS, assert_equal, assert_same_bits
 
 needs_openmp = pytest.mark.skipif(not fastpool.runtime_info()["openmp"], reason="built without OpenMP")
@@ -48,6 +49,14 @@ def test_every_thread_count_gives_the_same_bits(rng, isa, name, layout):
         first, *others = (getattr(fastpool, name)(*args, threads=threads) for threads in (1, 2, 5))
     for other in others:
         assert_same_bits(other, first)
+
+
+@pytest.mark.parametrize("name", ["sum_pool", "mean_pool", "var_pool"])
+def test_borders_and_masks_give_the_same_bits_at_every_thread_count(rng, isa, name):
+    for _ in repeats(8):
+        x, options = with_keywords(rng, name, *any_axes_case(rng, np.float32, borders=0.6))
+        with small_tiles():
+            assert_same_bits(*(np.asarray(getattr(fastpool, name)(x, **options, threads=n)) for n in (1, 3)))
 
 
 def test_one_huge_sum_gives_the_same_bits_at_every_thread_count(rng, isa):

@@ -8,7 +8,18 @@ but impossible geometry is a ValueError, a bad index an IndexError, and an integ
 from functools import partial
 
 from . import backward, forward, quantized
-from .any_axes import max_pool, mean_pool, median_pool, min_pool, mode_pool, output_shape, quantile_pool, sum_pool
+from .any_axes import (
+    max_pool,
+    mean_pool,
+    median_pool,
+    min_pool,
+    mode_pool,
+    output_shape,
+    quantile_pool,
+    std_pool,
+    sum_pool,
+    var_pool,
+)
 from .backward import local_response_norm_backward
 from .forward import local_response_norm
 
@@ -23,7 +34,9 @@ __all__ = [
     "output_shape",
     "quantile_pool",
     "quantized",
+    "std_pool",
     "sum_pool",
+    "var_pool",
 ]
 
 # max_pool2d is forward.max_pool with n=2, max_pool2d_backward is backward.max_pool with n=2, and so on.

@@ -1,229 +1,157 @@
-"""Pooling over any axes, with missing data."""
+"""Pooling over any axes, with borders and missing data."""
+
+from inspect import Signature, signature
 
 import numpy as np
 
 from . import reductions
-from .reductions import is_float
-from .windows import Windows, as_array, deliver, sliding_taps
+from .reductions import is_float, narrow, pick
+from .windows import Windows, as_array, deliver, per_axis, sliding_taps
 
 
-def _pooled_axes(ndim, kernel_size, axes):
+class Unfilled(ValueError):
+    """A window falls short, and its integer result has nothing to say so with."""
+
+
+def _axes_and_kernels(shape, kernel_size, axes):
+    ndim, bare = len(shape), kernel_size is None or np.isscalar(kernel_size)
     if axes is None:
-        if np.isscalar(kernel_size) and ndim > 2:
+        if bare and ndim > 2:
             raise ValueError("an integer kernel_size needs axes")
-        axes = range(-ndim if np.isscalar(kernel_size) else -len(kernel_size), 0)
+        axes = range(-ndim if bare else -len(kernel_size), 0)
     axes = [int(axes)] if np.isscalar(axes) else [int(axis) for axis in axes]
     if not axes or not all(-ndim <= axis < ndim for axis in axes) or len({a % ndim for a in axes}) < len(axes):
         raise ValueError("axes must be distinct axes of the input")
-    return tuple(axis % ndim for axis in axes)
+    return [axis % ndim for axis in axes], per_axis(kernel_size, len(axes))
 
 
-def _windows(x, axes, kernel_size, *geometry):
-    return Windows.sliding(x.shape, _pooled_axes(x.ndim, kernel_size, axes), kernel_size, *geometry)
+def output_shape(
+    shape, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False, *, axes=None, padding_mode=None
+):
+    axes, kernels = _axes_and_kernels(shape, kernel_size, axes)
+    taps, _ = sliding_taps([shape[a] for a in axes], kernels, stride, padding, dilation, ceil_mode, padding_mode)
+    return tuple(len(taps[axes.index(axis)]) if axis in axes else length for axis, length in enumerate(shape))
 
 
-def _pool(reduce, x, windows, nan_policy, nodata, min_count):
-    """Apply `reduce(values, valid)`, then fill the windows that have too few valid taps."""
-    values = windows.gather(x)
-    valid = np.broadcast_to(windows.real, values.shape)
+def _with_constant(array, axes, value):
+    """Append the element that constant padding refers to."""
+    longer = np.full([length + (axis in axes) for axis, length in enumerate(array.shape)], value, array.dtype)
+    longer[tuple(map(slice, array.shape))] = array
+    return longer
+
+
+def pool(
+    reduce,
+    input,
+    kernel_size,
+    stride=None,
+    padding=0,
+    dilation=1,
+    ceil_mode=False,
+    *,
+    axes=None,
+    padding_mode=None,
+    padding_value=0,
+    where=None,
+    nan_policy="propagate",
+    nodata=None,
+    min_count=1,
+    fill_value=None,
+    out=None,
+    threads=None,
+    **own,
+):
+    """Apply `reduce(values, valid, **own)`, which may also return the taps that it chose, and fill short windows."""
+    x, masked = as_array(input), np.ma.isMaskedArray(input)
+    axes, kernels = _axes_and_kernels(x.shape, kernel_size, axes)
+    windows = Windows.sliding(x.shape, axes, kernels, stride, padding, dilation, ceil_mode, padding_mode)
+    present = ~np.ma.getmaskarray(input) & np.broadcast_to(where is None or np.asarray(where) != 0, x.shape)
+    constant = [axis for axis, mode in zip(axes, per_axis(padding_mode, len(axes)), strict=True) if mode == "constant"]
+    values = windows.gather(_with_constant(x, constant, padding_value))
+    valid = windows.gather(_with_constant(present, constant, True)) & windows.real
     if nan_policy == "omit" or (nodata is not None and np.isnan(nodata)):
-        valid = valid & ~np.isnan(values)
+        valid &= ~np.isnan(values)
     if nodata is not None and not np.isnan(nodata):
-        nodata = np.array(nodata).astype(x.dtype)
-        valid = valid & (values != nodata)
-    enough = valid.sum(-1) >= min_count
-    result = reduce(values, valid & enough[..., None])
-    if not enough.all():
-        result[~enough] = np.array(np.nan if nodata is None else nodata).astype(result.dtype)
-    return windows.result(result)
+        valid &= values != np.array(nodata).astype(x.dtype)
+
+    short = (valid.sum(-1) < min_count) | (valid.sum(-1) <= own.get("ddof", -1))
+    result = reduce(values, valid & ~short[..., None], **own)
+    result, tap = result if isinstance(result, tuple) else (result, None)
+    fill = next(value for value in (fill_value, nodata, np.nan) if value is not None)
+    if is_float(result.dtype) or not np.isnan(fill):
+        result[short] = np.array(fill).astype(result.dtype)
+    elif short.any() and not masked:
+        raise Unfilled("fill_value is needed")
+    result = np.ma.array(windows.result(result), mask=windows.result(short)) if masked else windows.result(result)
+    if tap is None:
+        return deliver(result, out)
+    indices = np.where(short, -1, pick(np.broadcast_to(windows.offsets, values.shape), tap))
+    return deliver((result, windows.result(indices).astype(tap.dtype)), out)
 
 
-def _extreme(largest, x, windows, missing, return_indices, index_dtype):
-    def reduce(values, valid):
-        return reductions.pick(values, reductions.extreme_tap(values, valid, largest))
+def _pooling(reduce):
+    """Turn a reduction into a function that takes its arguments and those of `pool`."""
+    _, input, *shared, _ = signature(pool).parameters.values()
+    _, _, *own = signature(reduce).parameters.values()
 
-    if return_indices:
-        return reductions.extreme(windows, x, largest, True, index_dtype)
-    return _pool(reduce, x, windows, *missing)
+    def function(*args, **options):
+        return pool(reduce, **function.__signature__.bind(*args, **options).arguments)
 
-
-def _mean_dtype(x, dtype):
-    return dtype if dtype is not None else x.dtype if is_float(x.dtype) else np.float64
-
-
-def output_shape(shape, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False, *, axes=None):
-    axes = _pooled_axes(len(shape), kernel_size, axes)
-    real, _ = sliding_taps([shape[axis] for axis in axes], kernel_size, stride, padding, dilation, ceil_mode)
-    return tuple(len(real[axes.index(axis)]) if axis in axes else length for axis, length in enumerate(shape))
+    function.__signature__ = Signature(sorted([input, *own, *shared], key=lambda parameter: parameter.kind))
+    return function
 
 
-def max_pool(
-    input,
-    kernel_size,
-    stride=None,
-    padding=0,
-    dilation=1,
-    ceil_mode=False,
-    *,
-    axes=None,
-    nan_policy="propagate",
-    nodata=None,
-    min_count=1,
-    return_indices=False,
-    index_dtype=np.int64,
-    out=None,
-    threads=None,
-):
-    x = as_array(input)
-    windows = _windows(x, axes, kernel_size, stride, padding, dilation, ceil_mode)
-    return deliver(_extreme(True, x, windows, (nan_policy, nodata, min_count), return_indices, index_dtype), out)
+def _extreme(largest, values, valid, return_indices, index_dtype):
+    tap = reductions.extreme_tap(values, valid, largest)
+    return (pick(values, tap), tap.astype(index_dtype)) if return_indices else pick(values, tap)
 
 
-def min_pool(
-    input,
-    kernel_size,
-    stride=None,
-    padding=0,
-    dilation=1,
-    ceil_mode=False,
-    *,
-    axes=None,
-    nan_policy="propagate",
-    nodata=None,
-    min_count=1,
-    return_indices=False,
-    index_dtype=np.int64,
-    out=None,
-    threads=None,
-):
-    x = as_array(input)
-    windows = _windows(x, axes, kernel_size, stride, padding, dilation, ceil_mode)
-    return deliver(_extreme(False, x, windows, (nan_policy, nodata, min_count), return_indices, index_dtype), out)
+def _mean_dtype(values, dtype):
+    return dtype if dtype is not None else values.dtype if is_float(values.dtype) else np.float64
 
 
-def mean_pool(
-    input,
-    kernel_size,
-    stride=None,
-    padding=0,
-    dilation=1,
-    ceil_mode=False,
-    *,
-    axes=None,
-    nan_policy="propagate",
-    nodata=None,
-    min_count=1,
-    dtype=None,
-    rounding="half_even",
-    out=None,
-    threads=None,
-):
-    x = as_array(input)
-    windows = _windows(x, axes, kernel_size, stride, padding, dilation, ceil_mode)
-
-    def reduce(values, valid):
-        sums, counts = reductions.total(values, valid), np.maximum(valid.sum(-1), 1)
-        return reductions.divide(sums, counts, _mean_dtype(x, dtype), rounding)
-
-    return deliver(_pool(reduce, x, windows, nan_policy, nodata, min_count), out)
+@_pooling
+def max_pool(values, valid, *, return_indices=False, index_dtype=np.int64):
+    return _extreme(True, values, valid, return_indices, index_dtype)
 
 
-def sum_pool(
-    input,
-    kernel_size,
-    stride=None,
-    padding=0,
-    dilation=1,
-    ceil_mode=False,
-    *,
-    axes=None,
-    nan_policy="propagate",
-    nodata=None,
-    min_count=1,
-    dtype=None,
-    out=None,
-    threads=None,
-):
-    x = as_array(input)
-    windows = _windows(x, axes, kernel_size, stride, padding, dilation, ceil_mode)
-    if dtype is None:
-        dtype = {"b": np.int64, "i": np.int64, "u": np.uint64}.get(x.dtype.kind, x.dtype)
-
-    def reduce(values, valid):
-        return reductions.narrow(reductions.total(values, valid), dtype)
-
-    return deliver(_pool(reduce, x, windows, nan_policy, nodata, min_count), out)
+@_pooling
+def min_pool(values, valid, *, return_indices=False, index_dtype=np.int64):
+    return _extreme(False, values, valid, return_indices, index_dtype)
 
 
-def median_pool(
-    input,
-    kernel_size,
-    stride=None,
-    padding=0,
-    dilation=1,
-    ceil_mode=False,
-    *,
-    axes=None,
-    nan_policy="propagate",
-    nodata=None,
-    min_count=1,
-    dtype=None,
-    rounding="half_even",
-    out=None,
-    threads=None,
-):
-    x = as_array(input)
-    windows = _windows(x, axes, kernel_size, stride, padding, dilation, ceil_mode)
-
-    def reduce(values, valid):
-        return reductions.median(values, valid, _mean_dtype(x, dtype), rounding)
-
-    return deliver(_pool(reduce, x, windows, nan_policy, nodata, min_count), out)
+@_pooling
+def mean_pool(values, valid, *, dtype=None, rounding="half_even"):
+    sums, counts = reductions.total(values, valid), np.maximum(valid.sum(-1), 1)
+    return reductions.divide(sums, counts, _mean_dtype(values, dtype), rounding)
 
 
-def quantile_pool(
-    input,
-    q,
-    kernel_size,
-    stride=None,
-    padding=0,
-    dilation=1,
-    ceil_mode=False,
-    *,
-    method="linear",
-    axes=None,
-    nan_policy="propagate",
-    nodata=None,
-    min_count=1,
-    dtype=None,
-    rounding="half_even",
-    out=None,
-    threads=None,
-):
-    x = as_array(input)
-    windows = _windows(x, axes, kernel_size, stride, padding, dilation, ceil_mode)
-
-    def reduce(values, valid):
-        return reductions.quantile(values, valid, q, method, _mean_dtype(x, dtype), rounding)
-
-    return deliver(_pool(reduce, x, windows, nan_policy, nodata, min_count), out)
+@_pooling
+def sum_pool(values, valid, *, dtype=None):
+    default = {"b": np.int64, "i": np.int64, "u": np.uint64}.get(values.dtype.kind, values.dtype)
+    return narrow(reductions.total(values, valid), default if dtype is None else dtype)
 
 
-def mode_pool(
-    input,
-    kernel_size,
-    stride=None,
-    padding=0,
-    dilation=1,
-    ceil_mode=False,
-    *,
-    axes=None,
-    nan_policy="propagate",
-    nodata=None,
-    min_count=1,
-    out=None,
-    threads=None,
-):
-    x = as_array(input)
-    windows = _windows(x, axes, kernel_size, stride, padding, dilation, ceil_mode)
-    return deliver(_pool(reductions.mode, x, windows, nan_policy, nodata, min_count), out)
+@_pooling
+def var_pool(values, valid, *, ddof=0, dtype=None):
+    return narrow(reductions.variance(values, valid, ddof), _mean_dtype(values, dtype))
+
+
+@_pooling
+def std_pool(values, valid, *, ddof=0, dtype=None):
+    return narrow(np.sqrt(reductions.variance(values, valid, ddof)), _mean_dtype(values, dtype))
+
+
+@_pooling
+def median_pool(values, valid, *, dtype=None, rounding="half_even"):
+    return reductions.median(values, valid, _mean_dtype(values, dtype), rounding)
+
+
+@_pooling
+def quantile_pool(values, valid, q, *, method="linear", dtype=None, rounding="half_even"):
+    return reductions.quantile(values, valid, q, method, _mean_dtype(values, dtype), rounding)
+
+
+@_pooling
+def mode_pool(values, valid):
+    return reductions.mode(values, valid)

@@ -79,6 +79,15 @@ def divide(numerator, divisor, dtype, rounding):
     return narrow(np.where(up, floor + 1, floor), dtype)
 
 
+def variance(values, valid, ddof):
+    """Return it as longdouble, from two passes over the differences from one valid tap."""
+    with np.errstate(all="ignore"):
+        wide = (values.astype(np.float64) if is_float(values.dtype) else values).astype(np.longdouble)
+        wide, counts = np.where(valid, wide - pick(wide, valid.argmax(-1))[..., None], 0), valid.sum(-1)
+        deviations = np.where(valid, wide - (wide.sum(-1) / counts)[..., None], 0)
+        return (deviations**2).sum(-1) / np.where(counts > ddof, counts - np.longdouble(ddof), 1)
+
+
 def norm(values, valid, p):
     """Return the p-norm as longdouble, scaled by the largest magnitude so that no power overflows."""
     with np.errstate(all="ignore"):
@@ -132,9 +141,12 @@ def quantile(values, valid, q, method, dtype, rounding):
 
 
 def mode(values, valid):
-    ordered, valid = _valid_first(values, valid)
+    numbers = values.astype(np.float64) if is_float(values.dtype) else values
+    has_nan = (valid & np.isnan(numbers)).any(-1)
+    ordered, valid = _valid_first(numbers, valid)
     taps = np.arange(values.shape[-1])
     starts_run = np.ones(values.shape, bool)
     starts_run[..., 1:] = ordered[..., 1:] != ordered[..., :-1]
     run_length = taps + 1 - np.maximum.accumulate(np.where(starts_run, taps, 0), axis=-1)
-    return pick(ordered, np.where(valid, run_length, 0).argmax(-1))
+    last = valid.sum(-1) - 1  # where NaN is sorted to
+    return pick(ordered, np.where(has_nan, last, np.where(valid, run_length, 0).argmax(-1))).astype(values.dtype)

@@ -1,6 +1,7 @@
 """Which elements each window holds, spelt out as tables of offsets."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -36,7 +37,7 @@ def per_axis(value, n):
     entries = [value] if value is None or np.isscalar(value) else list(value)
     if len(entries) not in (1, n):
         raise ValueError(f"{value!r} must have 1 or {n} entries")
-    return [int(entry) if np.isscalar(entry) else entry for entry in entries] * (n // len(entries))
+    return [int(entry) if isinstance(entry, np.integer) else entry for entry in entries] * (n // len(entries))
 
 
 def strides_of(stride, kernel_size, n):
@@ -51,7 +52,7 @@ def padding_pairs(padding, n):
 def _named_padding(name, length, span, stride):
     total = max(0, (-(-length // stride) - 1) * stride + span - length)
     less, more = total // 2, total - total // 2
-    return {"valid": (0, 0), "same": (less, more), "same_lower": (more, less)}[name.lower()]
+    return {"valid": (0, 0), "same": (less, more), "same_lower": (more, less), "causal": (span - 1, 0)}[name.lower()]
 
 
 def _taps_within(window, low, high):
@@ -59,19 +60,44 @@ def _taps_within(window, low, high):
     return window[len(range(window.start, low, window.step)) : len(range(window.start, high, window.step))]
 
 
-def sliding_taps(lengths, kernel_size, stride, padding, dilation, ceil_mode):
-    """Return, per axis and window, the range of real taps and the number of taps in the padded input."""
+@lru_cache(maxsize=16)
+def _period(length, mode):
+    extra = {"wrap": 0, "reflect": max(length - 2, 0), "symmetric": length}[mode]
+    return np.pad(np.arange(length), (0, extra), mode).tolist()
+
+
+def _sources(taps, length, mode):
+    """The elements that taps in the padded input hold. Constant padding is element `length`."""
+    if taps and 0 <= taps[0] and taps[-1] < length:
+        return taps
+    if mode == "constant":
+        return [at if 0 <= at < length else length for at in taps]
+    if mode == "edge":
+        return [min(max(at, 0), length - 1) for at in taps]
+    period = _period(length, mode)
+    return [period[at % len(period)] for at in taps]
+
+
+def sliding_taps(lengths, kernel_size, stride, padding, dilation, ceil_mode, padding_mode=None):
+    """Return, per axis and window, the elements that it holds and the number of its taps in the padded input."""
     n = len(lengths)
     kernels, strides, dilations = per_axis(kernel_size, n), strides_of(stride, kernel_size, n), per_axis(dilation, n)
-    named = isinstance(padding, str)
+    named, modes = isinstance(padding, str), per_axis(padding_mode, n)
+    whole = [k is None for k in kernels]
+    kernels = [length if k is None else k for k, length in zip(kernels, lengths, strict=True)]
+    strides = [1 if s is None else s for s in strides]
     if min(*lengths, *kernels, *strides, *dilations) < 1 or math.prod(kernels) >= LIMIT:
         raise ValueError("a length, kernel, stride or dilation is out of range")
     real, padded = [], []
-    for axis, (length, k, s, d) in enumerate(zip(lengths, kernels, strides, dilations, strict=True)):
-        span = d * (k - 1) + 1
+    for axis, (length, k, s, d, mode) in enumerate(zip(lengths, kernels, strides, dilations, modes, strict=True)):
+        span = 1 if whole[axis] else d * (k - 1) + 1
         before, after = _named_padding(padding, length, span, s) if named else padding_pairs(padding, n)[axis]
         if min(before, after) < 0 or max(s, before, after, span) >= LIMIT:
             raise ValueError("a stride, padding or span is out of range")
+        if whole[axis]:
+            real.append([range(length)])
+            padded.append([length])
+            continue
         ceil = ceil_mode and not named
         count = (length + before + after - span + (s - 1 if ceil else 0)) // s + 1
         if ceil and (count - 1) * s >= length + before:
@@ -82,9 +108,10 @@ def sliding_taps(lengths, kernel_size, stride, padding, dilation, ceil_mode):
         padded.append([])
         for o in range(count):
             window = range(o * s - before, o * s - before + span, d)
-            real[-1].append(_taps_within(window, 0, length))
-            padded[-1].append(len(_taps_within(window, -before, length + after)))
-            if not real[-1][-1]:
+            taps = _taps_within(window, -before, length + after)
+            real[-1].append(_sources(taps, length, mode) if mode else _taps_within(window, 0, length))
+            padded[-1].append(len(taps))
+            if not len(real[-1][-1]):
                 raise ValueError("a window has no real tap")
     return real, padded
 
@@ -133,8 +160,12 @@ class Windows(Planes):
         self.output_shape = tuple(dict(zip(self.axes, counts, strict=True)).get(a, n) for a, n in enumerate(shape))
 
     @classmethod
-    def sliding(cls, shape, axes, *geometry):
-        real, padded = sliding_taps([shape[axis] for axis in axes], *geometry)
+    def sliding(cls, shape, axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode=None):
+        """The windows are of an array that has one more element on each axis with constant padding."""
+        geometry, modes = (kernel_size, stride, padding, dilation, ceil_mode), per_axis(padding_mode, len(axes))
+        real, padded = sliding_taps([shape[axis] for axis in axes], *geometry, modes)
+        constant = [axis for axis, mode in zip(axes, modes, strict=True) if mode == "constant"]
+        shape = [length + (axis in constant) for axis, length in enumerate(shape)]
         order = np.argsort(axes)
         real = [real[i] for i in order]
         padded_taps = np.ones(1, np.int64)

@@ -9,17 +9,27 @@ import numpy as np
 
 import fastpool.quantized
 from tests import reference
-from tests.arrays import DTYPES, FLOATS, INTEGERS, arrange, choose, random_array
-from tests.cases import ROUNDINGS, divisor_options, flip, log_uniform, quantile_options
+from tests.arrays import DTYPES, FLOATS, INTEGERS, arrange, choose, masked, random_array
+from tests.cases import (
+    ANY_AXES,
+    ROUNDINGS,
+    divisor_options,
+    flip,
+    log_uniform,
+    missing_data,
+    random_border,
+    value_options,
+)
+from tests.reference.windows import per_axis
 
 NAMES = [name for name in fastpool.__all__ if "pool" in name or "norm" in name]
-NAMES += ["output_shape", "quantized.max_pool2d", "quantized.avg_pool2d"]
+NAMES += [*ANY_AXES, "output_shape", "quantized.max_pool2d", "quantized.avg_pool2d"]
 HUGE = [127, 256, 2**15, 2**16 + 1, 2**31 - 1, 2**31, 2**32 + 1, 2**47, 2**48 - 1, 2**48, 2**63, 2**64 + 2]
 
 JUNK = ["two", 2.5, 1j, object(), {1: 2}, [[[1]]], np.ones(2)]
 NOT_COUNTS = [*JUNK, 0, -1, -(2**63), -(2**70), True, 2.0, np.nan]
 NOT_LENGTHS = [*NOT_COUNTS, (1,) * 9, (0,), (None,), ("1",)]
-NOT_ARRAYS = [None, "text", object(), [[1], [1, 2]], 3, np.ma.ones((2,) * 4)]
+NOT_ARRAYS = [None, "text", object(), [[1], [1, 2]], 3, [np.ma.ones((2,) * 3)] * 2]
 NOT_ARRAYS += [np.zeros((2,) * 4, dtype) for dtype in (complex, object, "S2", "M8[s]", "i1,i1")]
 NOT_NUMBERS = [None, "two", 1j, object(), (1, 2)]
 # Values that the parameter of this name never takes.
@@ -44,10 +54,25 @@ MALFORMED = {
     "rounding": [*JUNK, None, 0],
     "nan_policy": [*JUNK, None, 0],
     "nodata": NOT_NUMBERS[1:],
+    "fill_value": [*NOT_NUMBERS[1:], 10**400, np.ones(2)],
+    "padding_value": [*NOT_NUMBERS, 10**400, np.ones(2)],
+    "padding_mode": [*JUNK, 0, True, "", "nearest", "mirror", "mean", b"edge", (), ("edge",) * 9, (("edge",),)],
+    "where": [
+        *NOT_ARRAYS[1:4],
+        *NOT_ARRAYS[5:],
+        1.0,
+        np.ones(1),
+        np.ma.array(True),
+        np.ones((1,) * 9, bool),
+        [1] * 999,
+    ],
+    "ddof": [*NOT_NUMBERS, -1, -1e-300, np.nan, np.inf, 10**400],
     "index_dtype": ["two", 2.5, np.int16, np.uint64, float],
     "random_samples": ["two", object(), np.zeros((1,) * 9)],
     "out": [*JUNK[:-1], (), np.zeros((1,) * 9), (None,) * 3],
 }
+# Values that only some functions take.
+ONLY_FOR = {"kernel_size": (None, [*ANY_AXES, "output_shape"]), "min_count": (0, ["sum_pool"])}
 
 
 class Call(NamedTuple):
@@ -64,6 +89,20 @@ def parameters(name):
 
 def _layout(rng, x):
     return arrange(rng, x) if x.size else x
+
+
+def _bordered_window(rng, length):
+    """As `_axis_window`, where padding holds taps: so they are few, however far from the input."""
+    k, s, huge = log_uniform(rng, min(2 * length + 2, 12)), log_uniform(rng, 4), choose(rng, HUGE)
+    if flip(rng, 0.8):
+        return k, s, (log_uniform(rng, 2 * k) - 1, log_uniform(rng, 2 * k) - 1), choose(rng, [1, 1, 1, 2, 3])
+    return choose(rng, [
+        (k, huge, (huge, huge), 1),
+        (k, huge // 3, (huge - 1, 0), 2),
+        (k, huge, (0, huge - 1), 1),
+        (2, s, (huge, 0), huge),
+        (3, s, (huge, huge), huge),
+    ])  # fmt: skip
 
 
 def _axis_window(rng, length):
@@ -84,9 +123,11 @@ def _axis_window(rng, length):
     ])  # fmt: skip
 
 
-def _sliding(rng, lengths):
-    kernel, stride, padding, dilation = zip(*(_axis_window(rng, length) for length in lengths), strict=True)
-    padding = choose(rng, [padding] * 8 + ["same", "SAME_LOWER", "valid"])
+def _sliding(rng, lengths, modes, whole_axes):
+    draws = [(_bordered_window if mode else _axis_window)(rng, n) for n, mode in zip(lengths, modes, strict=True)]
+    kernel, stride, padding, dilation = zip(*draws, strict=True)
+    kernel = tuple(choose(rng, [None, k]) for k in kernel) if whole_axes else kernel
+    padding = choose(rng, [padding] * 8 + ["same", "SAME_LOWER", "valid", "causal"])
     return {"kernel_size": kernel, "stride": stride, "padding": padding, "dilation": dilation, "ceil_mode": flip(rng)}
 
 
@@ -95,7 +136,7 @@ def _dtype(rng, name):
         return np.dtype(choose(rng, ["i1", "u1", "i2"]))
     if name.startswith(("lp", "local")) or name.endswith("backward"):
         return choose(rng, FLOATS)
-    return choose(rng, DTYPES[:9] if name == "mode_pool" else DTYPES)
+    return choose(rng, DTYPES)
 
 
 def _shape_and_axes(rng, name, last):
@@ -126,16 +167,17 @@ def _value_options(rng, name, x):
         "activation_max": choose(rng, [None, 0, 100]),
         "zero_point": choose(rng, [0, 127]),
     }
-    if name == "quantile_pool":
-        options |= quantile_options(rng, x)
-    if "nodata" in parameters(name) and flip(rng):
-        options |= {"return_indices": False, "nodata": choose(rng, [0, 1]), "min_count": choose(rng, [1, 2, 4, 2**40])}
-        options["nan_policy"] = choose(rng, ["omit", "propagate"])
+    if name in ANY_AXES:
+        options |= value_options(rng, name, x) | (missing_data(rng, x) if flip(rng) else {})
+        if flip(rng, 0.15):
+            options["min_count"] = choose(rng, [2**40, 2**70, int(name != "sum_pool")])
+        if flip(rng, 0.1):
+            options["ddof"] = choose(rng, [2**31, 2**64, 1e300, 1e-300, 1 - 2**-53])
     return options
 
 
-def _window_options(rng, name, shape, axes):
-    lengths = [shape[axis] for axis in axes]
+def _window_options(rng, name, x, axes):
+    shape, lengths = x.shape, [x.shape[axis] for axis in axes]
     if name.startswith("adaptive"):
         return {"output_size": tuple(choose(rng, [1, n, n + 2, log_uniform(rng, n)]) for n in lengths)}
     if name.startswith("fractional"):
@@ -147,7 +189,10 @@ def _window_options(rng, name, shape, axes):
         return {"kernel_size": 2, "output_size": tuple(log_uniform(rng, 2 * n) for n in lengths)}
     if name.startswith("local"):
         return {}
-    return _sliding(rng, lengths) | ({"dilation": 1} if name.startswith("quantized") else {})
+    any_axes = "axes" in parameters(name)
+    border = random_border(rng, x, len(axes)) if any_axes and flip(rng, 0.4) else {}
+    windows = _sliding(rng, lengths, per_axis(border.get("padding_mode"), len(axes)), any_axes and flip(rng, 0.1))
+    return border | windows | ({"dilation": 1} if name.startswith("quantized") else {})
 
 
 def well_formed(rng):
@@ -156,11 +201,12 @@ def well_formed(rng):
     shape, axes = _shape_and_axes(rng, name, last)
     special = not name.startswith(("lp", "local")) and flip(rng, 0.3)
     x = random_array(rng, shape, _dtype(rng, name), special)
-    windows, errors = _window_options(rng, name, shape, axes), ()
+    windows, errors = _window_options(rng, name, x, axes), ()
     other = list(shape)  # the forward result's
     if "stride" in windows:
         try:
-            other = reference.output_shape(shape, **windows, axes=axes)
+            geometry = {key: value for key, value in windows.items() if key != "padding_value"}
+            other = reference.output_shape(shape, **geometry, axes=axes)
         except ValueError:
             errors = (ValueError,)
     for axis, length in zip(axes, windows.get("output_size", ()), strict=False):
@@ -177,6 +223,10 @@ def well_formed(rng):
         arrays["indices"] = indices(shape, other)
     arrays = {key: _layout(rng, array) for key, array in arrays.items() if key in parameters(name)}
     options = windows | _value_options(rng, name, x) | {"axes": axes, "channels_last": last}
+    if name in ANY_AXES and flip(rng, 0.2):
+        arrays["input"] = masked(rng, arrays["input"])
+    if "padding_mode" in options:
+        del options["return_indices"]
     if name.startswith("max_pool") and "indices" in arrays:
         options["indices"] = arrays.pop("indices")
     options = {key: value for key, value in options.items() if key in parameters(name)}
@@ -187,6 +237,10 @@ def _changed(call, key, value, *errors):
     if key in call.arrays:
         return call._replace(arrays=call.arrays | {key: value}, errors=errors)
     return call._replace(options=call.options | {key: value}, errors=errors)
+
+
+def _holds_only(value, entry):
+    return value is entry or (isinstance(value, tuple) and value == (entry,))
 
 
 def spoiled(rng, call):
@@ -210,4 +264,9 @@ def spoiled(rng, call):
     if call.name.startswith("adaptive") and "output_size" in given and given["input"].size and flip(rng, 0.1):
         return _changed(call, "output_size", choose(rng, [2**47, 2**62, 2**70]), MemoryError, ValueError)
     key = choose(rng, [key for key in parameters(call.name) if key in MALFORMED])
-    return _changed(call, key, choose(rng, MALFORMED[key]), TypeError, ValueError)
+    taken, takers = ONLY_FOR.get(key, (None, []))
+    values = MALFORMED[key] + [np.ma.ones((2,) * 4)] * (
+        key in ("input", "grad_output", "indices") and call.name not in ANY_AXES
+    )
+    values = [value for value in values if call.name not in takers or not _holds_only(value, taken)]
+    return _changed(call, key, choose(rng, values), TypeError, ValueError)

@@ -3,6 +3,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import partial
 from itertools import chain, product
 
 import numpy as np
@@ -12,8 +13,8 @@ import fastpool
 from fastpool import quantized
 from fastpool._core import VECTOR_BYTES
 from fastpool._inspect import small_tiles
-from tests.arrays import DTYPES, FLOATS, choose
-from tests.cases import repeats
+from tests.arrays import DTYPES, FLOATS, choose, random_mask
+from tests.cases import ANY_AXES, PADDING_MODES, flip, repeats
 from tests.checks import ISAS, describe, note, parts
 from tests.safety.child import announce, in_child
 from tests.safety.fence import Fence
@@ -41,6 +42,32 @@ RARE = [
 ]
 
 
+def under_masks(x, where=None, mask=None, *, name, out=None, **options):
+    """Takes the masks as arrays of their own, to be fenced, and gives the result's data."""
+    if mask is None:
+        return getattr(fastpool, name)(x, where=where, out=out, **options)
+    if out is not None:
+        values, *indices = parts(out)
+        out = (np.ma.array(values), *indices) if indices else np.ma.array(values)
+    result = getattr(fastpool, name)(np.ma.array(x, mask=mask), where=where, out=out, **options)
+    return tuple(map(np.asarray, parts(result)))
+
+
+def with_border_or_masks(rng, x, options):
+    name, count = choose(rng, ANY_AXES), choose(rng, [0, 0, 1, 1, 2])
+    options = options | {"name": name, "fill_value": 1} | ({"q": 0.3} if name == "quantile_pool" else {})
+    if not count or flip(rng, 0.4):
+        options["padding_mode"] = choose(rng, [*PADDING_MODES, ("wrap", None), (None, "reflect")])
+        if options["padding_mode"] in PADDING_MODES and flip(rng, 0.3):
+            options["padding"] = choose(rng, ["causal", (7, 80)])
+    elif name in ("max_pool", "min_pool"):
+        options["return_indices"] = flip(rng)
+    part = x[tuple(choose(rng, [slice(None), slice(None), slice(1)]) for _ in x.shape)]
+    where = np.empty_like(part, choose(rng, ["?", "?", "i2", "u4", "i8"]))
+    where[...] = random_mask(rng, where.shape)
+    return under_masks, [x, where, x > 20][: 1 + count], options | {"kernel_size": None} if flip(rng, 0.1) else options
+
+
 def calls(rng, x, window):
     """Yield (function, arrays, keywords) for every kernel family that takes the dtype of the (N, C, H, W) array."""
     sliding = dict(zip(("kernel_size", "stride", "padding", "dilation"), window, strict=True), ceil_mode=True)
@@ -59,8 +86,12 @@ def calls(rng, x, window):
     missing = choose(rng, [{}, {"nodata": 1}])
     yield choose(rng, [fastpool.min_pool, fastpool.mean_pool, fastpool.sum_pool]), [x], any_axes | missing
     ranks = [(fastpool.median_pool, {}), (fastpool.quantile_pool, {"q": 0.3}), (fastpool.mode_pool, {})]
-    function, options = choose(rng, ranks[: 2 if x.dtype in FLOATS else 3])
+    function, options = choose(rng, ranks)
     yield function, [x], any_axes | missing | options
+    if flip(rng, 0.4):
+        yield choose(rng, [fastpool.var_pool, fastpool.std_pool]), [x], any_axes | missing
+    else:
+        yield with_border_or_masks(rng, x, any_axes)
     if x.dtype.name in ("int8", "uint8", "int16") and sliding["dilation"] == 1:
         clamped = {key: value for key, value in sliding.items() if key != "dilation"} | {"activation_max": 50}
         yield choose(rng, [quantized.max_pool2d, quantized.avg_pool2d]), [x.transpose(0, 2, 3, 1)], clamped
@@ -114,8 +145,9 @@ def small_planes(rng):
 
 
 def run_fenced(rng, x, fences):
+    described = describe(x)
     for function, arrays, options in calls(rng, x, choose(rng, choose(rng, [COMMON, RARE]))):
-        case = f"{function.__module__}.{function.__name__}({describe(x)}, {options})"
+        case = f"{function.__module__}.{function.__name__}({described}, {options})"
         announce(case)
         expected = parts(function(*arrays, **options))
         for at_end in False, True:
@@ -164,11 +196,12 @@ def long_windows_in_place():
     for dtype, kernel, dilation, at_end in product(["u1", "f4", "f8"], [12, 77, 400], [1, 3], [False, True]):
         x = rng.integers(30, size=int(rng.integers(20_000, 21_000))).astype(dtype)
         announce(f"{dtype}, {kernel}, {dilation}")
-        for function in fastpool.max_pool, fastpool.sum_pool:
-            with small_tiles():
-                assert (
-                    function(fence.copy(x, at_end), kernel, 1, 0, dilation) == function(x, kernel, 1, 0, dilation)
-                ).all()
+        for function in fastpool.max_pool, fastpool.sum_pool, fastpool.std_pool:
+            border = {"padding": "same", "padding_mode": choose(rng, PADDING_MODES)}
+            for options in [{}, border] if flip(rng, 0.3) else [{}]:
+                pool = partial(function, kernel_size=kernel, stride=1, dilation=dilation, **options)
+                with small_tiles():
+                    assert (pool(fence.copy(x, at_end)) == pool(x)).all()
 
 
 def test_long_windows_are_not_read_past_the_array():

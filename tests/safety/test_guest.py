@@ -7,6 +7,7 @@ import platform
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import numpy as np
 import pytest
@@ -32,6 +33,9 @@ LONG_CALLS = {
     "argmax": lambda **o: fastpool.max_pool(endless("f8", 2**40, 64), (2**40, 64), return_indices=True, **o),
     "median": lambda **o: fastpool.median_pool(endless("f4", 1200, 1200, 1200), (400, 400, 400), 40, **o),
     "mode": lambda **o: fastpool.mode_pool(endless("u2", 9000, 9000), 1500, 1, **o),
+    "border": lambda **o: fastpool.std_pool(
+        np.ones(5), 2**44, 1, "same", padding_mode="wrap", where=[1, 0, 1, 1, 1], **o
+    ),
     "careful": lambda **o: fastpool.lp_pool1d(endless("f8", 2, 2**20), 0.001, 2**19, 1, **o),
 }
 
@@ -110,6 +114,12 @@ def pool_on_a_small_stack():
         for name, args in calls:
             announce(f"{name} on {fastpool.runtime_info()['isa']}")
             getattr(fastpool, name)(*args, threads=2)
+        # Each bordered axis is one more level of regions.
+        for name, (shape, kernel) in product(["max", "std", "median"], [((70, 140), 5), ((9,) * 4, 2), ((2,) * 10, 1)]):
+            announce(f"{name}_pool of {shape} with a border and masks")
+            x, window = np.ma.masked_less(np.indices(shape).sum(0) * 1e200, 1), ((kernel,) * len(shape), 2, 1)
+            for input, where in (x.data, None), (x, np.arange(shape[-1]) > 0):
+                getattr(fastpool, f"{name}_pool")(input, *window, padding_mode="reflect", where=where, threads=2)
 
     calls = []
     for dtype in "f2", "f4", "f8":

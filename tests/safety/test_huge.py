@@ -46,6 +46,12 @@ def test_valid_taps_are_counted_past_32_bits_along_a_long_row():
     assert y.tolist() == [[0] + [1] * 44]
 
 
+def test_a_wrapped_border_and_a_mask_reach_past_32_bits(x):
+    flat, step = x.ravel(), PLACES[1] + 1
+    y = fastpool.max_pool(flat, 1, step, ((1, 0),), padding_mode="wrap", where=flat, fill_value=-1)
+    assert y.tolist() == [3, 2]
+
+
 def test_unpooling():
     y = fastpool.max_unpool2d(np.array([[1, 2, 3]], np.int8), [PLACES], 2, output_size=(ROWS, COLUMNS))
     assert y.ravel()[PLACES].tolist() == [1, 2, 3]

@@ -3,7 +3,8 @@
 import gc
 import sys
 from contextlib import suppress
-from itertools import count, islice
+from functools import partial
+from itertools import count, islice, product
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,33 @@ def test_pooling_512_mib_takes_under_48_beside_the_result():
     in_child(pool_512_mib)
 
 
+def pool_with_borders_and_masks():
+    x = np.ones((4096, 8192), np.uint8)
+    out = {dtype: np.ones(x.shape, dtype) for dtype in ("u1", "f4")}
+    row, whole = np.arange(8192) % 7 > 0, np.ones(x.shape, bool)
+    reductions = {
+        "max_pool": {},
+        "mean_pool": {"dtype": "f4"},
+        "std_pool": {"dtype": "f4"},
+        "median_pool": {"dtype": "u1"},
+    }
+    for (name, options), more in product(reductions.items(), [
+        {"padding_mode": ("wrap", "constant")},
+        {"where": row, "fill_value": 0},
+        {"where": whole, "fill_value": 0, "padding_mode": "reflect"},
+    ]):  # fmt: skip
+        announce(f"{name}, {more}")
+        Path("/proc/self/clear_refs").write_text("5")
+        before = memory("VmRSS")
+        getattr(fastpool, name)(x, (1, 3), 1, "same", **options, **more, out=out[options.get("dtype", "u1")], threads=2)
+        extra = memory("VmHWM") - before
+        assert extra < x.size / 4, f"{extra / MIB:.0f} MiB"
+
+
+def test_no_padded_copy_is_made_and_no_mask_is_expanded():
+    in_child(pool_with_borders_and_masks)
+
+
 def unpool_one_wide_pixel():
     x, indices, out = (np.ones((1, length, 8_000_000), np.uint8) for length in (1, 1, 2))
     indices = indices.astype(np.int32)
@@ -63,24 +91,33 @@ def test_a_failed_scratch_allocation_is_a_memory_error():
     in_child(run_out_of_scratch)
 
 
+def is_quick(function):
+    """Some of the others take 100 times as long."""
+    return not isinstance(function, partial) and not function.__name__.endswith("backward")
+
+
 def call_100_000_times():
     x = np.ones((1, 2, 6, 6), np.float32)
     calls = [(getattr(fastpool, name), args) for name, args in sample_calls(x).items()]
     calls += [(fastpool.max_unpool2d, (x, np.full(x.shape, -1), 2)), (fastpool.max_pool2d, (x, 0))]
     calls += [(fastpool.avg_pool1d, (np.full(4, 127, np.int8), 2, 2, 0, False, True, 1))]
+    where, masked = np.arange(6) > 2, np.ma.array(x, mask=x > 0)
+    calls += [(partial(fastpool.std_pool, where=where, padding_mode="wrap"), (x, (3, None), 1, 1))]
+    calls += [(partial(fastpool.max_pool, return_indices=True), (masked, (2, 2)))]
+    calls += [(partial(fastpool.max_pool, where=where), (x.astype(int), (2, 2)))]
 
     numbers = count(1000)
 
     def use_after(rounds):
         for i in range(rounds):
             for function, args in calls:
-                if i % 8 == 0 or not function.__name__.endswith("backward"):  # some take 100 times as long
+                if i % 8 == 0 or is_quick(function):
                     with suppress(IndexError, OverflowError, ValueError):
                         function(*args)
             for fresh in islice(numbers, 1 if rounds > 1500 else 8):  # which first fill the caches
                 fastpool.avg_pool1d(np.ones(8), 1, fresh, divisor_override=fresh)
         gc.collect()
-        return np.array([memory("VmRSS"), sys.getallocatedblocks(), sys.getrefcount(x)])
+        return np.array([memory("VmRSS"), sys.getallocatedblocks(), sum(map(sys.getrefcount, (x, where, masked)))])
 
     before = use_after(1500)
     # Over 100,000 calls, in which a leak in just one function would show at least 750 times.

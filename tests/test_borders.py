@@ -1,0 +1,98 @@
+"""Padding modes, causal padding and whole axes."""
+
+import numpy as np
+import pytest
+
+import fastpool
+from fastpool._inspect import use_isa
+from tests import reference
+from tests.arrays import DTYPES, arrange, choose, random_array, random_where
+from tests.cases import ANY_AXES, PADDING_MODES, flip, log_uniform, repeats, with_keywords
+from tests.checks import CHECKED_ISAS, assert_equal, check, describe, note
+
+
+@pytest.mark.parametrize("mode", PADDING_MODES)
+@pytest.mark.parametrize("length", [1, 2, 3, 7])
+def test_padding_of_any_width_is_numpys(rng, mode, length):
+    x, where = rng.permutation(length) + 1, np.arange(length) % 3 != 1
+    for pair in (0, 1), (length, length - 1), (5 * length + 1, 40):
+        present = np.pad(where, pair, mode, **({"constant_values": True} if mode == "constant" else {}))
+        for library in fastpool, reference:
+            assert_equal(library.max_pool(x, 1, 1, [pair], padding_mode=mode), np.pad(x, pair, mode))
+            masked = library.max_pool(x, 1, 1, [pair], padding_mode=mode, where=where, fill_value=-1)
+            assert_equal(masked, np.where(present, np.pad(x, pair, mode), -1))
+
+
+@pytest.mark.parametrize("name", ANY_AXES)
+def test_planes_whose_edges_are_pooled_apart(rng, name):
+    for _ in repeats(6):
+        shape = choose(rng, [(70, 90), (40, 50, 3), (3, 2500), (700, 9)])
+        x = arrange(rng, random_array(rng, shape, choose(rng, DTYPES), flip(rng, 0.3)))
+        kernel = choose(rng, [(3, 3), (2, 2), (5, 5), (1, log_uniform(rng, 12))])
+        options = {"kernel_size": kernel, "stride": choose(rng, [1, 1, 2]), "axes": (0, 1), "ceil_mode": flip(rng)}
+        options["padding"] = choose(rng, ["same", "causal", [k // 2 for k in kernel]])
+        options["padding_mode"] = choose(rng, PADDING_MODES), choose(rng, [None, *PADDING_MODES])
+        x, options = with_keywords(rng, name, x, options, gaps=0.3)
+        check(name, x, **options)
+
+
+def large_case(rng):
+    """More taps than the reference could lay out: long windows, and tiles of the usual size."""
+    shape, longest = choose(
+        rng, [((90_000,), 50_000), ((9000, 5), 20_000), ((3, 30_000), 3000), ((250, 300), 40), ((30, 40, 50), 7)]
+    )
+    x = arrange(rng, rng.integers(100, size=shape).astype(choose(rng, DTYPES[1:])))
+    kernel = [log_uniform(rng, longest if length > 5 else 3) for length in shape]
+    stride = [choose(rng, [1, 1, 2, k, k + 3]) for k in kernel]
+    dilation = [choose(rng, [1, 1, 1, 2]) for _ in kernel]
+    spans = [d * (k - 1) for k, d in zip(kernel, dilation, strict=True)]
+    padding = [choose(rng, [(s // 2, s - s // 2), (s, 0), (s + 2, s + 1)]) for s in spans]
+    return x, {"kernel_size": kernel, "stride": stride, "dilation": dilation}, padding
+
+
+@pytest.mark.parametrize("name", ["max_pool", "sum_pool", "std_pool", "median_pool", "mode_pool"])
+def test_large_calls_equal_those_on_a_padded_copy_with_nodata(rng, name):
+    for _ in repeats(8):
+        x, options, padding = large_case(rng)
+        options |= {"fill_value": 1} | ({"dtype": np.float64} if name in ("sum_pool", "std_pool") else {})
+        mode, where = choose(rng, PADDING_MODES), choose(rng, [None, random_where(rng, x.shape)])
+        copy = np.pad(x if where is None else np.where(where, x, x.dtype.type(120)), padding, mode)
+        function, isa = getattr(fastpool, name), choose(rng, CHECKED_ISAS)
+        with note(f"{describe(x)}, {options}, {padding}, {mode}, where={describe(where)} on {isa}"), use_isa(isa):
+            actual = function(x, padding=padding, padding_mode=mode, where=where, **options)
+            expected = function(copy, nodata=None if where is None else 120, **options)
+            np.testing.assert_allclose(actual.astype(float), expected.astype(float), 2e-12 * (name == "std_pool"))
+
+
+def test_the_overhang_of_ceil_mode_holds_no_taps():
+    assert fastpool.sum_pool([1, 2, 3, 4], 3, 2, 1, ceil_mode=True, padding_mode="edge").tolist() == [4, 9, 8]
+
+
+def test_a_window_needs_no_real_tap():
+    assert fastpool.mean_pool([1, 3], 2, 2, 2, padding_mode="constant", padding_value=7).tolist() == [7, 2, 7]
+
+
+@pytest.mark.parametrize(("value", "missing"), [(9, {"nodata": 9}), (np.nan, {"nan_policy": "omit"})])
+def test_the_padding_value_may_be_missing(value, missing):
+    y = fastpool.mean_pool([1.0, 3], 2, 1, 1, padding_mode="constant", padding_value=value, **missing)
+    assert y.tolist() == [1, 2, 3]
+
+
+def test_causal_windows_end_at_each_sample():
+    x = np.arange(1.0, 7)
+    assert fastpool.sum_pool(x, 3, 1, "causal").tolist() == [1, 3, 6, 9, 12, 15]
+    assert fastpool.sum_pool(x, 2, 2, "causal", 3).tolist() == [1, 3, 7]
+    assert fastpool.max_pool1d(x, 3, 1, "causal").tolist() == x.tolist()
+
+
+@pytest.mark.parametrize("name", ["max", "min", "sum", "mean", "var", "std", "median"])
+def test_none_is_the_whole_axis_whatever_the_other_arguments(rng, name):
+    x, function = rng.normal(size=(4, 5, 6)), getattr(fastpool, f"{name}_pool")
+    for y, axes in [
+        (function(x, None, axes=1), 1),
+        (function(x, (None, 1, None)), (0, 2)),
+        (function(x, (None, None), 2, 3, 2, True, padding_mode="constant"), (1, 2)),
+        (function(x, None, 1, "causal", axes=0), 0),
+    ]:
+        np.testing.assert_allclose(y, getattr(np, name)(x, axes, keepdims=True), 0, 1e-13, strict=True)
+    assert function(x[0], None).shape == (1, 1)
