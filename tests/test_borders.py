@@ -96,3 +96,10 @@ def test_none_is_the_whole_axis_whatever_the_other_arguments(rng, name):
     ]:
         np.testing.assert_allclose(y, getattr(np, name)(x, axes, keepdims=True), 0, 1e-13, strict=True)
     assert function(x[0], None).shape == (1, 1)
+
+
+def test_ranks_hold_the_span_of_a_border_or_say_that_they_cannot():
+    window = 2, 1, ((2**47, 0),), 2**47
+    assert fastpool.mean_pool([1.0, 3, 5], *window, padding_mode="edge").tolist() == [1, 2, 3]
+    with pytest.raises(MemoryError, match="scratch"):
+        fastpool.median_pool([1.0, 3, 5], *window, padding_mode="edge")

@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
 from .._check._results cimport allocate, checked_outputs, overlaps_inputs
-from .._check._windows cimport UNPOOLING, Geometry, find_windows, keep_axes, keep_shape, plane_of, windows_of
+from .._check._windows cimport GIVEN, UNPOOLING, Geometry, find_windows, keep_axes, keep_shape, plane_of, windows_of
 from .._core cimport (
     FP_BAD_INDEX, FP_KEPT, FP_MAX_AXES, FP_NEEDS_FLOAT64, FP_NO_MEMORY, FP_OPERANDS, FP_OVERFLOW, FP_RESULT,
     FP_STRAY_INDEX, FP_TYPES, block_extents, fp_reduction, fp_report, fp_request, run,
@@ -203,8 +203,8 @@ cdef int fill(fp_request *q, Recipe recipe, tuple inputs, tuple outputs, threads
         raise IndexError(f"indices holds {index}, which is outside a plane of shape {plane_of(q)}")
 
 
-cdef object follow(Recipe recipe, tuple inputs, like, tuple window, out, threads, tuple stood_for):
-    """`stood_for` has the input and the `where` that the first of `inputs` stands in for, or is None."""
+cdef object follow(Recipe recipe, tuple inputs, like, tuple window, out, threads, bint indirect):
+    """Returns the results, or for an `indirect` call only its windows, so that two requests never share the stack."""
     cdef fp_request q
     cdef int64_t[FP_MAX_AXES] shape
     q.reduction = recipe.asked
@@ -220,11 +220,8 @@ cdef object follow(Recipe recipe, tuple inputs, like, tuple window, out, threads
     cdef bint paired = recipe.max_index != 0
     if paired:
         check_indexable(&q, recipe)
-    if stood_for is not None or recipe.always_indirect:
-        if recipe.indirect is None:
-            raise TypeError("this function can't be lazy, so input must not be a Dask array; compute it first")
-        input, where = stood_for or (inputs[0], None)
-        return recipe.indirect(recipe.reduction, input, where, windows_of(&q), threads, out)
+    if indirect:
+        return windows_of(&q)
 
     for axis in range(q.rank):
         shape[axis] = q.axis[axis].window.length if q.reduction.backward else q.axis[axis].window.count
@@ -244,6 +241,7 @@ cdef object make_call(describe, tuple inputs, tuple options, tuple window, out, 
     """Makes a call whose recipe is ``describe(*inputs, like, *options)``, which also names the inputs.
 
     `like` is NOTHING, but for a gradient that doesn't need its input's values: it is then that input, or its shape.
+    `stood_for` is None, or has the input and the `where` that the first of `inputs` stands in for.
     """
     if like is not NOTHING and not PyArray_CheckExact(like):
         like = as_template(like)
@@ -256,7 +254,14 @@ cdef object make_call(describe, tuple inputs, tuple options, tuple window, out, 
             inputs = (stand_in,) if stood_for else tuple(map(as_array, inputs, describe.__code__.co_varnames))
             break
     recipe = recipe_for(describe, inputs if like is NOTHING else inputs + (like,), options)
-    return follow(recipe, inputs, None if like is NOTHING else like, window, out, threads, stood_for)
+    cdef bint indirect = stood_for is not None or recipe.always_indirect
+    found = follow(recipe, inputs, None if like is NOTHING else like, window, out, threads, indirect)
+    if not indirect:
+        return found
+    if recipe.indirect is None:
+        raise TypeError("this function can't be lazy, so input must not be a Dask array; compute it first")
+    input, where = stood_for or (inputs[0], None)
+    return recipe.indirect(recipe.reduction, input, where, found, threads, out)
 
 
 cdef object call_by_vector(PyObject *_, PyObject **a, Py_ssize_t count):
@@ -288,4 +293,5 @@ call, pool = PyCFunction_New(&call_definition, NULL), PyCFunction_New(&pool_defi
 
 def call_given(Recipe recipe not None, tuple inputs, dict windows, out, threads, like=None):
     """For plain arrays of the recipe's dtypes, and windows that are already checked."""
-    return follow(recipe, inputs, like, (windows,), out, threads, None)
+    assert recipe.geometry.arguments == GIVEN
+    return follow(recipe, inputs, like, (windows,), out, threads, False)

@@ -91,17 +91,18 @@ def _layout(rng, x):
     return arrange(rng, x) if x.size else x
 
 
-def _bordered_window(rng, length):
+def _bordered_window(rng, length, holds_span):
     """As `_axis_window`, where padding holds taps: so they are few, however far from the input."""
     k, s, huge = log_uniform(rng, min(2 * length + 2, 12)), log_uniform(rng, 4), choose(rng, HUGE)
     if flip(rng, 0.8):
         return k, s, (log_uniform(rng, 2 * k) - 1, log_uniform(rng, 2 * k) - 1), choose(rng, [1, 1, 1, 2, 3])
+    far = 40 if holds_span else huge
     return choose(rng, [
         (k, huge, (huge, huge), 1),
         (k, huge // 3, (huge - 1, 0), 2),
         (k, huge, (0, huge - 1), 1),
-        (2, s, (huge, 0), huge),
-        (3, s, (huge, huge), huge),
+        (2, s, (far, 0), far),
+        (3, s, (far, far), far),
     ])  # fmt: skip
 
 
@@ -123,8 +124,11 @@ def _axis_window(rng, length):
     ])  # fmt: skip
 
 
-def _sliding(rng, lengths, modes, whole_axes):
-    draws = [(_bordered_window if mode else _axis_window)(rng, n) for n, mode in zip(lengths, modes, strict=True)]
+def _sliding(rng, lengths, modes, whole_axes, holds_span):
+    draws = [
+        _bordered_window(rng, n, holds_span) if mode else _axis_window(rng, n)
+        for n, mode in zip(lengths, modes, strict=True)
+    ]
     kernel, stride, padding, dilation = zip(*draws, strict=True)
     kernel = tuple(choose(rng, [None, k]) for k in kernel) if whole_axes else kernel
     padding = choose(rng, [padding] * 8 + ["same", "SAME_LOWER", "valid", "causal"])
@@ -191,7 +195,8 @@ def _window_options(rng, name, x, axes):
         return {}
     any_axes = "axes" in parameters(name)
     border = random_border(rng, x, len(axes)) if any_axes and flip(rng, 0.4) else {}
-    windows = _sliding(rng, lengths, per_axis(border.get("padding_mode"), len(axes)), any_axes and flip(rng, 0.1))
+    modes, holds_span = per_axis(border.get("padding_mode"), len(axes)), name.startswith(("median", "quantile", "mode"))
+    windows = _sliding(rng, lengths, modes, any_axes and flip(rng, 0.1), holds_span)
     return border | windows | ({"dilation": 1} if name.startswith("quantized") else {})
 
 

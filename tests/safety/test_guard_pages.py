@@ -95,6 +95,8 @@ def calls(rng, x, window):
     if x.dtype.name in ("int8", "uint8", "int16") and sliding["dilation"] == 1:
         clamped = {key: value for key, value in sliding.items() if key != "dilation"} | {"activation_max": 50}
         yield choose(rng, [quantized.max_pool2d, quantized.avg_pool2d]), [x.transpose(0, 2, 3, 1)], clamped
+        scales = {"input_scale": 1, "input_zero_point": 0, "output_scale": 2, "output_zero_point": 0}
+        yield quantized.mean, [x], {"axes": (2, 3)} | scales
     if x.dtype in FLOATS:
         norm = sliding | {"norm_type": choose(rng, [1, 2, 2.5, np.inf])}
         yield fastpool.lp_pool2d, [x], norm
