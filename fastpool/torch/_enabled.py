@@ -24,6 +24,7 @@ _POOLINGS: dict[str, Callable[..., Any]] = {
     "adaptive_max_pool{}d": partial(_pooling.adaptive_max_pool, return_indices=True),
     "adaptive_avg_pool{}d": _pooling.adaptive_avg_pool,
 }
+_PLACES = [(pattern.format(rank), pool, rank) for pattern, pool in _POOLINGS.items() for rank in (1, 2, 3)]
 
 _lock = threading.Lock()
 _blocks = 0
@@ -33,21 +34,25 @@ _library: Any = None
 def _kernel(pool: Callable[..., Any], rank: int, original: Any, below_autograd: bool) -> Callable[..., Any]:
     def kernel(keys: Any, input: Tensor, *args: Any) -> Any:
         output = None
-        if is_plain(input):
-            output = pool(rank, input.detach() if below_autograd and input.requires_grad else input, *args)
+        # A call that needs a gradient gets below autograd only by having been left to PyTorch.
+        if is_plain(input) and not (below_autograd and input.requires_grad and torch.is_grad_enabled()):
+            output = pool(rank, input, *args, intercepted=True)
         return original.call_boxed(keys, input, *args) if output is None else output
 
+    # torch.compile would trace it when called from code that runs eagerly. Unlike `disable`, this costs a call nothing.
+    eval_frame = torch._C._dynamo.eval_frame
+    skip = eval_frame._FrameAction.SKIP
+    eval_frame.set_code_exec_strategy(kernel.__code__, eval_frame._FrameExecStrategy(skip, skip))
     return kernel
 
 
 def _override() -> Any:
-    places = [(pattern.format(rank), pool, rank) for pattern, pool in _POOLINGS.items() for rank in (1, 2, 3)]
     # All are taken first, since a kernel for one key changes what stands in for a missing one.
-    originals = {(name, key): torch.library.get_kernel(f"aten::{name}", key) for name, *_ in places for key in _KEYS}
+    originals = {(name, key): torch.library.get_kernel(f"aten::{name}", key) for name, *_ in _PLACES for key in _KEYS}
     library = torch.library.Library("aten", "IMPL")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        for name, pool, rank in places:
+        for name, pool, rank in _PLACES:
             for key in _KEYS:
                 library.impl(name, _kernel(pool, rank, originals[name, key], key == "CPU"), key, with_keyset=True)
     return library
@@ -80,3 +85,5 @@ def enabled() -> Iterator[None]:
             _blocks -= 1
             if not _blocks:
                 _library._destroy()
+                for name, *_ in _PLACES:  # the compiler remembers which kernels an operator has
+                    getattr(torch.ops.aten, name).default._dispatch_cache.clear()

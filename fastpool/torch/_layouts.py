@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
-from torch._prims_common import compute_elementwise_output_strides
+from torch._prims_common import compute_elementwise_output_strides, is_contiguous_or_false
 
 _Sizes = Sequence[int]
 _T = TypeVar("_T")
@@ -36,6 +36,10 @@ def _surely(condition: Any) -> bool:
     from torch.fx.experimental.symbolic_shapes import guard_or_false  # which imports SymPy
 
     return bool(guard_or_false(condition))
+
+
+def _is_contiguous(tensor: Tensor) -> bool:
+    return is_contiguous_or_false(tensor) if tensor._has_symbolic_sizes_strides else tensor.is_contiguous()
 
 
 @_remembered
@@ -88,7 +92,7 @@ def in_format_of(input: Tensor, size: _Sizes) -> Tensor:
 
 def maxima(input: Tensor, size: _Sizes, with_indices: bool) -> Tensor:
     if len(size) == 3 and input.dim() == 4:
-        return empty(input, size, not input.is_contiguous() and input.movedim(0, -1).is_contiguous())
+        return empty(input, size, not _is_contiguous(input) and _is_contiguous(input.movedim(0, -1)))
     return empty(input, size, (with_indices or len(size) > 1) and is_channels_last(input, len(size)))
 
 
@@ -104,7 +108,7 @@ def adaptive_averages(input: Tensor, size: _Sizes) -> Tensor:
 
 def norms(input: Tensor, size: _Sizes) -> Tensor:
     """PyTorch averages the input's powers."""
-    if len(size) == 3 or input.is_contiguous():
+    if len(size) == 3 or _is_contiguous(input):
         return empty(input, size)
     powers = _elementwise_strides(input.shape, input.stride(), input.stride())
     return empty(input, size, _suggests_channels_last(input.shape, powers, len(size)))
@@ -117,6 +121,6 @@ def unpooled(input: Tensor, size: _Sizes) -> Tensor:
 def normalised(input: Tensor) -> Tensor:
     """PyTorch divides the input by a contiguous tensor."""
     divisor = empty(input, input.shape[2:])
-    if input.is_contiguous():
+    if _is_contiguous(input):
         return divisor
     return divisor.as_strided_(input.shape, _elementwise_strides(input.shape, input.stride(), divisor.stride()))

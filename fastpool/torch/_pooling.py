@@ -1,6 +1,8 @@
 """From ``torch.nn.functional``'s arguments to an operator call. Each function gives None for a call that is PyTorch's.
 
-Defaults are those of PyTorch's operators too, whose kernels are called without them.
+Defaults are those of PyTorch's operators too, whose kernels are called without them. A small call goes to
+PyTorch with its arguments as they were read here, since PyTorch takes fewer spellings; or gives None too, if it was
+`intercepted` on its way there.
 """
 
 from __future__ import annotations
@@ -15,6 +17,7 @@ from . import _autograd, _ops, _routes  # noqa: F401  (_autograd registers the d
 from ._arguments import entries_of, integer, output_size_of, per_axis, window_of
 from ._operator import Operator
 from ._routes import KERNEL, OPERATOR, adaptive_taps, is_learnable, is_small, route_of, sliding_taps
+from ._standard import PYTORCH
 from ._tensors import DTYPES, FLOATS, HALVES
 
 
@@ -42,13 +45,14 @@ def max_pool(
     dilation: Any = 1,
     ceil_mode: Any = False,
     return_indices: bool = False,
+    intercepted: bool = False,
 ) -> Any:
     if not (route := route_of(input, DTYPES, rank + 1, rank + 2)):
         return None
     kernel, steps = window_of(kernel_size, stride, rank)
     window = kernel, steps, per_axis("padding", padding, rank), per_axis("dilation", dilation, rank)
     if route > OPERATOR and is_small(input, route, _routes.SMALL_MAXIMA, sliding_taps(input.shape, *window), rank):
-        return None
+        return None if intercepted else PYTORCH["max_pool", rank](input, *window, bool(ceil_mode), return_indices)
     if rank == 3 and not return_indices:
         input = _autocast(input)
     operators = _ops.max_pool, _ops.max_pool_with_indices
@@ -64,34 +68,37 @@ def avg_pool(
     ceil_mode: Any = False,
     count_include_pad: Any = True,
     divisor_override: Any = None,
+    intercepted: bool = False,
 ) -> Any:
     if not (route := route_of(input, DTYPES, rank + 1, rank + 2)):
         return None
     window = *window_of(kernel_size, stride, rank), per_axis("padding", padding, rank)
+    options = bool(ceil_mode), bool(count_include_pad)
     if divisor_override is not None:
         divisor_override = integer("divisor_override", divisor_override)
     elif route > OPERATOR and is_small(input, route, _routes.SMALL_AVERAGES, sliding_taps(input.shape, *window), rank):
-        return None
-    options = bool(ceil_mode), bool(count_include_pad), divisor_override
-    return _ops.avg_pool.routes[route](_autocast(input) if rank == 3 else input, *window, *options)
+        return None if intercepted else PYTORCH["avg_pool", rank](input, *window, *options)
+    return _ops.avg_pool.routes[route](_autocast(input) if rank == 3 else input, *window, *options, divisor_override)
 
 
-def adaptive_max_pool(rank: int, input: Tensor, output_size: Any, return_indices: bool) -> Any:
+def adaptive_max_pool(
+    rank: int, input: Tensor, output_size: Any, return_indices: bool, intercepted: bool = False
+) -> Any:
     if not (route := route_of(input, DTYPES, rank + 1, rank + 2)):
         return None
     size = output_size_of(input, output_size, rank)
     if route > OPERATOR and is_small(input, route, _routes.SMALL_MAXIMA, adaptive_taps(input.shape, size), rank):
-        return None
+        return None if intercepted else PYTORCH["adaptive_max_pool", rank](input, size, return_indices)
     operators = _ops.adaptive_max_pool, _ops.adaptive_max_pool_with_indices
     return _maximum(*operators, route, rank, return_indices, _autocast(input) if rank == 3 else input, size)
 
 
-def adaptive_avg_pool(rank: int, input: Tensor, output_size: Any) -> Any:
+def adaptive_avg_pool(rank: int, input: Tensor, output_size: Any, intercepted: bool = False) -> Any:
     if not (route := route_of(input, DTYPES, rank + 1, rank + 2)):
         return None
     size = output_size_of(input, output_size, rank)
     if route > OPERATOR and is_small(input, route, _routes.SMALL_AVERAGES, adaptive_taps(input.shape, size), rank):
-        return None
+        return None if intercepted else PYTORCH["adaptive_avg_pool", rank](input, size)
     return _ops.adaptive_avg_pool.routes[route](_autocast(input) if rank == 3 else input, size)
 
 
@@ -131,7 +138,8 @@ def fractional_max_pool(
 def max_unpool(
     rank: int, input: Tensor, indices: Tensor, kernel_size: Any, stride: Any, padding: Any, output_size: Any
 ) -> Any:
-    if not (route_of(input, DTYPES, rank + 1, rank + 2) and route_of(indices, DTYPES)):
+    route, indices_route = route_of(input, DTYPES, rank + 1, rank + 2), route_of(indices, DTYPES)
+    if not (route and indices_route):
         return None
     try:
         window = *window_of(kernel_size, stride, rank), per_axis("padding", padding, rank)
@@ -143,11 +151,14 @@ def max_unpool(
         output_size = [(n - 1) * s + k - 2 * p for n, k, s, p in zip(input.shape[-rank:], *window, strict=True)]
     elif isinstance(output_size, (tuple, list)) and len(output_size) in (input.dim(), rank + 2):
         output_size = output_size[-rank:]
-    return _ops.max_unpool_windows(_autocast(input), indices, *window, output_size_of(input, output_size, rank))
+    unpool = _ops.max_unpool_windows.routes[OPERATOR if indices_route == OPERATOR else route]
+    return unpool(_autocast(input), indices, *window, output_size_of(input, output_size, rank))
 
 
 def local_response_norm(input: Tensor, size: Any, alpha: Any, beta: Any, k: Any) -> Any:
-    if not (route := route_of(input, FLOATS, 3)) or input.numel() == 0 or is_learnable(alpha, beta, k):
+    if not (route := route_of(input, FLOATS, 3)) or is_learnable(alpha, beta, k):
+        return None
+    if route > OPERATOR and input.numel() == 0:  # a recorded size may depend on the data
         return None
     arguments = integer("size", size), float(alpha), float(beta), float(k)
     return _ops.local_response_norm.routes[route](_autocast(input) if input.dim() > 3 else input, *arguments)

@@ -60,7 +60,8 @@ def is_transformed() -> bool:
 
 def route_of(tensor: Any, dtypes: frozenset[torch.dtype], fewest_axes: int = 0, most_axes: int = 64) -> int:
     if is_plain(tensor) and not torch.autograd._profiler_enabled():
-        route = AUTOGRAD if tensor.requires_grad and torch.is_grad_enabled() else KERNEL
+        needs_grad = tensor.requires_grad and torch.is_grad_enabled() and not torch.is_inference_mode_enabled()
+        route = AUTOGRAD if needs_grad else KERNEL
     elif type(tensor) in _TENSORS or isinstance(tensor, _STAND_INS) and is_compiling():
         is_dense = tensor.is_cpu and tensor.layout is torch.strided and not tensor.is_nested
         route = OPERATOR if is_dense and not is_transformed() else PYTORCH
@@ -82,6 +83,7 @@ def is_small(input: Tensor, route: int, limits: tuple[int, int], taps: float, ra
         taps < limits[1]
         and (input.dtype is torch.float32 or input.dtype is torch.float64)
         and (taps < limits[0] or rank == 2 and is_channels_last(input, rank))
+        and not (rank == 3 and is_channels_last(input, 2))  # PyTorch refuses a volume that looks like such a batch
     )
 
 
@@ -103,7 +105,7 @@ def adaptive_taps(shape: Sequence[int], size: tuple[int, ...]) -> float:
     """As `sliding_taps`."""
     if 0 in shape or 0 in size:
         return math.inf
-    kernel = [
-        length // count + 2 * (length % count > 0) for length, count in zip(shape[-len(size) :], size, strict=True)
-    ]
-    return math.inf if math.prod(kernel) > NAIVE_TAPS else math.prod((*shape[: -len(size)], *size, *kernel))
+    axes = list(zip(shape[-len(size) :], size, strict=True))
+    taps = math.prod([length // count + 2 * (length % count > 0) for length, count in axes])
+    sharers = math.prod([count // length + 2 * (count % length > 0) for length, count in axes])  # a gradient's terms
+    return math.inf if max(taps, sharers) > NAIVE_TAPS else math.prod((*shape[: -len(size)], *size, taps))

@@ -111,13 +111,17 @@ def _signed_power(x: Tensor, exponent: float) -> Tensor:
 
 
 def _sums(x: Tensor, kernel_size: _Sizes, stride: _Sizes, ceil_mode: bool) -> Tensor:
-    return avg_pool(x, kernel_size, stride, [0] * len(stride), ceil_mode, False, 1)
+    """With no ``divisor_override``, which ONNX lacks."""
+    if ceil_mode:
+        x = F.pad(x, [n for k, s in zip(kernel_size[::-1], stride[::-1], strict=True) for n in (0, min(k, s) - 1)])
+    return avg_pool(x, kernel_size, stride, [0] * len(stride)) * math.prod(kernel_size)
 
 
 def lp_pool(input: Tensor, p: float, kernel_size: _Sizes, stride: _Sizes, ceil_mode: bool) -> Tensor:
     if p == math.inf:
         return max_pool(input.abs(), kernel_size, stride, 0, 1, ceil_mode)
-    sums = _sums(_signed_power(input.double().abs(), p), kernel_size, stride, ceil_mode)
+    x = input if torch.onnx.is_in_onnx_export() else input.double()  # ONNX Runtime can't average doubles
+    sums = _sums(_signed_power(x.abs(), p), kernel_size, stride, ceil_mode)
     return _signed_power(sums, 1 / p).to(input.dtype)
 
 

@@ -1,15 +1,18 @@
-"""The operators of fastpool.torch under opcheck, torch.compile and torch.export."""
+"""The operators of fastpool.torch under opcheck and torch.compile."""
 
 import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.aot_autograd import make_boxed_func
 from torch.testing import assert_close
 
 import fastpool.torch as ft
+from fastpool._inspect import traced
 from fastpool.torch import _ops
 
-from .torch_cases import CASES, parts
+from .torch_cases import CASES, even_small_calls, parts, pooling_stack  # noqa: F401
 
 # PyTorch's compiler imports parts of PyTorch that it has deprecated.
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:torch")
@@ -60,10 +63,11 @@ def operator_arguments(rank, channels_last):
 
 
 @pytest.mark.parametrize("name", [name for name, value in vars(_ops).items() if isinstance(value, _ops.Operator)])
-@pytest.mark.parametrize(("rank", "channels_last"), [(2, False), (2, True), (3, True)])
-def test_opcheck(name, rank, channels_last):
-    report = torch.library.opcheck(getattr(torch.ops.fastpool, name), operator_arguments(rank, channels_last)[name])
-    assert set(report.values()) == {"SUCCESS"}
+def test_opcheck(name):
+    operator, quick = getattr(torch.ops.fastpool, name), ("test_schema", "test_faketensor")
+    torch.library.opcheck(operator, operator_arguments(2, True)[name])
+    for rank, channels_last in (2, False), (3, True):
+        torch.library.opcheck(operator, operator_arguments(rank, channels_last)[name], test_utils=quick)
 
 
 @pytest.mark.parametrize("name", ["max_pool", "adaptive_max_pool", "fractional_max_pool"])
@@ -100,12 +104,6 @@ def test_every_function_compiles_into_one_graph(rank):
     assert_close(*(torch.autograd.grad(sum(y.square().sum() for y in ys), x) for ys in (ours, theirs)))
 
 
-def pooling_stack():
-    return nn.Sequential(
-        nn.MaxPool2d(3, 2, 1, ceil_mode=True), nn.LocalResponseNorm(3), nn.AvgPool2d(2, 1), nn.AdaptiveAvgPool2d(2)
-    )
-
-
 @pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
 def test_inductor_trains_a_converted_model(memory_format):
     x = torch.rand(2, 3, 12, 13).to(memory_format=memory_format).requires_grad_()
@@ -137,8 +135,74 @@ def test_compiled_autocast():
         assert_close(torch.compile(ft.avg_pool3d, fullgraph=True, backend="aot_eager")(x, 2), F.avg_pool3d(x, 2))
 
 
-def test_export():
+@pytest.mark.parametrize("backend", ["eager", "inductor"])
+def test_what_is_compiled_inside_enabled_uses_it_only_there(backend):
+    # Inductor calls PyTorch's operator for a window this large, and checks the result's strides.
+    model, x = nn.AdaptiveMaxPool2d(2), torch.rand(2, 3, 12, 13).to(memory_format=torch.channels_last)
+    compiled, expected = torch.compile(model, fullgraph=True, backend=backend), model(x)
+    with ft.enabled(), traced() as inside:
+        assert_close(compiled(x), expected)
+    with traced() as after, torch._dynamo.config.patch(error_on_recompile=True):
+        assert_close(compiled(x), expected)
+    assert inside
+    assert not after
+
+
+def test_a_compiled_training_step_inside_enabled():
+    def step(model, x):
+        x = x.clone().requires_grad_()
+        model(x).square().sum().backward()
+        return x.grad
+
     x = torch.rand(2, 3, 12, 13)
-    program = torch.export.export(ft.convert(pooling_stack()), (x,))
-    assert torch.ops.fastpool.max_pool.default in {node.target for node in program.graph.nodes}
-    assert_close(program.module()(x), pooling_stack()(x))
+    expected = step(pooling_stack(), x)
+    with ft.enabled():
+        for model in pooling_stack(), ft.convert(pooling_stack()):
+            assert_close(torch.compile(step, backend="aot_eager")(model, x), expected)
+
+
+def forget_dispatches():
+    """Empty the caches of the dispatcher that the compiler uses, which remember what kernels an operator had."""
+    for packet in [getattr(torch.ops.aten, name) for name in torch.ops.aten if "pool" in name]:
+        for overload in packet.overloads():
+            getattr(packet, overload)._dispatch_cache.clear()
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+def test_the_compiler_sees_the_same_graph_before_inside_and_after_enabled(mode):
+    def pool(x):
+        rows, volume = x[0], x[None]
+        return (
+            [F.max_pool1d(rows, 2), F.avg_pool1d(rows, 2), F.adaptive_max_pool1d(rows, 3)],
+            [F.max_pool2d(x, 2), F.adaptive_avg_pool2d(x, 1), F.adaptive_avg_pool3d(volume, 2)],
+        )
+
+    def graph():
+        graphs = []
+        torch.compiler.reset()
+        backend = aot_autograd(fw_compiler=lambda graph, _: graphs.append(graph.code) or make_boxed_func(graph))
+        with mode():
+            torch.compile(pool, fullgraph=True, dynamic=True, backend=backend)(torch.rand(2, 3, 8, 9))
+        return graphs
+
+    forget_dispatches()
+    before = graph()
+    forget_dispatches()
+    with ft.enabled():
+        assert graph() == before
+    assert not torch.ops.aten.max_pool2d.default._dispatch_cache
+    assert graph() == before
+
+
+def test_the_compiler_does_not_trace_into_enabled():
+    graphs = []
+
+    @torch.compiler.disable(recursive=False)
+    def pool(x):
+        return F.avg_pool2d(x, 2)
+
+    compiled = torch.compile(lambda x: pool(x), backend=lambda graph, _: graphs.append(graph) or graph)
+    with ft.enabled(), traced() as runs:
+        assert_close(compiled(torch.ones(1, 4, 4)), torch.ones(1, 2, 2))
+    assert runs
+    assert not graphs

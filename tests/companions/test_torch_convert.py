@@ -103,16 +103,6 @@ def test_pickle_and_save():
         assert_close(clone(x), model(x))
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
-def test_tracers_record_pytorchs_operators():
-    model, x = ft.convert(network()), torch.rand(1, 3, 16, 16)
-    traced, symbolic = torch.jit.trace(model, x), torch.fx.symbolic_trace(model)
-    assert "aten::max_pool2d" in str(traced.inlined_graph)
-    assert "fastpool::" not in str(traced.inlined_graph)
-    assert_close(traced(x), model(x))
-    assert_close(symbolic(x), model(x))
-
-
 FORKED_LOADER = """
 import pickle, sys, torch
 

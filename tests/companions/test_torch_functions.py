@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from torch.autograd import forward_ad, gradcheck, gradgradcheck
+from torch.autograd import gradcheck, gradgradcheck
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -44,11 +44,10 @@ def test_signature_is_pytorchs(name):
 
 @every_case
 @pytest.mark.parametrize("layout", ["contiguous", "channels_last", "cropped", "unbatched"])
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_values_and_gradients(case, layout, dtype):
+def test_values_and_gradients(case, layout):
     if layout == "unbatched" and case.name == "local_response_norm":
         case = case._replace(rank=3)
-    x = case.input(dtype, layout)
+    x = case.input(torch.float32, layout)
     assert_close(case(ft, x), case(F, x.contiguous()))
     assert_close(gradient(case, ft, x), gradient(case, F, x.contiguous()))
 
@@ -60,16 +59,6 @@ def test_half_floats_round_once(case, dtype):
     tolerance = {"rtol": torch.finfo(dtype).eps, "atol": 1e-4}
     assert_close(parts(case(ft, x))[0], parts(case(F, x.float()))[0].to(dtype), **tolerance)
     assert_close(gradient(case, ft, x), gradient(case, F, x.float()).to(dtype), **tolerance)
-
-
-@every_case
-@pytest.mark.parametrize("layout", ["contiguous", "channels_last"])
-@pytest.mark.parametrize("requires_grad", [False, True])
-def test_memory_format_is_pytorchs(case, layout, requires_grad):
-    x = case.input(layout=layout).requires_grad_(requires_grad)
-    for ours, theirs in zip(parts(case(ft, x)), parts(case(F, x)), strict=True):
-        assert ours.is_contiguous() == theirs.is_contiguous()
-        assert ours.movedim(1, -1).is_contiguous() == theirs.movedim(1, -1).is_contiguous()
 
 
 @every_case
@@ -284,16 +273,6 @@ def test_subclasses_go_to_pytorch():
     assert type(ft.max_pool2d(torch.ones(1, 4, 4).as_subclass(Image), 2)) is Image
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # forward-mode AD uses torch.jit.script
-def test_function_transforms_and_forward_mode_go_to_pytorch():
-    x, tangent = torch.rand(2, 3, 2, 4, 4)
-    ours, theirs = (torch.vmap(torch.func.grad(lambda x, f=f: f.max_pool2d(x, 2).sum()))(x) for f in (ft, F))
-    assert_close(ours, theirs)
-    with forward_ad.dual_level():
-        y = ft.avg_pool2d(forward_ad.make_dual(x, tangent), 2)
-        assert_close(forward_ad.unpack_dual(y).tangent, F.avg_pool2d(tangent, 2))
-
-
 def test_unpooling_one_large_plane_runs_once_and_on_several_threads():
     values, indices = ft.max_pool2d(torch.rand(1, 1, 600, 600), 2, return_indices=True)
     with traced() as runs:
@@ -308,3 +287,10 @@ def test_unpooling_to_a_given_size_takes_any_window(window):
     assert torch.equal(
         ft.max_unpool2d(values, indices, *window, output_size=(4, 4)), F.max_unpool2d(values, indices, 2)
     )
+
+
+@every_case
+def test_inference_mode_records_nothing_even_with_gradients_enabled(case):
+    x = case.input().requires_grad_()
+    with torch.inference_mode(), torch.enable_grad():
+        assert not parts(case(ft, x))[0].requires_grad

@@ -16,7 +16,7 @@ from torch.testing import assert_close
 import fastpool.torch as ft
 from fastpool._inspect import traced
 
-from .torch_cases import even_small_calls, parts, weights_for  # noqa: F401
+from .torch_cases import even_small_calls, parts, strides_of, weights_for  # noqa: F401
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::DeprecationWarning", "ignore::FutureWarning", "ignore::torch.jit.TracerWarning", "ignore:There is a perf"
@@ -76,11 +76,6 @@ def draw_call(rng, family, dtype=torch.float64):
             "lp_pool": (2.5, *(window[:2] if rank > 1 else kernel)),
         }[family],
     )
-
-
-def strides_of(tensor, family):
-    """Outside the converted families, the stride of an axis of length 1 is left open."""
-    return [s for s, n in zip(tensor.stride(), tensor.shape, strict=True) if n > 1 or family in CONVERTED]
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -1,11 +1,14 @@
 """Models, programs and functions that were stored with a release."""
 
 import pickle
+from functools import partial
 
+import pytest
 import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
+import fastpool.torch as ft
 from tests.stored.write import EveryOperator, layers, schemas
 from tests.test_stored import assert_functions_load, every_version
 
@@ -33,6 +36,22 @@ def test_an_exported_program(version):
     program, x = torch.export.load(version / "program.pt2"), sample(2, 3, 8, 10)
     assert len({node.target for node in program.graph.nodes if str(node.target).startswith("fastpool.")}) == 11
     assert_close(program.module()(x), EveryOperator(F)(x))
+
+
+@every_version
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # forward-mode AD uses torch.jit.script
+def test_an_exported_program_under_transforms(version):
+    x, tangent = sample(2, 2, 3, 8, 10)
+    stored, eager = torch.export.load(version / "program.pt2").module(), EveryOperator(ft)
+
+    def values(model, x):
+        return torch.cat([y.flatten() for y in model(x) if y.is_floating_point()])
+
+    # PyTorch's own functions refuse this model's random samples, which need a gradient.
+    expected = torch.autograd.functional.jvp(partial(values, eager), x, tangent)
+    assert_close(torch.func.jvp(partial(values, stored), (x,), (tangent,)), expected)
+    gradient = torch.func.grad(lambda x: values(stored, x).square().sum())(x)
+    assert_close(gradient, *torch.autograd.grad(values(eager, x.requires_grad_()).square().sum(), x))
 
 
 @every_version

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pytest
 import torch
+from torch import nn
 
 from fastpool.torch import _routes
 
@@ -68,6 +69,18 @@ def _cases():
 
 CASES = list(_cases())
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+
+
+def pooling_stack():
+    return nn.Sequential(
+        nn.MaxPool2d(3, 2, 1, ceil_mode=True), nn.LocalResponseNorm(3), nn.AvgPool2d(2, 1), nn.AdaptiveAvgPool2d(2)
+    )
+
+
+def strides_of(tensor, name):
+    """Outside the converted families, the stride of an axis of length 1 is left open."""
+    is_open = any(word in name for word in ("lp_", "fractional", "unpool"))
+    return [s for s, n in zip(tensor.stride(), tensor.shape, strict=True) if n > 1 or not is_open]
 
 
 def parts(output):
