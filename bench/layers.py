@@ -1,6 +1,6 @@
 """Time small PyTorch layers with every call on fastpool, to find the sizes below which a call is PyTorch's.
 
-Each cell has the taps of all windows, and PyTorch's time over fastpool's. ``fastpool/torch/_routes.py`` has the limits.
+Each cell has the taps of all windows, and PyTorch's time over fastpool's. ``fastpool/torch/_small.py`` has the limits.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 import fastpool.torch
 from bench.timing import DEFAULT_THREADS, median_seconds
-from fastpool.torch import _routes
+from fastpool.torch import _small
 
 LAYERS = [  # with their taps for each input
     (nn.MaxPool1d(2), 1),
@@ -39,7 +39,7 @@ def seconds(layer: nn.Module, x: Tensor) -> float:
 
 if __name__ == "__main__":
     torch.set_num_threads(DEFAULT_THREADS)
-    _routes.SMALL_MAXIMA = _routes.SMALL_AVERAGES = 0, 0
+    _small.LIMITS = dict.fromkeys(_small.LIMITS, (0, 0))
     for training in False, True:
         for channels_last in False, True:
             print(f"training={training}, channels_last={channels_last}")

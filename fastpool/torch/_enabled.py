@@ -12,31 +12,32 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _pooling
+from . import _steps
 from ._routes import is_plain
+from ._steps import Planner, pool
 
 # Nothing that wraps a call lies between these keys. Inference skips the first.
 _KEYS = ("AutogradCPU", "CPU")
-_POOLINGS: dict[str, Callable[..., Any]] = {
-    "max_pool{}d": _pooling.max_pool,
-    "max_pool{}d_with_indices": partial(_pooling.max_pool, return_indices=True),
-    "avg_pool{}d": _pooling.avg_pool,
-    "adaptive_max_pool{}d": partial(_pooling.adaptive_max_pool, return_indices=True),
-    "adaptive_avg_pool{}d": _pooling.adaptive_avg_pool,
+_PLANNERS: dict[str, Planner] = {
+    "max_pool{}d": _steps.max_pool,
+    "max_pool{}d_with_indices": partial(_steps.max_pool, return_indices=True),
+    "avg_pool{}d": _steps.avg_pool,
+    "adaptive_max_pool{}d": _steps.adaptive_max_pool,
+    "adaptive_avg_pool{}d": _steps.adaptive_avg_pool,
 }
-_PLACES = [(pattern.format(rank), pool, rank) for pattern, pool in _POOLINGS.items() for rank in (1, 2, 3)]
+_PLACES = [(pattern.format(rank), plan, rank) for pattern, plan in _PLANNERS.items() for rank in (1, 2, 3)]
 
 _lock = threading.Lock()
 _blocks = 0
 _library: Any = None
 
 
-def _kernel(pool: Callable[..., Any], rank: int, original: Any, below_autograd: bool) -> Callable[..., Any]:
+def _kernel(plan: Planner, rank: int, original: Any, below_autograd: bool) -> Callable[..., Any]:
     def kernel(keys: Any, input: Tensor, *args: Any) -> Any:
         output = None
         # A call that needs a gradient gets below autograd only by having been left to PyTorch.
         if is_plain(input) and not (below_autograd and input.requires_grad and torch.is_grad_enabled()):
-            output = pool(rank, input, *args, intercepted=True)
+            output = pool(plan, rank, input, args, hands_back=False)
         return original.call_boxed(keys, input, *args) if output is None else output
 
     # torch.compile would trace it when called from code that runs eagerly. Unlike `disable`, this costs a call nothing.
@@ -52,9 +53,9 @@ def _override() -> Any:
     library = torch.library.Library("aten", "IMPL")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        for name, pool, rank in _PLACES:
+        for name, plan, rank in _PLACES:
             for key in _KEYS:
-                library.impl(name, _kernel(pool, rank, originals[name, key], key == "CPU"), key, with_keyset=True)
+                library.impl(name, _kernel(plan, rank, originals[name, key], key == "CPU"), key, with_keyset=True)
     return library
 
 

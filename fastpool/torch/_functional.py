@@ -8,9 +8,10 @@ from typing import Any
 from torch import Tensor
 
 from .._api.public import RANK
-from . import _docstrings, _pooling
+from . import _docstrings, _pooling, _steps
 from ._docstrings import of_ranks
 from ._standard import PYTORCH
+from ._steps import pool
 
 _Size = int | Sequence[int]
 _AdaptiveSize = int | Sequence[int | None] | None
@@ -25,9 +26,9 @@ def _max_poolNd(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
-    arguments = input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
-    output = _pooling.max_pool(RANK, *arguments)
-    return PYTORCH["max_pool", RANK](*arguments) if output is None else output
+    arguments = kernel_size, stride, padding, dilation, ceil_mode, return_indices
+    output = pool(_steps.max_pool, RANK, input, arguments)
+    return PYTORCH["max_pool", RANK](input, *arguments) if output is None else output
 
 
 @_docstrings.averages
@@ -39,9 +40,9 @@ def avg_pool1d(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
 ) -> Tensor:
-    arguments = input, kernel_size, () if stride is None else stride, padding, ceil_mode, count_include_pad
-    output = _pooling.avg_pool(1, *arguments)
-    return PYTORCH["avg_pool", 1](*arguments) if output is None else output
+    arguments = kernel_size, () if stride is None else stride, padding, ceil_mode, count_include_pad
+    output = pool(_steps.avg_pool, 1, input, arguments)
+    return PYTORCH["avg_pool", 1](input, *arguments) if output is None else output
 
 
 def _avg_poolNd(
@@ -54,19 +55,19 @@ def _avg_poolNd(
     divisor_override: int | None = None,
 ) -> Tensor:
     steps = () if stride is None else stride
-    arguments = input, kernel_size, steps, padding, ceil_mode, count_include_pad, divisor_override
-    output = _pooling.avg_pool(RANK, *arguments)
-    return PYTORCH["avg_pool", RANK](*arguments) if output is None else output
+    arguments = kernel_size, steps, padding, ceil_mode, count_include_pad, divisor_override
+    output = pool(_steps.avg_pool, RANK, input, arguments)
+    return PYTORCH["avg_pool", RANK](input, *arguments) if output is None else output
 
 
 def _adaptive_max_poolNd(input: Tensor, output_size: _AdaptiveSize, return_indices: bool = False) -> Any:
-    arguments = input, output_size, return_indices
-    output = _pooling.adaptive_max_pool(RANK, *arguments)
-    return PYTORCH["adaptive_max_pool", RANK](*arguments) if output is None else output
+    arguments = output_size, return_indices
+    output = pool(_steps.adaptive_max_pool, RANK, input, arguments)
+    return PYTORCH["adaptive_max_pool", RANK](input, *arguments) if output is None else output
 
 
 def _adaptive_avg_poolNd(input: Tensor, output_size: _AdaptiveSize) -> Tensor:
-    output = _pooling.adaptive_avg_pool(RANK, input, output_size)
+    output = pool(_steps.adaptive_avg_pool, RANK, input, (output_size,))
     return PYTORCH["adaptive_avg_pool", RANK](input, output_size) if output is None else output
 
 

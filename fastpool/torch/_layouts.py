@@ -1,4 +1,4 @@
-"""Allocates results with the strides that PyTorch's own operators give them, since a model may count on `view`.
+"""The shapes and strides that PyTorch's own operators give their results, since a model may count on `view`.
 
 Real and fake kernels share these, so sizes may be symbolic.
 """
@@ -15,6 +15,7 @@ from torch._prims_common import compute_elementwise_output_strides, is_contiguou
 
 _Sizes = Sequence[int]
 _T = TypeVar("_T")
+Layout = tuple[tuple[int, ...], tuple[int, ...]]  # a shape and its strides
 
 
 def _remembered(function: Callable[..., _T]) -> Callable[..., _T]:
@@ -56,7 +57,7 @@ def _suggests_channels_last(shape: _Sizes, strides: _Sizes, rank: int) -> bool:
 
 
 @_remembered
-def _dense(shape: _Sizes, size: _Sizes, channels_last: bool) -> tuple[tuple[int, ...], tuple[int, ...]]:
+def _dense(shape: _Sizes, size: _Sizes, channels_last: bool) -> Layout:
     """The shape and strides of these leading axes followed by `size`."""
     channels, shape = len(shape) - len(size) - 1, (*shape[: -len(size)], *size)
     order = sorted(range(len(shape)), key=lambda axis: (channels_last and axis == channels, axis))
@@ -77,50 +78,46 @@ def is_channels_last(tensor: Tensor, rank: int) -> bool:
     return _suggests_channels_last(tensor.shape, tensor.stride(), rank)
 
 
-def empty(like: Tensor, size: _Sizes, channels_last: bool = False) -> Tensor:
-    """Allocate `like`'s leading axes followed by `size`."""
-    return like.new_empty_strided(*_dense(like.shape, tuple(size), channels_last))
+def dense(like: Tensor, size: _Sizes, channels_last: bool = False) -> Layout:
+    """`like`'s leading axes followed by `size`."""
+    return _dense(like.shape, tuple(size), channels_last)
 
 
-def indices_for(values: Tensor, dtype: torch.dtype) -> Tensor:
-    return values.new_empty_strided(values.shape, values.stride(), dtype=dtype)
+def in_format_of(input: Tensor, size: _Sizes) -> Layout:
+    return dense(input, size, is_channels_last(input, len(size)))
 
 
-def in_format_of(input: Tensor, size: _Sizes) -> Tensor:
-    return empty(input, size, is_channels_last(input, len(size)))
-
-
-def maxima(input: Tensor, size: _Sizes, with_indices: bool) -> Tensor:
+def maxima(input: Tensor, size: _Sizes, with_indices: bool) -> Layout:
     if len(size) == 3 and input.dim() == 4:
-        return empty(input, size, not _is_contiguous(input) and _is_contiguous(input.movedim(0, -1)))
-    return empty(input, size, (with_indices or len(size) > 1) and is_channels_last(input, len(size)))
+        return dense(input, size, not _is_contiguous(input) and _is_contiguous(input.movedim(0, -1)))
+    return dense(input, size, (with_indices or len(size) > 1) and is_channels_last(input, len(size)))
 
 
-def pooled(input: Tensor, size: _Sizes) -> Tensor:
+def pooled(input: Tensor, size: _Sizes) -> Layout:
     """For averages and adaptive maxima, whose volumes are always contiguous."""
-    return empty(input, size, len(size) < 3 and is_channels_last(input, len(size)))
+    return dense(input, size, len(size) < 3 and is_channels_last(input, len(size)))
 
 
-def adaptive_averages(input: Tensor, size: _Sizes) -> Tensor:
+def adaptive_averages(input: Tensor, size: _Sizes) -> Layout:
     is_global = len(size) == 3 and all(_surely(length == 1) for length in size)
     return in_format_of(input, size) if is_global else pooled(input, size)
 
 
-def norms(input: Tensor, size: _Sizes) -> Tensor:
+def norms(input: Tensor, size: _Sizes) -> Layout:
     """PyTorch averages the input's powers."""
     if len(size) == 3 or _is_contiguous(input):
-        return empty(input, size)
+        return dense(input, size)
     powers = _elementwise_strides(input.shape, input.stride(), input.stride())
-    return empty(input, size, _suggests_channels_last(input.shape, powers, len(size)))
+    return dense(input, size, _suggests_channels_last(input.shape, powers, len(size)))
 
 
-def unpooled(input: Tensor, size: _Sizes) -> Tensor:
-    return empty(input, size, len(size) == 2 and is_channels_last(input, 2))
+def unpooled(input: Tensor, size: _Sizes) -> Layout:
+    return dense(input, size, len(size) == 2 and is_channels_last(input, 2))
 
 
-def normalised(input: Tensor) -> Tensor:
+def normalised(input: Tensor) -> Layout:
     """PyTorch divides the input by a contiguous tensor."""
-    divisor = empty(input, input.shape[2:])
+    divisor = dense(input, input.shape[2:])
     if _is_contiguous(input):
         return divisor
-    return divisor.as_strided_(input.shape, _elementwise_strides(input.shape, input.stride(), divisor.stride()))
+    return divisor[0], _elementwise_strides(input.shape, input.stride(), divisor[1])

@@ -8,8 +8,9 @@ from typing import Any
 import torch
 from torch import _C, Tensor
 
-from . import _standard
-from ._routes import AUTOGRAD, KERNEL, OPERATOR, is_plain, is_transformed
+from . import _launches, _standard
+from ._layouts import Layout
+from ._routes import AUTOGRAD, KERNEL, OPERATOR, is_plain, is_transformed, is_watched
 
 # Takes an operator's output and arguments. Gives the tensors to save, and the function that turns the output's
 # gradient and those tensors into the first argument's gradient. That function must hold on to no tensor itself.
@@ -21,7 +22,13 @@ _LIBRARY = torch.library.Library("fastpool", "FRAGMENT")
 class Operator:
     """Without a rule for its derivative, and under any transform, it is its namesake in `_standard`."""
 
-    def __init__(self, kernel: Callable[..., Any], fake: Callable[..., Any]) -> None:
+    def __init__(self, kernel: Callable[..., Any], layout: Callable[..., Layout]) -> None:
+        def fake(like: Tensor, *args: Any) -> Any:
+            if not name.endswith("with_indices"):
+                return like.new_empty_strided(*layout(like, *args))
+            both = layout(like, *args[:-1])
+            return like.new_empty_strided(*both), like.new_empty_strided(*both, dtype=args[-1])
+
         name = kernel.__name__
         self.kernel, self.standard = kernel, getattr(_standard, name)
         self.record: Callable[..., Any] | None = None
@@ -35,7 +42,7 @@ class Operator:
 
     def register_derivative(self, rule: Rule) -> None:
         def forward(ctx: Any, tensor: Tensor, run: Callable[..., Any], args: tuple[Any, ...]) -> Any:
-            output = run(tensor, *args)
+            output = run(tensor)
             saved, ctx.pull_back = rule(output, tensor, *args)
             ctx.save_for_backward(*saved)
             ctx.set_materialize_grads(False)  # or autograd fills a tensor with zeros as the indices' gradient
@@ -48,24 +55,31 @@ class Operator:
         function: Any = type(f"fastpool_{self.kernel.__name__}", (torch.autograd.Function,), methods)
         # The `apply` in Python only adds what transforms need.
         record = self.record = super(torch.autograd.Function, function).apply  # type: ignore[misc]
-        self.routes[AUTOGRAD] = lambda tensor, *args: record(tensor, self.kernel, args)
+        self.routes[AUTOGRAD] = lambda tensor, *args: record(tensor, lambda own: self.kernel(own, *args), args)
+
+    def bound(self, route: int, input: Tensor, *args: Any) -> Callable[[Tensor], Any]:
+        """Give a function of an input like this one, for an operator that has a namesake in `_launches`."""
+        if route == OPERATOR:
+            return lambda input: self.op(input, *args)
+        launch, record = getattr(_launches, self.kernel.__name__)(input, *args), self.record
+        return (lambda input: record(input, launch, args)) if record and route == AUTOGRAD else launch
 
     def _with_autograd(self, keys: Any, *args: Any) -> Any:
-        def below_autograd(*args: Any) -> Any:
+        def below_autograd(first: Tensor) -> Any:
             with _C._AutoDispatchBelowAutograd():
-                return self.op.redispatch(keys & _C._after_autograd_keyset, *args)
+                return self.op.redispatch(keys & _C._after_autograd_keyset, first, *args[1:])
 
         needs_grad = torch.is_grad_enabled() and _C._any_requires_grad(*args)
         if is_transformed() or needs_grad and self.record is None:
             return self.standard(*args)
-        return self.record(args[0], below_autograd, args[1:]) if self.record and needs_grad else below_autograd(*args)
+        return self.record(args[0], below_autograd, args[1:]) if self.record and needs_grad else below_autograd(args[0])
 
     def __call__(self, *args: Any) -> Any:
         """For tensors that haven't been looked at."""
         needs_grad = False
         for value in args:
             if isinstance(value, Tensor):
-                if not is_plain(value) or torch.autograd._profiler_enabled():
+                if not is_plain(value) or is_watched():
                     return self.op(*args)
                 needs_grad |= value.requires_grad
         return self.routes[AUTOGRAD if needs_grad and torch.is_grad_enabled() else KERNEL](*args)

@@ -22,6 +22,9 @@ PYTORCH: dict[tuple[str, int], Callable[..., Any]] = {
 }
 PYTORCH |= {("fractional_max_pool", rank): getattr(F, f"fractional_max_pool{rank}d") for rank in (2, 3)}
 PYTORCH["local_response_norm", 0] = F.local_response_norm
+# What `F.max_poolNd` chooses between, at some cost.
+PYTORCH |= {("max", rank): getattr(torch, f"max_pool{rank}d") for rank in (1, 2, 3)}
+PYTORCH |= {("argmax", rank): getattr(F, f"max_pool{rank}d_with_indices") for rank in (1, 2, 3)}
 
 
 def _narrowed(output: tuple[Tensor, Tensor], index_dtype: torch.dtype) -> tuple[Tensor, Tensor]:

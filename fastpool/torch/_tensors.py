@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import ml_dtypes
 import numpy as np
 import torch
 from torch import Tensor
 
-from .._run._views import array_over
+from .._run._tensors import Viewer
 from .._threads import chosen
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -19,14 +21,15 @@ HALVES = frozenset({torch.float16, torch.bfloat16})
 FLOATS = HALVES | {torch.float32, torch.float64}
 
 
+def viewer(shape: Sequence[int], strides: Sequence[int], dtype: torch.dtype) -> Viewer:
+    if dtype not in _ARRAY_DTYPES:
+        raise TypeError(f"a tensor must hold bools, integers or floats of 16 bits or more, got {dtype}")
+    return Viewer(shape, strides, _ARRAY_DTYPES[dtype])
+
+
 def view(tensor: Tensor) -> np.ndarray:
     """Give an array over a plain tensor's memory."""
-    try:
-        return array_over(tensor, _ARRAY_DTYPES[tensor.dtype])
-    except KeyError:
-        raise TypeError(
-            f"a tensor must hold bools, integers or floats of 16 bits or more, got {tensor.dtype}"
-        ) from None
+    return viewer(tensor.shape, tensor.stride(), tensor.dtype)(tensor)
 
 
 def dense_view(tensor: Tensor, channels_last: bool) -> np.ndarray:

@@ -15,7 +15,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import fastpool
 import fastpool.torch as ft
 from fastpool._inspect import traced
-from fastpool.torch import _kernels
 
 from .torch_cases import CASES, Case, even_small_calls, every_case, parts, weights_for  # noqa: F401
 
@@ -191,13 +190,13 @@ def test_bad_arguments(call, error, message, requires_grad):
 @pytest.fixture
 def max_calls(monkeypatch):
     """The input and the keyword arguments of every call to fastpool.max_pool2d."""
-    calls = []
+    calls, pool = [], fastpool.max_pool2d
 
     def spy(input, *args, **kwargs):
         calls.append({"input": input, **kwargs})
-        return fastpool.max_pool2d(input, *args, **kwargs)
+        return pool(input, *args, **kwargs)
 
-    monkeypatch.setitem(_kernels._MAX, 2, spy)
+    monkeypatch.setattr(fastpool, "max_pool2d", spy)
     return calls
 
 

@@ -11,6 +11,7 @@ from torch.testing import assert_close
 
 import fastpool.torch as ft
 from fastpool._inspect import traced
+from fastpool.torch import _steps
 
 from .test_torch_parity import draw_call
 from .torch_cases import parts, weights_for
@@ -115,3 +116,27 @@ def test_tensors_whose_memory_is_not_their_values(library, family, planes):
     x.untyped_storage().resize_(0)
     with pytest.raises((ValueError, RuntimeError), match="freed|not allocated"):
         pool(x, 2)
+
+
+@pytest.mark.parametrize("planes", [1, 2**13])
+def test_a_remembered_call_serves_only_its_own_kind(planes):
+    x = torch.rand(planes, 4, 4)
+    expected = ft.max_pool2d(x, (2, 2), 1)
+    for kernel_size, stride in [((2.0, 2), 1), ((2, 2), True), ((2, 2), 1.0)]:
+        with pytest.raises(TypeError):
+            ft.max_pool2d(x, kernel_size, stride)
+    assert ft.max_pool2d(x.to("meta"), (2, 2), 1).is_meta
+    assert ft.max_pool2d(x.clone().requires_grad_(), (2, 2), 1).requires_grad
+    assert_close(ft.max_pool2d(torch._neg_view(-x), (2, 2), 1), expected)
+    assert_close(ft.max_pool2d(x.mT, (2, 2), 1), expected.mT)
+    assert_close(torch.vmap(lambda x: ft.max_pool2d(x, (2, 2), 1))(x[None])[0], expected)
+    size = torch.tensor(2)
+    assert [ft.max_pool2d(x, size.fill_(n)).shape[-1] for n in (2, 4)] == [2, 1]
+
+
+def test_few_steps_are_remembered(monkeypatch):
+    monkeypatch.setattr(_steps, "remembered", {})
+    monkeypatch.setattr(_steps, "_MOST_STEPS", 5)
+    for length in range(2, 20):
+        assert ft.max_pool1d(torch.ones(1, length), 2).shape == (1, length // 2)
+    assert len(_steps.remembered) == 5

@@ -7,14 +7,14 @@ import pytest
 import torch
 from torch import nn
 
-from fastpool.torch import _routes
+from fastpool.torch import _small, _steps
 
 
 @pytest.fixture(autouse=True)
 def even_small_calls(monkeypatch):
     """In a module that imports this, small calls run on fastpool too."""
-    monkeypatch.setattr(_routes, "SMALL_MAXIMA", (0, 0))
-    monkeypatch.setattr(_routes, "SMALL_AVERAGES", (0, 0))
+    monkeypatch.setattr(_small, "LIMITS", dict.fromkeys(_small.LIMITS, (0, 0)))
+    monkeypatch.setattr(_steps, "remembered", {})
 
 
 class Case(NamedTuple):

@@ -1,0 +1,149 @@
+"""Max, average and adaptive pooling, from a function's arguments to a *step*: a function of the input alone.
+
+Steps are remembered, since working one out takes longer than a small pooling. Defaults are those of PyTorch's operators
+too, whose kernels are called without them.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.compiler import is_compiling
+
+from .._run._tensors import call_key
+from . import _autograd, _ops  # noqa: F401  (_autograd registers the derivatives)
+from ._arguments import integer, output_size_of, per_axis, window_of
+from ._operator import Operator
+from ._routes import OPERATOR, has_plain_keys, is_watched, needs_grad, route_of
+from ._small import adaptive_taps, is_small, sliding_taps
+from ._standard import PYTORCH
+from ._tensors import DTYPES, HALVES
+
+_MOST_STEPS = 2048
+
+
+class Step(NamedTuple):
+    run: Callable[[Tensor], Any]
+    is_pytorchs: bool = False
+
+
+# Takes the rank, the route, the input and the function's other arguments.
+Planner = Callable[..., Step]
+
+remembered: dict[Any, Step] = {}
+
+
+def pool(plan: Planner, rank: int, input: Any, arguments: tuple[Any, ...], hands_back: bool = True) -> Any:
+    """Give None for a call that is PyTorch's. Without `hands_back`, a small one is that too."""
+    key = None
+    if not is_compiling() and type(input) is Tensor and not is_watched():
+        key = call_key(plan, 4 * rank + 2 * (rank == 3 and is_autocast(input)) + needs_grad(input), input, arguments)
+        if (step := remembered.get(key)) is not None:
+            if step.is_pytorchs:  # which is right for any kind of tensor
+                return step.run(input) if hands_back else None
+            if has_plain_keys(input):
+                return step.run(input)
+    if not (route := route_of(input, DTYPES, rank + 1, rank + 2)):
+        return None
+    step = plan(rank, route, input, *arguments)
+    if key is not None and route != OPERATOR:
+        _remember(key, step)
+    return None if step.is_pytorchs and not hands_back else step.run(input)
+
+
+def _remember(key: Any, step: Step) -> None:
+    if len(remembered) >= _MOST_STEPS:
+        remembered.popitem()  # the newest, so that a cycle of more shapes than this still finds most of them
+    remembered[key] = step
+
+
+def is_autocast(input: Tensor) -> bool:
+    """Callers ask for just those functions that PyTorch's autocast runs in float32."""
+    return input.dtype in HALVES and torch.is_autocast_enabled("cpu")
+
+
+def index_dtype_for(input: Tensor, rank: int, return_indices: Any) -> torch.dtype | None:
+    """Find indices only if someone will read them, and keep them narrow if that is only the backward pass."""
+    if return_indices:
+        return torch.int64
+    if input.requires_grad and torch.is_grad_enabled():
+        return torch.int32 if math.prod(input.shape[-rank:]) < 2**31 else torch.int64
+    return None
+
+
+def _handed_back(function: Callable[..., Any], *args: Any) -> Step:
+    args = tuple([a[0] if type(a) is tuple and len(set(a)) == 1 else a for a in args])  # PyTorch reads these sooner
+    return Step(lambda input: function(input, *args), True)
+
+
+def _ours(operator: Operator, route: int, widens: bool, input: Tensor, *args: Any) -> Step:
+    if widens and is_autocast(input):
+        return Step(lambda input: operator.routes[route](input.float(), *args))
+    return Step(operator.bound(route, input, *args))
+
+
+def _maxima(
+    operators: tuple[Operator, Operator], rank: int, route: int, widens: bool, indices: Any, input: Tensor, *args: Any
+) -> Step:
+    if (index_dtype := index_dtype_for(input, rank, indices)) is None:
+        return _ours(operators[0], route, widens, input, *args)
+    both = _ours(operators[1], route, widens, input, *args, index_dtype)
+    return both if indices else Step(lambda input: both.run(input)[0])
+
+
+def max_pool(
+    rank: int,
+    route: int,
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: Any = False,
+    return_indices: Any = False,
+) -> Step:
+    sizes = *window_of(kernel_size, stride, rank), per_axis("padding", padding, rank)
+    window = *sizes, per_axis("dilation", dilation, rank), bool(ceil_mode)
+    if route != OPERATOR and set(window[3]) == {1} and is_small("max", input, rank, sliding_taps(input, *sizes)):
+        return _handed_back(PYTORCH["argmax" if return_indices else "max", rank], *window)
+    operators = _ops.max_pool, _ops.max_pool_with_indices
+    return _maxima(operators, rank, route, rank == 3 and not return_indices, return_indices, input, *window)
+
+
+def avg_pool(
+    rank: int,
+    route: int,
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: Any = False,
+    count_include_pad: Any = True,
+    divisor_override: Any = None,
+) -> Step:
+    window = *window_of(kernel_size, stride, rank), per_axis("padding", padding, rank)
+    options = bool(ceil_mode), bool(count_include_pad)
+    if divisor_override is not None:
+        divisor_override = integer("divisor_override", divisor_override)
+    elif route != OPERATOR and is_small("average", input, rank, sliding_taps(input, *window)):
+        return _handed_back(PYTORCH["avg_pool", rank], *window, *options)
+    return _ours(_ops.avg_pool, route, rank == 3, input, *window, *options, divisor_override)
+
+
+def adaptive_max_pool(rank: int, route: int, input: Tensor, output_size: Any, return_indices: Any = True) -> Step:
+    size = output_size_of(input, output_size, rank)
+    if route != OPERATOR and is_small("max", input, rank, adaptive_taps(input, size)):
+        return _handed_back(PYTORCH["adaptive_max_pool", rank], size, bool(return_indices))
+    operators = _ops.adaptive_max_pool, _ops.adaptive_max_pool_with_indices
+    return _maxima(operators, rank, route, rank == 3, return_indices, input, size)
+
+
+def adaptive_avg_pool(rank: int, route: int, input: Tensor, output_size: Any) -> Step:
+    size = output_size_of(input, output_size, rank)
+    if route != OPERATOR and is_small("average", input, rank, adaptive_taps(input, size)):
+        return _handed_back(PYTORCH["adaptive_avg_pool", rank], size)
+    return _ours(_ops.adaptive_avg_pool, route, rank == 3, input, size)
