@@ -21,4 +21,5 @@ fail() {
 }
 
 # The tests that compare every kernel with the reference.
-KERNEL_TESTS=(tests/test_{max,average,norms,gradients,any_axes,ranks,methods,forced_methods,scatter,transposing}.py)
+KERNEL_TESTS=(tests/test_{max,average,norms,gradients,any_axes,ranks,deviations,borders,masks}.py
+    tests/test_{methods,forced_methods,scatter,transposing}.py)

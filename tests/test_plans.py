@@ -148,8 +148,11 @@ def test_tiles_are_sized_for_the_copies_that_are_made(isa, order, name, dtype, o
 
 
 if __name__ == "__main__":
-    with RECORD.open("w") as record:
-        for size, name in {size: name for name, size in VECTOR_BYTES.items()}.items():
-            with use_isa(name):
-                record.writelines(f"{size} {line}\n" for line in report())
-        print(vector_choices(), file=record)
+    renewed = {}
+    for size, name in {size: name for name, size in VECTOR_BYTES.items()}.items():
+        with use_isa(name):
+            renewed[str(size)] = [f"{size} {line}" for line in report()]
+    if 64 in VECTOR_BYTES.values():
+        renewed["widest:"] = [vector_choices()]
+    kept = [line for line in RECORD.read_text().splitlines() if line.split()[0] not in renewed]  # for other CPUs
+    RECORD.write_text("".join(f"{line}\n" for lines in (*renewed.values(), kept) for line in lines))

@@ -15,6 +15,7 @@ cdef enum:
 
 
 @cython.final
+@cython.no_gc
 cdef class Viewer:
     """Makes arrays over plain CPU tensors of one shape, strides and dtype. Each keeps its tensor alive.
 
@@ -26,13 +27,13 @@ cdef class Viewer:
     cdef bint empty
     cdef object dtype
 
-    def __cinit__(self, shape, strides, dtype):
+    def __cinit__(self, shape, strides, dtype, /):
         self.rank, self.dtype = len(shape), dtype
         if self.rank > FP_MAX_AXES:
             raise ValueError(f"a tensor must have at most {FP_MAX_AXES} axes, got {self.rank}")
-        for axis, (length, step) in enumerate(zip(shape, strides)):
-            self.shape[axis], self.strides[axis] = length, <int64_t> step * item_size(dtype)
-            self.empty |= not length
+        for axis in range(self.rank):
+            self.shape[axis], self.strides[axis] = shape[axis], <int64_t> strides[axis] * item_size(dtype)
+            self.empty |= not self.shape[axis]
 
     def __call__(self, tensor, /):
         if self.empty:

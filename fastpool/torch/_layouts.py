@@ -46,7 +46,7 @@ def _is_contiguous(tensor: Tensor) -> bool:
 @_remembered
 def _suggests_channels_last(shape: _Sizes, strides: _Sizes, rank: int) -> bool:
     """PyTorch's guess at the format of a batch. It pools a row as an image that is one row high."""
-    if len(shape) != rank + 2 or _surely(strides[1] == 0):
+    if len(shape) != rank + 2 or _surely(strides[1] == 0) or _surely(strides[-1] < strides[1]):
         return False
     reach = 0
     for axis in 1, *range(rank + 1, 1, -1), 0:
@@ -59,12 +59,12 @@ def _suggests_channels_last(shape: _Sizes, strides: _Sizes, rank: int) -> bool:
 @_remembered
 def _dense(shape: _Sizes, size: _Sizes, channels_last: bool) -> Layout:
     """The shape and strides of these leading axes followed by `size`."""
-    channels, shape = len(shape) - len(size) - 1, (*shape[: -len(size)], *size)
-    order = sorted(range(len(shape)), key=lambda axis: (channels_last and axis == channels, axis))
-    strides, step = [0] * len(shape), 1
-    for axis in reversed(order):
-        strides[axis] = step
-        step = step * (shape[axis] if channels_last else torch.sym_max(shape[axis], 1))
+    channels, shape = len(shape) - len(size) - 1, (*tuple(shape)[: -len(size)], *size)
+    strides, step = [1] * len(shape), shape[channels] if channels_last else 1
+    for axis in range(len(shape) - 1, -1, -1):
+        if not (channels_last and axis == channels):
+            strides[axis], length = step, shape[axis]
+            step = step * (length if channels_last or type(length) is int and length else torch.sym_max(length, 1))
     return shape, tuple(strides)
 
 

@@ -21,7 +21,10 @@ LIMITS = {
     ("max", True): (60_000, 400_000),
     ("average", False): (1200, 30_000),
     ("average", True): (16_000, 400_000),
+    ("mean", False): (250_000, 250_000),
+    ("mean", True): (250_000, 250_000),
 }
+PLANE_TAPS = 128  # that take PyTorch's `mean` as long as it takes to start on a contiguous plane
 
 
 def is_small(family: str, input: Tensor, rank: int, taps: float) -> bool:
@@ -44,12 +47,23 @@ def sliding_taps(input: Tensor, kernel_size: _Sizes, stride: _Sizes, padding: _S
     return taps
 
 
-def adaptive_taps(input: Tensor, size: _Sizes) -> float:
-    """As `sliding_taps`."""
-    shape = tuple(input.shape)
-    if 0 in shape or 0 in size:
+def adaptive_taps(input: Tensor, size: _Sizes, sums: bool) -> float:
+    """As `sliding_taps`. Without `sums`, only a gradient adds anything up."""
+    elements = input.numel()
+    if not elements or 0 in size:
         return math.inf
-    axes = list(zip(shape[-len(size) :], size, strict=True))
-    taps = math.prod([length // count + 2 * (length % count > 0) for length, count in axes])
-    sharers = math.prod([count // length + 2 * (count % length > 0) for length, count in axes])  # a gradient's terms
-    return math.inf if max(taps, sharers) > NAIVE_TAPS else math.prod((*shape[: -len(size)], *size, taps))
+    taps = sharers = 1
+    for length, count in zip(input.shape[-len(size) :], size, strict=True):
+        taps *= length // count + 2 * (length % count > 0)
+        sharers *= count // length + 2 * (count % length > 0)  # a gradient's terms
+        elements = elements // length * count
+    return math.inf if max(taps * sums, sharers) > NAIVE_TAPS else elements * taps
+
+
+def global_taps(input: Tensor, size: _Sizes) -> float:
+    """As `sliding_taps`, for the average of whole planes. PyTorch takes its `mean`, which sums a dense one pairwise."""
+    if set(size) != {1} or not input.numel():
+        return math.inf
+    if input.is_contiguous():
+        return input.numel() + PLANE_TAPS * math.prod(input.shape[: -len(size)])
+    return input.numel() if input.dim() == len(size) + 2 and input.movedim(1, -1).is_contiguous() else math.inf

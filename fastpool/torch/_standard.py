@@ -22,7 +22,10 @@ PYTORCH: dict[tuple[str, int], Callable[..., Any]] = {
 }
 PYTORCH |= {("fractional_max_pool", rank): getattr(F, f"fractional_max_pool{rank}d") for rank in (2, 3)}
 PYTORCH["local_response_norm", 0] = F.local_response_norm
-# What `F.max_poolNd` chooses between, at some cost.
+# What those functions call, at some cost.
+PYTORCH["adaptive_argmax", 1], PYTORCH["adaptive_average", 1] = torch.adaptive_max_pool1d, torch.adaptive_avg_pool1d
+PYTORCH |= {("adaptive_argmax", rank): getattr(torch._C._nn, f"adaptive_max_pool{rank}d") for rank in (2, 3)}
+PYTORCH |= {("adaptive_average", rank): getattr(torch._C._nn, f"adaptive_avg_pool{rank}d") for rank in (2, 3)}
 PYTORCH |= {("max", rank): getattr(torch, f"max_pool{rank}d") for rank in (1, 2, 3)}
 PYTORCH |= {("argmax", rank): getattr(F, f"max_pool{rank}d_with_indices") for rank in (1, 2, 3)}
 

@@ -19,7 +19,7 @@ from . import _autograd, _ops  # noqa: F401  (_autograd registers the derivative
 from ._arguments import integer, output_size_of, per_axis, window_of
 from ._operator import Operator
 from ._routes import OPERATOR, has_plain_keys, is_watched, needs_grad, route_of
-from ._small import adaptive_taps, is_small, sliding_taps
+from ._small import adaptive_taps, global_taps, is_small, sliding_taps
 from ._standard import PYTORCH
 from ._tensors import DTYPES, HALVES
 
@@ -136,14 +136,18 @@ def avg_pool(
 
 def adaptive_max_pool(rank: int, route: int, input: Tensor, output_size: Any, return_indices: Any = True) -> Step:
     size = output_size_of(input, output_size, rank)
-    if route != OPERATOR and is_small("max", input, rank, adaptive_taps(input, size)):
-        return _handed_back(PYTORCH["adaptive_max_pool", rank], size, bool(return_indices))
+    if route != OPERATOR and is_small("max", input, rank, adaptive_taps(input, size, sums=False)):
+        both = _handed_back(PYTORCH["adaptive_argmax", rank], size)
+        return both if return_indices else Step(lambda input: both.run(input)[0], True)
     operators = _ops.adaptive_max_pool, _ops.adaptive_max_pool_with_indices
     return _maxima(operators, rank, route, rank == 3, return_indices, input, size)
 
 
 def adaptive_avg_pool(rank: int, route: int, input: Tensor, output_size: Any) -> Step:
     size = output_size_of(input, output_size, rank)
-    if route != OPERATOR and is_small("average", input, rank, adaptive_taps(input, size)):
-        return _handed_back(PYTORCH["adaptive_avg_pool", rank], size)
+    if route != OPERATOR and (
+        is_small("mean", input, rank, global_taps(input, size))
+        or is_small("average", input, rank, adaptive_taps(input, size, sums=True))
+    ):
+        return _handed_back(PYTORCH["adaptive_average", rank], size)
     return _ours(_ops.adaptive_avg_pool, route, rank == 3, input, size)

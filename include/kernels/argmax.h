@@ -250,30 +250,37 @@ INLINE void merge_argmax(fp_type t, char *values, char *indices, const char *oth
 }
 
 /* One window's winner in each lane, and its index: its offset in the row, plus what `earlier` has there. Lanes past the
- * window hold the lowest value at a greater index than any tap's, so they lose. */
-INLINE void argmax_window(fp_type t, const char *row, const char *earlier, range window, vec *best, vec *where) {
+ * window hold the lowest value at a greater index than any tap's, so they lose. Without `careful`, which has the longer
+ * chain of dependences, it gives up at NaN and returns false. */
+INLINE bool argmax_window(fp_type t, bool careful, const char *row, const char *earlier, range window, winner *found) {
     static const int32_t count_32[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     static const int64_t count_64[8] = {0, 1, 2, 3, 4, 5, 6, 7};
     const fp_type index = signed_of(size_of(t));
     const int lanes = lanes_of(t);
     vec offsets =
         v_add(index, v_load(size_of(t) == 4 ? (const void *)count_32 : count_64), v_splat(index, window.first));
-    *best = v_splat(t, lowest_bits(t)), *where = v_splat(index, highest_bits(index));
+    winner so_far = {v_splat(t, lowest_bits(t)), v_splat(index, highest_bits(index))};
+    mask nans = v_is_nan(t, so_far.best);
     for (int64_t i = window.first; i < window.last;
          i += lanes, offsets = v_add(index, offsets, v_splat(index, lanes))) {
         vec tap = v_load(row + i * size_of(t)),
             at = earlier ? v_add(index, offsets, v_load(earlier + i * size_of(t))) : offsets;
-        if (window.last - i < lanes) {
+        if (RARELY(window.last - i < lanes)) {
             tap = v_first_lanes(t, tap, window.last - i, v_splat(t, lowest_bits(t)));
             at = v_first_lanes(t, at, window.last - i, v_splat(index, highest_bits(index)));
         }
+        nans = m_or(nans, v_is_nan(t, tap));
         if (i == window.first) {
-            *best = tap, *where = at;
+            so_far = (winner){tap, at};
+        } else if (earlier) {
+            const mask won = second_wins(t, so_far.best, so_far.where, tap, at);
+            so_far = (winner){v_select(t, won, tap, so_far.best), v_select(t, won, at, so_far.where)};
         } else {
-            const mask won = earlier ? second_wins(t, *best, *where, tap, at) : wins(t, tap, *best);
-            *best = v_select(t, won, tap, *best), *where = v_select(t, won, at, *where);
+            so_far = contest(t, careful, so_far, tap, at);
         }
     }
+    *found = so_far;
+    return careful || !m_any(nans);
 }
 
 /* For windows whose taps are neighbours in memory. `earlier`, if given, has the indices that a pass over other axes
@@ -282,16 +289,17 @@ INLINE void argmax_horizontal(fp_type t, const row_windows *given, const char *e
     const row_windows s = *given;
     const int lanes = lanes_of(t);
     ptrdiff_t row = 0;
+    bool met_nan = false;
     for (int64_t done = 0, total = s.rows * s.count, o = 0; done < total; done += lanes) {
         vec best[VECTOR_BYTES / 4], where[VECTOR_BYTES / 4];
         const int windows = (int)min(lanes, total - done);
         for (int g = 0; g < windows; g++) {
-            vec value, at;
+            winner found;
             if (earlier)
-                argmax_window(t, s.src + row, earlier + row, s.windows[o], &value, &at);
-            else
-                argmax_window(t, s.src + row, NULL, s.windows[o], &value, &at);
-            best[g] = value, where[g] = at;
+                argmax_window(t, true, s.src + row, earlier + row, s.windows[o], &found);
+            else if (met_nan || (met_nan = !argmax_window(t, false, s.src + row, NULL, s.windows[o], &found)))
+                argmax_window(t, true, s.src + row, NULL, s.windows[o], &found);
+            best[g] = found.best, where[g] = found.where;
             if (++o == s.count) o = 0, row += s.row_step;
         }
         /* Each round halves the lanes that a window has. */

@@ -103,8 +103,19 @@ def test_bad_windows_get_fastpools_errors(name, args):
 
 def test_long_sums_stay_on_fastpool(library):
     assert runs_on_fastpool(library.avg_pool1d, torch.ones(1, 129), 129)
-    assert runs_on_fastpool(library.adaptive_avg_pool1d, torch.ones(1, 129), 1)
+    assert runs_on_fastpool(library.adaptive_avg_pool1d, torch.ones(1, 258), 2)
+    assert runs_on_fastpool(library.adaptive_avg_pool2d, torch.ones(1, 129, 4)[..., :2], 1)
     assert runs_on_fastpool(library.adaptive_avg_pool1d, torch.ones(1, 1, requires_grad=True), 129)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 240_000), (1, 2, 120_000), (1, 3, 283, 283), (1, 9, 30, 30, 30)])
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_pytorchs_global_averages_keep_the_bound(library, shape, channels_last):
+    x = torch.full(shape, 0.1)
+    x = x.movedim(1, -1).contiguous().movedim(-1, 1) if channels_last else x
+    pool = getattr(library, f"adaptive_avg_pool{len(shape) - 2}d")
+    assert not runs_on_fastpool(pool, x, 1)
+    assert (pool(x, 1) - 0.1).abs().max() < 1e-6
 
 
 @every_family

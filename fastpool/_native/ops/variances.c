@@ -2,8 +2,8 @@
 #include "engine/moments.h"
 #include "engine/ops.h"
 
-#define SHRINK 0x1p-600 /* brings float64's largest values among the ordinary ones, as its reciprocal does the least   \
-                         */
+/* Brings float64's largest values among the ordinary ones, as its reciprocal does the least. */
+#define SHRINK 0x1p-600
 
 typedef struct {
     double scale;

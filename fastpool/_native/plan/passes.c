@@ -157,7 +157,8 @@ static bool pays_to_widen(pass p) {
     const fp_type data = stored_type(p.plan->operand[FP_FIRST].type);
     if (n->kind == INDEXED) return n->acc != data; /* every cell is converted */
     const double pixel_bytes = (double)p.pixel * p.size;
-    if (pixel_bytes * (pixel_bytes >= WIDE_BYTES / 2 ? 1 : last_window(&p)->count) < WIDE_BYTES) return false;
+    const int64_t run = max(last_window(&p)->count, n->kind == ARGMAX ? max_taps(last_window(&p)) : 0);
+    if (pixel_bytes * (pixel_bytes >= WIDE_BYTES / 2 ? 1 : run) < WIDE_BYTES) return false;
     const bool slow_to_order = is_half(data) || data == FP_I64 || data == FP_U64;
     if (n->kind != VALUES || !is_plain(p.plan->reduction.family) || data != n->acc || slow_to_order) return true;
     p.axes = BIT(p.plan->row);
