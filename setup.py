@@ -32,7 +32,11 @@ X86_FLAGS = {
     "avx2": ["-mavx2", "-mfma", "-mf16c"],
     "avx512": ["-mavx512f", "-mavx512bw", "-mavx512vl", "-mavx512dq", "-mfma", "-mf16c"],
 }
-X86_FLAGS |= {f"{isa}_statistics": flags + ["-mbmi", "-mbmi2"] * (isa != "sse4") for isa, flags in X86_FLAGS.items()}
+X86_FLAGS |= {
+    f"{isa}_{table}": flags + ["-mbmi", "-mbmi2"] * (isa != "sse4")
+    for isa, flags in X86_FLAGS.items()
+    for table in ("statistics", "regions")
+}
 PLAIN_PROBE = "int main(void) { return 0; }\n"
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
 # Compile and link flags: GCC's and LLVM's spelling, then Apple's, for which the user supplies libomp.

@@ -16,6 +16,7 @@ from ._api.any_axes import (
     sum_pool,
     var_pool,
 )
+from ._api.area import area_pool
 from ._api.average import (
     adaptive_avg_pool1d,
     adaptive_avg_pool1d_backward,
@@ -51,7 +52,10 @@ from ._api.max import (
     max_pool3d,
     max_pool3d_backward,
 )
+from ._api.pyramid import pyramid
 from ._api.response_norm import local_response_norm, local_response_norm_backward
+from ._api.rois import roi_align, roi_align_backward, roi_pool, roi_pool_backward
+from ._api.segments import segment_pool, segment_pool_backward
 from ._api.unpool import (
     max_unpool1d,
     max_unpool1d_backward,
@@ -76,6 +80,7 @@ __all__ = [
     "adaptive_max_pool2d_backward",
     "adaptive_max_pool3d",
     "adaptive_max_pool3d_backward",
+    "area_pool",
     "avg_pool1d",
     "avg_pool1d_backward",
     "avg_pool2d",
@@ -113,8 +118,15 @@ __all__ = [
     "min_pool",
     "mode_pool",
     "output_shape",
+    "pyramid",
     "quantile_pool",
+    "roi_align",
+    "roi_align_backward",
+    "roi_pool",
+    "roi_pool_backward",
     "runtime_info",
+    "segment_pool",
+    "segment_pool_backward",
     "set_num_threads",
     "std_pool",
     "sum_pool",

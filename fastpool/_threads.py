@@ -64,6 +64,10 @@ def checked_threads(threads: Any, name: str = "threads") -> int:
     return integer(threads, name, 1)
 
 
+def optional_threads(threads: Any) -> int | None:
+    return None if threads is None else checked_threads(threads)
+
+
 def thread_count(threads: int | None, useful: int) -> int:
     """The most threads for one call. The engine may take fewer."""
     wanted = get_num_threads() if threads is None or _serial else threads

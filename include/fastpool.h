@@ -18,11 +18,11 @@ typedef enum {
 // clang-format on
 
 /* What is computed, and from which operands. A `masked` reduction has a mask in SECOND, in THIRD or in both: a tap is
- * missing where the first is 0, or the other isn't. */
+ * missing where the first is 0, or the other isn't. BESIDE is an optional second result. */
 typedef enum {
-    FP_MAX,               /* FIRST: data. SECOND: each plane's first fractional sample, which its others follow. */
+    FP_MAX,               /* FIRST: data. SECOND: each plane's first fractional sample. BESIDE: indices. */
     FP_MIN,               /* as FP_MAX */
-    FP_SUM,               /* FIRST: data, or the gradient of an average */
+    FP_SUM,               /* FIRST: data, or the gradient of an average. BESIDE: the sums before their division. */
     FP_NORM,              /* FIRST: data */
     FP_NORM_GRADIENT,     /* FIRST: gradient. SECOND: norms. THIRD: data. */
     FP_RESPONSE,          /* FIRST: data */
@@ -32,25 +32,46 @@ typedef enum {
     FP_VARIANCE,          /* FIRST: data */
     FP_DEVIATION,         /* FIRST: data */
     FP_SHORT,             /* FIRST: data. The result says whether a window has too few valid taps. */
+    FP_COUNT,             /* FIRST: data. The result is the count of valid taps. */
+    FP_AREA,              /* FIRST: data */
+    FP_SPREAD,            /* FIRST: a row for each group. SECOND: if given, the one index that gets each element. */
+    FP_ROI_POOL,          /* FIRST: data, or the gradient and then SECOND: data */
+    FP_ROI_ALIGN,         /* FIRST: data, or the gradient */
+    FP_ROI_ALIGN_MAX,     /* FIRST: data. ONNX's: the largest term of any sample's interpolation. */
     FP_SCATTER_ADD,       /* FIRST: values. SECOND: indices. */
     FP_SCATTER_PUT,       /* as FP_SCATTER_ADD */
     FP_GATHER_LAST        /* FIRST: the planes to read. SECOND: indices. */
 } fp_family;
 
-typedef enum { FP_FIRST, FP_SECOND, FP_THIRD, FP_RESULT, FP_INDICES, FP_OPERANDS } fp_slot;
+typedef enum { FP_FIRST, FP_SECOND, FP_THIRD, FP_REGIONS, FP_RESULT, FP_BESIDE, FP_OPERANDS } fp_slot;
 
 typedef enum {
-    FP_KEPT,      /* not pooled */
-    FP_REGULAR,   /* taps at o*stride - before + j*dilation */
-    FP_ADJOINT,   /* only in plans: output i reads the regular windows that hold input i */
-    FP_ADAPTIVE,  /* its own adjoint, with length and count swapped */
-    FP_FRACTIONAL /* differs from plane to plane, so it says nothing of where indices point */
+    FP_KEPT,       /* not pooled */
+    FP_REGULAR,    /* taps at o*stride - before + j*dilation */
+    FP_ADJOINT,    /* only in plans: output i reads the regular windows that hold input i */
+    FP_ADAPTIVE,   /* its own adjoint, with length and count swapped */
+    FP_FRACTIONAL, /* differs from plane to plane, so it says nothing of where indices point */
+    /* From here on, REGIONS says which inputs an output reads. */
+    FP_OFFSETS, /* int64s that are checked, and the call's own. No sixteenth of the groups has over `kernel` inputs. */
+    FP_IDS,     /* unchecked integers, one for each input. Of several such axes, one has all the groups. */
+    FP_ROIS,    /* a checked `fp_roi` for each output, and an image for each input; it is the first axis */
+    FP_BINS     /* an image's rows, and then its columns */
 } fp_window_kind;
 
 /* Which of `length` inputs each of `count` outputs reads, along one axis. */
 typedef struct {
     int64_t kind, length, count, kernel, stride, dilation, before, after;
 } fp_window;
+
+/* A region of interest along one axis, in pixels: where its first bin starts, and each bin's length and samples. */
+typedef struct {
+    double start, bin, samples;
+} fp_roi_side;
+
+typedef struct {
+    double image;
+    fp_roi_side side[2];
+} fp_roi;
 
 /* What padding holds: nothing, or taps as in NumPy's modes. */
 typedef enum { FP_SHRINK, FP_CONSTANT, FP_EDGE, FP_REFLECT, FP_SYMMETRIC, FP_WRAP } fp_border;
@@ -79,7 +100,8 @@ typedef struct {
     uint64_t nodata;   /* bits, in the input's type */
     uint64_t fill;     /* bits, in the result's type, for a window that falls short */
     double fill_value; /* the same as a number */
-    int64_t masked;
+    int32_t masked;
+    int32_t tallied;  /* the mask in SECOND has the count of taps that each input stands for */
     uint64_t padding; /* bits, in the input's type, of a constant border */
     double ddof;
     int64_t low, high, zero_point;
@@ -102,14 +124,15 @@ typedef struct {
     int64_t stride[FP_OPERANDS]; /* bytes; 0 where the operand has length 1, or is absent */
 } fp_dimension;
 
-/* A checked call whose arrays have elements. Its bytes up to the last axis are its plan's key, so it has no gaps. */
+/* A checked call whose arrays have axes and elements. Its bytes up to the last axis are its plan's key, so it has no
+ * gaps. */
 typedef struct {
     fp_reduction reduction;
     fp_tuning tuning;
     uint8_t type[FP_OPERANDS]; /* FP_TYPES for an operand that is absent */
     bool swapped[FP_OPERANDS];
     int16_t strays; /* indices were found outside their windows */
-    int32_t rank;
+    int16_t rank;
     fp_dimension axis[FP_MAX_AXES];
 } fp_request;
 

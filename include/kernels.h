@@ -237,12 +237,14 @@ typedef enum {
 
 typedef struct rank_table rank_table;
 typedef struct moment_table moment_table;
+typedef struct region_table region_table;
 
 typedef struct {
     const char *name;
     int vector_bytes;
     const rank_table *ranks;
     const moment_table *moments;
+    const region_table *regions;
     const reducer *reducers[OPS][FORMATS][FP_TYPES];             /* by source and accumulator */
     void (*argmax[FORMATS])(const sweep *, const argmax_args *); /* by source; narrower types get 32-bit lanes */
     void (*argmax_again[FP_TYPES])(const sweep *, const argmax_args *);

@@ -15,11 +15,13 @@ import fastpool.quantized
 from fastpool._inspect import small_tiles, traced, use_isa
 from tests import reference
 from tests.arrays import FLOATS, choose, dirty
+from tests.reference import regions
 from tests.reference.any_axes import Unfilled, pool
 
 ISAS = fastpool.runtime_info()["available_isas"]
 # An emulator names the instruction set that it is there for. The others are checked natively.
 CHECKED_ISAS = [fastpool.runtime_info()["isa"]] if os.environ.get("FASTPOOL_ISA") else ISAS
+SUMS = reference.sum_pool, reference.segment_pool, reference.pyramid
 OUT_LAYOUTS = [None] * 8 + ["c", "c", "channels_last", "transposed", "sliced", "cropped", "reversed", "unaligned"]
 
 
@@ -93,9 +95,31 @@ def _mean_magnitude(values, valid, mean=True, **_):
     return np.where(np.isfinite(terms).all(-1), np.minimum(total, np.finfo(float).max), total)
 
 
+def _missing(options):
+    """For a reduction that is 0 where it falls short."""
+    return options.get("where"), options.get("nan_policy"), options.get("nodata"), options.get("min_count") or 0, 0
+
+
+def _of_windows(name, reduce, args, options, **own):
+    """Another reduction over the windows or the groups of a call."""
+    if name != "segment_pool":
+        return pool(reduce, *args, **options | {"fill_value": 0}, **own)
+    groups = *map(options.get, ("offsets", "ids", "num_segments")), options.get("axis", 0)
+    return regions.reduce_groups(reduce, args[0], *groups, *_missing(options), **own)
+
+
 def _exact_and_magnitude(name, args, options):
     """Return the result in float64, and the sum of the magnitudes of its terms."""
     twin = getattr(reference, name)
+    if name.startswith("roi"):  # whose bins depend on the dtype; a sample's place is rounded too
+        first = args[0].astype(np.float32 if args[0].itemsize < 8 else np.float64)
+        slack = (1e-6 if first.itemsize < 8 else 2) * abs(first).max(initial=0) * ("align" in name)
+        return twin(first, *args[1:], **options).astype(float), twin(abs(first), *args[1:], **options) + slack
+    if name == "area_pool":
+        magnitudes = partial(
+            regions.reduce_areas, lambda x: abs(x.astype(float)), *args, options.get("axes"), float, None
+        )
+        return twin(*args, **options | {"dtype": np.float64}), magnitudes(*_missing(options))
     if name.endswith("_pool"):
         options = options | {"dtype": np.float64}
         exact, zero_if_short = twin(*args, **options), options | {"fill_value": 0}
@@ -104,7 +128,7 @@ def _exact_and_magnitude(name, args, options):
             return exact, np.maximum(*ends)
         if name == "median_pool":
             return exact, abs(exact)
-        return exact, pool(_mean_magnitude, *args, **zero_if_short, mean=name == "mean_pool")
+        return exact, _of_windows(name, _mean_magnitude, args, options, mean=_statistic(name, args) == "mean_pool")
     options = options | ({"dtype": np.float64} if "dtype" in options else {})
     args = [a.astype(np.float64) if is_float(a) else a for a in args]
     exact = twin(*args, **options)
@@ -117,29 +141,44 @@ def _exact_and_magnitude(name, args, options):
     return exact, abs(twin(abs(args[0].astype(np.float64)), *args[1:], **options))
 
 
+def _statistic(name, args):
+    return f"{args[1]}_pool" if name == "segment_pool" else name
+
+
 def _comparison(name, args, options, expected):
     """Return a function that checks the data of a result, at the places that it is given."""
     if isinstance(expected, tuple):
         return lambda actual, at: assert_same_bits((actual[0][at], actual[1]), (expected[0][at], expected[1]))
-    copies = "unpool" in name or (any(word in name for word in ("max", "min", "mode")) and "backward" not in name)
-    if copies or not is_float(expected):
+    if name == "area_pool" and not is_float(expected) and expected.itemsize > 2:  # whose sums may be rounded
+        exact, magnitude = map(np.asarray, _exact_and_magnitude(name, args, options))
+        return lambda actual, at: assert_within(actual[at].astype(float), exact[at], 1 + 1e-13 * magnitude[at])
+    statistic = _statistic(name, args)
+    picks = any(word in statistic for word in ("max", "min", "mode", "roi_pool")) and "backward" not in name
+    if picks or "unpool" in name or not is_float(expected):
         return lambda actual, at: assert_equal(actual[at], expected[at])
-    if name not in ("var_pool", "std_pool"):
+    if statistic not in ("var_pool", "std_pool"):
         exact, magnitude = map(np.asarray, _exact_and_magnitude(name, args, options))
         return lambda actual, at: assert_close(actual[at], exact[at], magnitude[at])
     wide = options | {"dtype": np.float64, "fill_value": -1}
-    deviation, magnitude = (np.asarray(f(*args, **wide)) for f in (reference.std_pool, partial(pool, _mean_magnitude)))
+    deviation = (
+        reference.segment_pool(args[0], "std", **wide) if name != statistic else reference.std_pool(*args, **wide)
+    )
+    deviation, magnitude = np.asarray(deviation), np.asarray(_of_windows(name, _mean_magnitude, args, wide))
 
     def compare(actual, at):
         short, actual = deviation[at] < 0, actual[at]
         assert_equal(actual[short], expected[at][short])
-        assert_deviation(actual[~short], deviation[at][~short], magnitude[at][~short], 1 + (name == "var_pool"))
+        assert_deviation(actual[~short], deviation[at][~short], magnitude[at][~short], 1 + (statistic == "var_pool"))
 
     return compare
 
 
 def _data(result):
     return tuple(map(np.asarray, result)) if isinstance(result, tuple) else np.asarray(result)
+
+
+def _listed(result):
+    return result if isinstance(result, list) else [result]
 
 
 def _refusals(twin, args, options):
@@ -149,8 +188,49 @@ def _refusals(twin, args, options):
     except Unfilled:
         return None, (ValueError,)
     except OverflowError:  # which may not be the only thing wrong
-        zeros = partial(pool, lambda values, valid, **_: np.zeros(valid.shape[:-1], int))
-        return None, (OverflowError, *(_refusals(zeros, args, options)[1] if twin is reference.sum_pool else ()))
+        counted = options | {"dtype": np.float64, "fill_value": np.nan}
+        unfilled = twin in SUMS and options.get("fill_value") is None and options.get("nodata") is None
+        falls_short = unfilled and any(np.isnan(np.asarray(y)).any() for y in _listed(twin(*args, **counted)))
+        return None, (OverflowError, *[ValueError] * falls_short)
+
+
+def _checker(name, args, options, expected):
+    """Return a function that checks a whole result."""
+    compare, mask = _comparison(name, args, options, _data(expected)), np.ma.getmask(parts(expected)[0])
+    shown = ... if mask is np.ma.nomask or options.get("fill_value") is not None else ~mask
+
+    def check_result(actual):
+        for a, e in zip(parts(actual), parts(expected), strict=True):
+            assert (type(a), a.dtype, a.shape) == (type(e), e.dtype, e.shape)
+        if mask is not np.ma.nomask:
+            assert_same_bits(parts(actual)[0].mask, mask)
+        compare(_data(actual), shown)
+
+    return check_result
+
+
+def _level_checker(_, args, options, expected):
+    """As `_checker`. A cascade's level is checked against the actual one before it, since roundings add up."""
+    (x, factors, method), own = args, {key: value for key, value in options.items() if key != "cascade"}
+    twin, name = getattr(reference, f"{method}_pool"), f"{method}_pool"
+    calls = [] if options.get("cascade") else regions.level_calls(*args, **own)
+    checkers = [_checker(name, (x,), call, level) for call, level in zip(calls, expected, strict=False)]
+
+    def check_levels(actual):
+        assert type(actual) is list
+        assert len(actual) == len(factors)
+        for check_level, level in zip(checkers, actual, strict=False):
+            check_level(level)
+        where = own.get("where")
+        for source, entry, level in zip([x, *actual], factors, actual, strict=False) if not checkers else ():
+            (call,) = regions.level_calls(source, [entry], method, **own | {"where": where})
+            _checker(name, (source,), call, twin(source, **call))(level)
+            if where is not None:
+                (where,) = reference.pyramid(
+                    np.broadcast_to(where != 0, source.shape), [entry], "max", axes=own.get("axes")
+                )
+
+    return check_levels
 
 
 def check(name, *args, **options):
@@ -170,10 +250,9 @@ def check(name, *args, **options):
                 function(*args, **options)
             assert caught.errisinstance(OverflowError) or "fill_value" in str(caught.value), case
         return None
-    compare, mask = _comparison(name, args, options, _data(expected)), np.ma.getmask(parts(expected)[0])
-    shown = ... if mask is np.ma.nomask or options.get("fill_value") is not None else ~mask
+    compare = (_level_checker if name == "pyramid" else _checker)(name, args, options, expected)
     for isa in CHECKED_ISAS:
-        tiled, layout = rng.random() < 0.4, choose(rng, OUT_LAYOUTS)
+        tiled, layout = rng.random() < 0.4, choose(rng, [None] if name == "pyramid" else OUT_LAYOUTS)
         extra = {"threads": 3} if tiled else {}
         if layout:
             buffers = tuple(dirty(rng, part, layout) for part in parts(expected))
@@ -183,11 +262,7 @@ def check(name, *args, **options):
                 actual = function(*args, **options, **extra)
             if layout:
                 assert all(a is b for a, b in zip(parts(actual), buffers, strict=True))
-            for a, e in zip(parts(actual), parts(expected), strict=True):
-                assert (type(a), a.dtype, a.shape) == (type(e), e.dtype, e.shape)
-            if mask is not np.ma.nomask:
-                assert_same_bits(parts(actual)[0].mask, mask)
-            compare(_data(actual), shown)
+            compare(actual)
             assert all(a.tobytes() == before for a, before in inputs), "an input was written"
     return expected
 

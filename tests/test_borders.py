@@ -11,16 +11,22 @@ from tests.cases import ANY_AXES, PADDING_MODES, flip, log_uniform, repeats, wit
 from tests.checks import CHECKED_ISAS, assert_equal, check, describe, note
 
 
+def padded(x, pair, mode, constant):
+    if mode == "wrap":  # which NumPy 1.24's np.pad gets wrong past one period
+        return x.take(range(-pair[0], len(x) + pair[1]), mode="wrap")
+    return np.pad(x, pair, mode, **({"constant_values": constant} if mode == "constant" else {}))
+
+
 @pytest.mark.parametrize("mode", PADDING_MODES)
 @pytest.mark.parametrize("length", [1, 2, 3, 7])
 def test_padding_of_any_width_is_numpys(rng, mode, length):
     x, where = rng.permutation(length) + 1, np.arange(length) % 3 != 1
     for pair in (0, 1), (length, length - 1), (5 * length + 1, 40):
-        present = np.pad(where, pair, mode, **({"constant_values": True} if mode == "constant" else {}))
+        present, values = padded(where, pair, mode, True), padded(x, pair, mode, 0)
         for library in fastpool, reference:
-            assert_equal(library.max_pool(x, 1, 1, [pair], padding_mode=mode), np.pad(x, pair, mode))
+            assert_equal(library.max_pool(x, 1, 1, [pair], padding_mode=mode), values)
             masked = library.max_pool(x, 1, 1, [pair], padding_mode=mode, where=where, fill_value=-1)
-            assert_equal(masked, np.where(present, np.pad(x, pair, mode), -1))
+            assert_equal(masked, np.where(present, values, -1))
 
 
 @pytest.mark.parametrize("name", ANY_AXES)
@@ -94,7 +100,9 @@ def test_none_is_the_whole_axis_whatever_the_other_arguments(rng, name):
         (function(x, (None, None), 2, 3, 2, True, padding_mode="constant"), (1, 2)),
         (function(x, None, 1, "causal", axes=0), 0),
     ]:
-        np.testing.assert_allclose(y, getattr(np, name)(x, axes, keepdims=True), 0, 1e-13, strict=True)
+        expected = getattr(np, name)(x, axes, keepdims=True)
+        assert (y.shape, y.dtype) == (expected.shape, expected.dtype)
+        np.testing.assert_allclose(y, expected, 0, 1e-13)
     assert function(x[0], None).shape == (1, 1)
 
 

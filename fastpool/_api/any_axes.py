@@ -8,12 +8,11 @@ from typing import Any, Never
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .. import _core
 from .._check._windows import ANY_AXES, any_axes_windows
 from .._check.arguments import KernelSize, Padding, PaddingMode, PerAxis, Shape, checked_shape, entry_count
-from .._check.arrays import FLOATS, Array, checked_type, native
+from .._check.arrays import Array
 from .._check.missing import with_missing
-from .._check.reductions import Reduction, extreme, quantile, result_dtype, rounding_of, spread
+from .._check.reductions import statistic
 from .._run._call import Recipe, pool
 from .public import public
 from .recipes import pooling
@@ -32,28 +31,9 @@ _SPREAD = {
 }
 
 
-def _reduction(name: str, input: Array, *options: Any) -> Reduction:
-    is_float, own = checked_type(input, "input") in FLOATS, native(input.dtype)
-    if name in ("max", "min"):
-        return extreme(_core.FP_MAX if name == "max" else _core.FP_MIN, input, *options)
-    if name == "mode":
-        return Reduction(_core.FP_MODE, own)
-    if name == "sum":
-        default = own if is_float else np.uint64 if own.kind == "u" else np.int64
-        return Reduction(_core.FP_SUM, result_dtype(options[0], input, default))
-    default = own if is_float else np.float64
-    if name in ("var", "std"):
-        family = _core.FP_VARIANCE if name == "var" else _core.FP_DEVIATION
-        return spread(family, result_dtype(options[0], input, default, refused="biu"), options[1])
-    dtype, rounding = result_dtype(options[0], input, default), rounding_of(options[1])
-    if name == "mean":
-        return Reduction(_core.FP_SUM, dtype, divide=_core.FP_BY_REAL_TAPS, rounding=rounding)
-    return quantile(dtype, rounding, *options[2:])
-
-
 def _describe(input: Array, name: str, *options: Any) -> Recipe:
     """The first five options are those of `with_missing`."""
-    return pooling(input, with_missing(_reduction(name, input, *options[5:]), input.dtype, *options[:5]), ANY_AXES)
+    return pooling(input, with_missing(statistic(name, input, *options[5:]), input.dtype, *options[:5]), ANY_AXES)
 
 
 @public(**_ANY_AXES)

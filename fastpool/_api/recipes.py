@@ -13,7 +13,8 @@ from .._run._call import Recipe
 from .._run.masks import pool_block
 
 
-def _indirectly(r: Reduction, input: Any, where: Any, windows: Windows, threads: int | None, out: Any) -> Any:
+def pool_any(r: Reduction, input: Any, where: Any, windows: Windows, threads: int | None, out: Any) -> Any:
+    """As `pool_block`, for Dask arrays too."""
     if not (is_dask(input) or is_dask(where)):
         return pool_block(r, input, where, windows, threads, out)
     if out is not None or r.index_dtype is not None:
@@ -26,7 +27,7 @@ def _indirectly(r: Reduction, input: Any, where: Any, windows: Windows, threads:
 
 def pooling(input: Array, r: Reduction, arguments: int, axes: range = range(0)) -> Recipe:
     """Sliding windows can be cut along any chunks, so they serve Dask arrays too."""
-    return Recipe(r, [input.dtype], arguments, axes, indirect=None if arguments == ADAPTIVE else _indirectly)
+    return Recipe(r, [input.dtype], arguments, axes, indirect=None if arguments == ADAPTIVE else pool_any)
 
 
 def to_indices(

@@ -27,14 +27,19 @@ cdef struct Extent:
     uintptr_t first, end
 
 
-cdef object allocate(dtype, int rank, const int64_t *shape, like):
-    """Without gaps, in the memory order of `like`. NumPy aligns to 16 bytes; a large result starts on a cache line, so
-    that no vector's store straddles two."""
+cdef object allocate(dtype, int rank, const int64_t *shape, like, bint batched):
+    """Without gaps, in the memory order of `like`; but if `batched`, with the first axis outermost.
+
+    NumPy aligns to 16 bytes; a large result starts on a cache line, so that no vector's store straddles two.
+    """
     cdef int[FP_MAX_AXES] order
     cdef int64_t[FP_MAX_AXES] strides
     cdef int64_t size = item_size(dtype), room
     cdef bint empty = False
     fp_memory_order(rank, array_shape(like), array_strides(like), order)
+    for i in range(rank - 1 if batched else 0, 0, -1):
+        if not order[i]:
+            order[i], order[i - 1] = order[i - 1], 0
     for i in range(rank - 1, -1, -1):
         strides[order[i]], empty = size, empty or not shape[order[i]]
         if overflows(size, max(shape[order[i]], 1), &size) or size > INT64_MAX - FP_CACHE_LINE:

@@ -6,6 +6,7 @@ from .._core cimport fp_request
 cpdef enum:
     SLIDING  # kernel_size, stride, padding, dilation, ceil_mode
     ANY_AXES  # axes, then those, then padding_mode
+    AREAS  # axes, output_size
     ADAPTIVE  # output_size; in a gradient, none
     FRACTIONAL  # kernel_size, output_size, output_ratio; in a gradient, none
     UNPOOLING  # kernel_size, stride, padding, output_size; in a gradient, none

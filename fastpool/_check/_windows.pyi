@@ -4,6 +4,7 @@ from .arguments import Shape, Windows
 
 SLIDING: int
 ANY_AXES: int
+AREAS: int
 ADAPTIVE: int
 FRACTIONAL: int
 UNPOOLING: int

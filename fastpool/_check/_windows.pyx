@@ -118,30 +118,30 @@ cdef inline fp_window *pooled(fp_request *q, int axis) except NULL:
     return &q.axis[axis].window
 
 
-cdef int refuse_bare_size(tuple shape, kernel_size) except -1:
+cdef int refuse_bare_size(tuple shape, size, str name) except -1:
     """Suggests the likelier layout first: a last axis of a few elements, behind longer ones, holds colours."""
-    k = "None" if kernel_size is None else shown(integer(kernel_size, "kernel_size"))
+    k = "None" if size is None else shown(integer(size, name))
     ways = [
-        f"kernel_size=({k}, {k}) for the last two",
-        f"kernel_size={k}, axes={(len(shape) - 3, len(shape) - 2)} for an image whose channels come last",
+        f"{name}=({k}, {k}) for the last two",
+        f"{name}={k}, axes={(len(shape) - 3, len(shape) - 2)} for an image whose channels come last",
     ]
     *_, rows, columns, last = shape
     first, second = reversed(ways) if last <= 4 and last < min(rows, columns) else ways
-    raise ValueError(f"kernel_size={k} doesn't say which axes of shape {shape} to pool: write {first}, or {second}")
+    raise ValueError(f"{name}={k} doesn't say which axes of shape {shape} to pool: write {first}, or {second}")
 
 
-cdef int choose_axes(const fp_request *q, Axes *axes, named, kernel_size) except -1:
+cdef int choose_axes(const fp_request *q, Axes *axes, named, size, str name) except -1:
     cdef int rank = q.rank
     cdef uint64_t seen = 0
-    cdef Py_ssize_t given = entries(kernel_size if named is None else named)
+    cdef Py_ssize_t given = entries(size if named is None else named)
     if rank == 0:
         raise ValueError("input must have at least one axis, got shape ()")
     if given == 0 or given > rank:
         if named is None:
-            raise ValueError(f"kernel_size must have from 1 to {rank} entries, got {shown(kernel_size)}")
+            raise ValueError(f"{name} must have from 1 to {rank} entries, got {shown(size)}")
         raise ValueError(f"axes must name from 1 to {rank} axes, got {shown(named)}")
     if named is None and given == -1 and rank > 2:
-        refuse_bare_size(shape_of(q), kernel_size)
+        refuse_bare_size(shape_of(q), size, name)
     axes.count = given if given > 0 else rank if named is None else 1
     for i in range(axes.count):
         axes.at[i] = rank - axes.count + i
@@ -399,17 +399,20 @@ cdef int find_windows(fp_request *q, Geometry g, tuple a, tuple inputs) except -
         slide(q, &axes, <object> item(a, 0), a, 0, 0)
     elif g.arguments == ANY_AXES:
         kernel_size = <object> item(a, 1)
-        choose_axes(q, &axes, <object> item(a, 0), kernel_size)
+        choose_axes(q, &axes, <object> item(a, 0), kernel_size, "kernel_size")
         if <object> item(a, 6) is not None:
             read_borders(q, &axes, <object> item(a, 6))
         if type(kernel_size) is not int:
             kernel_size = with_lengths(q, &axes, kernel_size, &whole)
         slide(q, &axes, kernel_size, a, 1, whole)
-    elif g.arguments == ADAPTIVE:
-        for i in range(g.count):
-            given = entry(<object> item(a, 0), "output_size", i, g.count) if a else array_shape(inputs[0])[g.first + i]
-            size = q.axis[g.first + i].window.length if given is None else extent(given, "output_size", 0)
-            adapt(pooled(q, g.first + i), size)
+    elif g.arguments == AREAS or g.arguments == ADAPTIVE:
+        sizes = <object> item(a, Py_SIZE(a) - 1) if a else None
+        if g.arguments == AREAS:
+            choose_axes(q, &axes, <object> item(a, 0), sizes, "output_size")
+        for i in range(axes.count):
+            given = entry(sizes, "output_size", i, axes.count) if a else array_shape(inputs[0])[axes.at[i]]
+            size = q.axis[axes.at[i]].window.length if given is None else extent(given, "output_size", 0)
+            adapt(pooled(q, axes.at[i]), size)
     elif g.arguments == FRACTIONAL:
         fractionate(q, &axes, a[0], a[1], a[2]) if a else pool_fractionally(q, &axes, inputs[0])
     elif g.arguments == UNPOOLING and a:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import operator
 import reprlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -104,10 +104,10 @@ def choice(value: Any, name: str, options: Collection[str]) -> str:
     return value
 
 
-def refuse_keywords(unknown: Collection[str]) -> NoReturn:
-    """For keywords that an any-axes function doesn't take, which are mostly another library's."""
+def refuse_keywords(unknown: Collection[str], spellings: Mapping[str, str] = _OWN_SPELLINGS) -> NoReturn:
+    """For keywords that a function doesn't take, which are mostly another library's."""
     name = next(iter(unknown))
-    advice = f"; write {_OWN_SPELLINGS[name]}" if name in _OWN_SPELLINGS else ""
+    advice = f"; write {spellings[name]}" if name in spellings else ""
     raise TypeError(f"got an unexpected keyword argument {name!r}{advice}")
 
 

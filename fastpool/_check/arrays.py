@@ -65,6 +65,12 @@ def as_pooled(input: Any) -> Any:
     return input if is_masked(input) or is_dask(input) else as_array(input, "input")
 
 
+def refuse_dask(**arrays: Any) -> None:
+    for name, array in arrays.items():
+        if is_dask(array):
+            raise TypeError(f"this function can't be lazy, so {name} must not be a Dask array; compute it first")
+
+
 def stand_in_for(input: Any) -> Array:
     """A plain array with the shape and dtype of what `as_pooled` gave."""
     lazy = dask_stand_in(input)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _core
 from .arguments import choice, entry_count, flag, integer, real_number, shown
-from .arrays import Array, native, type_of
+from .arrays import FLOATS, Array, checked_type, native, type_of
 
 _ROUNDINGS = {
     "half_even": _core.FP_HALF_EVEN,
@@ -34,6 +34,7 @@ class Reduction(NamedTuple):
     family: int
     dtype: np.dtype[Any]
     index_dtype: np.dtype[Any] | None = None
+    total_dtype: np.dtype[Any] | None = None  # of the sums before their division, if they are a result too
     fewest: int | None = None  # the `min_count` under a mask; None if the function takes no masks
     stated_fill: Any = None  # the caller's `fill_value` or `nodata`, as a result holds it
     divide: int = _core.FP_BY_CONSTANT
@@ -47,6 +48,7 @@ class Reduction(NamedTuple):
     fill: int = 0
     fill_value: float = 0.0
     masked: bool = False
+    tallied: bool = False
     padding: int = 0
     ddof: float = 0.0
     clamp: bool = False
@@ -58,6 +60,10 @@ class Reduction(NamedTuple):
     bias: float = 0.0
     quantile: float = 0.5
     interpolation: int = _core.FP_MIDPOINT
+
+    @property
+    def dtypes(self) -> tuple[np.dtype[Any], ...]:
+        return tuple([dtype for dtype in (self.dtype, self.index_dtype, self.total_dtype) if dtype is not None])
 
     @property
     def lacks_fill(self) -> bool:
@@ -139,3 +145,35 @@ def spread(family: int, dtype: np.dtype[Any], ddof: Any) -> Reduction:
     if not 0 <= lost < math.inf:
         raise ValueError(f"ddof must be a finite number from 0 on, got {shown(ddof)}")
     return Reduction(family, dtype, ddof=lost)
+
+
+def statistic(name: str, input: Array, *options: Any) -> Reduction:
+    """Of the any-axes function of that name, given the keywords that only it has."""
+    is_float, own = checked_type(input, "input") in FLOATS, native(input.dtype)
+    if name in ("max", "min"):
+        return extreme(_core.FP_MAX if name == "max" else _core.FP_MIN, input, *options)
+    if name == "mode":
+        return Reduction(_core.FP_MODE, own)
+    if name == "sum":
+        default = own if is_float else np.uint64 if own.kind == "u" else np.int64
+        return Reduction(_core.FP_SUM, result_dtype(options[0], input, default))
+    default = own if is_float else np.float64
+    if name in ("var", "std"):
+        family = _core.FP_VARIANCE if name == "var" else _core.FP_DEVIATION
+        return spread(family, result_dtype(options[0], input, default, refused="biu"), options[1])
+    dtype, rounding = result_dtype(options[0], input, default), rounding_of(options[1])
+    if name == "mean":
+        return Reduction(_core.FP_SUM, dtype, divide=_core.FP_BY_REAL_TAPS, rounding=rounding)
+    return quantile(dtype, rounding, *options[2:])
+
+
+def by_method(method: str, input: Array, dtype: Any, rounding: Any, return_indices: bool = False) -> Reduction:
+    """As `statistic`, for a function that has one set of keywords for all its methods."""
+    rounding_of(rounding)
+    if method not in ("max", "min", "mode"):
+        own = {"median": ("quantile", rounding, 0.5, "midpoint"), "var": ("var", 0), "std": ("std", 0)}
+        name, *options = own.get(method, (method, rounding))
+        return statistic(name, input, dtype, *options)
+    if dtype is not None and native(as_dtype(dtype, "dtype")) != native(input.dtype):
+        raise TypeError(f"dtype must be the input's own for method {method!r}, {input.dtype}, got {shown(dtype)}")
+    return statistic(method, input, return_indices, np.int64)

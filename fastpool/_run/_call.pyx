@@ -8,8 +8,8 @@ from libc.string cimport memcpy, memset
 from .._check._results cimport allocate, checked_outputs, overlaps_inputs
 from .._check._windows cimport GIVEN, UNPOOLING, Geometry, find_windows, keep_axes, keep_shape, plane_of, windows_of
 from .._core cimport (
-    FP_BAD_INDEX, FP_KEPT, FP_MAX_AXES, FP_NEEDS_FLOAT64, FP_NO_MEMORY, FP_OPERANDS, FP_OVERFLOW, FP_RESULT,
-    FP_STRAY_INDEX, FP_TYPES, block_extents, fp_reduction, fp_report, fp_request, run,
+    FP_BAD_INDEX, FP_KEPT, FP_MAX_AXES, FP_NEEDS_FLOAT64, FP_NO_MEMORY, FP_OPERANDS, FP_OVERFLOW, FP_REGIONS, FP_RESULT,
+    FP_ROIS, FP_STRAY_INDEX, FP_TYPES, block_extents, fp_reduction, fp_report, fp_request, run,
 )
 from .._numpy cimport (
     PyArray_CheckExact, PyArray_ImportNumPyAPI, array_data, array_dtype_class, array_has_metadata, array_is_swapped,
@@ -20,7 +20,10 @@ import numpy as np
 
 from .. import _threads
 from .._check.arguments import refuse_keywords
-from .._check.arrays import as_array, as_pooled, as_template, checked_where, dask_stand_in, stand_in_for, type_of
+from .._check.arrays import (
+    as_array, as_pooled, as_template, checked_where, dask_stand_in, refuse_dask, stand_in_for, type_of,
+)
+from .._check.groups import id_beyond
 
 cdef extern from "Python.h":
     ctypedef struct PyMethodDef:
@@ -57,16 +60,17 @@ cdef class Recipe:
     cdef unsigned char[FP_OPERANDS] types
     cdef int64_t max_index
     cdef tuple results
-    cdef object reduction, blockwise, indirect
+    cdef readonly object reduction
+    cdef object blockwise, indirect
     cdef bint always_indirect
 
     def __cinit__(self, reduction, dtypes, int arguments, axes=range(0), *, blockwise=None, indirect=None):
         self.reduction, self.blockwise, self.indirect = reduction, blockwise, indirect
         self.always_indirect = indirect is not None and reduction.leaves_short_windows
         self.asked, self.geometry = reduction._asdict(), Geometry(arguments, axes.start, len(axes))
-        self.results = (reduction.dtype,) if reduction.index_dtype is None else (reduction.dtype, reduction.index_dtype)
-        self.max_index = np.iinfo(reduction.index_dtype).max if len(self.results) > 1 else 0
-        for slot, dtype in enumerate((*dtypes, None, None)[:FP_RESULT] + (reduction.dtype, reduction.index_dtype)):
+        self.results = reduction.dtypes
+        self.max_index = 0 if reduction.index_dtype is None else np.iinfo(reduction.index_dtype).max
+        for slot, dtype in enumerate((*dtypes, None, None, None)[:FP_RESULT] + (*self.results, None)[:2]):
             self.types[slot] = FP_TYPES if dtype is None else type_of(dtype)
 
 
@@ -169,8 +173,11 @@ cdef int fill(fp_request *q, Recipe recipe, tuple inputs, tuple outputs, threads
     """All arrays have the request's rank, and the lengths of its windows; but a mask may have 1, or be None."""
     cdef char *data[FP_OPERANDS]
     cdef int slot
+    if not q.rank:
+        keep_shape(q, (1,))
+        inputs, outputs = (inputs[0][None],), (outputs[0][None],)
     for axis in range(q.rank):
-        if not q.axis[axis].window.count:  # an empty result, or the gradient of no windows
+        if not q.axis[axis].window.count or not q.axis[axis].window.length:  # no results, or the gradient of none
             np.asarray(outputs[0])[...] = 0
             return 0
         memset(q.axis[axis].stride, 0, FP_OPERANDS * sizeof(int64_t))
@@ -199,7 +206,9 @@ cdef int fill(fp_request *q, Recipe recipe, tuple inputs, tuple outputs, threads
     if report.status == FP_NEEDS_FLOAT64:
         raise FloatingPointError("float32 norms are too near their limits")
     if report.status == FP_BAD_INDEX:
-        index = <object> report.index % 2**64 if inputs[1].dtype.kind == "u" else report.index
+        index = <object> report.index % 2**64 if inputs[len(inputs) - 1].dtype.kind == "u" else report.index
+        if len(inputs) > FP_REGIONS:
+            raise id_beyond(index, max([window.count for window in windows_of(q).values()]))
         raise IndexError(f"indices holds {index}, which is outside a plane of shape {plane_of(q)}")
 
 
@@ -217,8 +226,8 @@ cdef object follow(Recipe recipe, tuple inputs, like, tuple window, out, threads
         keep_shape(&q, like)
         like = inputs[0]
     find_windows(&q, recipe.geometry, window, inputs)
-    cdef bint paired = recipe.max_index != 0
-    if paired:
+    cdef bint paired = Py_SIZE(recipe.results) > 1, batched = q.rank and q.axis[0].window.kind == FP_ROIS
+    if recipe.max_index:
         check_indexable(&q, recipe)
     if indirect:
         return windows_of(&q)
@@ -227,8 +236,8 @@ cdef object follow(Recipe recipe, tuple inputs, like, tuple window, out, threads
         shape[axis] = q.axis[axis].window.length if q.reduction.backward else q.axis[axis].window.count
     cdef tuple given = None if out is None else checked_outputs(out, recipe.results, q.rank, shape), outputs = given
     if given is None or overlaps_inputs(given, inputs):
-        values = allocate(<object> item(recipe.results, 0), q.rank, shape, like)
-        outputs = (values, allocate(recipe.results[1], q.rank, shape, like)) if paired else (values,)
+        values = allocate(<object> item(recipe.results, 0), q.rank, shape, like, batched)
+        outputs = (values, allocate(recipe.results[1], q.rank, shape, like, batched)) if paired else (values,)
     fill(&q, recipe, inputs, outputs, threads)
     if given is not None and given is not outputs:
         for i in range(len(given)):
@@ -259,7 +268,7 @@ cdef object make_call(describe, tuple inputs, tuple options, tuple window, out, 
     if not indirect:
         return found
     if recipe.indirect is None:
-        raise TypeError("this function can't be lazy, so input must not be a Dask array; compute it first")
+        refuse_dask(input=stood_for[0])
     input, where = stood_for or (inputs[0], None)
     return recipe.indirect(recipe.reduction, input, where, found, threads, out)
 
@@ -289,6 +298,11 @@ cdef object pool_by_vector(PyObject *_, PyObject **a, Py_ssize_t count):
 cdef PyMethodDef call_definition = PyMethodDef("call", <void *> call_by_vector, METH_FASTCALL, NULL)
 cdef PyMethodDef pool_definition = PyMethodDef("pool", <void *> pool_by_vector, METH_FASTCALL, NULL)
 call, pool = PyCFunction_New(&call_definition, NULL), PyCFunction_New(&pool_definition, NULL)
+
+
+def described(describe, input, tuple options):
+    """The reduction of ``describe(input, *options)``, which is remembered. The input is a plain array."""
+    return recipe_for(describe, (input,), options).reduction
 
 
 def call_given(Recipe recipe not None, tuple inputs, dict windows, out, threads, like=None):

@@ -13,6 +13,13 @@ from .._check.arguments import Windows
 from .._check.arrays import Array, as_array, is_masked
 from .._check.reductions import Reduction
 from ._call import Recipe, call_given
+from .groups import call_grouped
+
+
+def _counting(r: Reduction, family: int, dtype: Any) -> Reduction:
+    """Of the taps that are valid for a reduction."""
+    names = "omit_nan", "has_nodata", "nodata", "masked", "tallied", "padding", "min_count"
+    return Reduction(family, np.dtype(dtype), **{name: getattr(r, name) for name in names})
 
 
 @functools.lru_cache(maxsize=256)
@@ -20,32 +27,34 @@ def _recipes(r: Reduction, dtypes: tuple[Any, ...], identity: int) -> tuple[Reci
     """Of the result, and of the windows that fall short if any can. `identity` tells equal dtypes' metadata apart."""
     if dtypes[1] is not None or dtypes[2] is not None:
         r = r._replace(masked=True, min_count=r.fewest or 0)
-    taps = {name: getattr(r, name) for name in ("omit_nan", "has_nodata", "nodata", "masked", "padding", "min_count")}
-    short = Recipe(Reduction(_core.FP_SHORT, np.dtype(bool), **taps), dtypes, GIVEN) if r.min_count else None
+    short = Recipe(_counting(r, _core.FP_SHORT, bool), dtypes, GIVEN) if r.min_count else None
     return Recipe(r, dtypes, GIVEN), short
 
 
-def pool_block(r: Reduction, input: Any, where: Any, windows: Windows, threads: int | None, out: Any = None) -> Any:
+def pool_block(
+    r: Reduction, input: Any, where: Any, windows: Windows, threads: int | None, out: Any = None, regions: Any = None
+) -> Any:
     """Pools an array in memory, which may be masked. `where` is None, or as `checked_where` gives it."""
     masked = r.fewest is not None and is_masked(input)
     data = np.asarray(input) if masked else as_array(input, "input")
     mask = np.asarray(input.mask) if masked and np.ma.getmask(input) is not np.ma.nomask else None
-    inputs = data, where, mask
+    inputs, run = ((data, where, mask), call_given) if regions is None else ((data, where, mask, regions), call_grouped)
     dtypes = tuple([None if array is None else array.dtype for array in inputs])
     recipe, shortfall = _recipes(r, dtypes, id(r.dtype))
-    paired = r.index_dtype is not None
-    if not (masked or paired or r.lacks_fill):
-        return call_given(recipe, inputs, windows, out, threads)
+    indexed = r.index_dtype is not None
+    if not (masked or indexed or r.lacks_fill):
+        return run(recipe, inputs, windows, out, threads)
 
+    paired = len(r.dtypes) > 1
     target = _unmasked(out, paired) if masked and out is not None else out
-    short = None if shortfall is None else call_given(shortfall, inputs, windows, None, threads)
-    falls_short = short is not None and (paired or not masked) and bool(short.any())
+    short = None if shortfall is None else run(shortfall, inputs, windows, None, threads)
+    falls_short = short is not None and (indexed or not masked) and bool(short.any())
     if falls_short and r.lacks_fill and not masked:
         raise ValueError(
-            f"a window has fewer than {r.fewest} valid taps, and a result of dtype {r.dtype} has no NaN to say so: "
-            "give a fill_value, or pass a masked array"
+            f"a {'window' if regions is None else 'group'} has fewer than {r.fewest} valid taps, and a result of dtype "
+            f"{r.dtype} has no NaN to say so: give a fill_value, or pass a masked array"
         )
-    result = call_given(recipe, inputs, windows, target, threads)
+    result = run(recipe, inputs, windows, target, threads)
     values = result[0] if paired else result
     if falls_short:
         np.copyto(values, r.dtype.type(r.fill_value) if r.stated_fill is None else r.stated_fill, where=short)
@@ -59,6 +68,12 @@ def pool_block(r: Reduction, input: Any, where: Any, windows: Windows, threads: 
         values = out[0] if paired else out
         values.mask = False if short is None else short
     return (values, result[1]) if paired else values
+
+
+def count_taps(r: Reduction, input: Any, where: Any, windows: Windows, threads: int | None, dtype: Any) -> Array:
+    """The valid taps of each window of `pool_block`."""
+    counting = _counting(r, _core.FP_COUNT, dtype)._replace(fewest=0, min_count=0)
+    return np.asarray(pool_block(counting, input, where, windows, threads))
 
 
 def _unmasked(out: Any, paired: bool) -> Array | tuple[Any, ...]:

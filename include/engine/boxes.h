@@ -63,6 +63,8 @@ box converted(worker *w, box b, format type);
 void deliver(worker *w, box out, box b);
 box fit_for_kernels(worker *w, box b, bool staged);
 box input_box(worker *w, fp_slot slot, const slice *slices, side which);
+box filled(worker *w, box values, box flags, uint64_t bits);
+void deliver_filled(worker *w, box out, box values, box flags);
 
 /* Steps `at` through a box's coordinates in row-major order. False once it has wrapped around. */
 INLINE bool advance(int64_t *at, const dim *dims, int rank) {

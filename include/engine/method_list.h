@@ -10,12 +10,12 @@
     F(argmax_direct) F(argmax_polyphase) F(argmax_in_place) F(argmax_horizontal) \
     F(argmax_van_herk) F(argmax_records) \
     F(median_square) F(sort_polyphase) F(sort_direct) F(histogram) F(slide) F(select) \
-    F(moments_along) F(moments_across) F(moments_direct) \
+    F(moments_along) F(moments_across) F(moments_direct) F(weighted) \
     F(scatter_half) F(scatter_compare) F(scatter) F(scatter_compensated) F(gather)
 /* Choices that aren't passes, and that a plan can do without. */
 #define SHORTCUTS(F) F(transpose) F(trim) F(doubling) F(narrow_mean) F(own_count) F(divide_bytes)
-/* Slower ways that the data or the edges call for. These are only reported. */
-#define DETOURS(F) F(margin_copy) F(border_copy) F(limbs) F(scaled_norm) F(careful_norm) F(scaled_moments)
+/* What the data, its edges or its groups call for. These are only reported. */
+#define DETOURS(F) F(margin_copy) F(border_copy) F(limbs) F(scaled_norm) F(careful_norm) F(scaled_moments) F(streaks)
 
 #define AS_ID(name) ID_##name,
 typedef enum { METHODS(AS_ID) SHORTCUTS(AS_ID) DETOURS(AS_ID) METHOD_IDS } method_id;

@@ -18,11 +18,17 @@ reduction planned_reduction(const worker *w, box (*prepare)(worker *, const redu
 box fetch_stored(worker *w, const reduction *r, const slice *slices);
 box reduce(worker *w, const reduction *r, slice *slices, const box *target);
 box reduce_alone(worker *w, const reduction *r, slice *slices);
+void merge(worker *w, const reduction *r, const slice *slices, box total, box other);
+
+/* groups.c */
+box reduce_groups(worker *w, const reduction *r, slice *slices);
+slice *within_groups(worker *w, slice *slices);
 
 /* taps.c */
 box tap_counts(worker *w, const slice *slices, fp_divide which, int64_t factor, fp_type t);
 
 /* masks.c */
+box flag_nonzero(worker *w, box b);
 box mask_flags(worker *w, const slice *slices);
 slice *within_masks(worker *w, slice *slices);
 INLINE bool is_masked(const worker *w) { return w->plan->reduction.masked && !w->ignores_masks; }
@@ -35,16 +41,15 @@ INLINE bool may_miss(const worker *w) {
     return w->plan->reduction.omit_nan || w->plan->reduction.has_nodata || is_masked(w);
 }
 bool may_fall_short(const worker *w, const slice *slices);
-box filled(worker *w, box values, box flags, uint64_t bits);
 box valid_flags(worker *w, const slice *slices, box data);
 box fetch_flags(worker *w, const reduction *r, const slice *slices);
 box flag_enough(worker *w, slice *slices);
 box fetch_valid(worker *w, const reduction *r, const slice *slices);
 box count_valid(worker *w, slice *slices);
-void deliver_filled(worker *w, box out, box values, box flags);
 
 /* floats.c */
 box float_input(worker *w, fp_slot slot, const slice *slices, side which, fp_type type);
+box as_floats(worker *w, box b);
 box results_for(worker *w, box out, fp_type type);
 box sums_of_squares(worker *w, fp_slot slot, slice *slices, fp_type type);
 
@@ -63,7 +68,7 @@ void write_quotient(worker *w, fp_type type, char *p, __int128 sum, int64_t divi
 
 typedef void family_tile(worker *w, slice *slices);
 family_tile extreme_tile, sum_tile, norm_tile, norm_gradient_tile, response_tile, response_gradient_tile, rank_tile,
-    variance_tile, short_tile, indexed_tile;
+    variance_tile, short_tile, count_tile, indexed_tile, area_tile, spread_tile, roi_tile, roi_gradient_tile;
 
 /* edges.c */
 void set_edges_apart(worker *w, slice *slices, uint64_t axes, family_tile *visit);

@@ -41,8 +41,8 @@ typedef struct {
 } operand;
 
 /* What passes carry: values alone, maxima with their indices, two of sorted keys, the moments of a variance, or
- * values that follow given indices. */
-typedef enum { VALUES, ARGMAX, SORTED, MOMENTS, INDEXED } pass_kind;
+ * values that follow given indices. A method for WEIGHTED values serves no others. */
+typedef enum { VALUES, ARGMAX, SORTED, MOMENTS, INDEXED, WEIGHTED } pass_kind;
 
 /* How sums become results. */
 typedef enum {
@@ -112,6 +112,7 @@ struct fp_plan {
     uint64_t pooled, bordered;
     int row;              /* the innermost pooled axis */
     bool transposed;      /* the last axis is one of planes, and tiles are copied to and from that order */
+    bool grouped;         /* the pooled axes have offsets or ids, and the row has the groups */
     bool strays;          /* indices may lie outside their windows */
     int parts, part_axis; /* few tiles with long windows: each is first reduced in `parts` parts */
     int64_t slot_bytes;   /* for one part of one tile */
@@ -130,6 +131,8 @@ INLINE format argmax_format(format data, fp_type acc) {
     return !is_half(data) || acc != FP_F32 ? data : data == FP_F16 ? FP_F16_BITS : FP_BF16_BITS;
 }
 INLINE bool skips_missing(const fp_reduction *r) { return r->omit_nan || r->has_nodata || r->masked; }
+/* Whether the sums are a result too, before they are divided. */
+INLINE bool keeps_sums(const fp_plan *plan) { return plan->operand[FP_BESIDE].type != FP_TYPES; }
 INLINE bool divides_uniformly(const fp_plan *plan) {
     return plan->numerics.divide == FP_BY_CONSTANT && !plan->reduction.min_count && !plan->reduction.zero_point;
 }

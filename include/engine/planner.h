@@ -9,7 +9,9 @@ void make_plan(fp_plan *plan, const fp_request *request);
 /* numerics.c */
 void choose_numerics(fp_plan *plan, const fp_request *request);
 /* Whether partial results merge by the passes' own operation, and need no map before or after it. */
-INLINE bool is_plain(fp_family f) { return f == FP_MAX || f == FP_MIN || f == FP_SUM || f == FP_SHORT; }
+INLINE bool is_plain(fp_family f) {
+    return f == FP_MAX || f == FP_MIN || f == FP_SUM || f == FP_SHORT || f == FP_COUNT;
+}
 
 /* axes.c */
 void arrange_axes(fp_plan *plan, const fp_request *request);
@@ -20,15 +22,18 @@ bool is_contiguous(const fp_plan *plan, fp_slot slot, int from_axis);
 pass whole_pass(const fp_plan *plan, slice *slices, bool one_tile);
 
 /* passes.c */
+int choose_narrow_kernels(fp_plan *plan);
 void choose_passes(fp_plan *plan);
 
 /* transposing.c */
 void consider_transposing(fp_plan *plan, const numerics *chosen);
 int64_t min_plane_group(const fp_plan *plan, double *plane_bytes);
 
-/* tiling.c and bands.c. Each returns the call's work, in bytes that take as long to move. */
+/* tiling.c, bands.c, groups.c and rois.c. Each returns the call's work, in bytes that take as long to move. */
 double cut_tiles(fp_plan *plan);
 double cut_bands(fp_plan *plan);
+double cut_groups(fp_plan *plan);
+double cut_rois(fp_plan *plan);
 
 INLINE int64_t tile_count(const fp_plan *plan) {
     int64_t count = 1;

@@ -27,12 +27,27 @@ INLINE int64_t gcd(int64_t a, int64_t b) {
     return b ? 1 : a;
 }
 
+INLINE bool has_regions(const fp_window *v) { return v->kind >= FP_OFFSETS; }
+INLINE bool has_groups(const fp_window *v) { return v->kind == FP_OFFSETS || v->kind == FP_IDS; }
+
+/* Where `count` equal cells tile `length` inputs: the whole shares in each of them, and the weight of one share. That
+ * is a power of two, with which a cell weighs less than 1. */
+typedef struct {
+    int64_t input, cell;
+    double weight;
+} shares;
+
+INLINE shares shares_of(const fp_window *v) {
+    const int64_t common = gcd(v->length, v->count), cell = v->length / common;
+    return (shares){v->count / common, cell, ldexp(1, __builtin_clzll(cell) - 64)};
+}
+
 INLINE int64_t span_of(const fp_window *v) { return (v->kernel - 1) * v->dilation + 1; }
 /* How far the last regular window reaches past the input. */
 INLINE int64_t overhang(const fp_window *v) { return (v->count - 1) * v->stride - v->length - v->before + span_of(v); }
 /* Whether windows may differ in their count of real taps. */
 INLINE bool is_clipped(const fp_window *v) {
-    return v->kind == FP_ADAPTIVE || (v->kind == FP_REGULAR && (v->before > 0 || overhang(v) > 0));
+    return v->kind == FP_ADAPTIVE || has_groups(v) || (v->kind == FP_REGULAR && (v->before > 0 || overhang(v) > 0));
 }
 INLINE int64_t tap_step(const fp_window *v) {
     return v->kind == FP_ADJOINT ? v->dilation / gcd(v->stride, v->dilation) : v->dilation;

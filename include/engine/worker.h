@@ -25,6 +25,7 @@ typedef struct {
     scratch_mark scratch;
     char *part; /* the free room in the current part's slot; when merging, in that of the tile's first part */
     int part_number;
+    uint64_t *tallies; /* of the current tile's groups, once they are known */
     bool is_caller;
     bool ignores_masks; /* they leave out none of the current tile's inputs */
     int64_t last_look;  /* the work at which it last looked for an interruption */

@@ -16,26 +16,14 @@
 #include "scatter_compare.h"
 #include "shared_taps.h"
 #include "transpose.h"
+#include "type_lists.h"
 #include "upsample.h"
 #include "van_herk.h"
 
 // clang-format off
-#define NARROW_INTEGERS(F, ...) F(__VA_ARGS__, U8) F(__VA_ARGS__, I8) F(__VA_ARGS__, U16) F(__VA_ARGS__, I16)
-#define WIDE_INTEGERS(F, ...) F(__VA_ARGS__, U32) F(__VA_ARGS__, I32) F(__VA_ARGS__, U64) F(__VA_ARGS__, I64)
-#define UNSIGNED(F, ...) F(__VA_ARGS__, U8) F(__VA_ARGS__, U16) F(__VA_ARGS__, U32) F(__VA_ARGS__, U64)
-#define HALVES(F, ...) F(__VA_ARGS__, F16) F(__VA_ARGS__, BF16)
-#define HALF_BITS(F, ...) F(__VA_ARGS__, F16_BITS) F(__VA_ARGS__, BF16_BITS)
-#define FULL_FLOATS(F, ...) F(__VA_ARGS__, F32) F(__VA_ARGS__, F64)
-#define LOADED_AS(F, way) F(F32, F32_##way) F(F64, F64_##way)
-#define INTEGER_TYPES(F, ...) NARROW_INTEGERS(F, __VA_ARGS__) WIDE_INTEGERS(F, __VA_ARGS__)
-#define NUMBERS(F, ...) INTEGER_TYPES(F, __VA_ARGS__) HALVES(F, __VA_ARGS__) FULL_FLOATS(F, __VA_ARGS__)
-
-/* op, accumulator */
-#define REDUCERS(F) NUMBERS(F, MAX) NUMBERS(F, MIN) F(SUM, I16) F(SUM, I32) F(SUM, I64) FULL_FLOATS(F, SUM)
 /* accumulator, source */
 #define WIDENING_SUMS(F) F(I16, U8) F(I16, I8) NARROW_INTEGERS(F, I32) F(I64, U32) F(I64, I32) HALVES(F, F32) \
     LOADED_AS(F, SQUARED) LOADED_AS(F, NAN_AS_0) LOADED_AS(F, COUNTED)
-#define ARGMAXES(F) F(I32) F(I64) F(F32) F(F64)
 #define UPSAMPLERS(F) F(I16, I16) HALVES(F, F32) F(F32, F32) F(F64, F64)
 #define ADJOINTS(F) F(I16) F(F32) F(F64)
 #define COMPARERS(F) F(U32) F(U64) F(F32) F(F64)
@@ -155,11 +143,13 @@ ELEMENTWISE(DEFINE_MAP)
 
 extern const rank_table OF_ISA(ranks);
 extern const moment_table OF_ISA(moments);
+extern const region_table OF_ISA(regions);
 const kernel_table OF_ISA(kernels) = {
     .name = EXPANDED(ISA),
     .vector_bytes = VECTOR_BYTES,
     .ranks = &OF_ISA(ranks),
     .moments = &OF_ISA(moments),
+    .regions = &OF_ISA(regions),
     .restride = restride,
     .fill_rows = fill_rows,
     REDUCERS(LIST_REDUCER)

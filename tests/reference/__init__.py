@@ -22,8 +22,11 @@ from .any_axes import (
 )
 from .backward import local_response_norm_backward
 from .forward import local_response_norm
+from .regions import area_pool, pyramid, segment_pool, segment_pool_backward
+from .rois import roi_align, roi_align_backward, roi_pool, roi_pool_backward
 
 __all__ = [
+    "area_pool",
     "local_response_norm",
     "local_response_norm_backward",
     "max_pool",
@@ -32,8 +35,15 @@ __all__ = [
     "min_pool",
     "mode_pool",
     "output_shape",
+    "pyramid",
     "quantile_pool",
     "quantized",
+    "roi_align",
+    "roi_align_backward",
+    "roi_pool",
+    "roi_pool_backward",
+    "segment_pool",
+    "segment_pool_backward",
     "std_pool",
     "sum_pool",
     "var_pool",

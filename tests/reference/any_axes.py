@@ -13,7 +13,7 @@ class Unfilled(ValueError):
     """A window falls short, and its integer result has nothing to say so with."""
 
 
-def _axes_and_kernels(shape, kernel_size, axes):
+def axes_and_kernels(shape, kernel_size, axes):
     ndim, bare = len(shape), kernel_size is None or np.isscalar(kernel_size)
     if axes is None:
         if bare and ndim > 2:
@@ -28,7 +28,7 @@ def _axes_and_kernels(shape, kernel_size, axes):
 def output_shape(
     shape, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False, *, axes=None, padding_mode=None
 ):
-    axes, kernels = _axes_and_kernels(shape, kernel_size, axes)
+    axes, kernels = axes_and_kernels(shape, kernel_size, axes)
     taps, _ = sliding_taps([shape[a] for a in axes], kernels, stride, padding, dilation, ceil_mode, padding_mode)
     return tuple(len(taps[axes.index(axis)]) if axis in axes else length for axis, length in enumerate(shape))
 
@@ -61,12 +61,20 @@ def pool(
     threads=None,
     **own,
 ):
+    shape = np.shape(input)
+    axes, kernels = axes_and_kernels(shape, kernel_size, axes)
+    windows = Windows.sliding(shape, axes, kernels, stride, padding, dilation, ceil_mode, padding_mode)
+    constant = [axis for axis, mode in zip(axes, per_axis(padding_mode, len(axes)), strict=True) if mode == "constant"]
+    missing = where, nan_policy, nodata, min_count, fill_value
+    return deliver(reduce_windows(reduce, input, windows, constant, padding_value, *missing, **own), out)
+
+
+def reduce_windows(
+    reduce, input, windows, constant, padding_value, where, nan_policy, nodata, min_count, fill_value, **own
+):
     """Apply `reduce(values, valid, **own)`, which may also return the taps that it chose, and fill short windows."""
     x, masked = as_array(input), np.ma.isMaskedArray(input)
-    axes, kernels = _axes_and_kernels(x.shape, kernel_size, axes)
-    windows = Windows.sliding(x.shape, axes, kernels, stride, padding, dilation, ceil_mode, padding_mode)
     present = ~np.ma.getmaskarray(input) & np.broadcast_to(where is None or np.asarray(where) != 0, x.shape)
-    constant = [axis for axis, mode in zip(axes, per_axis(padding_mode, len(axes)), strict=True) if mode == "constant"]
     values = windows.gather(_with_constant(x, constant, padding_value))
     valid = windows.gather(_with_constant(present, constant, True)) & windows.real
     if nan_policy == "omit" or (nodata is not None and np.isnan(nodata)):
@@ -84,9 +92,9 @@ def pool(
         raise Unfilled("fill_value is needed")
     result = np.ma.array(windows.result(result), mask=windows.result(short)) if masked else windows.result(result)
     if tap is None:
-        return deliver(result, out)
+        return result
     indices = np.where(short, -1, pick(np.broadcast_to(windows.offsets, values.shape), tap))
-    return deliver((result, windows.result(indices).astype(tap.dtype)), out)
+    return result, windows.result(indices).astype(tap.dtype)
 
 
 def _pooling(reduce):
@@ -97,6 +105,7 @@ def _pooling(reduce):
     def function(*args, **options):
         return pool(reduce, **function.__signature__.bind(*args, **options).arguments)
 
+    function.reduce = reduce
     function.__signature__ = Signature(sorted([input, *own, *shared], key=lambda parameter: parameter.kind))
     return function
 
@@ -106,7 +115,7 @@ def _extreme(largest, values, valid, return_indices, index_dtype):
     return (pick(values, tap), tap.astype(index_dtype)) if return_indices else pick(values, tap)
 
 
-def _mean_dtype(values, dtype):
+def mean_dtype(values, dtype):
     return dtype if dtype is not None else values.dtype if is_float(values.dtype) else np.float64
 
 
@@ -123,7 +132,7 @@ def min_pool(values, valid, *, return_indices=False, index_dtype=np.int64):
 @_pooling
 def mean_pool(values, valid, *, dtype=None, rounding="half_even"):
     sums, counts = reductions.total(values, valid), np.maximum(valid.sum(-1), 1)
-    return reductions.divide(sums, counts, _mean_dtype(values, dtype), rounding)
+    return reductions.divide(sums, counts, mean_dtype(values, dtype), rounding)
 
 
 @_pooling
@@ -134,22 +143,22 @@ def sum_pool(values, valid, *, dtype=None):
 
 @_pooling
 def var_pool(values, valid, *, ddof=0, dtype=None):
-    return narrow(reductions.variance(values, valid, ddof), _mean_dtype(values, dtype))
+    return narrow(reductions.variance(values, valid, ddof), mean_dtype(values, dtype))
 
 
 @_pooling
 def std_pool(values, valid, *, ddof=0, dtype=None):
-    return narrow(np.sqrt(reductions.variance(values, valid, ddof)), _mean_dtype(values, dtype))
+    return narrow(np.sqrt(reductions.variance(values, valid, ddof)), mean_dtype(values, dtype))
 
 
 @_pooling
 def median_pool(values, valid, *, dtype=None, rounding="half_even"):
-    return reductions.median(values, valid, _mean_dtype(values, dtype), rounding)
+    return reductions.median(values, valid, mean_dtype(values, dtype), rounding)
 
 
 @_pooling
 def quantile_pool(values, valid, q, *, method="linear", dtype=None, rounding="half_even"):
-    return reductions.quantile(values, valid, q, method, _mean_dtype(values, dtype), rounding)
+    return reductions.quantile(values, valid, q, method, mean_dtype(values, dtype), rounding)
 
 
 @_pooling

@@ -117,6 +117,7 @@ def call_100_000_times():
             for fresh in islice(numbers, 1 if rounds > 1500 else 8):  # which first fill the caches
                 fastpool.avg_pool1d(np.ones(8), 1, fresh, divisor_override=fresh)
         gc.collect()
+        sys._clear_type_cache()  # which keeps the names that reprlib looks up
         return np.array([memory("VmRSS"), sys.getallocatedblocks(), sum(map(sys.getrefcount, (x, where, masked)))])
 
     before = use_after(1500)

@@ -19,6 +19,12 @@ static family_tile *const families[] = {
     [FP_VARIANCE] = variance_tile,
     [FP_DEVIATION] = variance_tile,
     [FP_SHORT] = short_tile,
+    [FP_COUNT] = count_tile,
+    [FP_AREA] = area_tile,
+    [FP_SPREAD] = spread_tile,
+    [FP_ROI_POOL] = roi_tile,
+    [FP_ROI_ALIGN] = roi_tile,
+    [FP_ROI_ALIGN_MAX] = roi_tile,
     [FP_SCATTER_ADD] = indexed_tile,
     [FP_SCATTER_PUT] = indexed_tile,
     [FP_GATHER_LAST] = indexed_tile,
@@ -42,7 +48,9 @@ static void aim_tile(worker *w, const int64_t *at, slice *slices) {
 }
 
 static void run_region(worker *w, slice *slices) {
-    families[w->plan->reduction.family](w, w->plan->reduction.masked ? within_masks(w, slices) : slices);
+    const fp_plan *plan = w->plan;
+    slices = plan->grouped ? within_groups(w, slices) : plan->reduction.masked ? within_masks(w, slices) : slices;
+    families[plan->reduction.family](w, slices);
 }
 
 static void run_tile(worker *w, slice *slices, int64_t tile) {

@@ -74,7 +74,7 @@ static void restore_nans(worker *w, const slice *slices, box out, box values, bo
 static void argmax_tile(worker *w, slice *slices) {
     const fp_type acc = w->numerics->acc;
     box out = bit_for_bit(w, operand_box(w, FP_RESULT, slices, OUTPUTS));
-    const box out_indices = operand_box(w, FP_INDICES, slices, OUTPUTS);
+    const box out_indices = operand_box(w, FP_BESIDE, slices, OUTPUTS);
     const int size = size_of(out.type);
     out.twin = out_indices.data, out.twin_size = size_of(out_indices.type);
     bool direct = !w->numerics->prepares && (out.type == (format)acc || w->plan->passes == 1);

@@ -6,13 +6,17 @@ static bool is_broadcast(const plan_axis *axis) {
     return !axis->step[FP_SECOND] && !axis->step[FP_THIRD] && axis->border.mode != FP_CONSTANT;
 }
 
-static box nonzero(worker *w, fp_slot slot, const slice *slices) {
-    box mask = operand_box(w, slot, slices, INPUTS);
-    const box flags = new_box(w, mask.dim, FP_U8);
-    mask.type = unsigned_of(size_of(mask.type)), mask.swapped = false;
-    map_into(w, w->kernels->maps[MAP_FLAG_VALID][mask.type], flags,
-             (operands){.in = {mask}, .reduction = &(fp_reduction){.has_nodata = true}});
+/* A byte for each element: 0 if all its bits are, else 1. */
+box flag_nonzero(worker *w, box b) {
+    const box flags = new_box(w, b.dim, FP_U8);
+    b.type = unsigned_of(size_of(b.type)), b.swapped = false;
+    map_into(w, w->kernels->maps[MAP_FLAG_VALID][b.type], flags,
+             (operands){.in = {b}, .reduction = &(fp_reduction){.has_nodata = true}});
     return flags;
+}
+
+static box nonzero(worker *w, fp_slot slot, const slice *slices) {
+    return flag_nonzero(w, operand_box(w, slot, slices, INPUTS));
 }
 
 /* Without gaps, and with one element along the axes where the masks are broadcast. */
@@ -56,7 +60,8 @@ slice *within_masks(worker *w, slice *slices) {
     FOR_AXES (a, w) compact *= is_broadcast(&w->plan->axis[a]) ? 1 : (double)max(slices[a].high - slices[a].low, 0);
     w->ignores_masks = false;
     const pass_kind kind = w->numerics->kind;
-    if (kind == ARGMAX || kind == SORTED || !compact || compact * w->plan->parts > budget_of(&w->plan->tuning).far)
+    if (kind == ARGMAX || kind == SORTED || w->plan->reduction.tallied || w->plan->reduction.family == FP_AREA ||
+        !compact || compact * w->plan->parts > budget_of(&w->plan->tuning).far)
         return slices;
     slice *const narrowed = memcpy(TAKE(w, slice, w->rank), slices, w->rank * sizeof(slice));
     const scratch_mark mark = w->scratch;

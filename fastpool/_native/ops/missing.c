@@ -3,22 +3,6 @@
 
 static bool skips_values(const worker *w) { return w->plan->reduction.omit_nan || w->plan->reduction.has_nodata; }
 
-static void fill_into(worker *w, box out, box values, box flags, uint64_t bits) {
-    map_into(w, w->kernels->maps[MAP_FILL_SHORT][unsigned_of(size_of(out.type))], out,
-             (operands){.in = {values, flags}, .bits = bits});
-}
-
-/* The values, but `bits` where the flag is 0. */
-box filled(worker *w, box values, box flags, uint64_t bits) {
-    const box result = new_box(w, values.dim, values.type);
-    return fill_into(w, result, values, flags, bits), result;
-}
-
-/* Writes the values, but the fill where the flag is 0. */
-void deliver_filled(worker *w, box out, box values, box flags) {
-    fill_into(w, out, values, flags, w->plan->reduction.fill);
-}
-
 /* The input, with missing values made neutral. */
 box fetch_valid(worker *w, const reduction *r, const slice *slices) {
     box b = input_box(w, FP_FIRST, slices, INPUTS);
@@ -36,6 +20,7 @@ box valid_flags(worker *w, const slice *slices, box data) {
 }
 
 box fetch_flags(worker *w, const reduction *r, const slice *slices) {
+    if (w->plan->reduction.tallied) return contiguous(w, input_box(w, FP_SECOND, slices, INPUTS), 0);
     box b = skips_values(w) ? input_box(w, FP_FIRST, slices, INPUTS) : (box){0};
     if (is_float(r->acc) && r->kind == VALUES) return b.type = b.type == FP_F32 ? FP_F32_COUNTED : FP_F64_COUNTED, b;
     return contiguous(w, valid_flags(w, slices, b), 0);
@@ -48,8 +33,9 @@ bool may_fall_short(const worker *w, const slice *slices) {
 
 /* Each window's count of valid taps. */
 box count_valid(worker *w, slice *slices) {
-    if (!may_miss(w)) return tap_counts(w, slices, FP_BY_REAL_TAPS, 1, w->numerics->quotient);
-    return reduce(w, &(reduction){.op = OP_SUM, .acc = w->numerics->tally, .fetch = fetch_flags}, slices, NULL);
+    if (!may_miss(w) && !w->plan->grouped) return tap_counts(w, slices, FP_BY_REAL_TAPS, 1, w->numerics->quotient);
+    const reduction r = {.op = OP_SUM, .acc = w->numerics->tally, .fetch = may_miss(w) ? fetch_flags : NULL};
+    return reduce(w, &r, slices, NULL);
 }
 
 INLINE void flag_above(int size, char *restrict flags, const char *restrict counts, int64_t count, int64_t limit) {
@@ -73,4 +59,9 @@ void short_tile(worker *w, slice *slices) {
     if (only_reducing(w)) return;
     for (int64_t i = 0, count = volume(w, flags.dim, 0); i < count; i++) flags.data[i] ^= 1;
     deliver(w, out, flags);
+}
+
+void count_tile(worker *w, slice *slices) {
+    const box counts = count_valid(w, slices);
+    if (!only_reducing(w)) deliver(w, operand_box(w, FP_RESULT, slices, OUTPUTS), counts);
 }

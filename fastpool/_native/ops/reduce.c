@@ -31,7 +31,7 @@ static void copy_result(worker *w, const reduction *r, box dst, box src) {
 }
 
 /* Combines a result into `total`, which has no gaps. */
-static void merge(worker *w, const reduction *r, const slice *slices, box total, box other) {
+void merge(worker *w, const reduction *r, const slice *slices, box total, box other) {
     if (r->kind == MOMENTS) return combine_moments(w, total, total, &other);
     int64_t count;
     if (run_of(w, other, 0, &count)) {
@@ -97,6 +97,7 @@ static box reduce_piece(worker *w, const reduction *r, const slice *slices, cons
 }
 
 static box bisect(worker *w, const reduction *r, slice *slices, const box *target, bool partial) {
+    if (w->plan->grouped) return reduce_groups(w, r, slices);
     FOR_AXES (a, w) {
         const slice whole = slices[a];
         if (whole.high - whole.low <= w->plan->axis[a].piece) continue;

@@ -97,11 +97,12 @@ static void wide_sums(worker *w, slice *slices, box out) {
     const int64_t *counts =
         by.in[2].data ? (const int64_t *)contiguous(w, converted(w, by.in[2], FP_I64), 0).data : NULL;
     const int64_t uniform = uniform_divisor(w, slices);
-    const box results = new_box(w, out.dim, out.type);
+    const box results = new_box(w, out.dim, out.type), kept = new_box(w, out.dim, FP_I64);
     for (int64_t i = 0, count = volume(w, out.dim, 0); i < count; i++) {
         const int64_t divisor = divisors ? divisors[i] : uniform;
         __int128 sum = 0;
         for (int limb = limbs - 1; limb >= 0; limb--) sum = sum * ((int64_t)1 << n->limb_bits) + sums[limb][i];
+        ((int64_t *)kept.data)[i] = (int64_t)sum;
         if (w->plan->reduction.zero_point) sum += (__int128)w->plan->reduction.zero_point * (divisor - counts[i]);
         if (counts && counts[i] < w->plan->reduction.min_count)
             write_bits(size, results.data + i * size, w->plan->reduction.fill);
@@ -109,6 +110,7 @@ static void wide_sums(worker *w, slice *slices, box out) {
             write_quotient(w, out.type, results.data + i * size, sum, divisor);
     }
     deliver(w, out, results);
+    if (keeps_sums(w->plan)) deliver(w, operand_box(w, FP_BESIDE, slices, OUTPUTS), kept);
 }
 
 /* 64-bit integers, which set the flag in the context unless their sums surely stay exact in a float64. */
@@ -141,8 +143,12 @@ static bool vector_sums(worker *w, slice *slices, box out) {
     bool too_large = false;
     reduction r = planned_reduction(w, n->division == DIVIDE_LIMBS ? fetch_small : fetch_valid);
     r.context = &too_large, r.divisor = undivided ? 0 : (double)(uniform ? divisor : n->divisor);
-    operands sums = {.in = {reduce(w, &r, slices, (uniform || counts) && is_float(n->acc) ? &out : NULL)}};
+    const box *target = (uniform || counts) && is_float(n->acc) ? &out : NULL;
+    box kept = {0};
+    if (RARELY(keeps_sums(w->plan))) kept = operand_box(w, FP_BESIDE, slices, OUTPUTS), target = &kept, r.divisor = 0;
+    operands sums = {.in = {reduce(w, &r, slices, target)}};
     if (too_large) return false;
+    if (kept.data && !only_reducing(w)) deliver(w, kept, sums.in[0]);
     if (sums.in[0].data == out.data) {
         if (counts) ran(w, ID_own_count);
         return true;

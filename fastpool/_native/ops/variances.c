@@ -10,18 +10,6 @@ typedef struct {
     bool extremes; /* whether some value isn't ordinary */
 } scaling;
 
-/* In the narrower of float32 and float64 that holds them. Rounding 64-bit integers stays within the error bound. */
-static box as_floats(worker *w, box b) {
-    if (size_of(b.type) < 8 || is_float(b.type))
-        return converted(w, b, size_of(b.type) <= 2 || b.type == FP_F32 ? FP_F32 : FP_F64);
-    const char *const integers = contiguous(w, b, 0).data;
-    const box floats = new_box(w, b.dim, FP_F64);
-    for (int64_t i = 0, count = volume(w, b.dim, 0); i < count; i++)
-        ((double *)floats.data)[i] =
-            is_signed(b.type) ? (double)read_signed(8, integers + 8 * i) : (double)read_bits(8, integers + 8 * i);
-    return floats;
-}
-
 static bool has_extremes(worker *w, box b) {
     int64_t run, *at = origin(w);
     int outer = run_of(w, b, 0, &run);

@@ -31,6 +31,12 @@ void order_of(const fp_request *request, int *order) {
     fp_memory_order(request->rank, shape, strides, order);
 }
 
+static bool has_indices(const fp_request *request) {
+    const fp_family family = request->reduction.family;
+    return family == FP_SPREAD ? request->type[FP_SECOND] != FP_TYPES
+                               : (family == FP_MAX || family == FP_MIN) && request->type[FP_BESIDE] != FP_TYPES;
+}
+
 /* Moves the axes that aren't pooled, of the first `count`, in front of those that are. */
 static void planes_first(const fp_request *request, int *order, int count) {
     for (int i = 0, planes = 0; i < count; i++) {
@@ -41,16 +47,28 @@ static void planes_first(const fp_request *request, int *order, int count) {
     }
 }
 
-/* Fractional windows differ from plane to plane. Indices are followed through whole planes, in row-major order. */
+/* Images, then their rows and columns. Channels go before those, unless they lie behind them or this is a gradient. */
+static void order_for_rois(const fp_request *request, int *order) {
+    const int channels = request->axis[1].window.kind == FP_KEPT ? 1 : 3, rows = channels == 1 ? 2 : 1;
+    const int64_t column_step = llabs(request->axis[rows + 1].stride[FP_FIRST]);
+    const bool last =
+        request->reduction.backward || !column_step || llabs(request->axis[channels].stride[FP_FIRST]) < column_step;
+    order[0] = 0, order[last ? 3 : 1] = channels, order[2 - last] = rows, order[3 - last] = rows + 1;
+}
+
+/* Fractional windows differ from plane to plane. Ids and indices are followed through whole planes, the indices in
+ * row-major order. */
 static void choose_order(const fp_request *request, bool indexed, int *order) {
+    if (request->axis->window.kind == FP_ROIS) return order_for_rois(request, order);
     order_of(request, order);
     int end = 0;
-    bool fractional = false;
+    bool fractional = false, grouped = false;
     FOR_AXES (i, request) {
-        const int64_t kind = request->axis[order[i]].window.kind;
-        end = kind == FP_KEPT ? end : i + 1, fractional |= kind == FP_FRACTIONAL;
+        const fp_window *v = &request->axis[order[i]].window;
+        end = v->kind == FP_KEPT ? end : i + 1, fractional |= v->kind == FP_FRACTIONAL, grouped |= has_groups(v);
     }
-    if (indexed || fractional) planes_first(request, order, indexed ? end : request->rank);
+    if (indexed || fractional || grouped) planes_first(request, order, indexed || grouped ? end : request->rank);
+    indexed |= grouped && has_indices(request);
     for (int a = request->rank - 1; indexed && a >= 0; a--)
         if (request->axis[a].window.kind != FP_KEPT) order[--end] = a;
 }
@@ -85,9 +103,9 @@ void move_axis_last(fp_plan *plan, int axis) {
 }
 
 static void add_axis(fp_plan *plan, const fp_request *request, int a) {
-    const bool indexed = plan->numerics.kind == INDEXED, weighted = indexed || plan->numerics.kind == ARGMAX;
+    const bool indexed = plan->numerics.kind == INDEXED, weighted = indexed || has_indices(request);
     const fp_window v = known_window(request, a);
-    if (v.length == 1 && v.count == 1) return;
+    if (v.length == 1 && v.count == 1 && !has_regions(&v)) return;
     plan_axis *axis = &plan->axis[plan->rank];
     axis->weight = weighted && v.kind != FP_KEPT, axis->sample = 0, axis->piece = INT64_MAX;
     const fp_dimension *given = &request->axis[a];
@@ -127,8 +145,32 @@ static void merge_whole_planes(fp_plan *plan) {
     find_pooled(plan);
 }
 
+/* Gives the groups to the row, and merges the axes of ids through which all arrays step as through one. */
+static void merge_ids(fp_plan *plan) {
+    const bool backward = plan->reduction.backward;
+    const uint64_t by_group = backward ? BIT(FP_FIRST) | BIT(FP_SECOND) : BIT(FP_RESULT) | BIT(FP_BESIDE);
+    plan_axis *const first = &plan->axis[first_of(plan->pooled)], *inner = &plan->axis[plan->row], groups = *inner;
+    for (plan_axis *axis = first; axis <= inner; axis->window.count = 1, axis++) {
+        if (axis->window.count > 1) groups = *axis;
+        FOR_EACH (slot, by_group) axis->step[slot] = 0;
+    }
+    for (; inner > first; inner--) {
+        plan_axis *const outer = inner - 1;
+        if (outer->window.length > 1 && inner->window.length > 1 && !follows(outer, inner)) continue;
+        const int64_t length = outer->window.length * inner->window.length;
+        if (inner->window.length > 1) *outer = *inner;
+        outer->window.length = outer->window.kernel = length;
+        memmove(inner, inner + 1, (plan->axis + --plan->rank - inner) * sizeof(plan_axis));
+    }
+    find_pooled(plan), plan->grouped = true;
+    plan->axis[plan->row].window.count = groups.window.count;
+    FOR_EACH (slot, by_group) plan->axis[plan->row].step[slot] = groups.step[slot];
+    FOR_EACH (a, plan->pooled) plan->axis[a].forward = plan->axis[a].window;
+}
+
 static int64_t extent_in(const fp_plan *plan, fp_slot slot, int a) {
-    const bool inputs = slot == FP_FIRST || (slot == FP_SECOND && plan->reduction.backward) ||
+    const bool inputs = slot == FP_FIRST ||
+                        (slot == FP_SECOND && plan->reduction.backward && plan->reduction.family != FP_ROI_POOL) ||
                         (slot < FP_RESULT && plan->reduction.masked);
     const plan_axis *axis = &plan->axis[a];
     return !inputs ? axis->window.count : axis->border.mode ? axis->border.length : axis->window.length;
@@ -164,7 +206,7 @@ static void describe_operands(fp_plan *plan, const fp_request *request) {
         const bool input = slot < FP_RESULT && type != FP_TYPES;
         plan->operand[slot] =
             (operand){input && !as_bytes ? type : stored_type(type), request->swapped[slot], false, 0};
-        if (input) plan->operand[slot].bytes = bytes_without_gaps(plan, slot);
+        if (input && slot != FP_REGIONS) plan->operand[slot].bytes = bytes_without_gaps(plan, slot);
     }
 }
 
@@ -181,7 +223,7 @@ void arrange_axes(fp_plan *plan, const fp_request *request) {
         for (int moves = indexed ? 0 : plan->rank - 1; moves; moves--) move_axis_last(plan, 0);
         find_pooled(plan);
     }
-    merge_whole_planes(plan);
+    has_groups(&plan->axis[plan->row].window) ? merge_ids(plan) : merge_whole_planes(plan);
     if (plan->reduction.backward)
         FOR_AXES (a, plan) plan->axis[a].window = adjoint_of(plan->axis[a].window);
     describe_operands(plan, request);

@@ -15,12 +15,13 @@ typedef struct {
     int64_t longest;     /* the most taps along one axis */
     double meeting;      /* the most windows that hold one input */
     int64_t padded_taps; /* of the axes that have one input and one output, which a plan leaves out */
-    bool unclipped;
+    double shares;       /* of a cell of area pooling */
+    bool grouped, unclipped;
     bool within_padding; /* no window overhangs the padded input */
 } window_facts;
 
 static window_facts facts_of(const fp_request *request) {
-    window_facts f = {1, 1, 1, 1, 1, 1, 1, true, true};
+    window_facts f = {1, 1, 1, 1, 1, 1, 1, 1, false, true, true};
     FOR_AXES (a, request) {
         const fp_window v = known_window(request, a), adjoint = adjoint_of(v);
         if (v.kind == FP_KEPT) continue;
@@ -29,7 +30,8 @@ static window_facts facts_of(const fp_request *request) {
             f.meeting *= v.kind == FP_FRACTIONAL ? min(v.count, v.length - v.count + 1) : max_taps(&adjoint);
         const int64_t padded = v.kind == FP_REGULAR ? padded_taps_of(&v, v.count - 1) : 1;
         f.padded_taps *= v.length == 1 && v.count == 1 ? padded : 1;
-        f.longest = max(f.longest, max_taps(&v));
+        f.longest = max(f.longest, max_taps(&v)), f.grouped |= has_groups(&v);
+        if (request->reduction.family == FP_AREA) f.shares *= (double)shares_of(&v).cell;
         f.unclipped &= !is_clipped(&v), f.within_padding &= padded == v.kernel;
     }
     return f;
@@ -48,7 +50,7 @@ static void choose_argmax(numerics *n, const fp_reduction *asked, fp_type data, 
 
 static void choose_divisor(numerics *n, const fp_reduction *asked, window_facts f) {
     if (asked->divide == FP_BY_CONSTANT) return;
-    if (skips_missing(asked))
+    if (skips_missing(asked) || f.grouped)
         n->divide = FP_BY_VALID_TAPS;
     else if (asked->divide == FP_BY_PADDED_TAPS ? f.within_padding : f.unclipped)
         n->divide = FP_BY_CONSTANT, n->divisor = (int64_t)f.kernel;
@@ -85,6 +87,15 @@ static void choose_integer_sums(fp_plan *plan, fp_type data, fp_type result, dou
     if (bytes && divides_uniformly(plan) && is_allowed(plan, ID_divide_bytes)) n->division = DIVIDE_BYTES;
 }
 
+/* Integers' results are exact wherever their weighted sums are, and so the same on every instruction set. */
+static void choose_areas(numerics *n, const fp_reduction *asked, fp_type data, fp_type result, window_facts f) {
+    const bool narrow =
+        is_float(data) ? data != FP_F64
+                       : size_of(data) <= 2 && (result == FP_F32 || ldexp(f.shares, 8 * size_of(data)) < EXACT_IN_F32);
+    n->acc = narrow && result != FP_F64 ? FP_F32 : FP_F64;
+    n->prepares = skips_missing(asked) || (size_of(data) == 8 && !is_float(data));
+}
+
 static void choose_sorting(numerics *n, const fp_reduction *asked, fp_type data, fp_type result, window_facts f) {
     n->kind = SORTED, n->op = OP_MIN, n->prepares = true;
     n->source = n->acc =
@@ -111,16 +122,16 @@ void choose_numerics(fp_plan *plan, const fp_request *request) {
                     .source = data,
                     .acc = data,
                     .quotient = FP_F64,
-                    .tally = f.taps < 0x1p15   ? FP_I16
-                             : f.taps < 0x1p31 ? FP_I32
-                                               : FP_I64,
+                    .tally = asked->tallied || f.taps >= 0x1p31 ? FP_I64
+                             : f.taps < 0x1p15                  ? FP_I16
+                                                                : FP_I32,
                     .divide = asked->divide,
                     .divisor = asked->divisor};
     switch (asked->family) {
     case FP_MAX:
     case FP_MIN:
         n->op = asked->family == FP_MAX ? OP_MAX : OP_MIN;
-        if (request->type[FP_INDICES] != FP_TYPES) choose_argmax(n, asked, data, f.plane);
+        if (request->type[FP_BESIDE] != FP_TYPES) choose_argmax(n, asked, data, f.plane);
         break;
     case FP_SUM:
         choose_divisor(n, asked, f);
@@ -128,6 +139,15 @@ void choose_numerics(fp_plan *plan, const fp_request *request) {
             choose_float_sums(n, asked, data, result, f);
         else
             choose_integer_sums(plan, data, result, asked->zero_point ? f.kernel : f.taps);
+        if (asked->tallied) n->quotient = FP_F64;
+        break;
+    case FP_AREA: choose_areas(n, asked, data, result, f); break;
+    case FP_SPREAD: break;
+    case FP_ROI_POOL:
+    case FP_ROI_ALIGN:
+    case FP_ROI_ALIGN_MAX: /* A gradient's accumulator is that of its maxima, whose lanes hold indices too. */
+        n->op = asked->family == FP_ROI_ALIGN ? OP_SUM : OP_MAX;
+        n->acc = (asked->backward ? second == FP_F64 || f.plane >= 0x1p31 : data == FP_F64) ? FP_F64 : FP_F32;
         break;
     case FP_QUANTILE:
     case FP_MODE: choose_sorting(n, asked, data, result, f); break;
@@ -136,6 +156,7 @@ void choose_numerics(fp_plan *plan, const fp_request *request) {
         n->kind = MOMENTS, n->acc = FP_F64;
         n->prepares = (data != FP_F32 && data != FP_F64) || asked->has_nodata || asked->masked;
         break;
+    case FP_COUNT:
     case FP_SHORT: n->prepares = true, n->source = FP_U8, n->acc = n->tally; break;
     case FP_NORM: /* A root multiplies the sum's error by 1 / p, and high powers of ordinary data overflow float32. */
         choose_powers(n, result != FP_F64 && ((p >= 1 && p <= 4) || isinf(p)) ? FP_F32 : FP_F64, p == 2);

@@ -94,6 +94,7 @@ static bool plan_narrow_mean(fp_plan *plan, pass p) {
 }
 
 static void value_passes(fp_plan *plan, pass p) {
+    if (keeps_sums(plan)) return separable_passes(plan, p);
     if (plan_narrow_mean(plan, p)) return;
     separable_passes(plan, p);
     numerics *n = &plan->numerics;
@@ -167,18 +168,27 @@ static bool pays_to_widen(pass p) {
     return n->op != OP_SUM && fills_wide_vectors(&p);
 }
 
-void choose_passes(fp_plan *plan) {
-    const bool indexed = plan->numerics.kind == INDEXED;
+/* Those that are asked for, or else the best short of the widest. Returns their position. */
+int choose_narrow_kernels(fp_plan *plan) {
     int isa = plan->tuning.isa;
     if (isa < 0)
         for (isa = 0; available_kernels(isa + 1) && available_kernels(isa + 1)->vector_bytes < WIDE_BYTES;) isa++;
-    plan->kernels = available_kernels(isa), plan->passes = 0;
+    return plan->kernels = available_kernels(isa), isa;
+}
+
+void choose_passes(fp_plan *plan) {
+    const bool indexed = plan->numerics.kind == INDEXED;
+    const int isa = choose_narrow_kernels(plan);
+    plan->passes = 0;
     slice slices[plan->rank];
     pass p = whole_pass(plan, slices, indexed);
     if (plan->tuning.isa < 0 && available_kernels(isa + 1) && pays_to_widen(p))
         plan->kernels = available_kernels(isa + 1), p.lanes = plan->kernels->vector_bytes / p.size;
 
-    switch (plan->numerics.kind) {
+    switch (plan->reduction.family == FP_AREA ? WEIGHTED : plan->numerics.kind) {
+    case WEIGHTED:
+        FOR_EACH (a, plan->pooled) add_pass(plan, &weighted_method, BIT(a));
+        break;
     case VALUES: value_passes(plan, p); break;
     case ARGMAX: argmax_passes(plan, p); break;
     case MOMENTS: /* the row goes last, when the others have left it the least to transpose */

@@ -22,16 +22,24 @@ static void plan_reduction_copies(fp_plan *plan) {
 static void plan_indexed_copies(fp_plan *plan) {
     operand *values = &plan->operand[FP_FIRST];
     for (fp_slot slot = 0; slot <= FP_RESULT; slot++)
-        values->staged |=
-            slot != FP_THIRD && (plan->operand[slot].swapped || !is_contiguous(plan, slot, first_of(plan->pooled)));
+        values->staged |= plan->operand[slot].type != FP_TYPES &&
+                          (plan->operand[slot].swapped || !is_contiguous(plan, slot, first_of(plan->pooled)));
     const fp_type indices = plan->operand[FP_SECOND].type;
     plan->summary.copies =
         values->staged || plan->numerics.acc != values->type || (indices != FP_I32 && indices != FP_I64);
 }
 
+/* Cells that hold whole inputs are plain windows. */
+static bool splits_inputs(const fp_request *request) {
+    FOR_AXES (a, request)
+        if (request->axis[a].window.kind == FP_ADAPTIVE) return true;
+    return false;
+}
+
 void make_plan(fp_plan *plan, const fp_request *request) {
     plan->reduction = request->reduction, plan->tuning = request->tuning, plan->strays = request->strays,
     plan->parts = 1;
+    if (plan->reduction.family == FP_AREA && !splits_inputs(request)) plan->reduction.family = FP_SUM;
     choose_numerics(plan, request);
     arrange_axes(plan, request);
     double work;
@@ -39,6 +47,9 @@ void make_plan(fp_plan *plan, const fp_request *request) {
         plan_indexed_copies(plan);
         work = cut_bands(plan);
         choose_passes(plan); /* which here depend on the size of a band */
+    } else if (has_regions(&plan->axis[plan->row].window)) {
+        choose_narrow_kernels(plan);
+        work = plan->grouped ? cut_groups(plan) : cut_rois(plan);
     } else {
         const numerics chosen = plan->numerics;
         choose_passes(plan);

@@ -98,3 +98,19 @@ box fit_for_kernels(worker *w, box b, bool staged) {
 box input_box(worker *w, fp_slot slot, const slice *slices, side which) {
     return fit_for_kernels(w, operand_box(w, slot, slices, which), w->plan->operand[slot].staged);
 }
+
+static void fill_into(worker *w, box out, box values, box flags, uint64_t bits) {
+    map_into(w, w->kernels->maps[MAP_FILL_SHORT][unsigned_of(size_of(out.type))], out,
+             (operands){.in = {values, flags}, .bits = bits});
+}
+
+/* The values, but `bits` where the flag is 0. */
+box filled(worker *w, box values, box flags, uint64_t bits) {
+    const box result = new_box(w, values.dim, values.type);
+    return fill_into(w, result, values, flags, bits), result;
+}
+
+/* Writes the values, but the fill where the flag is 0. */
+void deliver_filled(worker *w, box out, box values, box flags) {
+    fill_into(w, out, values, flags, w->plan->reduction.fill);
+}

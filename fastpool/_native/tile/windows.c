@@ -63,7 +63,7 @@ static range bounds_of(const slice *s, int64_t output) {
     case FP_ADAPTIVE:
         return (range){scaled(output, v->length, 0, v->count), scaled(output + 1, v->length, v->count - 1, v->count)};
     case FP_FRACTIONAL: return start = fractional_start(s, output), (range){start, start + v->kernel};
-    default: return (range){output, output + 1};
+    default: return has_regions(v) ? (range){0, v->length} : (range){output, output + 1};
     }
 }
 

@@ -1,0 +1,74 @@
+"""Means over equal cells that tile the axes at any ratio."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from numpy.typing import ArrayLike, DTypeLike
+
+from .. import _core
+from .._check._windows import AREAS
+from .._check.arguments import OutputSize, PerAxis
+from .._check.arrays import Array, refuse_dask
+from .._check.missing import with_missing
+from .._check.reductions import Reduction, statistic
+from .._run._call import Recipe, pool
+from .._run.masks import pool_block
+from .public import public
+
+
+def _in_memory(r: Reduction, input: Any, where: Any, *rest: Any) -> Any:
+    refuse_dask(input=input, where=where)
+    return pool_block(r, input, where, *rest)
+
+
+def _describe(input: Array, dtype: Any, rounding: Any, *missing: Any) -> Recipe:
+    mean = statistic("mean", input, dtype, rounding)._replace(family=_core.FP_AREA)
+    nan_policy, nodata, min_count, fill_value = missing
+    r = with_missing(mean, input.dtype, nan_policy, nodata, min_count, fill_value, 0)
+    return Recipe(r, [input.dtype], AREAS, indirect=_in_memory)
+
+
+@public(
+    input=("array_like", "Of any shape. A masked array gives a masked result."),
+    axes=(
+        "int or sequence of int, optional",
+        "The axes to pool. By default a sequence `output_size` pools that many last axes, and an integer all axes of a "
+        "1-d or 2-d array.",
+    ),
+    min_count=("int", "A cell that has a share of fewer valid elements falls short."),
+    fill_value=("scalar, optional", "The result of a cell that falls short. By default `nodata`, or else NaN."),
+    out=("ndarray, optional", "Receives the result, and is returned."),
+)
+def area_pool(
+    input: ArrayLike,
+    output_size: OutputSize,
+    *,
+    axes: PerAxis | None = None,
+    dtype: DTypeLike | None = None,
+    rounding: str = "half_even",
+    nan_policy: str = "propagate",
+    nodata: float | None = None,
+    min_count: int = 1,
+    where: ArrayLike | None = None,
+    fill_value: float | None = None,
+    out: Array | None = None,
+    threads: int | None = None,
+) -> Any:
+    """Take the mean of equal cells that tile the pooled axes, with each element weighted by its share of the cell.
+
+    {parameters}
+
+    Returns
+    -------
+    ndarray
+        By default float64 for integers and bool, else in the input's dtype.
+
+    Examples
+    --------
+    >>> import fastpool
+    >>> fastpool.area_pool([0, 9, 0], 2).tolist()
+    [3.0, 3.0]
+    """
+    options = dtype, rounding, nan_policy, nodata, min_count, fill_value
+    return pool(_describe, input, where, options, (axes, output_size), out, threads, {})

@@ -1,0 +1,122 @@
+"""Pyramids: an array at several lower resolutions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from .. import _core
+from .._check._windows import GIVEN, any_axes_windows
+from .._check.arguments import KernelSize, PerAxis, Shape, Window, Windows, choice, entry_count, flag, shown
+from .._check.arrays import Array, as_pooled, checked_where, is_dask, native, stand_in_for
+from .._check.missing import with_missing
+from .._check.reductions import Reduction, as_dtype, by_method
+from .._run._call import Recipe, described
+from .._run.levels import can_carry, carried_levels
+from .._threads import optional_threads
+from .public import public
+from .recipes import pool_any
+
+
+def _describe(input: Array, method: Any, dtype: Any, rounding: Any, *missing: Any) -> Recipe:
+    method = choice(method, "method", ("mean", "max", "min", "sum", "median", "mode"))
+    own = native(input.dtype)
+    if method == "median" and own.kind == "b" and (dtype is None or as_dtype(dtype, "dtype") == own):
+        r = by_method(method, input, None, rounding)._replace(dtype=own)
+    else:
+        r = by_method(method, input, own if dtype is None and method != "sum" and own.kind != "b" else dtype, rounding)
+    nan_policy, nodata, min_count, fill_value = missing
+    return Recipe(with_missing(r, input.dtype, nan_policy, nodata, min_count, fill_value, 0), [], GIVEN)
+
+
+def _abutting(length: int, factor: int) -> Window:
+    kernel = min(factor, length)
+    return Window(_core.FP_REGULAR, length, -(-length // kernel), kernel, kernel, 1, 0, 0, 0)
+
+
+def _windows(shape: Shape, factors: Any, axes: Any) -> Iterator[tuple[Windows, Windows]]:
+    """Of each level: over the level before, and over the input."""
+    products: dict[int, int] = {}
+    before = shape
+    for level, entry in enumerate(factors):
+        try:
+            own = any_axes_windows(before, axes, entry, None, 0, 1, True, None)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"factors[{level}] is the kernel_size of a level: {error}") from None
+        products |= {axis: products.get(axis, 1) * window.kernel for axis, window in own.items()}
+        step = {axis: _abutting(before[axis], own[axis].kernel if axis in own else 1) for axis in products}
+        yield step, {axis: _abutting(shape[axis], product) for axis, product in products.items()}
+        before = tuple([step[axis].count if axis in step else length for axis, length in enumerate(before)])
+
+
+def _where_above(where: Any, step: Windows, threads: int | None) -> Any:
+    """Leaves out the windows in which `where` has left out everything. What is broadcast stays so."""
+    if not is_dask(where):
+        where = where[tuple([slice(None if stride else 1) for stride in where.strides])]
+    own = {axis: window for axis, window in step.items() if where.shape[axis] > 1}
+    return pool_any(Reduction(_core.FP_MAX, np.dtype(bool)), where != 0, None, own, threads, None) if own else where
+
+
+@public(
+    input=("array_like or dask array", "Of any shape. A masked array gives masked levels, and a Dask one lazy ones."),
+    factors=("sequence", "For each level a `kernel_size` of `mean_pool`, relative to the level before."),
+    method=("{{'mean', 'max', 'min', 'sum', 'median', 'mode'}}", "What is taken of each window."),
+    axes=("int or sequence of int, optional", "The axes to pool, as in `mean_pool`."),
+    cascade=("bool", "Pool each level from the level before, and not from the input."),
+    dtype=("dtype, optional", "The levels' type: one that the method's own function takes."),
+)
+def pyramid(
+    input: ArrayLike,
+    factors: Sequence[KernelSize],
+    method: str = "mean",
+    *,
+    axes: PerAxis | None = None,
+    cascade: bool = False,
+    dtype: DTypeLike | None = None,
+    rounding: str = "half_even",
+    nan_policy: str = "propagate",
+    nodata: float | None = None,
+    min_count: int = 1,
+    where: ArrayLike | None = None,
+    fill_value: float | None = None,
+    threads: int | None = None,
+) -> list[Any]:
+    """Pool an array by growing factors. Each level is that of the input itself, so rounding never piles up.
+
+    {parameters}
+
+    Returns
+    -------
+    list of ndarray
+        A level for each factor, with its ragged edges. By default they have the input's dtype, but for sums and the
+        means of bool.
+
+    Examples
+    --------
+    >>> import numpy as np, fastpool
+    >>> [level.tolist() for level in fastpool.pyramid(np.uint8([0, 1, 0, 3, 9]), [2, 2])]
+    [[0, 2, 9], [1, 9]]
+    """
+    if entry_count(factors) < 0:
+        raise TypeError(
+            f"factors must be a sequence with an entry for each level, such as [2, 2, 2], got {shown(factors)}"
+        )
+    level, threads = as_pooled(input), optional_threads(threads)
+    plain, options = stand_in_for(level), (method, dtype, rounding, nan_policy, nodata, min_count, fill_value)
+    r, cascade = described(_describe, plain, options), flag(cascade, "cascade")
+    where = None if where is None else checked_where(where, plain.shape)
+    windows = list(_windows(plain.shape, factors, axes))
+    steps, wholes = [step for step, _ in windows], [whole for _, whole in windows]
+    if not cascade:
+        if wholes and not (is_dask(level) or is_dask(where)) and can_carry(r, plain.dtype, wholes[-1]):
+            return carried_levels(r, level, where, steps, wholes, threads)
+        return [pool_any(r, level, where, whole, threads, None) for whole in wholes]
+    levels = []
+    for step in steps:
+        level = pool_any(described(_describe, stand_in_for(level), options), level, where, step, threads, None)
+        where = None if where is None else _where_above(where, step, threads)
+        levels.append(level)
+    return levels

@@ -1,0 +1,205 @@
+"""Pooling of groups that offsets or ids name, and its gradient."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Never
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from .. import _core
+from .._check._windows import GIVEN
+from .._check.arguments import Shape, checked_shape, choice, flag, refuse_keywords
+from .._check.arrays import (
+    FLOATS,
+    Array,
+    as_array,
+    as_pooled,
+    as_template,
+    checked_type,
+    checked_where,
+    is_masked,
+    native,
+    refuse_dask,
+    with_values,
+)
+from .._check.groups import Groups, checked_axis, checked_groups
+from .._check.missing import with_missing
+from .._check.reductions import Reduction, by_method
+from .._run._call import Recipe, call_given, described
+from .._run.masks import pool_block
+from .._threads import optional_threads
+from .public import public
+
+_DIFFERENTIABLE = "sum", "mean", "max", "min"
+_GROUPS = {
+    "offsets": ("array_like of int, optional", "One more than the groups. Group i is ``offsets[i]:offsets[i + 1]``."),
+    "ids": (
+        "array_like of int, optional",
+        "Each element's group, in any order; a negative one is skipped. Their axes match the input's from `axis` on.",
+    ),
+    "axis": ("int", "The axis along which the groups lie, in the input and in the result."),
+}
+
+
+def _describe(input: Array, method: Any, indices: Any, dtype: Any, min_count: Any, *missing: Any) -> Recipe:
+    method = choice(method, "method", (*_DIFFERENTIABLE, "var", "std"))
+    if flag(indices, "return_indices") and method not in ("max", "min"):
+        raise ValueError(f"return_indices needs the method 'max' or 'min', got {method!r}")
+    nan_policy, nodata, fill_value = missing
+    fewest = int(method != "sum") if min_count is None else min_count
+    r = by_method(method, input, dtype, "half_even", indices)
+    r = with_missing(r, input.dtype, nan_policy, nodata, fewest, fill_value, 0)
+    return Recipe(r._replace(min_count=r.fewest or 0), [], GIVEN)
+
+
+def _without_elements(input: Any, groups: Groups) -> tuple[Any, Groups]:
+    """The engine needs an element along each axis, so this gives it one that no group holds."""
+    windows = {axis: window._replace(length=1, kernel=1) for axis, window in groups.windows.items()}
+    shape = [1 if axis in windows else length for axis, length in enumerate(input.shape)]
+    filler = np.zeros_like(np.asarray(input), shape=shape)
+    regions = groups.regions if groups.regions.size else np.full((1,) * input.ndim, -1)
+    return np.ma.MaskedArray(filler) if is_masked(input) else filler, groups._replace(windows=windows, regions=regions)
+
+
+@public(
+    input=("array_like", "Of any shape. A masked array gives a masked result."),
+    method=("{{'sum', 'mean', 'max', 'min', 'var', 'std'}}", "What is taken of each group."),
+    num_segments=("int, optional", "The number of groups of `ids`. By default, the largest id plus 1."),
+    return_indices=("bool", "Also return where each extreme is along `axis`, row-major for ids of several axes."),
+    min_count=("int, optional", "A group with fewer valid elements falls short. By default 1, or 0 for a sum."),
+    fill_value=("scalar, optional", "The result of a group that falls short. By default `nodata`, or else NaN."),
+    **_GROUPS,
+)
+def segment_pool(
+    input: ArrayLike,
+    method: str,
+    *,
+    offsets: ArrayLike | None = None,
+    ids: ArrayLike | None = None,
+    num_segments: int | None = None,
+    axis: int = 0,
+    return_indices: bool = False,
+    dtype: DTypeLike | None = None,
+    nan_policy: str = "propagate",
+    nodata: float | None = None,
+    min_count: int | None = None,
+    where: ArrayLike | None = None,
+    fill_value: float | None = None,
+    out: Array | tuple[Array, Array] | None = None,
+    threads: int | None = None,
+    **unknown: Never,
+) -> Any:
+    """Reduce groups of elements, which either `offsets` or `ids` name.
+
+    {parameters}
+
+    Returns
+    -------
+    ndarray, or a pair with the indices
+        With one axis of groups in place of those of the ids, in the dtype of `sum_pool`, `mean_pool` and so on.
+
+    Examples
+    --------
+    >>> import fastpool
+    >>> fastpool.segment_pool([1, 2, 3, 4], "sum", offsets=[0, 3, 3, 4]).tolist()
+    [6, 0, 4]
+    >>> fastpool.segment_pool([[1, 2], [3, 4]], "mean", ids=[[1, -1], [0, 1]]).tolist()
+    [3.0, 2.5]
+    """
+    if unknown:
+        refuse_keywords(unknown, {"dim": "axis=", "axes": "axis=", "index": "ids=", "dim_size": "num_segments="})
+    refuse_dask(input=input, where=where)
+    input, threads = as_pooled(input), optional_threads(threads)
+    options = method, return_indices, dtype, min_count, nan_policy, nodata, fill_value
+    r = described(_describe, np.asarray(input), options)
+    where = None if where is None else checked_where(where, input.shape)
+    groups = checked_groups(input.shape, offsets, ids, num_segments, axis)
+    if not all([window.length for window in groups.windows.values()]):
+        (input, groups), where = _without_elements(input, groups), None
+    if r.min_count and r.min_count <= groups.smallest and not (r.omit_nan or r.has_nodata or r.name == "mean"):
+        r = r._replace(min_count=0)
+    return pool_block(r, input, where, groups.windows, threads, out, groups.regions)
+
+
+@functools.cache
+def _recipe(family: int, dtype: np.dtype[Any], *inputs: np.dtype[Any] | None) -> Recipe:
+    return Recipe(Reduction(family, dtype, backward=family == _core.FP_SPREAD), inputs, GIVEN)
+
+
+def _sizes(groups: Groups, threads: int | None) -> Array:
+    """Each group's count of elements, with as many axes as the input."""
+    (axis, window), *_ = groups.windows.items()
+    if window.kind == _core.FP_OFFSETS:
+        return np.diff(groups.regions, axis=axis)
+    ids = groups.regions
+    recipe = _recipe(_core.FP_COUNT, np.dtype(np.int64), ids.dtype, None, None, ids.dtype)
+    return call_given(recipe, (ids, None, None, ids), groups.windows, None, threads)  # type: ignore[no-any-return]
+
+
+@public(
+    input=("array_like or tuple of int", "The forward function's input. For a sum or a mean, its shape will do."),
+    method=("{{'sum', 'mean', 'max', 'min'}}", "What was taken of each group."),
+    out=("ndarray, optional", "Receives the result, and is returned."),
+    **_GROUPS,
+)
+def segment_pool_backward(
+    grad_output: ArrayLike,
+    input: ArrayLike | Shape,
+    method: str,
+    *,
+    offsets: ArrayLike | None = None,
+    ids: ArrayLike | None = None,
+    axis: int = 0,
+    out: Array | None = None,
+    threads: int | None = None,
+) -> Array:
+    """Compute the gradient of `segment_pool`. That of an extreme goes to the element that its index names.
+
+    {parameters}
+
+    Returns
+    -------
+    ndarray
+        In the input's shape, and the dtype of `grad_output`.
+
+    Examples
+    --------
+    >>> import fastpool
+    >>> fastpool.segment_pool_backward([6.0, 1.0], (4,), "mean", ids=[0, 1, -1, 0]).tolist()
+    [3.0, 1.0, 0.0, 3.0]
+    """
+    grad, threads = as_array(grad_output, "grad_output"), optional_threads(threads)
+    extreme = choice(method, "method", _DIFFERENTIABLE) in ("max", "min")
+    like = as_template(with_values(input, f" for method {method!r}") if extreme else input)
+    checked_type(grad, "grad_output", FLOATS)
+    if not isinstance(like, tuple):
+        checked_type(like, "input", FLOATS)
+    shape = checked_shape(like, "input") if isinstance(like, tuple) else like.shape
+    first = checked_axis(axis, shape)
+    count = grad.shape[first] if offsets is None and first < grad.ndim else None
+    groups = checked_groups(shape, offsets, ids, count, first)
+    if grad.shape != groups.result_shape:
+        raise ValueError(
+            f"grad_output must have the shape of the forward result, {groups.result_shape}, got {grad.shape}"
+        )
+
+    # The engine reads whole rows of a table that has the result's memory order.
+    grad, dtype = np.expand_dims(grad, list(groups.windows)[1:]), native(grad.dtype)
+    if out is None:
+        out = np.empty_like(grad if isinstance(like, tuple) else like, dtype, shape=shape)
+    order = np.asarray(out) if isinstance(out, np.ndarray) and out.ndim == grad.ndim else grad
+    table, winners = np.empty_like(order, dtype, shape=grad.shape), None
+    table[...] = grad
+    if method == "mean" and 0 not in shape:
+        wide = np.promote_types(f"f{dtype.itemsize}", np.float32)
+        np.divide(table, np.maximum(_sizes(groups, threads), 1).astype(wide), out=table, dtype=wide, casting="unsafe")
+    if extreme:
+        named = {"offsets": groups.regions.ravel()} if ids is None else {"ids": ids, "num_segments": count}
+        winners = np.empty_like(table, np.int64)
+        found = segment_pool(like, method, **named, axis=first, return_indices=True, threads=threads)
+        winners[...] = found[1].reshape(table.shape)
+    inputs = table, winners, None, groups.regions
+    recipe = _recipe(_core.FP_SPREAD, dtype, *[None if array is None else array.dtype for array in inputs])
+    return call_given(recipe, inputs, groups.windows, out, threads, shape)  # type: ignore[no-any-return]

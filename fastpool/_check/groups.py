@@ -1,0 +1,90 @@
+"""From offsets or ids to the windows of groups, or an error. The engine checks each id where it uses it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .arguments import Shape, Window, Windows, integer, shown
+from .arrays import Array, as_array
+
+_STRETCHES = 16  # of groups, of which the fullest tells the planner how uneven they are
+
+
+class Groups(NamedTuple):
+    windows: Windows  # the first has all the groups
+    regions: Array  # the offsets or the ids, with as many axes as the input
+    result_shape: Shape
+    smallest: int = 0  # no group has fewer elements
+
+
+def id_beyond(id: int, count: int) -> IndexError:
+    return IndexError(f"ids holds {id}, but the number of segments is {count}")
+
+
+def checked_groups(shape: Shape, offsets: Any, ids: Any, num_segments: Any, axis: Any) -> Groups:
+    if (offsets is None) == (ids is None):
+        raise ValueError("exactly one of offsets and ids must be given")
+    first = checked_axis(axis, shape)
+    count = None if num_segments is None else integer(num_segments, "num_segments", 0)
+    return _by_ids(shape, ids, count, first) if offsets is None else _by_offsets(shape, offsets, count, first)
+
+
+def checked_axis(axis: Any, shape: Shape) -> int:
+    if not shape:
+        raise ValueError("input must have at least one axis, got shape ()")
+    return integer(axis, "axis", -len(shape), len(shape) - 1) % len(shape)
+
+
+def _integers(value: Any, name: str) -> Array:
+    """Python's integers that no dtype holds become the nearest int64s."""
+    array = as_array(value, name)
+    if array.dtype.kind in "iu":
+        return array
+    items = np.array(value, object) if isinstance(value, list | tuple) else None
+    if items is None or not all(type(item) is int for item in items.flat):
+        raise TypeError(f"{name} must hold integers, got {array.dtype}")
+    return np.asarray(items.clip(-(2**63), 2**63 - 1), np.int64)
+
+
+def _window(kind: int, length: int, count: int, kernel: int) -> Window:
+    return Window(kind, length, count, kernel, 1, 1, 0, 0, 0)
+
+
+def _by_offsets(shape: Shape, offsets: Any, count: int | None, axis: int) -> Groups:
+    """The engine gets a copy, which no other thread can change once it is checked."""
+    given, length = _integers(offsets, "offsets"), shape[axis]
+    if given.ndim != 1 or not given.size:
+        raise ValueError(f"offsets must have one axis, with an entry more than there are groups, got {given.shape}")
+    if count not in (None, len(given) - 1):
+        raise ValueError(f"num_segments must be None or {len(given) - 1}, as offsets says, got {shown(count)}")
+    own, count = np.array(given, np.int64), len(given) - 1
+    falls = own[1:] < own[:-1]
+    if own[0] < 0 or own[-1] > length or np.count_nonzero(falls):
+        at = int(np.argmax((own < 0) | (own > length) | np.append(False, falls)))
+        raise ValueError(f"offsets must never fall, and lie from 0 to {length}, but offsets[{at}] is {given[at]}")
+    edges = [*own[:: max(1, -(-count // _STRETCHES))].tolist(), int(own[-1])]
+    fullest = max(map(int.__sub__, edges[1:], edges))
+    window = _window(_core.FP_OFFSETS, length, count, max(1, min(1 << fullest.bit_length(), length)))
+    regions = own.reshape((1,) * axis + (-1,) + (1,) * (len(shape) - axis - 1))
+    smallest = int(np.minimum.reduce(own[1:] - own[:-1], initial=length))
+    return Groups({axis: window}, regions, (*shape[:axis], count, *shape[axis + 1 :]), smallest)
+
+
+def _by_ids(shape: Shape, ids: Any, count: int | None, axis: int) -> Groups:
+    ids = _integers(ids, "ids")
+    end = axis + ids.ndim
+    if not ids.ndim or ids.shape != shape[axis:end]:
+        raise ValueError(f"ids must have the lengths of input {shape} from axis {axis} on, got {ids.shape}")
+    if count is None or count == 0 or 0 in shape:  # without results the engine reads nothing
+        needed = max(int(ids.max()) + 1, 0) if ids.size else 0
+        if count is not None and needed > count:
+            raise id_beyond(needed - 1, count)
+        count = needed if count is None else count
+    if count >= 2**62:
+        raise MemoryError(f"a result with {shown(count)} segments is too large to allocate")
+    windows = {a: _window(_core.FP_IDS, shape[a], count if a == axis else 1, shape[a]) for a in range(axis, end)}
+    regions = ids[(None,) * axis + (...,) + (None,) * (len(shape) - end)]
+    return Groups(windows, regions, (*shape[:axis], count, *shape[end:]))

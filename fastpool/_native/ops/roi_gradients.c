@@ -1,0 +1,89 @@
+/* Tiles of the gradient of regions of interest. A tile owns some channels of one image, which lie last in its scratch,
+ * and adds its regions in their order, in float64. */
+#include "engine/ops.h"
+#include "engine/regions.h"
+
+enum { ROWS = 1, COLUMNS };
+
+/* The region's bins, over the pixels that they read. */
+static slice bins_of(const worker *w, fp_roi roi, const slice *slices, int axis) {
+    const fp_window *v = slices[axis].window;
+    slice s = {.window = v, .count = v->length, .high = v->count};
+    const range pixels = pixels_under(w, roi.side[axis - ROWS], &s);
+    return s.low = pixels.first, s.high = pixels.last, s;
+}
+
+static void add_samples(worker *w, box sums, box gradient, fp_roi roi, slice rows, slice columns) {
+    bool *const ignored = take(w, max(rows.count, columns.count));
+    const weighted_windows down = list_bins(w, roi.side[0], &rows, ignored),
+                           across = list_bins(w, roi.side[1], &columns, ignored);
+    const int64_t pixel = volume(w, sums.dim, COLUMNS + 1), run = (columns.high - columns.low) * pixel;
+    char *const lines = memset(take(w, 8 * rows.count * run + SLACK), 0, 8 * rows.count * run + w->vector_bytes);
+    const ptrdiff_t row_step = sums.dim[ROWS].step;
+    void (*const kernel)(const weighing *) = w->kernels->regions->weigh_back;
+    kernel(&(weighing){
+        lines, gradient.data, {rows.count, gradient.dim[ROWS].step, 8 * run, 0}, pixel, 8 * pixel, 8 * pixel, across});
+    kernel(&(weighing){sums.data + rows.low * row_step + 8 * columns.low * pixel, lines, once, run, row_step, 8 * run,
+                       down});
+    ran(w, ID_weighted), spend(w, (rows.count * tap_count(across) * pixel + tap_count(down) * run) / 4);
+}
+
+/* Each row of bins finds its maxima as groups do: every row of pixels gives each bin a streak. */
+static void add_maxima(worker *w, box sums, box gradient, box image, fp_roi roi, slice rows, slice columns) {
+    const int size = size_of(image.type);
+    const int64_t pixel = volume(w, sums.dim, COLUMNS + 1), width = sums.dim[COLUMNS].extent;
+    streak *const list = TAKE(w, streak, columns.count);
+    grouping g = {.cell_step = round_up(pixel * size, pixel > 1 ? w->vector_bytes : 1),
+                  .row_step = pixel * size,
+                  .pixel = pixel,
+                  .streaks = list};
+    for (int64_t bin = 0; bin < columns.count; bin++) {
+        const range x = pooled_bin(w, roi.side[1], bin, &columns);
+        if (x.first < x.last) list[g.count++] = (streak){bin, (int32_t)x.first, (uint32_t)(x.last - x.first), false};
+    }
+    const int64_t bytes = columns.count * g.cell_step;
+    g.cells = memset(take(w, bytes), 0, bytes), g.twins = take(w, bytes);
+    for (int64_t bin = 0; bin < rows.count; bin++) {
+        const range y = pooled_bin(w, roi.side[0], bin, &rows);
+        if (y.first >= y.last) continue;
+        memset(g.twins, -1, bytes);
+        for (int64_t row = y.first; row < y.last; row++) {
+            g.src = image.data + row * image.dim[ROWS].step, g.first_index = row * width;
+            w->kernels->regions->contest_streaks[image.type](&g),
+                spend(w, (columns.high - columns.low) * pixel / 4 + g.count);
+        }
+        for (const streak *s = list; s < list + g.count; s++) {
+            const double *const values = (const double *)gradient.data + (bin * columns.count + s->group) * pixel;
+            const char *const winners = g.twins + s->group * g.cell_step;
+            for (int64_t i = 0; i < pixel; i++)
+                ((double *)sums.data)[read_signed(size, winners + i * size) * pixel + i] += values[i];
+        }
+    }
+    ran(w, ID_streaks);
+}
+
+/* Without gaps, and with room behind. */
+static box packed_as(worker *w, box b, fp_type type) { return converted(w, gathered(w, b), type); }
+
+void roi_gradient_tile(worker *w, slice *slices) {
+    const box out = operand_box(w, FP_RESULT, slices, OUTPUTS), sums = new_box(w, out.dim, FP_F64);
+    const int64_t count = volume(w, out.dim, 0);
+    for (int64_t done = 0; done <= count; done += LONGEST_STRETCH, spend(w, min(count, LONGEST_STRETCH) / 4))
+        memset(sums.data + 8 * done, 0, 8 * min(count - done, LONGEST_STRETCH) + w->vector_bytes);
+    slice *const own = memcpy(TAKE(w, slice, w->rank), slices, w->rank * sizeof(slice));
+    box image = {0};
+    for (own->low = 0; own->low < slices->window->length; own->low++, spend(w, 1)) {
+        const fp_roi roi = roi_at(w, own->low);
+        if (roi.image != (double)slices->first) continue;
+        if (w->call->data[FP_SECOND] && !image.data)
+            image = packed_as(w, operand_box(w, FP_SECOND, slices, OUTPUTS), w->numerics->acc);
+        const scratch_mark mark = w->scratch;
+        own->high = own->low + 1;
+        const box gradient = packed_as(w, operand_box(w, FP_FIRST, own, INPUTS), FP_F64);
+        const slice rows = bins_of(w, roi, slices, ROWS), columns = bins_of(w, roi, slices, COLUMNS);
+        image.data ? add_maxima(w, sums, gradient, image, roi, rows, columns)
+                   : add_samples(w, sums, gradient, roi, rows, columns);
+        w->scratch = mark;
+    }
+    deliver(w, out, converted(w, sums, out.type));
+}

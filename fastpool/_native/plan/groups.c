@@ -1,0 +1,99 @@
+/* Cuts the reduction of groups into tiles, pieces and parts, and their gradient into tiles. */
+#include "engine/planner.h"
+
+#define PIECE_ROWS 8192   /* more would overflow a group's count of additions; see ops/groups.c */
+#define WIDEST_PIXEL 4096 /* bytes */
+#define ID_WORK 32        /* bytes that take as long to move as an id takes to read and sort out */
+#define STREAK_WORK 256   /* and as a streak takes to start */
+#define MERGE_SHARE 8     /* the work of a part, over that of merging its results */
+
+static double tile_volume(const fp_plan *plan, int first, int end) {
+    double elements = 1;
+    for (int a = first; a < end; a++) elements *= (double)plan->axis[a].tile;
+    return elements;
+}
+
+/* The outermost of these axes that can be. */
+static bool bisect_first(fp_plan *plan, int first, int end) {
+    while (first < end && plan->axis[first].tile == 1) first++;
+    if (first < end) plan->axis[first].tile = ceil_div(plan->axis[first].tile, 2);
+    return first < end;
+}
+
+/* A piece is a range of row-major indices: an axis is cut only once those before it have single places. */
+static void cut_pieces(fp_plan *plan, double most_rows) {
+    int64_t room = (int64_t)fmax(1, fmin(most_rows, PIECE_ROWS));
+    for (int a = plan->row; a >= first_of(plan->pooled); room = max(1, room / plan->axis[a--].forward.length))
+        plan->axis[a].piece = min(room, plan->axis[a].forward.length);
+}
+
+/* Each part has cells for all of a tile's groups, so parts suit few groups. Offsets need them only if they are uneven.
+ */
+static void cut_parts(fp_plan *plan, double rows, double row_bytes, int wanted) {
+    const plan_axis *groups = &plan->axis[plan->row];
+    const double merged = (double)groups->window.count * (row_bytes + 8);
+    double parts = fmin((double)wanted / (double)tile_count(plan), rows * (row_bytes + ID_WORK) / merged / MERGE_SHARE);
+    if (groups->window.kind == FP_OFFSETS) parts = fmin(parts, wanted * (double)groups->window.kernel / rows / 2);
+    plan->part_axis = first_of(plan->pooled);
+    plan->parts = 1 << last_of((int64_t)fmax(1, fmin(parts, (double)plan->axis[plan->part_axis].window.length)));
+}
+
+/* A tile of groups reads every id. That is cheap beside wide rows that are read in place, or beside many cells. */
+static void cut_groups_apart(fp_plan *plan, budget b, double rows, double row_bytes, int wanted) {
+    plan_axis *const groups = &plan->axis[plan->row];
+    const bool by_ids = groups->window.kind == FP_IDS;
+    const double cell_bytes = fmax(row_bytes, elements_behind(plan, plan->row) > 1 ? plan->kernels->vector_bytes : 8);
+    for (int64_t tiles = 2; groups->tile > 1; groups->tile = ceil_div(groups->tile, 2), tiles *= 2) {
+        const double bytes = (double)groups->tile * cell_bytes;
+        const bool too_few = tile_count(plan) * (by_ids ? plan->parts : 1) < wanted;
+        const bool cheap = !by_ids || (plan->parts == 1 && !plan->summary.copies && tiles * ID_WORK <= row_bytes);
+        if (!(cheap && (too_few || bytes > b.near / 2)) && !(bytes > b.most && groups->tile > 2 * rows)) return;
+    }
+}
+
+double cut_groups(fp_plan *plan) {
+    const budget b = budget_of(&plan->tuning);
+    const numerics *n = &plan->numerics;
+    const int first = first_of(plan->pooled), inner = plan->row + 1;
+    const int size = size_of(n->acc) * (n->kind == VALUES ? 1 : n->kind == ARGMAX ? 2 : 4);
+    const fp_window *groups = &plan->axis[plan->row].forward;
+    operand *const source = &plan->operand[FP_FIRST];
+    source->staged = source->swapped;
+    plan->summary.copies = source->swapped || n->prepares || source->type != n->acc || n->source != (format)n->acc ||
+                           n->kind == MOMENTS || !is_contiguous(plan, FP_FIRST, inner);
+    double rows = 1;
+    FOR_AXES (a, plan) plan->axis[a].tile = plan->pooled & BIT(a) ? 1 : plan->axis[a].window.count;
+    FOR_EACH (a, plan->pooled) rows *= (double)plan->axis[a].forward.length;
+    const double work = (rows + (double)groups->count) * tile_volume(plan, 0, plan->rank) * size +
+                        (groups->kind == FP_IDS ? rows * ID_WORK : (double)groups->count * STREAK_WORK);
+    const int wanted = tiles_for(b, work);
+
+    while (tile_volume(plan, inner, plan->rank) * size > fmin(WIDEST_PIXEL, b.near) &&
+           bisect_first(plan, inner, plan->rank)) {
+    }
+    while (tile_volume(plan, 0, plan->rank) * size * fmin(fmax(rows, (double)groups->count), PIECE_ROWS / 4) > b.near &&
+           bisect_first(plan, 0, first)) {
+    }
+    double row_bytes = tile_volume(plan, 0, plan->rank) * size;
+    if (plan->reduction.backward) {
+        cut_pieces(plan, b.near / row_bytes);
+        FOR_EACH (a, plan->pooled) plan->axis[a].tile = plan->axis[a].piece;
+        return work;
+    }
+    plan->axis[plan->row].tile = groups->count;
+    cut_parts(plan, rows, row_bytes, wanted);
+    cut_groups_apart(plan, b, rows, row_bytes, wanted);
+    while (tile_count(plan) * plan->parts < wanted &&
+           (bisect_first(plan, 0, first) ||
+            (tile_volume(plan, inner, plan->rank) * size >= SHORT_RUN && bisect_first(plan, inner, plan->rank)))) {
+    }
+    const int64_t results = (int64_t)tile_volume(plan, 0, plan->rank);
+    plan->slot_bytes =
+        (round_up(8 * results, FP_CACHE_LINE) + FP_CACHE_LINE) * (n->division == DIVIDE_LIMBS ? 9 : 3) + SLACK;
+
+    row_bytes = tile_volume(plan, 0, first) * tile_volume(plan, inner, plan->rank) * size;
+    const bool in_place =
+        !plan->summary.copies && (int64_t)tile_volume(plan, inner, plan->rank) * size % WIDE_BYTES == 0;
+    cut_pieces(plan, (in_place ? b.most : b.near / 2) / row_bytes);
+    return work;
+}

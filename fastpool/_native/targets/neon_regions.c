@@ -1,0 +1,4 @@
+#ifdef __aarch64__
+#define ISA neon
+#include "kernels/region_table.h"
+#endif

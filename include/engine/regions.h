@@ -1,0 +1,38 @@
+/* What the families share whose outputs read regions: groups of rows, and windows with weights. */
+#pragma once
+
+#include "engine/sweeps.h"
+#include "region_kernels.h"
+
+/* streaks.c. A piece's rows are its places along the pooled axes, in the plan's order. */
+typedef struct {
+    streak *streak;
+    int64_t count;
+    bool settles; /* whether any does */
+} streaks;
+
+streaks list_streaks(worker *w, const slice *piece);
+bool are_streak_rows(const worker *w, box b, ptrdiff_t *row_step);
+int64_t first_index_of(const worker *w, const slice *piece);
+void spread_rows(worker *w, box rows, box table, streaks list, const box *winners, int64_t first_index);
+
+INLINE int64_t pixel_of(const worker *w, box b) { return volume(w, b.dim, w->plan->row + 1); }
+/* The axes before the pooled ones hold planes, which share their streaks. */
+#define FOR_PLANES(at, w, b)                                                                                           \
+    for (int64_t *at = origin(w), more_ = true; more_; more_ = advance(at, (b).dim, first_of((w)->plan->pooled)))
+INLINE char *plane_at(const worker *w, box b, const int64_t *at) { return address(b, at, first_of(w->plan->pooled)); }
+
+/* weights.c */
+box weigh_axis(worker *w, reduce_op op, fp_type acc, box src, int axis, weighted_windows windows, const box *target);
+
+INLINE weighted_windows new_windows(worker *w, int64_t count, int64_t most_taps) {
+    return (weighted_windows){TAKE(w, weighted_tap, most_taps), TAKE(w, int64_t, count), count};
+}
+INLINE int64_t tap_count(weighted_windows windows) { return windows.ends[windows.count - 1]; }
+
+/* bins.c. A slice has some bins of a region's side as its outputs, and some of the image's pixels as its inputs. */
+range pixels_under(const worker *w, fp_roi_side side, const slice *s);
+range pooled_bin(const worker *w, fp_roi_side side, int64_t bin, const slice *s);
+weighted_windows list_bins(worker *w, fp_roi_side side, const slice *s, bool *has_zero);
+
+INLINE fp_roi roi_at(const worker *w, int64_t number) { return ((const fp_roi *)w->call->data[FP_REGIONS])[number]; }

@@ -1,0 +1,125 @@
+/* Rows combined into the cells of their groups. Vectors run along a pixel, or along a streak of single elements. */
+#pragma once
+
+#include "argmax.h"
+#include "horizontal.h"
+#include "region_kernels.h"
+
+#define STREAKS_AHEAD 8   /* whose rows and cells are prefetched, since ids put them anywhere */
+#define FETCHED_BYTES 256 /* of each; the hardware takes over from there */
+
+INLINE vec load_one(fp_type t, const char *p) { return v_splat(t, read_bits(size_of(t), p)); }
+INLINE void store_one(fp_type t, char *p, vec v) {
+    char lanes[VECTOR_BYTES];
+    v_store(lanes, v), memcpy(p, lanes, size_of(t));
+}
+
+INLINE void prefetch_streak(const grouping *g, const streak *s, int64_t bytes) {
+    if (g->streaks + g->count - s <= STREAKS_AHEAD) return;
+    const char *row = g->src + s[STREAKS_AHEAD].first * g->row_step;
+    const char *cell = g->cells + s[STREAKS_AHEAD].group * g->cell_step;
+    for (int64_t at = 0; at < min(bytes, FETCHED_BYTES); at += FP_CACHE_LINE) prefetch(row, at), prefetch(cell, at);
+    prefetch(row, min(bytes, FETCHED_BYTES) - 1);
+}
+
+/* `width` vectors side by side. */
+INLINE void combine_rows(reducing r, int width, char *cell, const char *p, ptrdiff_t step, int64_t rows) {
+    vec v[4];
+    UNROLLED for (int j = 0; j < width; j++) v[j] = r.load(p + j * VECTOR_BYTES);
+    int64_t i = 1;
+    for (; i + 1 < rows; i += 2) {
+        const char *first = p + i * step, *second = first + step;
+        UNROLLED for (int j = 0; j < width; j++) v[j] =
+            r.combine_two_more(v[j], r.load(first + j * VECTOR_BYTES), r.load(second + j * VECTOR_BYTES));
+    }
+    if (i < rows) {
+        UNROLLED for (int j = 0; j < width; j++) v[j] = r.combine(v[j], r.load(p + i * step + j * VECTOR_BYTES));
+    }
+    UNROLLED for (int j = 0; j < width; j++, cell += VECTOR_BYTES) r.store(cell, r.combine(r.reload(cell), v[j]));
+}
+
+INLINE void combine_pixels(reducing r, grouping g) {
+    const int64_t bytes = g.cell_step;
+    assert(bytes % VECTOR_BYTES == 0);
+    for (const streak *s = g.streaks; s < g.streaks + g.count; s++) {
+        char *const cell = g.cells + s->group * bytes;
+        prefetch_streak(&g, s, bytes);
+        for (int64_t done = 0; done < s->count; done += STREAK_CHAIN) {
+            const char *const p = g.src + (s->first + done) * g.row_step;
+            const int64_t rows = min(s->count - done, STREAK_CHAIN);
+            int64_t at = 0;
+            for (; at + 4 * VECTOR_BYTES <= bytes; at += 4 * VECTOR_BYTES)
+                combine_rows(r, 4, cell + at, p + at, g.row_step, rows);
+            for (; at < bytes; at += VECTOR_BYTES) combine_rows(r, 1, cell + at, p + at, g.row_step, rows);
+        }
+        for (int64_t at = 0; r.op == OP_SUM && is_float(r.acc) && RARELY(s->settles) && at < bytes;
+             at += VECTOR_BYTES) {
+            char *const twin = g.twins + s->group * bytes + at;
+            vec earlier = v_load(twin), recent = v_load(cell + at);
+            set_aside(r.acc, &earlier, &recent);
+            v_store(twin, earlier), v_store(cell + at, recent);
+        }
+    }
+}
+
+INLINE void combine_elements(reducing r, grouping g) {
+    const int size = size_of(r.acc);
+    for (const streak *s = g.streaks; s < g.streaks + g.count; s++) {
+        const char *const p = g.src + (ptrdiff_t)s->first * size;
+        char *const cell = g.cells + s->group * size;
+        vec v = r.load(p);
+        if (s->count > 1) {
+            v = horizontal_window(r, p, (int64_t)s->count * size);
+            UNROLLED for (int lanes = lanes_of(r.acc); lanes > 1; lanes /= 2) v = r.combine_pairs(v, v);
+        }
+        v = leave(r.op, r.acc, r.combine(enter(r.op, r.acc, load_one(r.acc, cell)), v));
+        if (r.op == OP_SUM && is_float(r.acc) && RARELY(s->settles)) {
+            vec earlier = load_one(r.acc, g.twins + s->group * size);
+            set_aside(r.acc, &earlier, &v);
+            store_one(r.acc, g.twins + s->group * size, earlier);
+        }
+        store_one(r.acc, cell, v);
+    }
+}
+
+STEP void combine_streaks(reducing r, const grouping *g) {
+    g->pixel == 1 ? combine_elements(r, *g) : combine_pixels(r, *g);
+}
+
+/* Any tap beats an empty cell. */
+INLINE winner challenge(fp_type t, winner held, vec tap, int64_t index) {
+    const fp_type indices = signed_of(size_of(t));
+    const mask won = m_or(wins(t, tap, held.best), v_greater(indices, v_zero(), held.where));
+    return (winner){v_select(t, won, tap, held.best), v_select(t, won, v_splat(indices, index), held.where)};
+}
+
+INLINE void contest_elements(fp_type t, char *cell, char *twin, const char *p, int64_t count, int64_t index) {
+    const int size = size_of(t), lanes = lanes_of(t);
+    winner held = challenge(t, (winner){load_one(t, cell), load_one(t, twin)}, load_one(t, p), index);
+    for (int64_t first = 1; first < count; first += lanes) {
+        if (!m_any(wins(t, v_load(p + first * size), held.best))) continue;
+        for (int64_t i = first; i < min(first + lanes, count); i++)
+            held = challenge(t, held, load_one(t, p + i * size), index + i);
+    }
+    store_one(t, cell, held.best), store_one(t, twin, held.where);
+}
+
+/* Maxima with their indices, by the rules of argmax.h. A group's streaks come in the order of their indices. */
+INLINE void contest_streaks(fp_type t, grouping g) {
+    for (const streak *s = g.streaks; s < g.streaks + g.count; s++) {
+        char *const cell = g.cells + s->group * g.cell_step, *const twin = g.twins + s->group * g.cell_step;
+        const char *const p = g.src + s->first * g.row_step;
+        assert(s->count > 0);
+        if (g.pixel == 1) {
+            contest_elements(t, cell, twin, p, s->count, g.first_index + s->first);
+            continue;
+        }
+        prefetch_streak(&g, s, g.cell_step);
+        for (int64_t at = 0; at < g.cell_step; at += VECTOR_BYTES) {
+            winner held = {v_load(cell + at), v_load(twin + at)};
+            for (int64_t i = 0; i < s->count; i++)
+                held = challenge(t, held, v_load(p + i * g.row_step + at), g.first_index + s->first + i);
+            v_store(cell + at, held.best), v_store(twin + at, held.where);
+        }
+    }
+}

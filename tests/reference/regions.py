@@ -1,0 +1,159 @@
+"""Groups, areas and pyramids."""
+
+import math
+
+import numpy as np
+
+from . import any_axes, reductions
+from .any_axes import axes_and_kernels, mean_dtype, reduce_windows
+from .windows import Windows, as_array, deliver
+
+
+def _groups(shape, offsets, ids, count, axis):
+    """Return the groups as windows, in which an empty axis has one element that none holds."""
+    axis %= len(shape)
+    if ids is None:
+        members, rank = [np.arange(a, b) for a, b in zip(map(int, offsets[:-1]), map(int, offsets[1:]), strict=True)], 1
+    else:
+        ids = np.asarray(ids)
+        count = max([0, *(int(id) + 1 for id in ids.flat)]) if count is None else count
+        members, rank = [np.flatnonzero(ids == group) for group in range(count)], ids.ndim
+    table = np.full((len(members), max([1, *map(len, members)])), -1)
+    for row, own in zip(table, members, strict=True):
+        row[: len(own)] = own
+    axes = range(axis, axis + rank)
+    longer = [max(length, a in axes) for a, length in enumerate(shape)]
+    return Windows(longer, axes, (len(members), *[1] * (rank - 1)), table[None])
+
+
+def reduce_groups(reduce, input, offsets, ids, num_segments, axis, *missing, **own):
+    shape = np.shape(input)
+    windows = _groups(shape, offsets, ids, num_segments, axis)
+    result = reduce_windows(reduce, input, windows, [a for a in windows.axes if not shape[a]], 0, *missing, **own)
+    joined = windows.axes[1:]
+    return tuple(part.squeeze(joined) for part in result) if isinstance(result, tuple) else result.squeeze(joined)
+
+
+def segment_pool(
+    input,
+    method,
+    *,
+    offsets=None,
+    ids=None,
+    num_segments=None,
+    axis=0,
+    return_indices=False,
+    dtype=None,
+    nan_policy="propagate",
+    nodata=None,
+    min_count=None,
+    where=None,
+    fill_value=None,
+    out=None,
+    threads=None,
+):
+    own = {"return_indices": return_indices} if method in ("max", "min") else {"dtype": dtype}
+    missing = where, nan_policy, nodata, int(method != "sum") if min_count is None else min_count, fill_value
+    reduce = getattr(any_axes, f"{method}_pool").reduce
+    return deliver(reduce_groups(reduce, input, offsets, ids, num_segments, axis, *missing, **own), out)
+
+
+def segment_pool_backward(grad_output, input, method, *, offsets=None, ids=None, axis=0, out=None, threads=None):
+    grad, shape = as_array(grad_output), input if isinstance(input, tuple) else np.shape(input)
+    if 0 in shape:
+        return deliver(np.zeros(shape, grad.dtype), out)
+    groups = _groups(shape, offsets, ids, grad.shape[axis % len(shape)], axis)
+    shares = reductions.widen(groups.flatten(np.expand_dims(grad, groups.axes[1:])))[..., None]
+    if method == "mean":
+        shares = shares / np.maximum(groups.real_taps, 1)[..., None]
+    elif method != "sum":
+        tap = reductions.extreme_tap(groups.gather(as_array(input)), groups.real, method == "max")
+        shares = np.where(np.arange(groups.offsets.shape[-1]) == tap[..., None], shares, 0)
+    return deliver(reductions.narrow(groups.scatter(shares), grad.dtype), out)
+
+
+def _shares(windows):
+    """Each tap's overlap with its cell, in units in which both are whole."""
+    shares = np.ones(windows.offsets.shape, np.int64)
+    taps = np.unravel_index(np.maximum(windows.offsets, 0), windows.lengths)
+    cells = np.indices(windows.counts).reshape(len(windows.counts), -1, 1)
+    for i, o, length, count in zip(taps, cells, windows.lengths, windows.counts, strict=True):
+        shares *= np.minimum((i + 1) * count, (o + 1) * length) - np.maximum(i * count, o * length)
+    return shares
+
+
+def reduce_areas(change, input, output_size, axes, dtype, rounding, *missing):
+    """The weighted mean of `change(values)`."""
+    axes, sizes = axes_and_kernels(np.shape(input), output_size, axes)
+    windows = Windows.adaptive(np.shape(input), sorted(axes), [sizes[i] for i in np.argsort(axes)])
+
+    def reduce(values, valid):
+        weights, wide = np.where(valid, _shares(windows), 0), reductions.widen(change(values))
+        with np.errstate(all="ignore"):
+            sums = np.where(valid, wide * (weights if reductions.is_float(values.dtype) else weights.astype(object)), 0)
+            return reductions.divide(sums.sum(-1), np.maximum(weights.sum(-1), 1), mean_dtype(values, dtype), rounding)
+
+    return reduce_windows(reduce, input, windows, [], 0, *missing)
+
+
+def area_pool(
+    input,
+    output_size,
+    *,
+    axes=None,
+    dtype=None,
+    rounding="half_even",
+    nan_policy="propagate",
+    nodata=None,
+    min_count=1,
+    where=None,
+    fill_value=None,
+    out=None,
+    threads=None,
+):
+    missing = where, nan_policy, nodata, min_count, fill_value
+    return deliver(reduce_areas(lambda values: values, input, output_size, axes, dtype, rounding, *missing), out)
+
+
+def level_calls(input, factors, method="mean", *, axes=None, dtype=None, rounding="half_even", **options):
+    """Yield the keywords with which the method's own function gives each level from the input."""
+    shape, own = np.shape(input), as_array(input).dtype
+    if method in ("mean", "median"):
+        options["rounding"], dtype = rounding, own if dtype is None and (own.kind, method) != ("b", "mean") else dtype
+    options |= {"dtype": dtype} if method in ("mean", "median", "sum") else {}
+    kernel = [1] * len(shape)
+    for entry in factors:
+        for axis, factor in zip(*axes_and_kernels(shape, entry, axes), strict=True):
+            kernel[axis] = min(kernel[axis] * (factor or math.inf), shape[axis])
+        pooled = tuple(axis for axis, length in enumerate(shape) if length)
+        yield options | {"kernel_size": tuple(kernel[axis] for axis in pooled), "axes": pooled, "ceil_mode": True}
+
+
+def pyramid(
+    input,
+    factors,
+    method="mean",
+    *,
+    axes=None,
+    cascade=False,
+    dtype=None,
+    rounding="half_even",
+    nan_policy="propagate",
+    nodata=None,
+    min_count=1,
+    where=None,
+    fill_value=None,
+    threads=None,
+):
+    options = {"axes": axes, "dtype": dtype, "rounding": rounding, "nan_policy": nan_policy, "nodata": nodata}
+    options |= {"min_count": min_count, "fill_value": fill_value}
+    function = getattr(any_axes, f"{method}_pool")
+    if not cascade:
+        return [function(input, **call) for call in level_calls(input, factors, method, **options, where=where)]
+    levels = []
+    for entry in factors:
+        levels += pyramid(input, [entry], method, **options, where=where)
+        if where is not None:
+            (where,) = pyramid(np.broadcast_to(np.asarray(where) != 0, np.shape(input)), [entry], "max", axes=axes)
+        input = levels[-1]
+    return levels
