@@ -22,4 +22,4 @@ fail() {
 
 # The tests that compare every kernel with the reference.
 KERNEL_TESTS=(tests/test_{max,average,norms,gradients,any_axes,ranks,deviations,borders,masks}.py
-    tests/test_{methods,forced_methods,scatter,transposing}.py)
+    tests/test_{methods,forced_methods,scatter,transposing,segments,areas,pyramids,rois}.py)

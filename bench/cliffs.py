@@ -2,7 +2,8 @@
 
 The smaller call's time predicts the larger one's, by the elements that each reads and writes. A quantile or mode may
 also grow with its window's face, and anything with its count of pooled axes. Listed are the calls that take much longer
-than that, and those whose scratch is neither a few MiB nor in proportion to one window.
+than that, and those whose scratch is neither a few MiB nor in proportion to one window, or for regions to
+the result.
 """
 
 from __future__ import annotations
@@ -32,7 +33,10 @@ BORDERS = ("constant", "edge", "reflect", "symmetric", "wrap")
 MASKS = ("where", "broadcast", "np.ma")
 WITH_RANK = ("max_pool", "avg_pool", "lp_pool", "adaptive_max_pool", "adaptive_avg_pool", "fractional_max_pool")
 FORWARD = (*(f"{name}Nd" for name in (*WITH_RANK, "max_unpool")), "local_response_norm")
-FUNCTIONS = (*ANY_AXES * 2, *FORWARD, *(f"{name}_backward" for name in FORWARD), "quantized.max", "quantized.avg")
+QUANTIZED = ("quantized.max", "quantized.avg", "quantized.mean")
+REGIONS = ("area_pool", "pyramid", "roi_pool", "roi_align", "segment_pool.offsets", "segment_pool.ids") * 2
+REGIONS += ("roi_pool_backward", "roi_align_backward", "segment_pool_backward.offsets", "segment_pool_backward.ids")
+FUNCTIONS = (*ANY_AXES * 2, *FORWARD, *(f"{name}_backward" for name in FORWARD), *QUANTIZED, *REGIONS)
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,11 @@ class Job:
                 else:
                     options |= {"where": ~hidden, "fill_value": 0}
             options |= {"q": 0.8} if name == "quantile_pool" else {}
+        elif name in REGIONS:
+            return partial(region_call(self, x), threads=self.threads)
+        elif name == "quantized.mean":
+            scales: Any = {"input_scale": 1, "input_zero_point": 0, "output_scale": 2, "output_zero_point": 0}
+            return partial(fastpool.quantized.mean, x, (2, 3), **scales, threads=self.threads)
         elif name.startswith("quantized"):
             function = getattr(fastpool.quantized, f"{name[-3:]}_pool2d")
             return partial(function, np.moveaxis(x, 1, -1), **options, threads=self.threads)
@@ -106,6 +115,30 @@ class Job:
         elif name.startswith("local"):
             x, options = x[0].swapaxes(0, 1)[None], {"size": self.kernel[0]}
         return partial(getattr(fastpool, name), *operands(name, x, options), **options, threads=self.threads)
+
+
+def region_call(job: Job, x: np.ndarray) -> Callable[..., Any]:
+    """The kernel gives the mean size of a group, a cell or a box, or the first factor. Boxes cover the image once."""
+    (name, _, by), rng = job.function.partition("."), np.random.default_rng(2)
+    function, axes = getattr(fastpool, name), tuple(range(2, x.ndim))
+    count = max(1, math.prod(job.lengths) // math.prod(job.kernel))
+    missing = {"nan_policy": "omit" if job.nan else "propagate"}
+    if name == "area_pool":
+        return partial(function, x, [n // k + 1 for n, k in zip(job.lengths, job.kernel, strict=True)], **missing)
+    if name == "pyramid":
+        return partial(function, x, [job.kernel, 2, 2], ("mean", "max", "sum")[job.stride], axes=axes, **missing)
+    if name.startswith("roi"):
+        corners = rng.random((count, 2)) * np.subtract(job.lengths, job.kernel)[::-1]
+        boxes = np.column_stack([np.zeros(count), corners, corners + job.kernel[::-1]])
+        backward = name.endswith("backward")
+        return partial(function, *((fastpool.roi_pool(x, boxes, 3), x, boxes) if backward else (x, boxes, 3)))
+    ids = rng.integers(count, size=job.lengths)
+    groups: Any = {"ids": ids} if by == "ids" else {"offsets": np.append(0, np.bincount(ids.ravel()).cumsum())}
+    x = x if by == "ids" else x.reshape(*x.shape[:2], -1)
+    method = ("mean", "max", "sum" if name.endswith("backward") else "std")[job.stride]
+    if name.endswith("backward"):
+        return partial(function, fastpool.segment_pool(x, method, **groups, axis=2), x, method, **groups, axis=2)
+    return partial(function, x, method, **groups, axis=2, fill_value=0, **missing)
 
 
 def operands(name: str, x: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, ...]:
@@ -128,8 +161,9 @@ def operands(name: str, x: np.ndarray, options: dict[str, Any]) -> tuple[np.ndar
 def draw(rng: random.Random) -> Job:
     function = rng.choice(FUNCTIONS)
     ranks = {"fractional": [2, 3], "quantized.": [2], "local_resp": [1]}.get(function[:10], [1, 1, 2, 2, 3])
+    ranks = [2] if function.startswith("roi") else ranks
     rank, channels = rng.choice(ranks), rng.choice([1, 1, 3, 16])
-    floats = function.endswith("backward") or function.startswith(("lp", "local"))
+    floats = function.endswith("backward") or function.startswith(("lp", "local", "roi", "segment_pool_backward"))
     dtypes = ["f4", "f4", "f8", "f2"] + ["u1", "i2", "i8"] * (not floats)
     lengths = tuple(round((ELEMENTS / channels) ** (1 / rank) * rng.uniform(0.7, 1.4)) for _ in range(rank))
     kernel = max(2, round(min(lengths) ** rng.random() / 10 ** (1 / rank)))
@@ -141,7 +175,7 @@ def draw(rng: random.Random) -> Job:
     return replace(
         job,
         padding=0.1 if job.border else rng.choice([0, 0.1]),
-        nan=rng.choice([0, 0.02]) * (function in ANY_AXES and "f" in dtype),
+        nan=rng.choice([0, 0.02]) * (function in ANY_AXES + REGIONS and "f" in dtype),
     )
 
 
@@ -197,7 +231,8 @@ def search(draws: int, seed: int, limit: float) -> None:
                 f"{seconds / predicted:5.1f} times the {predicted * 1e3:.2f} ms predicted, for its {what}: {grown}",
                 flush=True,
             )
-        if scratch > max(FEW_MIB, WINDOWS * 8 * math.prod(grown.kernel)):
+        held = grown.channels * math.prod(replace(grown, stride=0).counts) * (grown.function in REGIONS)  # its results
+        if scratch > max(FEW_MIB, WINDOWS * 8 * math.prod(grown.kernel), WINDOWS * held):
             found[f"{job.function}, scratch"] += 1
             print(f"{scratch >> 20:5} MiB of scratch, for its {what}: {grown}", flush=True)
     print(

@@ -20,15 +20,6 @@ import fastpool
 METHODS = ("mean", "median", "mode", "max", "min")
 
 
-def downsample(volume: Any, factor: int, method: str) -> Any:
-    """Shrink the last three axes by `factor`, lazily, keeping the ragged edges and the dtype, in native byte order."""
-    kernel = (factor,) * min(volume.ndim, 3)
-    if volume.dtype == bool and method in ("mean", "median"):
-        method = "mode"  # both round to the majority, and a tie to False
-    options = {"dtype": volume.dtype} if method in ("mean", "median") else {}
-    return getattr(fastpool, f"{method}_pool")(volume, kernel, ceil_mode=True, **options)
-
-
 def build_pyramid(source: str, destination: str, levels: int = 4, method: str = "mean", block: int = 256) -> None:
     """Write levels 1 to `levels` of the array at `source` to a new group at `destination`.
 
@@ -49,7 +40,9 @@ def build_pyramid(source: str, destination: str, levels: int = 4, method: str = 
     leading = (1,) * (stored.ndim - spatial)
     volume = da.from_array(stored, chunks=leading + (block,) * spatial)
 
-    pyramid = [downsample(volume, 2**level, method) for level in range(1, levels + 1)]
+    if volume.dtype == bool and method == "mean":
+        method = "median"  # the majority, which keeps the dtype
+    pyramid = fastpool.pyramid(volume, [(2,) * spatial] * levels, method)
     group = zarr.open_group(destination, mode="w-")
     # A stored chunk per task: each is written as soon as it exists, and by one thread, so no lock is needed.
     targets: list[Any] = [

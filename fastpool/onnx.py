@@ -3,8 +3,8 @@
 Attributes
 ----------
 OPS : list of type
-    MaxPool, AveragePool, LpPool, MaxUnpool, GlobalMaxPool, GlobalAveragePool, GlobalLpPool and LRN, to be passed
-    as ``new_ops``. They follow ONNX's conventions, not those of fastpool's functions.
+    MaxPool, AveragePool, LpPool, MaxUnpool, GlobalMaxPool, GlobalAveragePool, GlobalLpPool, LRN, MaxRoiPool and
+    RoiAlign, to be passed as ``new_ops``. They follow ONNX's conventions, not those of fastpool's functions.
 
 Examples
 --------
@@ -26,6 +26,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fastpool
+
+from . import _core
+from ._api.rois import pool_boxes
+from ._check.arguments import choice
 
 try:
     from onnx.reference.op_run import OpRun
@@ -171,6 +175,23 @@ def _lrn(node: OpRun, x: np.ndarray, size: int, alpha: float, beta: float, bias:
     return (y,)
 
 
+def _max_roi_pool(node: OpRun, x: np.ndarray, rois: np.ndarray, pooled_shape: Any, spatial_scale: float) -> _Outputs:
+    return (fastpool.roi_pool(x, rois, pooled_shape, float(spatial_scale)),)
+
+
+def _roi_align(node: OpRun, x: np.ndarray, rois: np.ndarray, images: np.ndarray, **given: Any) -> _Outputs:
+    if rois.shape != (*images.shape, 4) or images.ndim != 1:
+        raise ValueError(f"rois must be (K, 4) and batch_indices (K,), got {rois.shape} and {images.shape}")
+    modes = {"avg": _core.FP_ROI_ALIGN, "max": _core.FP_ROI_ALIGN_MAX}
+    shifts = choice(
+        given["coordinate_transformation_mode"], "coordinate_transformation_mode", ("half_pixel", "output_half_pixel")
+    )
+    aligned = shifts == "half_pixel" and node.run_params["opsets"][""] >= 16  # which brought the attribute
+    boxes, size = np.column_stack([images, rois.astype(np.float64)]), (given["output_height"], given["output_width"])
+    arguments = float(given["spatial_scale"]), given["sampling_ratio"], aligned, False, None, None
+    return (pool_boxes(modes[choice(given["mode"], "mode", modes)], x, boxes, size, *arguments),)
+
+
 def _operator(name: str, run: Callable[..., _Outputs]) -> type[OpRun]:
     """Make an operator class. The evaluator matches it to nodes by its name."""
     return type(name, (OpRun,), {"_run": run, "__module__": __name__, "__doc__": f"ONNX's {name}, run by fastpool."})
@@ -185,4 +206,6 @@ OPS: list[type[OpRun]] = [
     _operator("GlobalAveragePool", _globally(_average_pool)),
     _operator("GlobalLpPool", _globally(_lp_pool)),
     _operator("LRN", _lrn),
+    _operator("MaxRoiPool", _max_roi_pool),
+    _operator("RoiAlign", _roi_align),
 ]

@@ -63,6 +63,8 @@ typedef struct {
     int64_t kind, length, count, kernel, stride, dilation, before, after;
 } fp_window;
 
+#define FP_NARROW_PLACES 0x1p31 /* pixels, below which torchvision's float32 arithmetic is defined, and is followed */
+
 /* A region of interest along one axis, in pixels: where its first bin starts, and each bin's length and samples. */
 typedef struct {
     double start, bin, samples;

@@ -11,8 +11,18 @@ typedef struct {
     int64_t group;
     int32_t first;
     uint32_t count : 31;
-    uint32_t settles : 1; /* a float sum is then set aside, which keeps its error from growing */
+    uint32_t settles : 1; /* whether a float sum is then set aside, which keeps its error from growing */
 } streak;
+
+/* Gives each id a bit in `starts` that says whether it differs from the one before, and a bit in `owned` that says
+ * whether, without a sign, it lies from `first` to first + reach. The first id starts a streak, and so does the place
+ * behind the last, which isn't owned. Reads nothing but the ids. */
+typedef struct {
+    const char *ids;
+    int64_t count;
+    uint64_t first, reach;
+    uint64_t *starts, *owned;
+} marking;
 
 /* Streaks that are combined into their groups' cells, in order. A pixel of one element has a cell of one element, and
  * rows without gaps. Other cells are whole vectors. Rows are read as far as that, or a vector past their streak. */
@@ -49,6 +59,7 @@ typedef struct {
 } weighing;
 
 struct region_table {
+    void (*mark_ids[FP_TYPES])(const marking *); /* by unsigned type */
     void (*combine_streaks[OPS][FP_TYPES])(const grouping *);
     void (*contest_streaks[FP_TYPES])(const grouping *);
     void (*weigh_windows[OPS][FP_TYPES][FP_TYPES])(const weighing *); /* by source and accumulator */

@@ -8,6 +8,7 @@ from tests import reference
 def sample_calls(x):
     """Return {name: arguments} for a float (N, C, H, W) array whose planes are at least 5 x 5."""
     y, indices = reference.max_pool2d(x, 3, 2, 1, return_indices=True)
+    boxes = [[0, 0.5, 1, 4, 4.5]][: len(x)]
     return {
         "max_pool2d": (x, 3, 2, 1),
         "avg_pool2d": (x, 3, 1, 1),
@@ -27,6 +28,11 @@ def sample_calls(x):
         "local_response_norm_backward": (x, x, 5),
         **{f"{name}_pool": (x, (3, 2), 1) for name in ("max", "min", "mean", "sum", "var", "std", "median", "mode")},
         "quantile_pool": (x, 0.3, (3, 2), 1),
+        "area_pool": (x, (3, 4)),
+        "roi_pool": (x, boxes, 2),
+        "roi_align": (x, boxes, 2),
+        "roi_pool_backward": (y[:1], x, boxes),
+        "roi_align_backward": (y[:1], x, boxes),
     }
 
 

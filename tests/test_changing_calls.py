@@ -24,8 +24,8 @@ def python_calls(function, *args, **options):
     return entered
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_a_new_shape_takes_few_python_calls(rng, name):
+@pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("roi")])
+def test_a_new_shape_of_windows_takes_few_python_calls(rng, name):
     function = getattr(fastpool, name)
     function(*sample_calls(rng.random((1, 2, 5, 5), np.float32))[name])
     for shape in (1, 3, 7, 9), (2, 2, 11, 6):

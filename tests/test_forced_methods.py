@@ -21,6 +21,7 @@ from tests.cases import (
     with_keywords,
 )
 from tests.checks import CHECKED_ISAS, check, note
+from tests.region_cases import region_call
 
 DRAWS = 3000
 
@@ -115,6 +116,8 @@ def extreme(rng):
 @cache
 def drawn(number):
     rng = np.random.default_rng(number)
+    if number % 30 == 0:
+        return region_call(rng)
     return choose(
         rng,
         [forward] * 8 + [backward] * 6 + [any_axes] * 10 + [long_rows] + [adaptive] * 2 + [blocks] * 4 + [extreme] * 2,

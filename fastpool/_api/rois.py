@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
+from .._check._rois import checked_rois
 from .._check._windows import GIVEN
 from .._check.arguments import PerAxis, Shape, Window, entry_count, flag, integer, shown
 from .._check.arrays import FLOATS, Array, as_array, as_template, checked_type, gradient_shape, native, with_values
 from .._check.reductions import Reduction
-from .._check.rois import aligned_rois, checked_boxes, checked_scale, pooled_rois
 from .._run._call import Recipe, call_given
 from .._threads import optional_threads
 from .public import public
@@ -51,21 +51,16 @@ def _size(output_size: Any) -> Shape:
 
 
 def _run(family: int, inputs: tuple[Any, Any], like: Any, size: Shape | None, boxes: Any, *arguments: Any) -> Array:
-    """A gradient has no size. `sampling` is roi_align's `sampling_ratio` and `aligned`, or empty."""
-    spatial_scale, *sampling, channels_last, out, threads = arguments
+    """A gradient has no size. `cutting` is the scale, and roi_align's two arguments after it."""
+    *cutting, channels_last, out, threads = arguments
     shape, rows = like if isinstance(like, tuple) else like.shape, 2 - flag(channels_last, "channels_last")
     if len(shape) != 4:
         raise ValueError(f"input must have the axes {'(N, C, H, W)' if rows == 2 else '(N, H, W, C)'}, got {shape}")
     if not all([0 < length < 2**31 for length in shape[rows : rows + 2]]):
         raise ValueError(f"input must have from 1 to 2**31 - 1 rows and columns, got shape {shape}")
     recipe = _recipe(family, size is None, *[None if array is None else array.dtype for array in inputs])
-    size, scale = size or inputs[0].shape[rows : rows + 2], checked_scale(spatial_scale)
-    narrow = (inputs[0] if isinstance(like, tuple) else like).itemsize < 8
-    if sampling:
-        ratio, aligned = integer(sampling[0], "sampling_ratio"), flag(sampling[1], "aligned")
-        rois = aligned_rois(checked_boxes(boxes, shape[0]), size, scale, narrow, ratio, aligned)
-    else:
-        rois = pooled_rois(checked_boxes(boxes, shape[0]), size, scale, narrow)
+    size, narrow = size or inputs[0].shape[rows : rows + 2], (inputs[0] if like is shape else like).itemsize < 8
+    rois = checked_rois(boxes, shape[0], size, narrow, *cutting)
     axes = (0, _core.FP_ROIS, len(rois)), (rows, _core.FP_BINS, size[0]), (rows + 1, _core.FP_BINS, size[1])
     windows = {axis: Window(kind, shape[axis], count, shape[axis], 1, 1, 0, 0, 0) for axis, kind, count in axes}
     result: Array = call_given(recipe, (*inputs, None, rois), windows, out, optional_threads(threads), like)

@@ -118,8 +118,6 @@ def segment_pool(
     groups = checked_groups(input.shape, offsets, ids, num_segments, axis)
     if not all([window.length for window in groups.windows.values()]):
         (input, groups), where = _without_elements(input, groups), None
-    if r.min_count and r.min_count <= groups.smallest and not (r.omit_nan or r.has_nodata or r.name == "mean"):
-        r = r._replace(min_count=0)
     return pool_block(r, input, where, groups.windows, threads, out, groups.regions)
 
 

@@ -17,7 +17,6 @@ class Groups(NamedTuple):
     windows: Windows  # the first has all the groups
     regions: Array  # the offsets or the ids, with as many axes as the input
     result_shape: Shape
-    smallest: int = 0  # no group has fewer elements
 
 
 def id_beyond(id: int, count: int) -> IndexError:
@@ -69,8 +68,7 @@ def _by_offsets(shape: Shape, offsets: Any, count: int | None, axis: int) -> Gro
     fullest = max(map(int.__sub__, edges[1:], edges))
     window = _window(_core.FP_OFFSETS, length, count, max(1, min(1 << fullest.bit_length(), length)))
     regions = own.reshape((1,) * axis + (-1,) + (1,) * (len(shape) - axis - 1))
-    smallest = int(np.minimum.reduce(own[1:] - own[:-1], initial=length))
-    return Groups({axis: window}, regions, (*shape[:axis], count, *shape[axis + 1 :]), smallest)
+    return Groups({axis: window}, regions, (*shape[:axis], count, *shape[axis + 1 :]))
 
 
 def _by_ids(shape: Shape, ids: Any, count: int | None, axis: int) -> Groups:

@@ -171,9 +171,9 @@ def by_method(method: str, input: Array, dtype: Any, rounding: Any, return_indic
     """As `statistic`, for a function that has one set of keywords for all its methods."""
     rounding_of(rounding)
     if method not in ("max", "min", "mode"):
-        own = {"median": ("quantile", rounding, 0.5, "midpoint"), "var": ("var", 0), "std": ("std", 0)}
-        name, *options = own.get(method, (method, rounding))
-        return statistic(name, input, dtype, *options)
+        if method == "median":
+            return statistic("quantile", input, dtype, rounding, 0.5, "midpoint")
+        return statistic(method, input, dtype, 0 if method in ("var", "std") else rounding)
     if dtype is not None and native(as_dtype(dtype, "dtype")) != native(input.dtype):
         raise TypeError(f"dtype must be the input's own for method {method!r}, {input.dtype}, got {shown(dtype)}")
     return statistic(method, input, return_indices, np.int64)

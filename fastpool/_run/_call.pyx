@@ -169,8 +169,11 @@ cdef void add_operand(fp_request *q, char **data, int slot, array) noexcept:
         q.axis[axis].stride[slot] = array_strides(array)[axis] if array_shape(array)[axis] > 1 else 0
 
 
-cdef int fill(fp_request *q, Recipe recipe, tuple inputs, tuple outputs, threads) except -1:
-    """All arrays have the request's rank, and the lengths of its windows; but a mask may have 1, or be None."""
+cdef tuple fill(fp_request *q, Recipe recipe, tuple inputs, tuple outputs, threads):
+    """All arrays have the request's rank, and the lengths of its windows; but a mask may have 1, or be None.
+
+    Returns None, or the windows and the extents that are left to the recipe's `blockwise`.
+    """
     cdef char *data[FP_OPERANDS]
     cdef int slot
     if not q.rank:
@@ -179,7 +182,7 @@ cdef int fill(fp_request *q, Recipe recipe, tuple inputs, tuple outputs, threads
     for axis in range(q.rank):
         if not q.axis[axis].window.count or not q.axis[axis].window.length:  # no results, or the gradient of none
             np.asarray(outputs[0])[...] = 0
-            return 0
+            return None
         memset(q.axis[axis].stride, 0, FP_OPERANDS * sizeof(int64_t))
     for slot in range(FP_OPERANDS):
         q.type[slot], q.swapped[slot], data[slot] = recipe.types[slot], False, NULL
@@ -189,9 +192,8 @@ cdef int fill(fp_request *q, Recipe recipe, tuple inputs, tuple outputs, threads
     for slot in range(Py_SIZE(outputs)):
         add_operand(q, data, FP_RESULT + slot, <object> item(outputs, slot))
     if recipe.blockwise is not None:
-        extents, out = block_extents(q), np.asarray(outputs[0])
-        recipe.blockwise(windows_of(q), None if tuple(extents) == out.shape else extents, *inputs, out, threads)
-        return 0
+        extents = block_extents(q)
+        return windows_of(q), None if tuple(extents) == outputs[0].shape else extents
 
     q.strays = False
     cdef fp_report report
@@ -212,8 +214,17 @@ cdef int fill(fp_request *q, Recipe recipe, tuple inputs, tuple outputs, threads
         raise IndexError(f"indices holds {index}, which is outside a plane of shape {plane_of(q)}")
 
 
+cdef inline object handed_over(tuple given, tuple outputs):
+    if given is not None and given is not outputs:
+        for i in range(len(given)):
+            np.copyto(given[i], outputs[i])
+        outputs = given
+    return outputs if Py_SIZE(outputs) > 1 else <object> item(outputs, 0)
+
+
 cdef object follow(Recipe recipe, tuple inputs, like, tuple window, out, threads, bint indirect):
-    """Returns the results, or for an `indirect` call only its windows, so that two requests never share the stack."""
+    """Returns the results. For an `indirect` or a blockwise call it returns only what that needs, so that two requests
+    never share the stack."""
     cdef fp_request q
     cdef int64_t[FP_MAX_AXES] shape
     q.reduction = recipe.asked
@@ -226,7 +237,8 @@ cdef object follow(Recipe recipe, tuple inputs, like, tuple window, out, threads
         keep_shape(&q, like)
         like = inputs[0]
     find_windows(&q, recipe.geometry, window, inputs)
-    cdef bint paired = Py_SIZE(recipe.results) > 1, batched = q.rank and q.axis[0].window.kind == FP_ROIS
+    cdef bint paired = Py_SIZE(recipe.results) > 1
+    cdef bint batched = q.rank and q.axis[0].window.kind == FP_ROIS and array_shape(like)[0] == 1  # which says no order
     if recipe.max_index:
         check_indexable(&q, recipe)
     if indirect:
@@ -238,12 +250,8 @@ cdef object follow(Recipe recipe, tuple inputs, like, tuple window, out, threads
     if given is None or overlaps_inputs(given, inputs):
         values = allocate(<object> item(recipe.results, 0), q.rank, shape, like, batched)
         outputs = (values, allocate(recipe.results[1], q.rank, shape, like, batched)) if paired else (values,)
-    fill(&q, recipe, inputs, outputs, threads)
-    if given is not None and given is not outputs:
-        for i in range(len(given)):
-            np.copyto(given[i], outputs[i])
-        outputs = given
-    return outputs if paired else <object> item(outputs, 0)
+    blocks = fill(&q, recipe, inputs, outputs, threads)
+    return handed_over(given, outputs) if recipe.blockwise is None else (blocks, given, outputs)
 
 
 cdef object make_call(describe, tuple inputs, tuple options, tuple window, out, threads, like, tuple stood_for):
@@ -265,8 +273,13 @@ cdef object make_call(describe, tuple inputs, tuple options, tuple window, out, 
     recipe = recipe_for(describe, inputs if like is NOTHING else inputs + (like,), options)
     cdef bint indirect = stood_for is not None or recipe.always_indirect
     found = follow(recipe, inputs, None if like is NOTHING else like, window, out, threads, indirect)
-    if not indirect:
+    if not indirect and recipe.blockwise is None:
         return found
+    if not indirect:
+        blocks, given, outputs = found
+        if blocks is not None:
+            recipe.blockwise(*blocks, *inputs, np.asarray(outputs[0]), threads)
+        return handed_over(given, outputs)
     if recipe.indirect is None:
         refuse_dask(input=stood_for[0])
     input, where = stood_for or (inputs[0], None)

@@ -35,6 +35,7 @@ from ._functional import (
     max_unpool3d,
 )
 from ._modules import convert, revert
+from ._regions import roi_align, roi_pool, segment_pool
 
 __all__ = [
     "adaptive_avg_pool1d",
@@ -61,4 +62,7 @@ __all__ = [
     "max_unpool2d",
     "max_unpool3d",
     "revert",
+    "roi_align",
+    "roi_pool",
+    "segment_pool",
 ]

@@ -83,6 +83,10 @@ def dense(like: Tensor, size: _Sizes, channels_last: bool = False) -> Layout:
     return _dense(like.shape, tuple(size), channels_last)
 
 
+def of_shape(shape: _Sizes, channels_last: bool = False) -> Layout:
+    return _dense(tuple(shape), tuple(shape[2:] if channels_last else shape[-1:]), channels_last)
+
+
 def in_format_of(input: Tensor, size: _Sizes) -> Layout:
     return dense(input, size, is_channels_last(input, len(size)))
 

@@ -20,17 +20,22 @@ _LIBRARY = torch.library.Library("fastpool", "FRAGMENT")
 
 
 class Operator:
-    """Without a rule for its derivative, and under any transform, it is its namesake in `_standard`."""
+    """Without a rule for its derivative, and under any transform, it is `standard`: by default its namesake there.
 
-    def __init__(self, kernel: Callable[..., Any], layout: Callable[..., Layout]) -> None:
+    `layout` and `dtype` take its arguments. By default the result has the dtype of the first.
+    """
+
+    def __init__(
+        self, kernel: Callable[..., Any], layout: Callable[..., Layout], standard: Any = None, dtype: Any = None
+    ) -> None:
         def fake(like: Tensor, *args: Any) -> Any:
             if not name.endswith("with_indices"):
-                return like.new_empty_strided(*layout(like, *args))
+                return like.new_empty_strided(*layout(like, *args), dtype=dtype and dtype(like, *args))
             both = layout(like, *args[:-1])
             return like.new_empty_strided(*both), like.new_empty_strided(*both, dtype=args[-1])
 
         name = kernel.__name__
-        self.kernel, self.standard = kernel, getattr(_standard, name)
+        self.kernel, self.standard = kernel, standard or getattr(_standard, name)
         self.record: Callable[..., Any] | None = None
         _LIBRARY.define(name + torch.library.infer_schema(kernel, mutates_args=()), tags=[torch.Tag.pt2_compliant_tag])
         _LIBRARY.impl(name, torch._disable_dynamo(kernel), "CPU")

@@ -22,6 +22,7 @@ void merge(worker *w, const reduction *r, const slice *slices, box total, box ot
 
 /* groups.c */
 box reduce_groups(worker *w, const reduction *r, slice *slices);
+bool may_have_short_group(const worker *w, const slice *slices);
 slice *within_groups(worker *w, slice *slices);
 
 /* taps.c */

@@ -8,7 +8,8 @@
 typedef struct {
     streak *streak;
     int64_t count;
-    bool settles; /* whether any does */
+    int64_t rows; /* once they are tallied: of all together, and whether any settles */
+    bool settles;
 } streaks;
 
 streaks list_streaks(worker *w, const slice *piece);

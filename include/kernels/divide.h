@@ -53,6 +53,10 @@ INLINE bool divide_loop(fp_type ft, fp_type result, elements e, const fp_reducti
     }
     return m_any(overflow);
 }
+INLINE bool divide_plainly(fp_type ft, fp_type result, fp_type sums, elements e) {
+    const elements plain = {.out = e.out, .in = {e.in[0]}, .type = {sums}, .count = e.count, .number = e.number};
+    return divide_loop(ft, result, plain, (fp_reduction){.rounding = FP_HALF_EVEN});
+}
 /* The commonest cases have loops of their own, in which all choices are constants. */
 INLINE bool divide(fp_type ft, fp_type result, elements e) {
     const bool by_counts = result == ft && e.type[0] == (format)ft && e.in[1] && e.in[1] == e.in[2];
@@ -63,11 +67,10 @@ INLINE bool divide(fp_type ft, fp_type result, elements e) {
     if (by_counts && e.type[1] == (format)ft && e.reduction->min_count == 1 && isnan(e.reduction->fill_value))
         return divide_loop(ft, result, (elements){e.out, {e.in[0], e.in[1]}, {ft, ft}, .count = e.count},
                            (fp_reduction){0});
-    const format usual = is_float(result) ? ft : FP_I32;
-    if (e.in[1] || e.in[2] || e.type[0] != usual || e.reduction->rounding != FP_HALF_EVEN)
-        return divide_loop(ft, result, e, *e.reduction);
-    const elements plain = {.out = e.out, .in = {e.in[0]}, .type = {usual}, .count = e.count, .number = e.number};
-    return divide_loop(ft, result, plain, (fp_reduction){.rounding = FP_HALF_EVEN});
+    const bool plain = !e.in[1] && !e.in[2] && e.reduction->rounding == FP_HALF_EVEN;
+    if (plain && e.type[0] == (format)ft) return divide_plainly(ft, result, ft, e);
+    if (plain && e.type[0] == FP_I32 && !is_float(result)) return divide_plainly(ft, result, FP_I32, e);
+    return divide_loop(ft, result, e, *e.reduction);
 }
 INLINE bool divide_f32(fp_type result, elements e) { return divide(FP_F32, result, e); }
 INLINE bool divide_f64(fp_type result, elements e) { return divide(FP_F64, result, e); }

@@ -5,8 +5,37 @@
 #include "horizontal.h"
 #include "region_kernels.h"
 
-#define STREAKS_AHEAD 8   /* whose rows and cells are prefetched, since ids put them anywhere */
+#define STREAKS_AHEAD 16  /* whose rows and cells are prefetched, since ids put them anywhere */
 #define FETCHED_BYTES 256 /* of each; the hardware takes over from there */
+
+/* Of the 64 ids from `p` on, which follow another. */
+INLINE void mark_word(fp_type t, const marking *m, const char *p, int64_t word) {
+    const vec first = v_splat(t, m->first ^ sign_bit(t)), reach = v_splat(t, m->reach ^ sign_bit(t));
+    uint64_t same = 0, foreign = 0;
+    UNROLLED for (int i = 0; i < 64; i += lanes_of(t)) {
+        const vec ids = v_load(p + i * size_of(t));
+        same |= m_bits(t, v_equal(t, ids, v_load(p + (i - 1) * size_of(t)))) << i;
+        foreign |= m_bits(t, v_greater(t, v_sub(t, ids, first), reach)) << i;
+    }
+    m->starts[word] = ~same, m->owned[word] = ~foreign;
+}
+
+INLINE void mark_ids(fp_type t, marking m) {
+    const int size = size_of(t), rest = m.count % 64;
+    const int64_t last = m.count / 64;
+    for (int64_t word = 0; word <= last; word++) {
+        const char *p = m.ids + 64 * word * size;
+        char ends[65 * 8];
+        if (RARELY(!word || word == last)) {
+            const int before = word ? size : 0;
+            memcpy((char *)memset(ends, 0, 65 * size) + size - before, p - before,
+                   before + (word < last ? 64 : rest) * size);
+            p = ends + size;
+        }
+        mark_word(t, &m, p, word);
+    }
+    m.starts[0] |= 1, m.starts[last] |= (uint64_t)1 << rest, m.owned[last] &= ((uint64_t)1 << rest) - 1;
+}
 
 INLINE vec load_one(fp_type t, const char *p) { return v_splat(t, read_bits(size_of(t), p)); }
 INLINE void store_one(fp_type t, char *p, vec v) {
@@ -22,13 +51,16 @@ INLINE void prefetch_streak(const grouping *g, const streak *s, int64_t bytes) {
     prefetch(row, min(bytes, FETCHED_BYTES) - 1);
 }
 
-/* `width` vectors side by side. */
+/* `width` vectors side by side. The hardware misses such strides, so the rows that follow are prefetched. */
 INLINE void combine_rows(reducing r, int width, char *cell, const char *p, ptrdiff_t step, int64_t rows) {
     vec v[4];
     UNROLLED for (int j = 0; j < width; j++) v[j] = r.load(p + j * VECTOR_BYTES);
     int64_t i = 1;
     for (; i + 1 < rows; i += 2) {
         const char *first = p + i * step, *second = first + step;
+        if (width > 1)
+            prefetch_lines(first, rows * step, width * VECTOR_BYTES),
+                prefetch_lines(second, rows * step, width * VECTOR_BYTES);
         UNROLLED for (int j = 0; j < width; j++) v[j] =
             r.combine_two_more(v[j], r.load(first + j * VECTOR_BYTES), r.load(second + j * VECTOR_BYTES));
     }
@@ -68,15 +100,16 @@ INLINE void combine_elements(reducing r, grouping g) {
         const char *const p = g.src + (ptrdiff_t)s->first * size;
         char *const cell = g.cells + s->group * size;
         vec v = r.load(p);
+        if (g.streaks + g.count - s > 2 * STREAKS_AHEAD) prefetch(g.cells, s[2 * STREAKS_AHEAD].group * size);
         if (s->count > 1) {
             v = horizontal_window(r, p, (int64_t)s->count * size);
             UNROLLED for (int lanes = lanes_of(r.acc); lanes > 1; lanes /= 2) v = r.combine_pairs(v, v);
         }
         v = leave(r.op, r.acc, r.combine(enter(r.op, r.acc, load_one(r.acc, cell)), v));
         if (r.op == OP_SUM && is_float(r.acc) && RARELY(s->settles)) {
-            vec earlier = load_one(r.acc, g.twins + s->group * size);
+            vec earlier = load_one(r.acc, g.twins + (cell - g.cells));
             set_aside(r.acc, &earlier, &v);
-            store_one(r.acc, g.twins + s->group * size, earlier);
+            store_one(r.acc, g.twins + (cell - g.cells), earlier);
         }
         store_one(r.acc, cell, v);
     }

@@ -16,8 +16,9 @@ INLINE vec weight_of(fp_type t, const weighted_tap *tap) {
     return v_splat(t, t == FP_F32 ? read_bits(4, &tap->narrow_weight) : read_bits(8, &tap->weight));
 }
 
-/* Window o, for `width` vectors that lie `apart`. */
-INLINE void weigh_window(weigher k, int width, const weighing *g, int64_t o, char *dst, const char *src, loop apart) {
+/* Window o, for `width` vectors that lie `apart`. With `scattered` ones, the next strip's are prefetched. */
+INLINE void weigh_window(weigher k, int width, bool scattered, const weighing *g, int64_t o, char *dst, const char *src,
+                         loop apart) {
     const weighted_tap *tap = g->windows.taps + (o ? g->windows.ends[o - 1] : 0);
     const weighted_tap *const end = g->windows.taps + g->windows.ends[o];
     const bool is_long = k.op == OP_SUM && end - tap > WEIGHTED_CHAIN;
@@ -27,7 +28,9 @@ INLINE void weigh_window(weigher k, int width, const weighing *g, int64_t o, cha
         for (const weighted_tap *stop = is_long ? tap + min(end - tap, WEIGHTED_CHAIN) : end; tap < stop; tap++) {
             const vec weight = weight_of(k.acc, tap);
             UNROLLED for (int j = 0; j < width; j++) {
-                const vec x = load_as(k.acc, k.source, src + tap->place * g->tap_step + j * apart.src);
+                const char *const p = src + tap->place * g->tap_step + j * apart.src;
+                const vec x = load_as(k.acc, k.source, p);
+                if (scattered) prefetch(p, width * apart.src);
                 v[j] = k.op == OP_SUM ? v_mul_add(k.acc, x, weight, v[j])
                                       : combine(k.op, k.acc, v[j], v_mul(k.acc, x, weight));
             }
@@ -50,7 +53,7 @@ STEP void weigh_windows(weigher k, const weighing *given) {
         for (int64_t line = 0; line < g.lines.count; line++)
             for (int64_t o = 0; o < g.windows.count; o++)
                 FOR_VECTORS (i, g.run, STRIP * lanes)
-                    weigh_window(k, STRIP, &g, o, g.dst + line * g.lines.dst + i * size,
+                    weigh_window(k, STRIP, false, &g, o, g.dst + line * g.lines.dst + i * size,
                                  g.src + line * g.lines.src + i * source_size, along);
         return;
     }
@@ -60,7 +63,8 @@ STEP void weigh_windows(weigher k, const weighing *given) {
             char *const dst = g.dst + line * g.lines.dst + i * size;
             const char *const src = g.src + line * g.lines.src + i * source_size;
             for (int64_t o = 0; o < g.windows.count; o++)
-                few ? weigh_window(k, 1, &g, o, dst, src, g.lines) : weigh_window(k, STRIP, &g, o, dst, src, g.lines);
+                few ? weigh_window(k, 1, false, &g, o, dst, src, g.lines)
+                    : weigh_window(k, STRIP, true, &g, o, dst, src, g.lines);
         }
     }
 }

@@ -36,6 +36,7 @@ INLINE mask m_and_not(mask a, mask b) { return FIELDWISE(&~); }
 INLINE mask m_none(void) { return (mask){0, 0, 0, 0}; }
 INLINE bool m_any(mask m) { return m.of8 || m.of16 || m.of32 || m.of64; }
 INLINE int m_count(fp_type t, mask m) { return (void)t, __builtin_popcountll(m.of8 | m.of16 | m.of32 | m.of64); }
+INLINE uint64_t m_bits(fp_type t, mask m) { return (void)t, m.of8 | m.of16 | m.of32 | m.of64; }
 INLINE vec v_select(fp_type t, mask m, vec yes, vec no) {
     return size_of(t) == 1   ? _mm512_mask_blend_epi8(m.of8, no, yes)
            : size_of(t) == 2 ? _mm512_mask_blend_epi16(m.of16, no, yes)

@@ -63,6 +63,13 @@ INLINE mask m_and_not(mask a, mask b) { return v_and_not(a, b); }
 INLINE mask m_none(void) { return vdupq_n_u8(0); }
 INLINE bool m_any(mask m) { return vmaxvq_u32((uint32x4_t)m) != 0; }
 INLINE int m_count(fp_type t, mask m) { return vaddvq_u8(vshrq_n_u8(m, 7)) / size_of(t); }
+INLINE uint64_t m_bits(fp_type t, mask m) {
+    const uint8x16_t bits = vandq_u8(m, (uint8x16_t){1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128});
+    return size_of(t) == 1   ? vaddv_u8(vget_low_u8(bits)) | (uint64_t)vaddv_u8(vget_high_u8(bits)) << 8
+           : size_of(t) == 2 ? vaddvq_u16(vandq_u16((uint16x8_t)m, (uint16x8_t){1, 2, 4, 8, 16, 32, 64, 128}))
+           : size_of(t) == 4 ? vaddvq_u32(vandq_u32((uint32x4_t)m, (uint32x4_t){1, 2, 4, 8}))
+                             : vaddvq_u64(vandq_u64((uint64x2_t)m, (uint64x2_t){1, 2}));
+}
 INLINE vec v_mask_bits(fp_type t, mask m) { return (void)t, m; }
 INLINE vec v_select(fp_type t, mask m, vec yes, vec no) { return (void)t, vbslq_u8(m, yes, no); }
 

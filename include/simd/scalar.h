@@ -118,6 +118,12 @@ INLINE bool m_any(mask m) { return m.u64[0] | m.u64[1]; }
 INLINE int m_count(fp_type t, mask m) {
     return (__builtin_popcountll(m.u64[0]) + __builtin_popcountll(m.u64[1])) / 8 / size_of(t);
 }
+/* A bit for each lane, from the lowest. */
+INLINE uint64_t m_bits(fp_type t, mask m) {
+    uint64_t bits = 0;
+    for (int i = 0; i < 16 / size_of(t); i++) bits |= (uint64_t)(m.u8[i * size_of(t)] & 1) << i;
+    return bits;
+}
 /* All bits set in the lanes that are true, and none in the others. */
 INLINE vec v_mask_bits(fp_type t, mask m) { return (void)t, m; }
 INLINE vec v_select(fp_type t, mask m, vec yes, vec no) { return (void)t, v_or(v_and(m, yes), v_and_not(no, m)); }

@@ -189,6 +189,12 @@ INLINE mask m_and_not(mask a, mask b) { return v_and_not(a, b); }
 INLINE mask m_none(void) { return WHOLE(setzero)(); }
 INLINE bool m_any(mask m) { return X(movemask_epi8)(m) != 0; }
 INLINE int m_count(fp_type t, mask m) { return __builtin_popcount(X(movemask_epi8)(m)) >> __builtin_ctz(size_of(t)); }
+INLINE uint64_t m_bits(fp_type t, mask m) {
+    if (size_of(t) >= 4) return size_of(t) == 4 ? X(movemask_ps)((floats)m) : X(movemask_pd)((doubles)m);
+    if (size_of(t) == 1) return (uint32_t)X(movemask_epi8)(m);
+    const uint32_t bits = X(movemask_epi8)(X(packs_epi16)(m, m_none())); /* which fill half of each block */
+    return (bits | bits >> 8) & 0xffff;
+}
 INLINE vec v_mask_bits(fp_type t, mask m) { return (void)t, m; }
 INLINE vec v_select(fp_type t, mask m, vec yes, vec no) {
     return size_of(t) < 4 ? X(blendv_epi8)(no, yes, m) : (vec)X(blendv_ps)((floats)no, (floats)yes, (floats)m);

@@ -465,3 +465,36 @@ def test_cluster_of_processes():
         results = client.compute([call(da.from_array(x, (2, 13, 10))) for call, x in cases], sync=True)
     for (call, x), result in zip(cases, results, strict=True):
         assert_same(result, call(x))
+
+
+@pytest.mark.parametrize("method", ["mean", "sum", "max", "mode"])
+@pytest.mark.parametrize("cascade", [False, True])
+@pytest.mark.parametrize("gaps", ["none", "where", "masked"])
+def test_a_pyramid_is_lazy_and_reads_each_chunk_once(rng, method, cascade, gaps):
+    x, reads = rng.integers(9, size=(37, 50), dtype=np.uint8), []
+    x = np.ma.array(x, mask=rng.random(x.shape) < 0.7) if gaps == "masked" else x
+    options = {"cascade": cascade} | ({"where": rng.random(50) < 0.3, "fill_value": 99} if gaps == "where" else {})
+
+    def read(chunk, block_id=None):
+        reads.append(block_id)
+        return chunk
+
+    source = da.from_array(x, (10, 16)).map_blocks(read, meta=x[:0, :0])
+    lazy = fastpool.pyramid(source, [2, (3, 1), 4], method, **options)
+    assert not reads
+    for level, expected in zip(da.compute(*lazy), fastpool.pyramid(x, [2, (3, 1), 4], method, **options), strict=True):
+        assert (level.dtype, level.tolist()) == (expected.dtype, expected.tolist())
+    assert sorted(reads) == list(np.ndindex(source.numblocks))
+
+
+def test_regions_are_not_computed_silently():
+    x, lazy = np.ones((1, 1, 4, 4)), da.ones((1, 1, 4, 4))
+    for call in [
+        lambda: fastpool.area_pool(lazy, (3, 3)),
+        lambda: fastpool.area_pool(x, (3, 3), where=lazy > 0),
+        lambda: fastpool.segment_pool(lazy, "sum", ids=[0]),
+        lambda: fastpool.segment_pool(x, "sum", ids=da.zeros(1, dtype=int)),
+        lambda: fastpool.roi_align(lazy, [[0, 0, 0, 1, 1]], 2),
+    ]:
+        with pytest.raises(TypeError, match="lazy"):
+            call()

@@ -99,7 +99,10 @@ def test_pyramid_levels_come_from_the_full_resolution(tmp_path, capsys, method, 
     assert sorted(group) == ["1", "2", "3"]
     for level in 1, 2, 3:
         assert group[str(level)].dtype == np.uint16
-        assert_array_equal(group[str(level)][...], pyramid.downsample(volume, 2**level, method))
+        pool, options = getattr(fastpool, f"{method}_pool"), {"dtype": "u2"} if method in ("mean", "median") else {}
+        assert_array_equal(
+            group[str(level)][...], pool(volume, (2**level,) * min(len(shape), 3), ceil_mode=True, **options)
+        )
 
 
 @pytest.mark.parametrize("dtype", [">u2", "bool"])

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from contextlib import nullcontext
 
 import ml_dtypes
 import numpy as np
@@ -12,7 +13,7 @@ from onnx.backend.test.loader import load_model_tests
 from onnx.reference import ReferenceEvaluator
 
 import fastpool
-from fastpool._inspect import traced
+from fastpool._inspect import small_tiles, traced
 from fastpool.onnx import OPS
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -61,8 +62,8 @@ def row(*values):
 
 
 def test_all_node_cases_are_found():
-    assert len(CASES) == 66
-    assert {case.model.graph.node[0].op_type for case in CASES} == NAMES
+    assert len(CASES) == 69
+    assert {case.model.graph.node[0].op_type for case in CASES} == NAMES - {"MaxRoiPool"}
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -218,3 +219,32 @@ def test_unpooling_one_large_plane_runs_once():
         (y,) = run("MaxUnpool", values, indices, **options)
     assert len(runs) == 1
     assert_array_equal(y, fastpool.max_unpool2d(values, indices, 2), strict=True)
+
+
+def random_rois(rng, count):
+    """On images of 17 by 23 at a scale of 0.5, and beyond their edges."""
+    corners = np.sort(rng.uniform(-12, 55, (count, 2, 2)), 1).reshape(count, 4).astype(np.float32)
+    return corners, rng.integers(2, size=count)
+
+
+def test_max_roi_pool_is_onnx_runtimes(rng):
+    for _ in range(20):
+        rois, images = random_rois(rng, 30)
+        inputs = noise(2, 5, 17, 23), np.column_stack([images.astype(np.float32), rois])
+        options = {"pooled_shape": rng.integers(1, 9, 2).tolist(), "spatial_scale": 0.5, "opset": 21}
+        assert_array_equal(run("MaxRoiPool", *inputs, **options), run_onnxruntime("MaxRoiPool", *inputs, **options))
+
+
+@pytest.mark.parametrize("mode", ["avg", "max"])
+@pytest.mark.parametrize(
+    "version", [{"opset": 10}, {"opset": 16}, {"opset": 16, "coordinate_transformation_mode": "output_half_pixel"}]
+)
+def test_roi_align_is_onnx_runtimes(rng, mode, version):
+    for ratio in [0, 1, 2, 5] * 4:
+        inputs = noise(2, 5, 17, 23) - rng.choice(np.float32([0, 4])), *random_rois(rng, 30)
+        options = {"output_height": int(rng.integers(1, 9)), "output_width": 3, "sampling_ratio": ratio, "mode": mode}
+        options |= {"spatial_scale": 0.5, **version}
+        with small_tiles() if rng.random() < 0.5 else nullcontext():
+            assert_allclose(
+                run("RoiAlign", *inputs, **options), run_onnxruntime("RoiAlign", *inputs, **options), atol=3e-5
+            )

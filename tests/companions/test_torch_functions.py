@@ -26,7 +26,14 @@ def gradient(case, library, x):
 
 
 def test_cases_cover_every_function():
-    assert {case.name for case in CASES} == set(ft.__all__) - {"convert", "revert", "enabled"}
+    assert {case.name for case in CASES} == set(ft.__all__) - {
+        "convert",
+        "revert",
+        "enabled",
+        "segment_pool",
+        "roi_pool",
+        "roi_align",
+    }
 
 
 @pytest.mark.parametrize("name", sorted({case.name for case in CASES}))

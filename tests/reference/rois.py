@@ -1,4 +1,4 @@
-"""Detection boxes, a box and a sample at a time. What decides a count of pixels or samples is in the data's precision."""
+"""Detection boxes, a sample at a time. What decides a count of pixels or samples is in the data's precision."""
 
 import math
 from itertools import product

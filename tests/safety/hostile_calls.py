@@ -21,8 +21,10 @@ from tests.cases import (
     value_options,
 )
 from tests.reference.windows import per_axis
+from tests.region_cases import region_call
 
-NAMES = [name for name in fastpool.__all__ if "pool" in name or "norm" in name]
+REGIONS = [name for name in fastpool.__all__ if name.startswith(("segment", "area", "pyramid", "roi"))]
+NAMES = [name for name in fastpool.__all__ if ("pool" in name or "norm" in name) and name not in REGIONS]
 NAMES += [*ANY_AXES, "output_shape", "quantized.max_pool2d", "quantized.avg_pool2d"]
 HUGE = [127, 256, 2**15, 2**16 + 1, 2**31 - 1, 2**31, 2**32 + 1, 2**47, 2**48 - 1, 2**48, 2**63, 2**64 + 2]
 
@@ -69,10 +71,21 @@ MALFORMED = {
     "ddof": [*NOT_NUMBERS, -1, -1e-300, np.nan, np.inf, 10**400],
     "index_dtype": ["two", 2.5, np.int16, np.uint64, float],
     "random_samples": ["two", object(), np.zeros((1,) * 9)],
+    **dict.fromkeys(
+        ["ids", "offsets"], [*NOT_ARRAYS[1:], 1.0, np.zeros(4), np.zeros((1,) * 9, int), np.ma.zeros(2, int)]
+    ),
+    "num_segments": [*JUNK, -1, True, -(2**70)],
+    "axis": [*JUNK, None, 9, -9, 2**70, (0,)],
+    "factors": [*JUNK[:-2], None, 2, [0], [2, -1], [2.0], [()], [(2,) * 9], [2**70]],
+    "boxes": [*NOT_ARRAYS, np.zeros((1, 4)), [np.zeros((1, 5))], [[0, 0, 0, np.nan, 1]], [[0, -np.inf, 0, 1, 1]]],
+    "spatial_scale": [*NOT_NUMBERS, 0, -1, np.nan, np.inf, 10**400],
+    "sampling_ratio": [*JUNK, None, True],
+    **dict.fromkeys(["aligned", "cascade"], [*JUNK, None, 2]),
     "out": [*JUNK[:-1], (), np.zeros((1,) * 9), (None,) * 3],
 }
 # Values that only some functions take.
-ONLY_FOR = {"kernel_size": (None, [*ANY_AXES, "output_shape"]), "min_count": (0, ["sum_pool"])}
+ONLY_FOR = {"kernel_size": (None, [*ANY_AXES, "output_shape"]), "min_count": (0, ["sum_pool", "segment_pool"])}
+TAKE_MASKS = [*ANY_AXES, "segment_pool", "area_pool", "pyramid"]
 
 
 class Call(NamedTuple):
@@ -201,6 +214,9 @@ def _window_options(rng, name, x, axes):
 
 
 def well_formed(rng):
+    if flip(rng, 0.15):
+        name, args, options = region_call(rng)
+        return Call(name, dict(zip(parameters(name), args, strict=False)), options)
     name = choose(rng, NAMES)
     last = name.startswith("quantized") or ("channels_last" in parameters(name) and flip(rng, 0.3))
     shape, axes = _shape_and_axes(rng, name, last)
@@ -251,6 +267,8 @@ def _holds_only(value, entry):
 def spoiled(rng, call):
     """Return a valid call with one argument changed, so that it must be refused."""
     given = call.arrays | call.options
+    if call.name in REGIONS:
+        return _with_bad_region(rng, call) if flip(rng, 0.3) else _malformed(rng, call)
     indices = given.get("indices")
     if indices is not None and indices.size and flip(rng, 0.3):
         bad = choose(rng, [np.int8(-1), np.int32(2**31 - 1), np.int64(2**32), np.int64(-(2**63)), np.uint64(2**63)])
@@ -268,10 +286,34 @@ def spoiled(rng, call):
         return _changed(call, key, np.zeros(shape, given[key].dtype), ValueError)
     if call.name.startswith("adaptive") and "output_size" in given and given["input"].size and flip(rng, 0.1):
         return _changed(call, "output_size", choose(rng, [2**47, 2**62, 2**70]), MemoryError, ValueError)
+    return _malformed(rng, call)
+
+
+def _with_bad_region(rng, call):
+    """One id, offset or image number is out of range, by a little or by whole multiples of 2**32."""
+    given, far = call.arrays | call.options, choose(rng, [0, 2**31, 2**32, 2**62])
+    if "offsets" in given:
+        offsets = given["offsets"].astype(np.int64)
+        offsets[rng.integers(offsets.size)] = choose(rng, [-1 - far, 20_000 + far])
+        return _changed(call, "offsets", offsets, ValueError)
+    if "num_segments" in given and given["ids"].size:
+        ids = given["ids"].astype(np.int64)
+        ids.flat[rng.integers(ids.size)] = given["num_segments"] + far
+        return _changed(call, "ids", ids, IndexError)
+    if isinstance(given.get("boxes"), np.ndarray) and len(given["boxes"]):
+        boxes = given["boxes"].astype(float)
+        boxes[rng.integers(len(boxes)), 0] = choose(rng, [-1 - far, 3 + far])
+        return _changed(call, "boxes", boxes, IndexError)
+    return _malformed(rng, call)
+
+
+def _malformed(rng, call):
     key = choose(rng, [key for key in parameters(call.name) if key in MALFORMED])
     taken, takers = ONLY_FOR.get(key, (None, []))
     values = MALFORMED[key] + [np.ma.ones((2,) * 4)] * (
-        key in ("input", "grad_output", "indices") and call.name not in ANY_AXES
+        key in ("input", "grad_output", "indices") and call.name not in TAKE_MASKS
     )
     values = [value for value in values if call.name not in takers or not _holds_only(value, taken)]
+    if (call.name, key) == ("pyramid", "axes"):  # which only a level reads
+        call = _changed(call, "factors", [2])
     return _changed(call, key, choose(rng, values), TypeError, ValueError)

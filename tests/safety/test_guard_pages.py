@@ -13,9 +13,10 @@ import fastpool
 from fastpool import quantized
 from fastpool._core import VECTOR_BYTES
 from fastpool._inspect import small_tiles
-from tests.arrays import DTYPES, FLOATS, choose, random_mask
-from tests.cases import ANY_AXES, PADDING_MODES, flip, repeats
+from tests.arrays import DTYPES, FLOATS, INTEGERS, choose, random_mask
+from tests.cases import ANY_AXES, PADDING_MODES, flip, log_uniform, repeats
 from tests.checks import ISAS, describe, note, parts
+from tests.region_cases import SEGMENT_METHODS
 from tests.safety.child import announce, in_child
 from tests.safety.fence import Fence
 
@@ -115,6 +116,42 @@ def calls(rng, x, window):
         yield fastpool.max_unpool2d_backward, [x, indices], {}
 
 
+def of_segments(x, groups, where=None, *, method, by, **options):
+    return fastpool.segment_pool(x, method, **{by: groups}, where=where, fill_value=1, **options)
+
+
+def of_rows(grad, x, groups, *, method, by, **options):
+    return fastpool.segment_pool_backward(grad, x, method, **{by: groups}, **options)
+
+
+def top_level(x, *, out=None, **options):
+    level = fastpool.pyramid(x, [(2, 2), (1, 3)], **options)[-1]
+    return level if out is None else np.copyto(out, level)
+
+
+def region_calls(rng, x):
+    """As `calls`, for groups, areas, pyramids and boxes."""
+    axis, by, method = int(rng.integers(4)), choose(rng, ["ids", "offsets"]), choose(rng, SEGMENT_METHODS)
+    if by == "ids":
+        groups = rng.integers(3, size=x.shape[axis : axis + rng.integers(1, 3)]).astype(choose(rng, INTEGERS))
+    else:
+        groups = np.array([0, rng.integers(x.shape[axis]), x.shape[axis]])
+    options = {"method": method, "by": by, "axis": axis}
+    located = {"return_indices": flip(rng) and method in ("max", "min")}
+    yield of_segments, [x, groups, x > 3][: choose(rng, [2, 2, 3])], options | located
+    size = [log_uniform(rng, length + 3) for length in x.shape[-rng.integers(1, 4) :]]
+    yield fastpool.area_pool, [x], {"output_size": size} | choose(rng, [{}, {"nodata": 1}])
+    yield top_level, [x], {"method": choose(rng, ["mean", "sum"])}
+    if x.dtype in FLOATS:
+        if method not in ("var", "std"):
+            yield of_rows, [of_segments(x, groups, **options), x, groups], options
+        h, w = x.shape[2:]
+        boxes = np.float32([[0, -1, -1, 2, 2], [len(x) - 1, w - rng.integers(w + 1), h / 2, w + 1, h + 1]])
+        name, size = choose(rng, ["roi_pool", "roi_align"]), rng.integers(1, 5, 2).tolist()
+        yield getattr(fastpool, name), [x, boxes], {"output_size": size}
+        yield getattr(fastpool, f"{name}_backward"), [fastpool.roi_pool(x, boxes, size), x, boxes], {}
+
+
 def make(rng, shape, dtype, channels_last, step=1):
     n, c, h, w = shape
     x = rng.integers(0, 2 if dtype.kind == "b" else 30, (n, h, w * step, c) if channels_last else (n, c, h, w * step))
@@ -148,7 +185,9 @@ def small_planes(rng):
 
 def run_fenced(rng, x, fences):
     described = describe(x)
-    for function, arrays, options in calls(rng, x, choose(rng, choose(rng, [COMMON, RARE]))):
+    for function, arrays, options in chain(
+        calls(rng, x, choose(rng, choose(rng, [COMMON, RARE]))), region_calls(rng, x)
+    ):
         case = f"{function.__module__}.{function.__name__}({described}, {options})"
         announce(case)
         expected = parts(function(*arrays, **options))

@@ -36,6 +36,12 @@ LONG_CALLS = {
     "border": lambda **o: fastpool.std_pool(
         np.ones(5), 2**44, 1, "same", padding_mode="wrap", where=[1, 0, 1, 1, 1], **o
     ),
+    "groups": lambda **o: fastpool.segment_pool(endless("f4", 2**40, 64), "std", offsets=[0, 5, 2**40], **o),
+    "ids": lambda **o: fastpool.segment_pool(
+        endless("f4", 2**40, 64), "sum", ids=endless("i2", 2**40, 64), num_segments=64, **o
+    ),
+    "area": lambda **o: fastpool.area_pool(endless("u1", 2**40, 64), (3, 5), **o),
+    "box": lambda **o: fastpool.roi_align(endless("f4", 1, 1, 2**30, 2**16), [[0, 0, 0, 1e5, 1e9]], 3, **o),
     "careful": lambda **o: fastpool.lp_pool1d(endless("f8", 2, 2**20), 0.001, 2**19, 1, **o),
 }
 
@@ -127,6 +133,7 @@ def pool_on_a_small_stack():
         calls += [*sample_calls(x).items(), *sample_calls(np.asfortranarray(x)).items()]
         calls += [(name, (x, (k, k), 1)) for name in ("median_pool", "mean_pool", "max_pool") for k in (3, 5, 19)]
     calls += [
+        ("pyramid", (np.ones((91, 90), np.uint8), [2, 2, 2])),
         ("median_pool", (np.ones((90, 90), np.uint8), 31, 1)),
         ("sum_pool", (np.ones((2,) * 12), (2,) * 12, 1, 1)),
     ]

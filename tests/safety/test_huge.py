@@ -56,3 +56,11 @@ def test_unpooling():
     y = fastpool.max_unpool2d(np.array([[1, 2, 3]], np.int8), [PLACES], 2, output_size=(ROWS, COLUMNS))
     assert y.ravel()[PLACES].tolist() == [1, 2, 3]
     assert np.count_nonzero(y) == 3
+
+
+def test_groups_and_areas(x):
+    values, indices = fastpool.segment_pool(x.ravel(), "max", offsets=[0, 9, x.size], return_indices=True)
+    assert (values.tolist(), indices.tolist()) == ([1, 3], [PLACES[0], PLACES[2]])
+    ids = np.broadcast_to(np.arange(COLUMNS, dtype=np.int32) // (COLUMNS - 1), x.shape)
+    assert fastpool.segment_pool(x, "max", ids=ids, num_segments=2, fill_value=0).tolist() == [2, 3]
+    assert fastpool.area_pool(x, (3, 3)).sum() == pytest.approx(6 * 9 / x.size)

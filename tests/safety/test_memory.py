@@ -105,6 +105,8 @@ def call_100_000_times():
     calls += [(partial(fastpool.std_pool, where=where, padding_mode="wrap"), (x, (3, None), 1, 1))]
     calls += [(partial(fastpool.max_pool, return_indices=True), (masked, (2, 2)))]
     calls += [(partial(fastpool.max_pool, where=where), (x.astype(int), (2, 2)))]
+    calls += [(partial(fastpool.segment_pool, ids=where * 2, num_segments=n, axis=3), (x, "std")) for n in (2, 3)]
+    calls += [(partial(fastpool.pyramid, axes=3), (masked, [2, 2]))]
 
     numbers = count(1000)
 

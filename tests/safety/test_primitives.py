@@ -135,6 +135,7 @@ def test_counting_lanes(rng, layer, dtype):
     a, b, _ = operands(rng, dtype)
     expected = (a > b).reshape(-1, 64 // a.itemsize).sum(1)
     np.testing.assert_array_equal(layer("m_count", a, b, to="u1")[: len(expected)], expected)
+    np.testing.assert_array_equal(layer("m_bits", a, b, to="u1")[: len(a)], a > b)
 
 
 @pytest.mark.parametrize("name", ISAS)

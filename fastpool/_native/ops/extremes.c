@@ -7,7 +7,7 @@ static void values_tile(worker *w, slice *slices) {
     const reduction r = planned_reduction(w, fetch_valid);
     const bool counts = may_fall_short(w, slices);
     const box values = reduce(w, &r, slices, counts ? NULL : &out);
-    if (counts) {
+    if (counts && (!w->plan->grouped || may_have_short_group(w, slices))) {
         const box flags = flag_enough(w, slices);
         if (!only_reducing(w)) deliver_filled(w, out, values, flags);
     } else if (only_reducing(w)) {

@@ -5,24 +5,25 @@
 
 /* A group's tally has its rows, and below them the additions to its cell since that was last set aside. */
 #define VISIT_BITS 8
-#define MOST_VISITS 32
+#define MOST_VISITS 64
 
 typedef void piece_visitor(worker *w, const slice *piece, streaks list, void *job);
 
-static void tally_streaks(uint64_t *tallies, streaks *list) {
-    for (streak *s = list->streak; s < list->streak + list->count; s++) {
-        uint64_t tally = tallies[s->group] + ((uint64_t)s->count << VISIT_BITS) + 1 + s->count / STREAK_CHAIN;
-        if (RARELY((uint8_t)tally >= MOST_VISITS)) tally -= (uint8_t)tally, s->settles = list->settles = true;
-        tallies[s->group] = tally;
+static streaks tallied(streaks list, uint64_t *tallies) {
+    for (streak *s = list.streak, *const end = s + list.count; s < end; s++) {
+        const uint64_t rows = s->count;
+        uint64_t tally = tallies[s->group] + (rows << VISIT_BITS) + 1 + rows / STREAK_CHAIN;
+        if (RARELY((uint8_t)tally >= MOST_VISITS)) tally -= (uint8_t)tally, s->settles = list.settles = true;
+        tallies[s->group] = tally, list.rows += rows;
     }
+    return list;
 }
 
 /* In the order of their indices. */
 static void visit_pieces(worker *w, slice *slices, int a, uint64_t *tallies, piece_visitor *visit, void *job) {
     const scratch_mark mark = w->scratch;
     if (a > w->plan->row) {
-        streaks list = list_streaks(w, slices);
-        tally_streaks(tallies, &list);
+        const streaks list = tallied(list_streaks(w, slices), tallies);
         if (visit && list.count) visit(w, slices, list, job);
     } else {
         slice *const cut = &slices[a];
@@ -80,8 +81,7 @@ static void add_piece(worker *w, cells *c, box rows, streaks list, int64_t first
     if (list.settles && c->values.twin && !c->contests && !c->has_settled)
         c->has_settled = true, fill_cells(w, c->values.twin, c, 0);
     const region_table *const kernels = w->kernels->regions;
-    int64_t work = list.count;
-    for (int64_t i = 0; i < list.count; i++) work += list.streak[i].count * g.pixel * size_of(acc) / 32;
+    const int64_t work = 2 * list.count + list.rows * g.pixel * size_of(acc) / 32;
     FOR_PLANES (at, w, rows) {
         g.src = plane_at(w, rows, at), g.cells = plane_at(w, c->values, at);
         if (c->values.twin) g.twins = c->values.twin + (g.cells - c->values.data);
@@ -183,6 +183,14 @@ box reduce_groups(worker *w, const reduction *r, slice *slices) {
     if (r->kind == MOMENTS) return group_moments(w, r, slices);
     grouping_job job = {.r = r, .first = new_cells(w, slices, r->kind, r->op, r->acc)};
     return visit_tile(w, slices, add_values, &job), results_of(w, job.first);
+}
+
+/* Once the tile is reduced. */
+bool may_have_short_group(const worker *w, const slice *slices) {
+    bool any = may_miss(w) || w->call->phase != FP_WHOLE_TILES;
+    for (int64_t g = 0; !any && g < slices[w->plan->row].count; g++)
+        any = (int64_t)(w->tallies[g] >> VISIT_BITS) < w->plan->reduction.min_count;
+    return any;
 }
 
 /* The slices of a new tile, without the inputs that offsets give to other tiles. */

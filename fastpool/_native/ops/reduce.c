@@ -30,7 +30,7 @@ static void copy_result(worker *w, const reduction *r, box dst, box src) {
     if (dst.twin) copy_box(w, twin_of(dst, dst.type), twin_of(src, dst.type));
 }
 
-/* Combines a result into `total`, which has no gaps. */
+/* Combines a result into `total`, which has no gaps. Both are scratch, and are overstepped to a whole vector. */
 void merge(worker *w, const reduction *r, const slice *slices, box total, box other) {
     if (r->kind == MOMENTS) return combine_moments(w, total, total, &other);
     int64_t count;

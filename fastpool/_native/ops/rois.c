@@ -57,7 +57,8 @@ static box with_zeros(worker *w, const region *g, const slice *slices, box maxim
             fill_box(w, bins, 0), w->scratch = mark;
         }
     }
-    return floors.data ? merge(w, &g->r, slices, floors, maxima), floors : maxima;
+    if (!floors.data) return maxima;
+    return merge(w, &g->r, slices, floors, maxima.in_place ? gathered(w, maxima) : maxima), floors;
 }
 
 void roi_tile(worker *w, slice *slices) {

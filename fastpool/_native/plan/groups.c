@@ -5,7 +5,7 @@
 #define WIDEST_PIXEL 4096 /* bytes */
 #define ID_WORK 32        /* bytes that take as long to move as an id takes to read and sort out */
 #define STREAK_WORK 256   /* and as a streak takes to start */
-#define MERGE_SHARE 8     /* the work of a part, over that of merging its results */
+#define MERGE_SHARE 8     /* the work of a part, over that of merging its results; two parts may have less */
 
 static double tile_volume(const fp_plan *plan, int first, int end) {
     double elements = 1;
@@ -31,8 +31,10 @@ static void cut_pieces(fp_plan *plan, double most_rows) {
  */
 static void cut_parts(fp_plan *plan, double rows, double row_bytes, int wanted) {
     const plan_axis *groups = &plan->axis[plan->row];
-    const double merged = (double)groups->window.count * (row_bytes + 8);
-    double parts = fmin((double)wanted / (double)tile_count(plan), rows * (row_bytes + ID_WORK) / merged / MERGE_SHARE);
+    const double merges = rows * (row_bytes + ID_WORK) / ((double)groups->window.count * (row_bytes + 8));
+    const bool gathers_well = row_bytes >= SHORT_RUN && !plan->summary.copies;
+    double parts = fmax(merges / MERGE_SHARE, gathers_well || merges < MERGE_SHARE / 2 ? 1 : 2);
+    parts = fmin(parts, (double)wanted / (double)tile_count(plan));
     if (groups->window.kind == FP_OFFSETS) parts = fmin(parts, wanted * (double)groups->window.kernel / rows / 2);
     plan->part_axis = first_of(plan->pooled);
     plan->parts = 1 << last_of((int64_t)fmax(1, fmin(parts, (double)plan->axis[plan->part_axis].window.length)));
@@ -83,9 +85,10 @@ double cut_groups(fp_plan *plan) {
     plan->axis[plan->row].tile = groups->count;
     cut_parts(plan, rows, row_bytes, wanted);
     cut_groups_apart(plan, b, rows, row_bytes, wanted);
-    while (tile_count(plan) * plan->parts < wanted &&
-           (bisect_first(plan, 0, first) ||
-            (tile_volume(plan, inner, plan->rank) * size >= SHORT_RUN && bisect_first(plan, inner, plan->rank)))) {
+    while (
+        tile_count(plan) * plan->parts < wanted &&
+        (bisect_first(plan, 0, first) || (tile_volume(plan, inner, plan->rank) * size_of(source->type) >= SHORT_RUN &&
+                                          bisect_first(plan, inner, plan->rank)))) {
     }
     const int64_t results = (int64_t)tile_volume(plan, 0, plan->rank);
     plan->slot_bytes =

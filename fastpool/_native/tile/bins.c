@@ -4,8 +4,7 @@
 
 #include "engine/regions.h"
 
-#define NARROW_PLACES 0x1p31 /* below which torchvision's arithmetic is defined */
-#define ROUNDING 1e-9        /* of a pixel: a sample this near the image's limit lies on it */
+#define ROUNDING 1e-9 /* of a pixel: a sample this near the image's limit lies on it */
 
 static int64_t held(double place, int64_t low, int64_t high) {
     return place <= (double)low ? low : place >= (double)high ? high : (int64_t)place;
@@ -15,7 +14,7 @@ static int64_t held(double place, int64_t low, int64_t high) {
 static double pooled_edge(const worker *w, fp_roi_side side, int64_t bin) {
     const double edge = (double)bin * side.bin;
     const fp_type data = w->plan->operand[w->plan->reduction.backward ? FP_SECOND : FP_FIRST].type;
-    return data != FP_F64 && edge < NARROW_PLACES ? (float)edge : edge;
+    return data != FP_F64 && edge < FP_NARROW_PLACES ? (float)edge : edge;
 }
 
 /* A bin of roi_pool, within the slice's pixels. */

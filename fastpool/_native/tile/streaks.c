@@ -7,44 +7,76 @@ static int64_t rows_in(const worker *w, const slice *piece) {
     return rows;
 }
 
+INLINE streak streak_of(int64_t group, int64_t first, int64_t count) {
+    return (streak){group, (int32_t)first, (uint32_t)count, false};
+}
+
 static streaks from_offsets(worker *w, const slice *s) {
     const int64_t *const offsets = (const int64_t *)w->call->data[FP_REGIONS] + s->first;
+    const int64_t low = s->low, high = s->high, groups = s->count;
     int64_t group = 0;
-    for (int64_t end = s->count; group < end;) {
+    for (int64_t end = groups; group < end;) {
         const int64_t middle = (group + end) / 2;
-        offsets[middle + 1] <= s->low ? (group = middle + 1) : (end = middle);
+        offsets[middle + 1] <= low ? (group = middle + 1) : (end = middle);
     }
-    streaks list = {TAKE(w, streak, min(s->high - s->low, s->count) + 1), 0, false};
-    for (; group < s->count && offsets[group] < s->high; group++) {
-        const int64_t first = max(offsets[group], s->low), count = min(offsets[group + 1], s->high) - first;
-        list.streak[list.count] = (streak){group, (int32_t)(first - s->low), (uint32_t)count, false};
-        list.count += count > 0;
+    streaks list = {.streak = TAKE(w, streak, min(high - low, groups))};
+    for (; group < groups && offsets[group] < high; group++) {
+        const int64_t first = max(offsets[group], low), count = min(offsets[group + 1], high) - first;
+        if (count) list.streak[list.count++] = streak_of(group, first - low, count);
     }
     return list;
 }
 
-/* Neither loop branches on the ids. Another thread may change them, so the read that is checked is the one used. */
-INLINE void follow_ids(int size, worker *w, box ids, int32_t rows, streaks *list, const slice *groups) {
-    int32_t *const starts = TAKE(w, int32_t, rows + 1), found = 0;
-    const bool has_sign = is_signed(ids.type);
-    uint64_t before = ~read_bits(size, ids.data);
-    for (int32_t i = 0; i < rows; i++) {
-        const uint64_t id = read_bits(size, ids.data + (ptrdiff_t)i * size);
-        starts[found] = i, found += id != before, before = id;
+/* The groups of a tile, and the ids of a piece. */
+typedef struct {
+    const char *ids;
+    int64_t first, count, total;
+    bool has_sign;
+} following;
+
+/* Another thread may change the ids, so the read that is checked here is the one that is used. */
+INLINE streak *follow_id(int size, worker *w, following f, streak *next, int64_t start, int64_t end) {
+    int64_t id = f.has_sign ? read_signed(size, f.ids + start * size) : (int64_t)read_bits(size, f.ids + start * size);
+    __asm__("" : "+r"(id)); /* or the compiler might read it twice */
+    if (!RARELY((uint64_t)id - f.first >= (uint64_t)f.count))
+        *next++ = streak_of(id - f.first, start, end - start);
+    else if (id >= f.total || (!f.has_sign && id < 0))
+        fail(w, FP_BAD_INDEX, id);
+    return next;
+}
+
+INLINE streak *follow_marks(int size, worker *w, following f, marking m, streak *next) {
+    for (int64_t word = 0; 64 * word < m.count; word++) {
+        uint64_t left = m.starts[word] & m.owned[word];
+        const uint64_t singles = m.starts[word] >> 1 | (64 * word + 63 < m.count ? m.starts[word + 1] << 63 : 0);
+        if (!(left & ~singles)) /* as with shuffled ids */
+            for (int64_t start; left; left &= left - 1)
+                start = 64 * word + first_of(left), next = follow_id(size, w, f, next, start, start + 1);
+        for (; left; left &= left - 1) {
+            int64_t later = word;
+            uint64_t ends = m.starts[word] & ~(left ^ (left - 1));
+            while (RARELY(!ends)) ends = m.starts[++later];
+            next = follow_id(size, w, f, next, 64 * word + first_of(left), 64 * later + first_of(ends));
+        }
     }
-    starts[found] = rows;
-    streak *next = list->streak;
-    const int64_t total = w->plan->axis[w->plan->row].forward.count, first = groups->first, count = groups->count;
-    for (int32_t i = 0; i < found; i++) {
-        const char *const p = ids.data + (ptrdiff_t)starts[i] * size;
-        int64_t id = has_sign ? read_signed(size, p) : (int64_t)read_bits(size, p);
-        __asm__("" : "+r"(id)); /* or the compiler might read it twice */
-        if (RARELY(id >= total || (!has_sign && id < 0))) fail(w, FP_BAD_INDEX, id);
-        const uint64_t group = (uint64_t)id - (uint64_t)first;
-        *next = (streak){(int64_t)group, starts[i], (uint32_t)(starts[i + 1] - starts[i]), false};
-        next += (group < (uint64_t)count) & (id >= 0);
-    }
-    list->count = next - list->streak;
+    return next;
+}
+
+static streaks from_ids(worker *w, box ids, int64_t rows, const slice *groups) {
+    const following f = {ids.data, groups->first, groups->count, w->plan->axis[w->plan->row].forward.count,
+                         is_signed(ids.type)};
+    const uint64_t most = all_bits(ids.type) - f.first;
+    const bool owns_rest =
+        f.first + f.count == f.total || (uint64_t)f.count > most; /* so that some tile meets each bad id */
+    const marking m = {ids.data,
+                       rows,
+                       f.first,
+                       owns_rest ? most : (uint64_t)f.count - 1,
+                       TAKE(w, uint64_t, rows / 64 + 1),
+                       TAKE(w, uint64_t, rows / 64 + 1)};
+    w->kernels->regions->mark_ids[unsigned_of(size_of(ids.type))](&m);
+    streak *const list = TAKE(w, streak, rows);
+    return (streaks){.streak = list, .count = WITH_SIZE(size_of(ids.type), follow_marks, w, f, m, list) - list};
 }
 
 /* Of the piece's inputs that belong to its groups, counted from the first of each. */
@@ -57,9 +89,7 @@ streaks list_streaks(worker *w, const slice *piece) {
     dim *const dims = copy_dims(w, ids.dim);
     FOR_AXES (a, w) dims[a].extent = w->plan->pooled & BIT(a) ? dims[a].extent : 1;
     ids.dim = dims, ids = ids.swapped ? gathered(w, ids) : contiguous(w, ids, 0);
-    streaks list = {TAKE(w, streak, rows + 1), 0, false};
-    WITH_SIZE(size_of(ids.type), follow_ids, w, ids, (int32_t)rows, &list, &piece[row]);
-    return spend(w, rows), list;
+    return from_ids(w, ids, rows, &piece[row]);
 }
 
 /* Whether pixels have no gaps and rows are evenly spaced, as `grouping` asks. */

@@ -1,0 +1,143 @@
+"""Groups and boxes on tensors: values, derivatives, and the compiler."""
+
+import io
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from torch.autograd import gradcheck, gradgradcheck
+from torch.testing import assert_close
+
+import fastpool
+import fastpool.torch as ft
+
+METHODS = ["sum", "mean", "max", "min", "var", "std"]
+GROUPS = {
+    "offsets": {"offsets": torch.tensor([1, 3, 3, 6]), "axis": 1},
+    "ids": {"ids": torch.tensor([3, 0, -1, 0, 3, 3], dtype=torch.int32), "num_segments": 4, "axis": -2},
+    "labels": {"ids": torch.arange(12).view(2, 6) % 3 * 2 - 1, "num_segments": 4},
+}
+BOXES = torch.tensor([[1, 0.3, 0.9, 8.2, 6.1], [0, -4, 2, 3, 30], [1, 40, 40, 50, 50]])
+CALLS = {
+    f"{method} by {by}": (partial(ft.segment_pool, method=method, **groups, fill_value=0), (2, 6, 3))
+    for method in METHODS
+    for by, groups in GROUPS.items()
+} | {
+    "roi_pool": (partial(ft.roi_pool, boxes=BOXES, output_size=(2, 3), spatial_scale=0.5), (2, 3, 4, 5)),
+    "roi_align": (partial(ft.roi_align, boxes=BOXES, output_size=2, spatial_scale=0.5, aligned=True), (2, 3, 4, 5)),
+}
+
+
+def sample(shape, dtype=torch.float64):
+    return torch.rand(shape, dtype=dtype, generator=torch.Generator().manual_seed(0)).requires_grad_()
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_values_are_numpys_and_gradients_pass_gradcheck(name):
+    pool, shape = CALLS[name]
+    x = sample(shape)
+    options = {key: value.numpy() if torch.is_tensor(value) else value for key, value in pool.keywords.items()}
+    expected = getattr(fastpool, pool.func.__name__)(x.detach().numpy(), **options)
+    assert_close(pool(x), torch.from_numpy(expected), rtol=0, atol=0)
+    assert gradcheck(pool, x)
+    if name == "roi_pool":
+        with pytest.raises(NotImplementedError, match="no second derivative"):
+            gradgradcheck(pool, x)
+    else:
+        assert gradgradcheck(pool, x)
+
+
+@pytest.mark.parametrize("method", METHODS[:4])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.int32])
+def test_values_and_gradients_are_those_of_scatter_reduce(rng, method, dtype):
+    if (method, dtype) == ("mean", torch.int32):
+        dtype = torch.float64  # PyTorch's mean of integers is floored
+    for _ in range(15):
+        rows, width, count = rng.integers(1, [300, 40, 50]).tolist()
+        x = torch.from_numpy(rng.permutation(rows * width).reshape(rows, width) - 99).to(dtype)
+        x.requires_grad_(dtype.is_floating_point)
+        ids, kind = torch.from_numpy(rng.integers(count, size=rows)), {"max": "amax", "min": "amin"}.get(method, method)
+        zeros = x.new_full((count, width), 0 if method in ("sum", "mean") else 10**6)
+        expected = zeros.scatter_reduce(0, ids[:, None].expand_as(x), x, kind, include_self=False)
+        actual = ft.segment_pool(x, method, ids=ids, num_segments=count, fill_value=int(zeros[0, 0]))
+        assert_close(actual, expected, check_dtype=False)
+        if x.requires_grad:
+            grad = torch.from_numpy(rng.normal(size=actual.shape)).to(dtype)
+            assert_close(*(torch.autograd.grad(y, x, grad) for y in (actual, expected)))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_compiled_whole_with_gradients(dynamic):
+    names = [f"{method} by {by}" for method, by in zip(METHODS, [*GROUPS] * 2, strict=True)]
+
+    def model(x, image):
+        pooled = [CALLS[name][0](x) for name in names] + [CALLS[name][0](image) for name in ("roi_pool", "roi_align")]
+        pooled.append(ft.roi_align(image, [BOXES[:1, 1:], BOXES[1:, 1:]], 3))
+        return torch.cat([y.flatten() for y in pooled])
+
+    inputs = sample((2, 6, 3), torch.float32), sample((2, 3, 4, 5), torch.float32)
+    torch.compiler.reset()
+    results = [f(*inputs) for f in (model, torch.compile(model, backend="aot_eager", fullgraph=True, dynamic=dynamic))]
+    assert_close(*results)
+    assert_close(*(torch.autograd.grad(y.square().sum(), inputs) for y in results))
+
+
+def test_operators_pass_opcheck():
+    ops, x, ids = torch.ops.fastpool, sample((6, 3)), GROUPS["ids"]["ids"]
+    image = sample((2, 4, 5, 3)).detach().movedim(3, 1).requires_grad_()
+    for op, args in [
+        (ops.segment_pool, (x, ids, True, 4, 0, "max", 0)),
+        (ops.segment_pool, (x.detach().byte(), ids, True, 4, 0, "mean", 0)),
+        (ops.segment_pool_with_indices, (x, ids, True, 4, 0, "min", 0.5, torch.int64)),
+        (ops.segment_pool_backward, (x, torch.arange(7), False, (9, 3), 0, "mean")),
+        (ops.roi_pool, (image, BOXES, (2, 2), 1.0)),
+        (ops.roi_align, (image, BOXES, (2, 2), 1.0, 2, True)),
+    ]:
+        assert set(torch.library.opcheck(op, args).values()) == {"SUCCESS"}
+
+
+def test_an_exported_program_loads_and_has_gradients():
+    class Model(torch.nn.Module):
+        def forward(self, x, boxes):
+            return ft.segment_pool(ft.roi_align(x, boxes, 2), "max", ids=boxes[:, 0].long(), num_segments=2)
+
+    x, stored = sample((2, 3, 4, 5)), io.BytesIO()
+    torch.export.save(torch.export.export(Model(), (x.detach(), BOXES)), stored)
+    stored.seek(0)
+    results = [model(x, BOXES) for model in (torch.export.load(stored).module(), Model())]
+    assert_close(*results)
+    assert_close(*(torch.autograd.grad(y.sum(), x) for y in results))
+
+
+@pytest.mark.parametrize("pool", [ft.roi_pool, ft.roi_align])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
+def test_boxes_keep_the_dtype_and_the_memory_format(pool, dtype, memory_format):
+    x = sample((2, 3, 4, 5), dtype).contiguous(memory_format=memory_format)
+    y = pool(x, BOXES.clone().requires_grad_(), 2)
+    for result in y, *torch.autograd.grad(y.sum(), x):
+        assert result.dtype == dtype
+        assert result.is_contiguous(memory_format=memory_format)
+
+
+def test_indices_and_defaults():
+    values, indices = ft.segment_pool(
+        torch.tensor([1.0, 5, 5]), "max", ids=torch.tensor([2, 0, 0]), return_indices=True
+    )
+    assert_close(values, torch.tensor([5, np.nan, 1]), equal_nan=True)
+    assert indices.tolist() == [1, -1, 0]
+
+
+def test_what_cannot_be_served_is_refused():
+    pool, shape = CALLS["sum by ids"]
+    x = sample(shape).detach()
+    for call in lambda: pool(x.to("meta")), lambda: torch.vmap(pool)(x[None]), lambda: torch.func.grad(pool)(x):
+        with pytest.raises(NotImplementedError, match="segment_pool needs dense CPU tensors"):
+            call()
+    with pytest.raises(TypeError, match="ids must be a tensor"):
+        pool(x, ids=[0] * 6)
+    with pytest.raises(IndexError, match="ids holds 3"):
+        pool(x, num_segments=3)
+    with pytest.raises(ValueError, match=r"\(k, 4\)"):
+        ft.roi_pool(x[None], [BOXES], 2)
