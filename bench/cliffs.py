@@ -34,8 +34,11 @@ MASKS = ("where", "broadcast", "np.ma")
 WITH_RANK = ("max_pool", "avg_pool", "lp_pool", "adaptive_max_pool", "adaptive_avg_pool", "fractional_max_pool")
 FORWARD = (*(f"{name}Nd" for name in (*WITH_RANK, "max_unpool")), "local_response_norm")
 QUANTIZED = ("quantized.max", "quantized.avg", "quantized.mean")
-REGIONS = ("area_pool", "pyramid", "roi_pool", "roi_align", "segment_pool.offsets", "segment_pool.ids") * 2
-REGIONS += ("roi_pool_backward", "roi_align_backward", "segment_pool_backward.offsets", "segment_pool_backward.ids")
+DIFFERENTIABLE = ("roi_pool{}", "roi_align{}", "segment_pool{}.offsets", "segment_pool{}.ids")
+REGIONS = (
+    *("area_pool", "pyramid") * 2,
+    *(name.format(end) for name in DIFFERENTIABLE for end in ("", "", "_backward")),
+)
 FUNCTIONS = (*ANY_AXES * 2, *FORWARD, *(f"{name}_backward" for name in FORWARD), *QUANTIZED, *REGIONS)
 
 

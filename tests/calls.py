@@ -28,7 +28,7 @@ def sample_calls(x):
         "local_response_norm_backward": (x, x, 5),
         **{f"{name}_pool": (x, (3, 2), 1) for name in ("max", "min", "mean", "sum", "var", "std", "median", "mode")},
         "quantile_pool": (x, 0.3, (3, 2), 1),
-        "area_pool": (x, (3, 4)),
+        "area_pool": (x, (x.shape[2] - 1, x.shape[3] - 2)),
         "roi_pool": (x, boxes, 2),
         "roi_align": (x, boxes, 2),
         "roi_pool_backward": (y[:1], x, boxes),

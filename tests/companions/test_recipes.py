@@ -34,6 +34,41 @@ def pytorch(rng):
         yield {"F": torch.nn.functional, "t": torch.from_numpy(x), "x": x}
 
 
+def torch_scatter(rng):
+    import torch
+
+    x, ids, offsets = rng.normal(size=(30, 5)).astype(np.float32), 2 * rng.integers(4, size=30), np.array([0, 9, 9, 30])
+    t, index, ptr = map(torch.from_numpy, (x, ids, offsets))
+    tensors = {"torch": torch, "t": t, "index": index, "ptr": ptr, "zeros": torch.zeros(8, 5)}
+    yield tensors | {"x": x, "ids": ids, "offsets": offsets, "n": 8}
+
+
+def torchvision(rng):
+    from .test_onnx import run_onnxruntime
+
+    def roi_align(x, boxes, **attributes):
+        return run_onnxruntime("RoiAlign", x, boxes[:, 1:], boxes[:, 0].astype(np.int64), opset=16, **attributes)[0]
+
+    def roi_pool(*inputs, **attributes):
+        return run_onnxruntime("MaxRoiPool", *inputs, opset=21, **attributes)[0]
+
+    corners = np.sort(rng.uniform(-9, 120, (9, 2, 2)), 1).reshape(9, 4)
+    x, boxes = rng.normal(size=(2, 3, 20, 30)), np.column_stack([rng.integers(2, size=9), corners])
+    yield {"RoiAlign": roi_align, "MaxRoiPool": roi_pool, "x": np.float32(x), "boxes": np.float32(boxes)}
+
+
+def tinybrain(rng):
+    import tinybrain as tb
+
+    x, labels = (
+        rng.integers(60_000, size=(16, 24, 8), dtype=np.uint16),
+        rng.integers(9, size=(4, 6, 2), dtype=np.uint32),
+    )
+    labels = labels.repeat(4, 0).repeat(4, 1).repeat(4, 2)
+    labels[::2, ::2, ::2] = 77
+    yield {"tb": tb, "x": np.asfortranarray(x), "labels": np.asfortranarray(labels)}
+
+
 def tensorflow(rng):
     import tensorflow as tf
 
@@ -47,7 +82,8 @@ def scipy(rng):
 
     for size in (5,), (2,), (3, 3), (4, 3), (3, 3, 3), (2, 4, 1):
         x = rng.normal(size=rng.integers(5, 10, len(size)))
-        yield vars(ndimage) | {"medfilt": signal.medfilt, "x": x, "size": size, "r": int(rng.integers(np.prod(size)))}
+        names = {"medfilt": signal.medfilt, "labels": rng.permutation(x.size).reshape(x.shape) % 3}
+        yield vars(ndimage) | names | {"x": x, "size": size, "r": int(rng.integers(np.prod(size)))}
 
 
 def scikit_image(rng):
@@ -73,7 +109,8 @@ def pandas(rng):
 
     for k, m in (5, 1), (4, 3):
         x, table = with_gaps(rng, 61), with_gaps(rng, (30, 3))
-        yield {"s": pd.Series(x), "df": pd.DataFrame(table), "x": x, "table": table, "k": k, "m": m}
+        days = rng.permutation(61) // 7
+        yield {"s": pd.Series(x), "df": pd.DataFrame(table), "days": days, "x": x, "table": table, "k": k, "m": m}
 
 
 def bottleneck(rng):
@@ -144,6 +181,9 @@ def run_gdal(command, x, folder):
 
 LIBRARIES = {
     "PyTorch": pytorch,
+    "torch-scatter": torch_scatter,
+    "torchvision": torchvision,
+    "tinybrain": tinybrain,
     "TensorFlow and Keras": tensorflow,
     "SciPy": scipy,
     "scikit-image": scikit_image,
@@ -172,6 +212,7 @@ def test_line(rng, tmp_path, library, there, here, notes):
             xr.testing.assert_allclose(ours, theirs)
         else:
             theirs = np.asarray(theirs, float)
-            slack = 1 if notes.startswith("Within 1,") else 1e-5 if ours.dtype == np.float32 else 1e-7
+            stated = re.search(r"Within (\S+),", notes)
+            slack = float(stated[1]) if stated else 1e-5 if ours.dtype == np.float32 else 1e-7
             assert ours.shape == theirs.shape
             assert_allclose(ours, theirs, rtol=1e-6 if ours.dtype.kind == "f" else 0, atol=slack)
