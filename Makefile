@@ -7,10 +7,11 @@ CHECK := PYTHON="$(PY)"
 FUZZ_CALLS ?= 1000000
 FUZZ_SEED ?= 0
 COMPANIONS := fastpool/_run/lazy.py fastpool/onnx.py fastpool/torch fastpool/xarray.py
+PLATFORMS := linux free-threaded arm windows
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo build test test-peers bench report lint fuzz sanitize test-serial test-emulated test-neon test-no-avx \
-	test-simde test-layers wheel test-wheel clean
+.PHONY: demo build test test-peers bench report lint fuzz sanitize test-serial test-emulated test-no-avx test-simde \
+	test-layers wheel wheels test-wheel test-wheels test-git $(PLATFORMS:%=test-%) clean
 
 demo: build
 	PYTHONPATH=. "$(PY)" examples/demo.py
@@ -22,7 +23,7 @@ build: $(VENV)/has-build $(VENV)/has-test
 # Several processes share the cores, so OpenMP's threads mustn't spin.
 test: build
 	OMP_WAIT_POLICY=passive "$(PY)" -m pytest -q --numprocesses=auto --maxprocesses=4 --doctest-modules fastpool tests \
-		$(addprefix --ignore=,$(COMPANIONS) tests/peers tests/companions tests/stored)
+		$(addprefix --ignore=,$(COMPANIONS) tests/peers tests/companions tests/stored tests/typed_script.py)
 
 test-peers: build $(VENV)/has-peers
 	"$(PY)" -m pytest -q --doctest-modules $(COMPANIONS) tests/peers tests/companions
@@ -44,7 +45,7 @@ lint: $(VENV)/has-lint
 # These two need Clang, with its sanitizer and OpenMP runtimes. Tests that measure memory would measure ASan's.
 sanitize: $(VENV)/has-build $(VENV)/has-test
 	$(CHECK) FASTPOOL_TEST_SCALE=0.3 .ci/sanitized -m pytest -q --capture=sys tests \
-		$(addprefix --ignore=tests/,peers companions test_plans.py test_growth.py safety/test_memory.py safety/test_guest.py safety/test_huge.py safety/test_primitives.py)
+		$(addprefix --ignore=tests/,peers companions test_build.py test_plans.py test_growth.py safety/test_memory.py safety/test_guest.py safety/test_huge.py safety/test_primitives.py)
 
 fuzz: $(VENV)/has-build $(VENV)/has-test
 	$(CHECK) .ci/sanitized -m tests.safety.fuzz $(FUZZ_CALLS) $(FUZZ_SEED)
@@ -55,11 +56,8 @@ test-layers: build
 test-serial: build
 	$(CHECK) .ci/serial
 
-# These need an x86-64 Debian or its like, with qemu-user, gcc-aarch64-linux-gnu and libsimde-dev.
-test-emulated: test-neon test-no-avx test-simde
-
-test-neon: $(VENV)/has-build
-	$(CHECK) .ci/neon
+# The rest need an x86-64 Debian or its like, with micromamba and the packages that .ci/run installs.
+test-emulated: test-arm test-no-avx test-simde
 
 test-simde: $(VENV)/has-build $(VENV)/has-test
 	$(CHECK) .ci/simde
@@ -67,18 +65,35 @@ test-simde: $(VENV)/has-build $(VENV)/has-test
 test-no-avx: wheel
 	$(CHECK) .ci/installed no-avx
 
-wheel: wheelhouse/built
-
-wheelhouse/built: setup.py pyproject.toml MANIFEST.in README.md $(VENV)/has-wheel \
-		$(shell find include fastpool -name '*.py*' ! -name '*.pyc' ! -type d -o -name '*.pxd' -o -name '*.[ch]')
-	$(CHECK) .ci/wheel
-	touch $@
-
-test-wheel: wheel
+test-wheel: wheel $(VENV)/has-lint
 	$(CHECK) .ci/installed pythons
 
+test-git: $(VENV)/has-build
+	$(CHECK) .ci/installed from-git
+
+wheel: build/wheel-linux
+
+# Leaves the sdist and every wheel in wheelhouse/.
+wheels: $(PLATFORMS:%=build/wheel-%)
+
+test-wheels: $(PLATFORMS:%=test-%)
+
+$(PLATFORMS:%=test-%): test-%: build/wheel-%
+	$(CHECK) .ci/platform $*
+
+build/wheel-%: build/sdist .ci/wheel
+	$(CHECK) .ci/wheel $*
+	touch $@
+
+build/sdist: setup.py pyproject.toml MANIFEST.in README.md $(VENV)/has-build $(VENV)/has-wheel \
+		$(shell find include fastpool -name '*.py*' ! -name '*.pyc' ! -type d -o -name '*.pxd' -o -name '*.[ch]')
+	rm -rf wheelhouse *.egg-info
+	"$(PY)" -m build --quiet --sdist --no-isolation --outdir wheelhouse
+	mkdir -p build
+	touch $@
+
 clean:
-	rm -rf build dist wheelhouse fastpool/*.so fastpool/*/*.so *.egg-info
+	rm -rf build wheelhouse fastpool/*.so fastpool/*/*.so *.egg-info
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)

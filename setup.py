@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import sysconfig
 import tempfile
@@ -15,7 +16,11 @@ import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import CompileError, LinkError
+from setuptools.errors import CompileError, LinkError, PlatformError
+
+PLATFORM = sysconfig.get_platform()
+IS_WINDOWS = PLATFORM.startswith("win")
+STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")  # which free-threaded Python lacks
 
 # Contraction is off so that the same source rounds the same way on every compiler.
 C_FLAGS = ["-std=gnu11", "-g0", "-fno-math-errno", "-ffp-contract=off", "-fvisibility=hidden"]
@@ -26,7 +31,8 @@ ENGINE_FLAGS = ["-O3", "-fno-tree-slp-vectorize"]
 KERNEL_FLAGS = ["-O2", "-fno-tree-vectorize", "-fno-tree-slp-vectorize"]
 # Last on the command line of the C files, so that a check can add -Werror, turn assertions on or lower -O.
 EXTRA_FLAGS = shlex.split(os.environ.get("FASTPOOL_CFLAGS", ""))
-IS_X86 = "x86_64" in (os.environ.get("ARCHFLAGS") or sysconfig.get_platform())
+# A user's CFLAGS take the place of Python's, and so of its -O.
+MODULE_FLAGS = [] if re.search(r"(^|\s)-O", os.environ.get("CFLAGS", "-O")) else ["-O2"]
 X86_FLAGS = {
     "sse4": ["-msse4.2"],
     "avx2": ["-mavx2", "-mfma", "-mf16c"],
@@ -37,7 +43,16 @@ X86_FLAGS |= {
     for isa, flags in X86_FLAGS.items()
     for table in ("statistics", "regions")
 }
-PLAIN_PROBE = "int main(void) { return 0; }\n"
+PLAIN_PROBE = """
+#if !defined(__GNUC__) || !defined(__SIZEOF_INT128__) || __SIZEOF_POINTER__ != 8 || __BYTE_ORDER__ != 1234
+#error unsupported
+#endif
+int main(void) { return 0; }
+"""
+UNSUPPORTED = (
+    "fastpool needs GCC or Clang, and a little-endian CPU of 64 bits, but the compiler found is another or doesn't "
+    "work. On Windows, install a wheel: MSVC can't build it. See docs/platforms.md."
+)
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
 # Compile and link flags: GCC's and LLVM's spelling, then Apple's, for which the user supplies libomp.
 OPENMP_FLAGS = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]
@@ -49,12 +64,29 @@ X86_ENGINE_FLAGS = [
 ]
 
 DIRECTIVES = {"language_level": 3, "auto_pickle": False, "binding": False, "infer_types": True}
-DIRECTIVES |= {"boundscheck": False, "wraparound": False, "cdivision": True}
+DIRECTIVES |= {"boundscheck": False, "wraparound": False, "cdivision": True, "freethreading_compatible": True}
 NUMPY_API = "NPY_1_23_API_VERSION"  # which NumPy 1.24 has too
 
 HEADERS = sorted(Path("include").rglob("*.h"))
 C_SOURCES = sorted(Path("fastpool/_native").glob("*/*.c"), key=lambda source: source.parent.name != "targets")
 MODULES = ["_core", "_check._windows", "_check._results", "_check._rois", "_run._call", "_run._tensors"]
+
+
+def for_x86(flags: list[str]) -> list[str]:
+    """Those of x86-64 alone, for a build that may be of another architecture, or on a Mac of two at once."""
+    machine = PLATFORM.rpartition("-")[2]
+    own = {"universal2": ["x86_64", "arm64"], "amd64": ["x86_64"]}.get(machine, [machine])
+    architectures = set(re.findall(r"-arch\s+(\S+)", os.environ.get("ARCHFLAGS", "")) or own)
+    if len(architectures) > 1:
+        return [word for flag in flags for word in ("-Xarch_x86_64", flag)]
+    return flags if "x86_64" in architectures else []
+
+
+def c_flags(source: Path, x86_engine_flags: list[str]) -> list[str]:
+    if source.parent.name != "targets":
+        return C_FLAGS + OWN_FLAGS + ENGINE_FLAGS + EXTRA_FLAGS + x86_engine_flags
+    unaligned = ["-Wa,-muse-unaligned-vector-move"] * IS_WINDOWS  # where GCC doesn't align the stack for AVX
+    return C_FLAGS + OWN_FLAGS + KERNEL_FLAGS + EXTRA_FLAGS + for_x86(X86_FLAGS.get(source.stem, [])) + unaligned
 
 
 def is_stale(target: Path) -> bool:
@@ -67,6 +99,14 @@ def is_stale(target: Path) -> bool:
 
 
 class BuildExtensions(build_ext):
+    def build_extensions(self) -> None:
+        if self.compiler.compiler_type == "msvc" or not self.can_build(PLAIN_PROBE, [], []):
+            raise PlatformError(UNSUPPORTED)
+        translated = cythonize(self.extensions, build_dir="build/cython", compiler_directives=DIRECTIVES)
+        for ext, in_c in zip(self.extensions, translated, strict=True):
+            ext.sources = in_c.sources
+        super().build_extensions()
+
     def build_extension(self, ext: Extension) -> None:
         if ext.name == "fastpool._core":
             compile_flags, link_flags = self.openmp_flags()
@@ -79,12 +119,8 @@ class BuildExtensions(build_ext):
     def compile_c(self, source: Path, x86_flags: list[str]) -> str:
         """Compile a file unless its object is newer than all that it includes."""
         (target,) = self.compiler.object_filenames([str(source)], output_dir=self.build_temp)
-        kernels = source.parent.name == "targets"
         if self.force or is_stale(Path(target)):
-            flags = C_FLAGS + OWN_FLAGS + (KERNEL_FLAGS if kernels else ENGINE_FLAGS) + EXTRA_FLAGS
-            if IS_X86:
-                flags += X86_FLAGS.get(source.stem, []) if kernels else x86_flags
-            self.compiler.compile([str(source)], output_dir=self.build_temp, extra_postargs=flags)
+            self.compiler.compile([str(source)], output_dir=self.build_temp, extra_postargs=c_flags(source, x86_flags))
         return str(target)
 
     def can_build(self, program: str, compile_flags: list[str], link_flags: list[str]) -> bool:
@@ -99,7 +135,8 @@ class BuildExtensions(build_ext):
             return True
 
     def x86_flags(self) -> list[str]:
-        return next((flags for flags in X86_ENGINE_FLAGS if IS_X86 and self.can_build(PLAIN_PROBE, flags, [])), [])
+        spellings = map(for_x86, X86_ENGINE_FLAGS)
+        return next((flags for flags in spellings if flags and self.can_build(PLAIN_PROBE, flags, [])), [])
 
     def openmp_flags(self) -> tuple[list[str], list[str]]:
         for compile_flags, link_flags in OPENMP_FLAGS:
@@ -111,24 +148,24 @@ class BuildExtensions(build_ext):
 
 def extension(name: str) -> Extension:
     depends = HEADERS + C_SOURCES if name == "_core" else [Path("include/fastpool.h")]
+    macros: list[tuple[str, str | None]] = [("NPY_NO_DEPRECATED_API", NUMPY_API), ("NPY_TARGET_VERSION", NUMPY_API)]
+    macros += [("Py_LIMITED_API", "0x030B0000")] * STABLE_ABI + [("MS_WIN64", None)] * IS_WINDOWS
     return Extension(
         f"fastpool.{name}",
         [f"fastpool/{name.replace('.', '/')}.pyx"],
         include_dirs=["include", numpy.get_include()],
-        libraries=["m"],
+        libraries=["m"] + ["python3"] * IS_WINDOWS,
         depends=[str(path) for path in depends],
-        define_macros=[
-            ("Py_LIMITED_API", "0x030B0000"),
-            ("NPY_NO_DEPRECATED_API", NUMPY_API),
-            ("NPY_TARGET_VERSION", NUMPY_API),
-        ],
-        py_limited_api=True,
-        extra_compile_args=C_FLAGS,
+        define_macros=macros,
+        py_limited_api=STABLE_ABI and "SETUPTOOLS_EXT_SUFFIX" not in os.environ,  # which it would overrule
+        extra_compile_args=C_FLAGS + MODULE_FLAGS,
+        extra_link_args=["-static"] * IS_WINDOWS,  # so that no DLL of MinGW's is needed
     )
 
 
-setup(
-    ext_modules=cythonize(list(map(extension, MODULES)), build_dir="build/cython", compiler_directives=DIRECTIVES),
-    cmdclass={"build_ext": BuildExtensions},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
-)
+if __name__ == "__main__":
+    setup(
+        ext_modules=list(map(extension, MODULES)),
+        cmdclass={"build_ext": BuildExtensions},
+        options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {},
+    )

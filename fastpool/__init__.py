@@ -66,6 +66,7 @@ from ._api.unpool import (
 )
 from ._runtime import runtime_info
 from ._threads import get_num_threads, set_num_threads
+from ._version import __version__ as __version__
 
 __all__ = [
     "adaptive_avg_pool1d",

@@ -63,6 +63,8 @@ cdef extern from "fastpool.h" nogil:
     void fp_settle(fp_plan *plan, const fp_call *call, int64_t start)
     bint fp_was_forked()
     int64_t fp_now()
+    uint64_t fp_reset_float_mode()
+    void fp_restore_float_mode(uint64_t mode)
     const char *fp_isa_name(int position, int *vector_bytes)
     const char *fp_method_name(int position)
 
@@ -82,6 +84,18 @@ while fp_isa_name(len(VECTOR_BYTES), &vector_bytes):
 METHODS = []
 while fp_method_name(len(METHODS)):
     METHODS.append(fp_method_name(len(METHODS)).decode())
+
+
+cdef class DefaultFloats:
+    """A block in which floats round as the engine's do, whatever mode the caller has set."""
+
+    cdef uint64_t mode
+
+    def __enter__(self):
+        self.mode = fp_reset_float_mode()
+
+    def __exit__(self, kind, error, traceback, /):
+        fp_restore_float_mode(self.mode)
 
 
 def openmp_limit():

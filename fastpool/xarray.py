@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict, TypeVar, Unpack, get_args
 
 import numpy as np
 
 import fastpool
 
-from ._check.arguments import choice, entry_count, flag, integer, shown
+from ._check.arguments import Border, choice, entry_count, flag, integer, shown
 from ._check.arrays import type_of
 
 try:
@@ -22,10 +22,21 @@ except ModuleNotFoundError as error:
 __all__ = ["coarsen", "rolling"]
 
 _Labelled = TypeVar("_Labelled", xr.DataArray, xr.Dataset)
+_Method: TypeAlias = Literal["mean", "max", "min", "sum", "median", "mode", "var", "std", "quantile"]
+_Boundary: TypeAlias = Literal["exact", "trim", "pad"]
+
+
+class _Options(TypedDict, total=False):
+    padding_mode: Border | None | Mapping[Any, Border | None]
+    padding_value: float
+    threads: int | None
+    ddof: float
+    q: float
+
 
 _OPTIONS = ("padding_mode", "padding_value", "threads")
 # Each method, and the options that it takes beside those.
-_METHODS: dict[str, tuple[str, ...]] = dict.fromkeys(("mean", "max", "min", "sum", "median", "mode"), ())
+_METHODS: dict[str, tuple[str, ...]] = dict.fromkeys(get_args(_Method), ())
 _METHODS |= {"var": ("ddof",), "std": ("ddof",), "quantile": ("q",)}
 
 
@@ -58,11 +69,11 @@ class _Job(NamedTuple):
 def coarsen(
     obj: _Labelled,
     windows: Mapping[Any, int],
-    method: str = "mean",
+    method: _Method = "mean",
     *,
-    boundary: str | Mapping[Any, str] = "exact",
+    boundary: _Boundary | Mapping[Any, _Boundary] = "exact",
     skipna: bool | None = None,
-    **options: Any,
+    **options: Unpack[_Options],
 ) -> _Labelled:
     """Reduce blocks that lie side by side, as ``obj.coarsen(windows, boundary).mean()`` and its siblings do.
 
@@ -94,12 +105,12 @@ def coarsen(
     >>> coarse.values.tolist(), coarse.x.values.tolist()
     ([3.0, 9.0, 4.0], [5.0, 25.0, 40.0])
     """
-    sizes, modes = _checked(obj, windows, method, options)
+    sizes, modes, own = _checked(obj, windows, method, options)
     boundaries = _per_dimension(boundary, "boundary", sizes, "exact")
     skips = skipna is None or flag(skipna, "skipna")
     blocks = {}
     for dim, size in sizes.items():
-        rule, lack = choice(boundaries[dim], "boundary", ("exact", "trim", "pad")), -obj.sizes[dim] % size
+        rule, lack = choice(boundaries[dim], "boundary", get_args(_Boundary)), -obj.sizes[dim] % size
         if lack and rule == "exact":
             raise ValueError(
                 f"windows[{dim!r}]={size} doesn't divide that dimension's length {obj.sizes[dim]}: "
@@ -111,7 +122,7 @@ def coarsen(
         return variable.to_base_variable().coarsen(sizes, name, boundaries, **{"skipna": skipna} | keywords)
 
     min_count = None if not skips else 0 if method == "sum" else 1
-    data = _pool_variables(obj, _Job(blocks, method, options, min_count, False, in_xarray))
+    data = _pool_variables(obj, _Job(blocks, method, own, min_count, False, in_xarray))
 
     # xarray averages the coordinates itself: labels that differed from its own in the last bit wouldn't align.
     labels = {
@@ -128,11 +139,11 @@ def coarsen(
 def rolling(
     obj: _Labelled,
     windows: Mapping[Any, int],
-    method: str = "mean",
+    method: _Method = "mean",
     *,
     center: bool | Mapping[Any, bool] = False,
     min_periods: int | None = None,
-    **options: Any,
+    **options: Unpack[_Options],
 ) -> _Labelled:
     """Reduce a window at each element, as ``obj.rolling(windows, min_periods, center).mean()`` and its siblings do.
 
@@ -163,7 +174,7 @@ def rolling(
     >>> fastpool.xarray.rolling(rain, {"time": 2}).values.tolist()
     [nan, 2.0, 4.0, 7.0]
     """
-    sizes, modes = _checked(obj, windows, method, options)
+    sizes, modes, own = _checked(obj, windows, method, options)
     centers = {dim: flag(value, "center") for dim, value in _per_dimension(center, "center", sizes, False).items()}
     min_count = None if min_periods is None else integer(min_periods, "min_periods", 1)
     sliding = {}
@@ -175,12 +186,12 @@ def rolling(
         own = xr.DataArray(variable).rolling(_along(variable, sizes), min_count, centers)
         return getattr(own, name)(**keywords).variable
 
-    job = _Job(sliding, method, options, min_count, method != "mode", in_xarray)
+    job = _Job(sliding, method, own, min_count, method != "mode", in_xarray)
     return _like(obj, _pool_variables(obj, job), obj.coords)
 
 
-def _checked(obj: Any, windows: Any, method: Any, options: dict[str, Any]) -> tuple[dict[Any, int], dict[Any, Any]]:
-    """Check the common arguments, and return each dimension's size and mode. The modes leave `options`."""
+def _checked(obj: Any, windows: Any, method: Any, options: Mapping[str, Any]) -> tuple[dict[Any, Any], ...]:
+    """Check the common arguments, and return each dimension's size and mode, and the other options."""
     if not isinstance(obj, xr.DataArray | xr.Dataset):
         raise TypeError(
             f"obj must be a DataArray or a Dataset, got {type(obj).__name__}; fastpool.mean_pool and its siblings "
@@ -200,7 +211,8 @@ def _checked(obj: Any, windows: Any, method: Any, options: dict[str, Any]) -> tu
     sizes = {dim: integer(size, f"windows[{dim!r}]", 1) for dim, size in windows.items()}
     if math.prod(sizes.values()) >= 2**48:
         raise ValueError(f"windows must make fewer than 2**48 taps, got {shown(windows)}")
-    return sizes, _per_dimension(options.pop("padding_mode", None), "padding_mode", sizes, None)
+    others = dict(options)
+    return sizes, _per_dimension(others.pop("padding_mode", None), "padding_mode", sizes, None), others
 
 
 def _per_dimension(value: Any, name: str, sizes: dict[Any, int], default: Any) -> dict[Any, Any]:

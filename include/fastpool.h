@@ -71,7 +71,7 @@ typedef struct {
 } fp_roi_side;
 
 typedef struct {
-    double image;
+    double image, number; /* a gradient's come in the order of their images, and this is their place in its input */
     fp_roi_side side[2];
 } fp_roi;
 
@@ -209,6 +209,10 @@ int fp_team_size(const fp_plan *plan, int wanted, int processors, int64_t now);
 void fp_settle(fp_plan *plan, const fp_call *call, int64_t start);
 bool fp_was_forked(void);
 int64_t fp_now(void); /* nanoseconds */
+
+/* Gives the thread the default rounding, with subnormals, and returns what it had. */
+uint64_t fp_reset_float_mode(void);
+void fp_restore_float_mode(uint64_t mode);
 
 /* The instruction sets that this build has and this CPU runs, best last; and the methods. NULL past the end. */
 const char *fp_isa_name(int position, int *vector_bytes);

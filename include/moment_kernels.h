@@ -23,8 +23,10 @@ typedef struct {
     format source, result;          /* where NaN is loaded as 0, it is missing */
     int64_t run;
     const fp_reduction *reduction;
-    int64_t block; /* the most windows that may share a pivot */
-    char *heads;   /* for each of those, HEAD_VECTORS vectors or short runs; and one vector more */
+    int64_t block;                 /* the most windows that may share a pivot */
+    char *heads;                   /* for each of those, HEAD_VECTORS vectors or short runs; and one vector more */
+    void (*look_up)(void *worker); /* is called now and then within a very long window, and may not return */
+    void *worker;
 } moment_lines;
 
 struct moment_table {

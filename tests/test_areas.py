@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import fastpool
+from fastpool._inspect import traced
 from tests.arrays import DTYPES, INTEGERS, limits
 from tests.cases import ROUNDINGS, repeats
 from tests.checks import assert_close, assert_equal, assert_same_bits, check, methods_of
@@ -62,3 +63,9 @@ def test_long_cells_keep_the_bound_and_large_values_do_not_overflow(isa, dtype, 
 def test_errors_name_the_cause(size, options, error, message):
     with pytest.raises(error, match=message):
         fastpool.area_pool(np.ones((9, 9, 3), np.uint8), size, **options)
+
+
+def test_axes_that_shrink_go_before_those_that_grow():
+    with traced() as runs:
+        fastpool.area_pool(np.ones((2, 20_001), np.float32), (20_001, 2))
+    assert runs[0].work < 100 * 80_000

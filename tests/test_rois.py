@@ -133,3 +133,12 @@ def test_errors_name_the_cause(changes, error, message):
 def test_a_gradient_needs_a_row_for_each_box():
     with pytest.raises(ValueError, match=r"forward result, \(1, 1, 4, 5\)"):
         fastpool.roi_pool_backward(X, X, [[0, 0, 0, 1, 1]])
+
+
+@pytest.mark.parametrize("name", NAMES[2:])
+def test_a_gradient_holds_few_planes_and_reads_only_its_images_boxes(name):
+    with traced() as runs:
+        call(name, np.zeros((1, 9, 1500, 1500), np.float32), [[0, 0, 0, 9, 9]])
+        call(name, np.zeros((5000, 1, 2, 2), np.float32), [[image, 0, 0, 1, 1] for image in range(5000)])
+    assert runs[0].scratch < 5 * 1500**2 * 4
+    assert runs[1].work < 5000 * 500

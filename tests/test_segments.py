@@ -118,7 +118,7 @@ def test_an_id_is_checked_at_its_full_width(rng, dtype, method):
         ({"offsets": [0, 7]}, ValueError, r"offsets\[1\] is 7"),
         ({"offsets": [0, 2**32 + 1]}, ValueError, "from 0 to 6"),
         ({"offsets": np.uint64([0, 2**64 - 1])}, ValueError, f"is {2**64 - 1}"),
-        ({"offsets": [0, 2**70]}, ValueError, "from 0 to 6"),
+        ({"offsets": [0, 2**70]}, ValueError, f"is {2**70}"),
         ({"offsets": [0, 2**63 - 1, -(2**63), 3]}, ValueError, "never fall"),
         ({"offsets": []}, ValueError, "an entry more"),
         ({"offsets": [[0, 6]]}, ValueError, "one axis"),
@@ -130,9 +130,10 @@ def test_an_id_is_checked_at_its_full_width(rng, dtype, method):
         ({"ids": np.ma.zeros(6, int)}, TypeError, "ids is masked"),
         ({"ids": [0] * 6, "num_segments": -1}, ValueError, "num_segments"),
         ({"ids": [0] * 6, "num_segments": 0}, IndexError, "ids holds 0"),
+        ({"ids": [2**70] * 6, "num_segments": 1}, IndexError, f"ids holds {2**70}"),
         ({"ids": [0] * 6, "num_segments": 2**70}, MemoryError, "too large"),
         ({"ids": [0] * 6, "axis": 2}, ValueError, "axis"),
-        ({"ids": [0] * 6, "dim": 0}, TypeError, "write axis="),
+        ({"ids": [0] * 6, "dim": 0}, TypeError, r"segment_pool\(\) got .*write axis="),
         ({"ids": [0] * 6, "return_indices": True}, ValueError, "'max' or 'min'"),
         ({"ids": [0] * 6, "method": "median"}, ValueError, "method"),
         ({"ids": [0] * 6, "method": "max", "dtype": "f8"}, TypeError, "dtype"),
@@ -170,6 +171,12 @@ def test_scratch_is_small_beside_the_input(rng, method, layout):
         fastpool.segment_pool(x, method, ids=ids, nodata=0)
         fastpool.segment_pool(x, method, ids=ids[0], axis=1)
     assert max(run.scratch for run in runs) < 5 << 20
+
+
+def test_many_groups_are_taken_a_few_at_a_time():
+    with traced() as runs:
+        fastpool.segment_pool(np.zeros((10**6, 3), np.uint8), "max", ids=np.arange(10**6), fill_value=0)
+    assert runs[0].scratch < 6 << 20
 
 
 def test_ids_and_offsets_may_change_during_a_call():

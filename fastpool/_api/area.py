@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .. import _core
 from .._check._windows import AREAS
-from .._check.arguments import OutputSize, PerAxis
+from .._check.arguments import NanPolicy, OutputSize, PerAxis, Rounding
 from .._check.arrays import Array, refuse_dask
 from .._check.missing import with_missing
 from .._check.reductions import Reduction, statistic
@@ -46,8 +46,8 @@ def area_pool(
     *,
     axes: PerAxis | None = None,
     dtype: DTypeLike | None = None,
-    rounding: str = "half_even",
-    nan_policy: str = "propagate",
+    rounding: Rounding = "half_even",
+    nan_policy: NanPolicy = "propagate",
     nodata: float | None = None,
     min_count: int = 1,
     where: ArrayLike | None = None,

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._check._windows import ADAPTIVE, SLIDING
-from .._check.arguments import OutputSize, Padding, PerAxis, Shape
+from .._check.arguments import OutputSize, Padding, PerAxis, Rounding, Shape
 from .._check.arrays import Array, checked_type, gradient_shape, native, spatial_axes
 from .._check.reductions import average, result_dtype
 from .._run._call import Recipe, call
@@ -32,7 +32,7 @@ def _avg_poolNd(
     *,
     dilation: PerAxis = 1,
     dtype: DTypeLike | None = None,
-    rounding: str = "half_even",
+    rounding: Rounding = "half_even",
     channels_last: bool = False,
     out: Array | None = None,
     threads: int | None = None,
@@ -68,7 +68,7 @@ def _adaptive_avg_poolNd(
     output_size: OutputSize,
     *,
     dtype: DTypeLike | None = None,
-    rounding: str = "half_even",
+    rounding: Rounding = "half_even",
     channels_last: bool = False,
     out: Array | None = None,
     threads: int | None = None,

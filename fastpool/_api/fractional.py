@@ -35,7 +35,8 @@ def _samples(given: Any, rng: Any, shape: Shape, dtype: type[np.floating[Any]]) 
         raise ValueError(f"random_samples must have shape {shape}, got {samples.shape}")
     if samples.size and not 0 <= samples.min() <= samples.max() < 1:
         raise ValueError(f"random_samples must lie in [0, 1), got values from {samples.min()} to {samples.max()}")
-    return samples.astype(dtype)
+    with _core.DefaultFloats():
+        return samples.astype(dtype)
 
 
 def _fractional_max_poolNd(

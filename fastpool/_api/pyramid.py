@@ -3,14 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .. import _core
 from .._check._windows import GIVEN, any_axes_windows
-from .._check.arguments import KernelSize, PerAxis, Shape, Window, Windows, choice, entry_count, flag, shown
+from .._check.arguments import (
+    KernelSize,
+    NanPolicy,
+    PerAxis,
+    PyramidMethod,
+    Rounding,
+    Shape,
+    Window,
+    Windows,
+    choice,
+    entry_count,
+    flag,
+    shown,
+)
 from .._check.arrays import Array, as_pooled, checked_where, is_dask, native, stand_in_for
 from .._check.missing import with_missing
 from .._check.reductions import Reduction, as_dtype, by_method
@@ -22,7 +35,7 @@ from .recipes import pool_any
 
 
 def _describe(input: Array, method: Any, dtype: Any, rounding: Any, *missing: Any) -> Recipe:
-    method = choice(method, "method", ("mean", "max", "min", "sum", "median", "mode"))
+    method = choice(method, "method", get_args(PyramidMethod))
     own = native(input.dtype)
     if method == "median" and own.kind == "b" and (dtype is None or as_dtype(dtype, "dtype") == own):
         r = by_method(method, input, None, rounding)._replace(dtype=own)
@@ -71,13 +84,13 @@ def _where_above(where: Any, step: Windows, threads: int | None) -> Any:
 def pyramid(
     input: ArrayLike,
     factors: Sequence[KernelSize],
-    method: str = "mean",
+    method: PyramidMethod = "mean",
     *,
     axes: PerAxis | None = None,
     cascade: bool = False,
     dtype: DTypeLike | None = None,
-    rounding: str = "half_even",
-    nan_policy: str = "propagate",
+    rounding: Rounding = "half_even",
+    nan_policy: NanPolicy = "propagate",
     nodata: float | None = None,
     min_count: int = 1,
     where: ArrayLike | None = None,

@@ -60,7 +60,8 @@ def _checked(
     if named and not rank:
         raise ValueError(f"axes must be empty for an input of shape (), got {shown(named)}")
     axes = tuple(sorted({integer(axis, "each of axes", -rank, rank - 1) % rank for axis in named}))
-    ratio = _scale(scale_in, "input_scale") / _scale(scale_out, "output_scale")
+    with _core.DefaultFloats():
+        ratio = _scale(scale_in, "input_scale") / _scale(scale_out, "output_scale")
     zeros = _zero_point(zero_in, "input_zero_point", dtype), _zero_point(zero_out, "output_zero_point", dtype)
     dropped = () if flag(keep, "keepdims") else axes
     copy = Recipe(Reduction(_core.FP_MAX, dtype), [dtype], GIVEN)

@@ -60,7 +60,10 @@ def _run(family: int, inputs: tuple[Any, Any], like: Any, size: Shape | None, bo
         raise ValueError(f"input must have from 1 to 2**31 - 1 rows and columns, got shape {shape}")
     recipe = _recipe(family, size is None, *[None if array is None else array.dtype for array in inputs])
     size, narrow = size or inputs[0].shape[rows : rows + 2], (inputs[0] if like is shape else like).itemsize < 8
-    rois = checked_rois(boxes, shape[0], size, narrow, *cutting)
+    with _core.DefaultFloats():
+        rois = checked_rois(boxes, shape[0], size, narrow, *cutting)
+    if recipe.reduction.backward:
+        rois = rois[rois[:, 0, 0, 0].argsort(kind="stable")]
     axes = (0, _core.FP_ROIS, len(rois)), (rows, _core.FP_BINS, size[0]), (rows + 1, _core.FP_BINS, size[1])
     windows = {axis: Window(kind, shape[axis], count, shape[axis], 1, 1, 0, 0, 0) for axis, kind, count in axes}
     result: Array = call_given(recipe, (*inputs, None, rois), windows, out, optional_threads(threads), like)
@@ -154,7 +157,7 @@ def roi_pool_backward(
     out: Array | None = None,
     threads: int | None = None,
 ) -> Array:
-    """Compute the gradient of `roi_pool`. Each bin's goes to its first maximum.
+    """Compute the gradient of `roi_pool`. Each bin's goes to the pixel that `max_pool2d` would index.
 
     {parameters}
 

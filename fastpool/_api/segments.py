@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Never
+from typing import Any, Never, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .. import _core
 from .._check._windows import GIVEN
-from .._check.arguments import Shape, checked_shape, choice, flag, refuse_keywords
+from .._check.arguments import (
+    LinearOrExtreme,
+    NanPolicy,
+    SegmentMethod,
+    Shape,
+    checked_shape,
+    choice,
+    flag,
+    refuse_keywords,
+)
 from .._check.arrays import (
     FLOATS,
     Array,
@@ -32,7 +41,6 @@ from .._run.masks import pool_block
 from .._threads import optional_threads
 from .public import public
 
-_DIFFERENTIABLE = "sum", "mean", "max", "min"
 _GROUPS = {
     "offsets": ("array_like of int, optional", "One more than the groups. Group i is ``offsets[i]:offsets[i + 1]``."),
     "ids": (
@@ -44,7 +52,7 @@ _GROUPS = {
 
 
 def _describe(input: Array, method: Any, indices: Any, dtype: Any, min_count: Any, *missing: Any) -> Recipe:
-    method = choice(method, "method", (*_DIFFERENTIABLE, "var", "std"))
+    method = choice(method, "method", get_args(SegmentMethod))
     if flag(indices, "return_indices") and method not in ("max", "min"):
         raise ValueError(f"return_indices needs the method 'max' or 'min', got {method!r}")
     nan_policy, nodata, fill_value = missing
@@ -74,7 +82,7 @@ def _without_elements(input: Any, groups: Groups) -> tuple[Any, Groups]:
 )
 def segment_pool(
     input: ArrayLike,
-    method: str,
+    method: SegmentMethod,
     *,
     offsets: ArrayLike | None = None,
     ids: ArrayLike | None = None,
@@ -82,7 +90,7 @@ def segment_pool(
     axis: int = 0,
     return_indices: bool = False,
     dtype: DTypeLike | None = None,
-    nan_policy: str = "propagate",
+    nan_policy: NanPolicy = "propagate",
     nodata: float | None = None,
     min_count: int | None = None,
     where: ArrayLike | None = None,
@@ -145,7 +153,7 @@ def _sizes(groups: Groups, threads: int | None) -> Array:
 def segment_pool_backward(
     grad_output: ArrayLike,
     input: ArrayLike | Shape,
-    method: str,
+    method: LinearOrExtreme,
     *,
     offsets: ArrayLike | None = None,
     ids: ArrayLike | None = None,
@@ -169,7 +177,7 @@ def segment_pool_backward(
     [3.0, 1.0, 0.0, 3.0]
     """
     grad, threads = as_array(grad_output, "grad_output"), optional_threads(threads)
-    extreme = choice(method, "method", _DIFFERENTIABLE) in ("max", "min")
+    extreme = choice(method, "method", get_args(LinearOrExtreme)) in ("max", "min")
     like = as_template(with_values(input, f" for method {method!r}") if extreme else input)
     checked_type(grad, "grad_output", FLOATS)
     if not isinstance(like, tuple):
@@ -192,7 +200,10 @@ def segment_pool_backward(
     table[...] = grad
     if method == "mean" and 0 not in shape:
         wide = np.promote_types(f"f{dtype.itemsize}", np.float32)
-        np.divide(table, np.maximum(_sizes(groups, threads), 1).astype(wide), out=table, dtype=wide, casting="unsafe")
+        with np.errstate(all="ignore"), _core.DefaultFloats():
+            np.divide(
+                table, np.maximum(_sizes(groups, threads), 1).astype(wide), out=table, dtype=wide, casting="unsafe"
+            )
     if extreme:
         named = {"offsets": groups.regions.ravel()} if ids is None else {"ids": ids, "num_segments": count}
         winners = np.empty_like(table, np.int64)

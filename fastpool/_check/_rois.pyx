@@ -17,7 +17,7 @@ cdef extern from "fastpool.h":
         double start, bin, samples
 
     ctypedef struct fp_roi:
-        double image
+        double image, number
         fp_roi_side side[2]
 
 PyArray_ImportNumPyAPI()
@@ -91,6 +91,6 @@ def checked_rois(boxes, int64_t images, tuple size, bint narrow, spatial_scale, 
             raise ValueError(f"boxes must start with a whole image number, but boxes[{k}] has {box[0]:g}")
         if not (isfinite(box[1]) and isfinite(box[2]) and isfinite(box[3]) and isfinite(box[4])):
             raise ValueError(f"boxes must have finite corners, but boxes[{k}] has {rows[k, 1:].tolist()}")
-        roi.image = box[0]
+        roi.image, roi.number = box[0], k
         roi.side[0], roi.side[1] = cut_side(box[2], box[4], bins[0], c), cut_side(box[1], box[3], bins[1], c)
     return rois

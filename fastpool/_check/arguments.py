@@ -5,17 +5,26 @@ from __future__ import annotations
 import numbers
 import operator
 import reprlib
+import sys
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple, NoReturn, SupportsIndex, TypeAlias
+from typing import Any, Literal, NamedTuple, NoReturn, SupportsIndex, TypeAlias
 
 import numpy as np
 
 PerAxis: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 KernelSize: TypeAlias = SupportsIndex | None | Sequence[SupportsIndex | None]
-PaddingMode: TypeAlias = str | None | Sequence[str | None]
-Padding: TypeAlias = str | SupportsIndex | Sequence[SupportsIndex | Sequence[SupportsIndex]]
+Border: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
+PaddingMode: TypeAlias = Border | None | Sequence[Border | None]
+NamedPadding: TypeAlias = Literal["valid", "same", "same_lower", "causal"]
+Padding: TypeAlias = NamedPadding | SupportsIndex | Sequence[SupportsIndex | Sequence[SupportsIndex]]
 OutputSize: TypeAlias = SupportsIndex | None | Sequence[SupportsIndex | None]
 Shape: TypeAlias = tuple[int, ...]
+NanPolicy: TypeAlias = Literal["propagate", "omit"]
+Rounding: TypeAlias = Literal["half_even", "half_away", "trunc", "floor"]
+Interpolation: TypeAlias = Literal["linear", "lower", "higher", "nearest", "midpoint"]
+LinearOrExtreme: TypeAlias = Literal["sum", "mean", "max", "min"]
+SegmentMethod: TypeAlias = Literal[LinearOrExtreme, "var", "std"]
+PyramidMethod: TypeAlias = Literal[LinearOrExtreme, "median", "mode"]
 
 
 class Window(NamedTuple):
@@ -105,10 +114,10 @@ def choice(value: Any, name: str, options: Collection[str]) -> str:
 
 
 def refuse_keywords(unknown: Collection[str], spellings: Mapping[str, str] = _OWN_SPELLINGS) -> NoReturn:
-    """For keywords that a function doesn't take, which are mostly another library's."""
-    name = next(iter(unknown))
+    """For keywords that the calling function doesn't take, which are mostly another library's."""
+    name, function = next(iter(unknown)), sys._getframe(1).f_code.co_name
     advice = f"; write {spellings[name]}" if name in spellings else ""
-    raise TypeError(f"got an unexpected keyword argument {name!r}{advice}")
+    raise TypeError(f"{function}() got an unexpected keyword argument {name!r}{advice}")
 
 
 def entry_count(value: Any) -> int:

@@ -20,7 +20,7 @@ class Groups(NamedTuple):
 
 
 def id_beyond(id: int, count: int) -> IndexError:
-    return IndexError(f"ids holds {id}, but the number of segments is {count}")
+    return IndexError(f"ids holds {shown(id)}, but the number of segments is {count}")
 
 
 def checked_groups(shape: Shape, offsets: Any, ids: Any, num_segments: Any, axis: Any) -> Groups:
@@ -63,7 +63,8 @@ def _by_offsets(shape: Shape, offsets: Any, count: int | None, axis: int) -> Gro
     falls = own[1:] < own[:-1]
     if own[0] < 0 or own[-1] > length or np.count_nonzero(falls):
         at = int(np.argmax((own < 0) | (own > length) | np.append(False, falls)))
-        raise ValueError(f"offsets must never fall, and lie from 0 to {length}, but offsets[{at}] is {given[at]}")
+        written = int(offsets[at] if isinstance(offsets, list | tuple) else given[at])
+        raise ValueError(f"offsets must never fall, and lie from 0 to {length}, but offsets[{at}] is {shown(written)}")
     edges = [*own[:: max(1, -(-count // _STRETCHES))].tolist(), int(own[-1])]
     fullest = max(map(int.__sub__, edges[1:], edges))
     window = _window(_core.FP_OFFSETS, length, count, max(1, min(1 << fullest.bit_length(), length)))
@@ -72,7 +73,9 @@ def _by_offsets(shape: Shape, offsets: Any, count: int | None, axis: int) -> Gro
 
 
 def _by_ids(shape: Shape, ids: Any, count: int | None, axis: int) -> Groups:
-    ids = _integers(ids, "ids")
+    given, ids = ids, _integers(ids, "ids")
+    if isinstance(given, list | tuple) and count is not None and ids.size and ids.max() == 2**63 - 1:
+        raise id_beyond(np.array(given, object).max(), count)
     end = axis + ids.ndim
     if not ids.ndim or ids.shape != shape[axis:end]:
         raise ValueError(f"ids must have the lengths of input {shape} from axis {axis} on, got {ids.shape}")

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import numbers
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
-from .arguments import choice, integer, real_number, shown
+from .._core import DefaultFloats
+from .arguments import NanPolicy, choice, integer, real_number, shown
 from .arrays import native
 from .reductions import Reduction
 
@@ -17,7 +18,7 @@ def with_missing(
     r: Reduction, data: np.dtype[Any], nan_policy: Any, nodata: Any, min_count: Any, fill_value: Any, padding_value: Any
 ) -> Reduction:
     data = native(data)
-    omit = choice(nan_policy, "nan_policy", ("propagate", "omit")) == "omit"
+    omit = choice(nan_policy, "nan_policy", get_args(NanPolicy)) == "omit"
     fewest = integer(min_count, "min_count", 0 if r.name == "sum" else 1)
     fewest = min(max(fewest, math.floor(r.ddof) + 1 if r.ddof else 0), 2**63 - 1)
     written = None if nodata is None else _number(nodata, "nodata")
@@ -51,7 +52,7 @@ def _number(value: Any, name: str) -> int | float:
 
 
 def _cast(number: int | float, dtype: np.dtype[Any]) -> Any:
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), DefaultFloats():
         return np.array(number).astype(dtype)[()]
 
 

@@ -7,6 +7,7 @@ from .._check.reductions import Reduction
 _Hook = Callable[..., Any] | None
 
 class Recipe:
+    reduction: Reduction
     def __init__(
         self, r: Reduction, dtypes: Sequence[Any], arguments: int, axes: range = ..., /, **hooks: _Hook
     ) -> None: ...

@@ -50,10 +50,11 @@ def pool_block(
     short = None if shortfall is None else run(shortfall, inputs, windows, None, threads)
     falls_short = short is not None and (indexed or not masked) and bool(short.any())
     if falls_short and r.lacks_fill and not masked:
-        raise ValueError(
-            f"a {'window' if regions is None else 'group'} has fewer than {r.fewest} valid taps, and a result of dtype "
-            f"{r.dtype} has no NaN to say so: give a fill_value, or pass a masked array"
-        )
+        lack = f"a window has fewer than {r.fewest} valid taps"
+        if regions is not None:
+            lack = "a group is empty" if r.fewest == 1 else f"a group has fewer than {r.fewest} valid elements"
+        advice = "give a fill_value" + ", or pass a masked array" * (regions is None)
+        raise ValueError(f"{lack}, and a result of dtype {r.dtype} has no NaN to say so: {advice}")
     result = run(recipe, inputs, windows, target, threads)
     values = result[0] if paired else result
     if falls_short:

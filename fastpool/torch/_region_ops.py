@@ -48,6 +48,14 @@ def _result_dtype(input: Tensor, *args: Any) -> torch.dtype:
     )
 
 
+def _new(like: Tensor, layout: Layout, dtype: torch.dtype) -> Tensor:
+    """Its size may follow from an id."""
+    try:
+        return like.new_empty_strided(*layout, dtype=dtype)
+    except RuntimeError as error:
+        raise MemoryError(f"a result of shape {layout[0]} is too large to allocate") from error
+
+
 def _pool_groups(
     out: Any, input: Tensor, groups: Tensor, by_ids: bool, count: int, axis: int, method: str, fill: Any
 ) -> None:
@@ -60,7 +68,7 @@ def segment_pool(
     input: Tensor, groups: Tensor, by_ids: bool, count: int, axis: int, method: str, fill_value: Number | None
 ) -> Tensor:
     args = input, groups, by_ids, count, axis, method, fill_value
-    output = input.new_empty_strided(*_by_group(*args), dtype=_result_dtype(*args))
+    output = _new(input, _by_group(*args), _result_dtype(*args))
     _pool_groups(view(output), *args)
     return output
 
@@ -77,10 +85,7 @@ def segment_pool_with_indices(
     index_dtype: torch.dtype,
 ) -> tuple[Tensor, Tensor]:
     args = input, groups, by_ids, count, axis, method, fill_value
-    output, indices = (
-        input.new_empty_strided(*_by_group(*args)),
-        input.new_empty_strided(*_by_group(*args), dtype=index_dtype),
-    )
+    output, indices = (_new(input, _by_group(*args), dtype) for dtype in (input.dtype, index_dtype))
     _pool_groups((view(output), view(indices)), *args)
     return output, indices
 
@@ -153,7 +158,8 @@ def _segment_pool(
         return _follow_indices(grad, indices, shape, axis)
 
     def of_spreads(grad: Tensor, groups: Tensor, input: Tensor, output: Tensor) -> Any:
-        centred = input - spread(segment_pool(input, groups, by_ids, count, axis, "mean", 0), groups, "sum")
+        held = torch.where(spread(torch.ones_like(grad), groups, "sum") > 0, input, 0)  # a skipped one may be NaN
+        centred = held - spread(segment_pool(input, groups, by_ids, count, axis, "mean", 0), groups, "sum")
         weights = 2 * grad if method == "var" else torch.where(output > 0, grad / torch.where(output > 0, output, 1), 0)
         return centred * spread(weights, groups, "mean")
 

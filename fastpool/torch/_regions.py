@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._check.arguments import SegmentMethod
 from . import _region_ops
 from ._arguments import integer, per_axis
 from ._routes import OPERATOR, route_of
@@ -26,7 +27,7 @@ def _route(name: str, input: Any, other: Any, other_name: str) -> int:
 
 def segment_pool(
     input: Tensor,
-    method: str,
+    method: SegmentMethod,
     *,
     offsets: Tensor | None = None,
     ids: Tensor | None = None,
@@ -75,7 +76,7 @@ def segment_pool(
     if num_segments is None and ids is None:
         num_segments = torch.sym_max(groups.numel() - 1, 0)
     elif num_segments is None:
-        num_segments = max(int(groups.long().max()) + 1, 0) if groups.numel() else 0
+        num_segments = min(max(int(groups.long().max()) + 1, 0), 2**62) if groups.numel() else 0
     elif (num_segments := integer("num_segments", num_segments)) < 0:
         raise ValueError(f"num_segments must be at least 0, got {num_segments}")
     arguments = input, groups, ids is not None, num_segments, axis % input.dim(), method, fill_value
@@ -101,7 +102,7 @@ def _pool_boxes(name: str, operator: Any, input: Tensor, boxes: Any, output_size
 
 def roi_pool(
     input: Tensor, boxes: Tensor | Sequence[Tensor], output_size: int | Sequence[int], spatial_scale: float = 1.0
-) -> Any:
+) -> Tensor:
     """Take the maximum of each bin of each box, like ``torchvision.ops.roi_pool``.
 
     Parameters
@@ -136,7 +137,7 @@ def roi_align(
     spatial_scale: float = 1.0,
     sampling_ratio: int = -1,
     aligned: bool = False,
-) -> Any:
+) -> Tensor:
     """Take the mean of interpolated samples in each bin of each box, like ``torchvision.ops.roi_align``.
 
     Parameters

@@ -56,7 +56,7 @@ box sums_of_squares(worker *w, fp_slot slot, slice *slices, fp_type type);
 
 /* careful_norms.c */
 #define CAREFUL_TAP 400 /* the work of one */
-typedef long double careful_result(worker *w, const slice *slices, const int64_t *output);
+typedef double careful_result(worker *w, const slice *slices, const int64_t *output);
 careful_result careful_norm, careful_gradient;
 void redo_carefully(worker *w, const slice *slices, box results, const double *wanted, careful_result *one);
 

@@ -8,7 +8,8 @@
 #include "moment_kernels.h"
 
 #define MOMENT_CHAIN 32 /* taps, after which the centre moves to the mean */
-#define OUTWEIGHS 2     /* times the count that chose the centre: heavier moments take its place at once */
+#define LOOK_TAPS (1 << 20)
+#define OUTWEIGHS 2 /* times the count that chose the centre: heavier moments take its place at once */
 
 INLINE vec plus(vec a, vec b) { return v_add(FP_F64, a, b); }
 INLINE vec minus(vec a, vec b) { return v_sub(FP_F64, a, b); }
@@ -37,8 +38,9 @@ INLINE void move_centre(centred_sums *s, vec centre) {
 
 INLINE vec mean_distance(centred_sums s) { return v_div(FP_F64, s.sum, v_max(FP_F64, number(1), s.count)); }
 
-/* Takes in a value, or if `merging`, moments whose planes are so far apart. */
-INLINE void take_in(format source, bool merging, running_moments *run, const char *tap, ptrdiff_t plane) {
+/* Takes in a value, or if `merging`, moments. */
+INLINE void take_in(format source, bool merging, const moment_lines *l, running_moments *run, const char *tap) {
+    const ptrdiff_t plane = l->src_plane;
     centred_sums *const s = &run->recent;
     const bool weighs = merging || omits_nan(source);
     const vec x = load_as(FP_F64, size_of(source) == 4 ? FP_F32 : FP_F64, tap);
@@ -50,6 +52,7 @@ INLINE void take_in(format source, bool merging, running_moments *run, const cha
         } else {
             move_centre(s, plus(s->centre, mean_distance(*s))), run->heavy = times(s->count, number(OUTWEIGHS));
             set_aside(FP_F64, &run->earlier_squares, &s->squares);
+            if (RARELY(run->steps % LOOK_TAPS == 1)) l->look_up(l->worker);
         }
     }
     const mask heavier = v_greater(FP_F64, count, run->heavy);
@@ -120,7 +123,7 @@ INLINE void moment_column(format source, bool merging, const moment_lines *l, co
         while (at > max(start, 0)) {
             const char *tap = src + --at * l->src_step;
             if (!merging) prefetch(tap, ahead);
-            take_in(source, merging, &run, tap, l->src_plane);
+            take_in(source, merging, l, &run, tap);
         }
         const centred_sums s = sums_so_far(&run);
         v_store(head, s.count), v_store(head + pitch, s.centre), v_store(head + 2 * pitch, s.sum);
@@ -132,7 +135,7 @@ INLINE void moment_column(format source, bool merging, const moment_lines *l, co
         while (at < min(end, t.length)) {
             const char *tap = src + at++ * l->src_step;
             if (!merging) prefetch(tap, ahead);
-            take_in(source, merging, &run, tap, l->src_plane);
+            take_in(source, merging, l, &run, tap);
         }
         head -= HEAD_VECTORS * pitch, prefetch(dst, STORE_AHEAD);
         const centred_sums s = {v_load(head), v_load(head + pitch), v_load(head + 2 * pitch), v_load(head + 3 * pitch)};

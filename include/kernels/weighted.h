@@ -69,23 +69,21 @@ STEP void weigh_windows(weigher k, const weighing *given) {
     }
 }
 
-/* The adjoint of a sum, in float64: adds each window's run to those of its taps, which are then in `dst`. Runs are read
- * in whole vectors, and what lies behind them is stored again as it was. */
+/* The adjoint of a sum, on one line of float64: adds each window's run to those of its taps, which are then in `dst`.
+ * Runs are read in whole vectors, and what lies behind them is stored again as it was. */
 INLINE void weigh_back(weighing g) {
     const int64_t lanes = lanes_of(FP_F64), whole = g.run / lanes * VECTOR_BYTES;
-    for (int64_t line = 0; line < g.lines.count; line++) {
-        const weighted_tap *tap = g.windows.taps;
-        for (int64_t o = 0; o < g.windows.count; o++) {
-            const char *const src = g.src + line * g.lines.src + o * g.window_step;
-            for (; tap < g.windows.taps + g.windows.ends[o]; tap++) {
-                char *const dst = g.dst + line * g.lines.dst + tap->place * g.tap_step;
-                const vec weight = weight_of(FP_F64, tap);
-                TWO_AT_A_TIME for (int64_t at = 0; at < whole; at += VECTOR_BYTES)
-                    v_store(dst + at, v_mul_add(FP_F64, v_load(src + at), weight, v_load(dst + at)));
-                if (g.run % lanes == 0) continue;
-                const vec rest = v_and(v_load(src + whole), v_leading(FP_F64, g.run % lanes));
-                v_store(dst + whole, v_mul_add(FP_F64, rest, weight, v_load(dst + whole)));
-            }
+    const weighted_tap *tap = g.windows.taps;
+    for (int64_t o = 0; o < g.windows.count; o++) {
+        const char *const src = g.src + o * g.window_step;
+        for (; tap < g.windows.taps + g.windows.ends[o]; tap++) {
+            char *const dst = g.dst + tap->place * g.tap_step;
+            const vec weight = weight_of(FP_F64, tap);
+            TWO_AT_A_TIME for (int64_t at = 0; at < whole; at += VECTOR_BYTES)
+                v_store(dst + at, v_mul_add(FP_F64, v_load(src + at), weight, v_load(dst + at)));
+            if (g.run % lanes == 0) continue;
+            const vec rest = v_and(v_load(src + whole), v_leading(FP_F64, g.run % lanes));
+            v_store(dst + whole, v_mul_add(FP_F64, rest, weight, v_load(dst + whole)));
         }
     }
 }

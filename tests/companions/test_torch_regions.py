@@ -141,3 +141,17 @@ def test_what_cannot_be_served_is_refused():
         pool(x, num_segments=3)
     with pytest.raises(ValueError, match=r"\(k, 4\)"):
         ft.roi_pool(x[None], [BOXES], 2)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_skipped_element_has_no_gradient_whatever_it_holds(method):
+    x = torch.tensor([1, np.nan, 3, np.inf], requires_grad=True)
+    ft.segment_pool(x, method, ids=torch.tensor([0, -1, 0, -1])).backward()
+    assert x.grad[1::2].tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("id", [2**50, 2**63 - 1])
+@pytest.mark.parametrize("return_indices", [False, True])
+def test_a_huge_id_is_a_memory_error(id, return_indices):
+    with pytest.raises(MemoryError):
+        ft.segment_pool(torch.ones(2), "max", ids=torch.tensor([0, id]), return_indices=return_indices)

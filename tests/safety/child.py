@@ -1,7 +1,7 @@
 """Runs a function in a fresh interpreter, so that a crash or a hang is a failure that names its case."""
 
+import faulthandler
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -19,17 +19,20 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and
 def in_child(function, *args, timeout=900, **env):
     """Call a module's function with literal arguments, and return what it printed."""
     code = f"from {function.__module__} import {function.__name__} as run; run(*{args!r})"
-    with tempfile.NamedTemporaryFile("r") as case:
+    with tempfile.TemporaryDirectory() as folder:
+        case = Path(folder, "case")
+        case.write_text("\n")
         result = subprocess.run(
             [sys.executable, "-X", "faulthandler", "-c", code],
             cwd=ROOT,
-            env=os.environ | env | {"FASTPOOL_TEST_CASE_FILE": case.name},
+            env=os.environ | env | {"FASTPOOL_TEST_CASE_FILE": str(case)},
             capture_output=True,
             text=True,
             timeout=timeout,
             check=False,
         )
-        assert result.returncode == 0, f"exit status {result.returncode} in {case.readline()}\n{result.stderr}"
+        last = case.read_text().splitlines()[0]
+        assert result.returncode == 0, f"exit status {result.returncode} in {last}\n{result.stderr}"
     return result.stdout.strip()
 
 
@@ -39,9 +42,13 @@ def _case_file():
 
 
 def announce(case):
-    """In the child: name the case that starts now, and die by SIGALRM if it hangs."""
-    os.pwrite(_case_file(), f"{case}\n".encode(), 0)
-    signal.alarm(120)
+    """In the child: name the case that starts now, and die if it hangs."""
+    os.lseek(_case_file(), 0, os.SEEK_SET)
+    os.write(_case_file(), f"{case}\n".encode())
+    if sys.platform == "win32":
+        faulthandler.dump_traceback_later(120, exit=True)
+    else:
+        signal.alarm(120)
 
 
 def memory(field):
@@ -52,4 +59,6 @@ def memory(field):
 
 def cap_memory(extra):
     """Let the address space grow by only `extra` bytes."""
+    import resource
+
     resource.setrlimit(resource.RLIMIT_AS, (memory("VmSize") + extra, resource.getrlimit(resource.RLIMIT_AS)[1]))

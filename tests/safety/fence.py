@@ -2,10 +2,19 @@
 
 import ctypes
 import mmap
+import sys
 
 import numpy as np
 
-PROT_NONE = 0
+PROT_NONE, PAGE_NOACCESS = 0, 1
+
+
+def forbid(page):
+    place = ctypes.c_void_p(page.ctypes.data), ctypes.c_size_t(mmap.PAGESIZE)
+    if sys.platform == "win32":
+        assert ctypes.windll.kernel32.VirtualProtect(*place, PAGE_NOACCESS, ctypes.byref(ctypes.c_ulong()))
+    else:
+        assert not ctypes.CDLL(None).mprotect(*place, PROT_NONE)
 
 
 class Fence:
@@ -14,8 +23,7 @@ class Fence:
     def __init__(self, size=2**24):
         pages = np.frombuffer(mmap.mmap(-1, size + 2 * mmap.PAGESIZE), np.uint8)
         for page in pages, pages[-mmap.PAGESIZE :]:
-            if ctypes.CDLL(None).mprotect(ctypes.c_void_p(page.ctypes.data), ctypes.c_size_t(mmap.PAGESIZE), PROT_NONE):
-                raise OSError("mprotect failed")
+            forbid(page)
         self.room = pages[mmap.PAGESIZE : -mmap.PAGESIZE]
 
     def like(self, array, at_end):

@@ -257,5 +257,7 @@ def overstep(at_end):
 
 @pytest.mark.parametrize("at_end", [False, True])
 def test_the_fence_catches_one_byte(at_end):
-    with pytest.raises(AssertionError, match=r"(?s)in one byte too far.*(SEGV|Segmentation fault|Bus error)"):
+    with pytest.raises(
+        AssertionError, match=r"(?s)in one byte too far.*(SEGV|Segmentation fault|Bus error|access violation)"
+    ):
         in_child(overstep, at_end)

@@ -6,6 +6,7 @@ import os
 import platform
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
@@ -64,6 +65,21 @@ def interrupt_each():
 
 def test_ctrl_c_ends_a_long_call_and_the_next_one_works():
     in_child(interrupt_each)
+
+
+def handle_signals_in_one_long_window():
+    x, handled = np.ones(12_000_000, np.float32), []
+    signal.signal(signal.SIGALRM, lambda *_: handled.append(time.thread_time()))
+    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+    start = time.thread_time()
+    fastpool.std_pool(x, len(x), 1, "causal", threads=1)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    gaps = np.diff([start, *handled, time.thread_time()])
+    assert gaps.max() < max(0.15, gaps.sum() / 3), gaps  # a share of the call, so any machine will do
+
+
+def test_signals_are_handled_within_one_long_window():
+    in_child(handle_signals_in_one_long_window)
 
 
 def handle_signals_in_passing():
@@ -194,17 +210,28 @@ def test_small_jobs_stay_on_one_thread_while_another_has_no_core(scene):
 def test_the_callers_float_mode_changes_nothing_and_is_kept(rng, isa, bits):
     libm = ctypes.CDLL(ctypes.util.find_library("m"))
     x = (rng.random((8, 40, 40)) * np.array([1e-40, 1]).repeat(4)[:, None, None]).astype(np.float32)
+    boxes, fresh = rng.integers(40, size=(99, 5)) * [0, 1, 1, 1, 1], float(rng.random())
+
+    def pool(threads):
+        return [
+            fastpool.avg_pool2d(x, 3, threads=threads),
+            fastpool.roi_pool(x[None], boxes, 7),
+            fastpool.roi_align(x[None], boxes, 7, 0.3),
+            fastpool.segment_pool_backward(x, (24, 40, 40), "mean", offsets=range(0, 25, 3)),
+            fastpool.max_pool(x[7], 1, nodata=fresh, where=x[7] > 0.5),
+        ]
+
     usual, changed, after = ((ctypes.c_uint32 * 8)() for _ in range(3))
     with small_tiles():
-        expected = fastpool.avg_pool2d(x, 3)
         libm.fegetenv(usual), libm.fegetenv(changed)
         changed[7] |= bits
         libm.fesetenv(changed)
         try:
-            results = [fastpool.avg_pool2d(x, 3, threads=threads) for threads in (1, 2)]
+            results = [pool(threads) for threads in (1, 2)]
             libm.fegetenv(after)
         finally:
             libm.fesetenv(usual)
-    assert after[7] & bits == bits and expected.min() > 0
+        expected = pool(1)
+    assert after[7] & bits == bits and expected[0].min() > 0 and np.float32(fresh) in expected[-1]
     for actual in results:
-        assert_same_bits(actual, expected)
+        assert_same_bits(tuple(actual), tuple(expected))

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -16,6 +17,7 @@ from fastpool._core import VECTOR_BYTES
 from tests.checks import ISAS, note
 from tests.safety.child import ROOT
 
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a C compiler")
 HARNESS = Path(__file__).with_name("primitives.c")
 FLAGS = {
     "sse4": "-msse4.2",

@@ -38,7 +38,8 @@ fp_plan *fp_borrow_plan(const fp_request *request) {
     if (!(e = malloc(sizeof(entry) + room * (sizeof(plan_axis) + sizeof(planned_pass)) + key_bytes))) return NULL;
     e->plan = (fp_plan){.axis = e->axis, .pass = (planned_pass *)(e->axis + room)};
     e->slot = slot, e->key_bytes = key_bytes, e->key = memcpy(e->plan.pass + room, request, key_bytes);
-    make_plan(&e->plan, request);
+    const uint64_t mode = fp_reset_float_mode();
+    make_plan(&e->plan, request), fp_restore_float_mode(mode);
     return &e->plan;
 }
 

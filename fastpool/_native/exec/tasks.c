@@ -122,30 +122,9 @@ static __attribute__((noinline)) void try_tasks(worker *w, int share) {
     if (!setjmp(w->on_failure)) run_tasks(w, share);
 }
 
-/* A thread's rounding, and whether it flushes subnormals. Other libraries change them, for their own thread alone. */
-#if defined(__x86_64__)
-#define DEFAULT_FLOAT_MODE 0x1f80
-static uint64_t float_mode(void) { return __builtin_ia32_stmxcsr() & ~0x3fu; }
-static void set_float_mode(uint64_t mode) { __builtin_ia32_ldmxcsr((unsigned)mode); }
-#elif defined(__aarch64__)
-#define DEFAULT_FLOAT_MODE 0
-static uint64_t float_mode(void) {
-    uint64_t mode;
-    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-    return mode;
-}
-static void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
-#else
-#include <fenv.h>
-#define DEFAULT_FLOAT_MODE FE_TONEAREST
-static uint64_t float_mode(void) { return fegetround(); }
-static void set_float_mode(uint64_t mode) { fesetround((int)mode); }
-#endif
-
 void fp_run_share(const fp_plan *plan, fp_call *call, int share, bool is_caller) {
     const int64_t start = call->shares > 1 ? fp_now() : 0;
-    const uint64_t mode = float_mode();
-    if (RARELY(mode != DEFAULT_FLOAT_MODE)) set_float_mode(DEFAULT_FLOAT_MODE);
+    const uint64_t mode = fp_reset_float_mode();
     worker w = {.plan = plan,
                 .call = call,
                 .is_caller = is_caller,
@@ -155,7 +134,7 @@ void fp_run_share(const fp_plan *plan, fp_call *call, int share, bool is_caller)
                 .vector_bytes = plan->kernels->vector_bytes};
     try_tasks(&w, share);
     close_scratch(&w, share);
-    if (RARELY(mode != DEFAULT_FLOAT_MODE)) set_float_mode(mode);
+    fp_restore_float_mode(mode);
     call->share[share].report = w.report;
     if (call->shares > 1) __atomic_store_n(&call->share[share].busy, max(1, fp_now() - start), __ATOMIC_RELAXED);
 }

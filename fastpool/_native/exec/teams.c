@@ -18,8 +18,10 @@ static _Atomic int64_t credit = MOST_CREDIT / 2, pause_factor = FIRST_PAUSE, las
 static bool forked;
 static _Thread_local int started = 1; /* OpenMP keeps a team for each calling thread */
 
+#ifndef _WIN32
 static void note_fork(void) { forked = true; }
 static __attribute__((constructor)) void watch_forks(void) { pthread_atfork(NULL, NULL, note_fork); }
+#endif
 bool fp_was_forked(void) { return forked; }
 
 static void *idle(void *nothing) { return nothing; }

@@ -1,7 +1,21 @@
-/* Lp norms and their gradient, one result at a time: the last resort, which serves any data and any p. */
+/* Lp norms and their gradient, one result at a time: the last resort, which serves any data and any p. A long double
+ * adds precision, but may have no more range than a double. */
+#include <float.h>
+#include <tgmath.h>
+
 #include "engine/ops.h"
 
-static long double element_of(worker *w, box b, const int64_t *at) {
+#ifndef FP_CAREFUL_FLOAT
+#define FP_CAREFUL_FLOAT long double
+#endif
+typedef FP_CAREFUL_FLOAT real;
+
+/* (part / whole) ** power, also where that ratio would underflow. */
+static real ratio_power(real part, real whole, real power) {
+    return part / whole >= DBL_MIN ? pow(part / whole, power) : pow(sqrt(sqrt(part)) / sqrt(sqrt(whole)), 4 * power);
+}
+
+static real element_of(worker *w, box b, const int64_t *at) {
     spend(w, CAREFUL_TAP / 2);
     const int size = size_of(b.type);
     uint64_t bits = read_bits(size, address(b, at, w->rank));
@@ -10,36 +24,37 @@ static long double element_of(worker *w, box b, const int64_t *at) {
 }
 
 /* Scaled by the largest magnitude, so that only the result itself can overflow. */
-long double careful_norm(worker *w, const slice *slices, const int64_t *output) {
+double careful_norm(worker *w, const slice *slices, const int64_t *output) {
     const box taps = window_of(w, operand_box(w, FP_FIRST, slices, INPUTS), slices, output);
     int64_t *at = origin(w);
-    long double largest = 0, sum = 0, lost = 0;
+    real largest = 0, sum = 0, lost = 0;
     do {
-        const long double magnitude = fabsl(element_of(w, taps, at));
+        const real magnitude = fabs(element_of(w, taps, at));
         if (magnitude > largest || isnan(magnitude)) largest = magnitude;
     } while (advance(at, taps.dim, w->rank));
     if (largest == 0 || !isfinite(largest)) return largest;
-    const long double negligible = largest * exp2(-128 / w->plan->reduction.power);
+    const real negligible = largest * exp2(-128 / w->plan->reduction.power);
     do { /* Kahan's summation */
-        if (fabsl(element_of(w, taps, at)) < negligible) continue;
-        const long double term = powl(fabsl(element_of(w, taps, at)) / largest, w->plan->reduction.power) - lost,
-                          next = sum + term;
+        if (fabs(element_of(w, taps, at)) < negligible) continue;
+        const real term = ratio_power(fabs(element_of(w, taps, at)), largest, w->plan->reduction.power) - lost,
+                   next = sum + term;
         lost = next - sum - term, sum = next;
     } while (advance(at, taps.dim, w->rank));
-    return largest * powl(sum, 1 / (long double)w->plan->reduction.power);
+    const real root = pow(sum, 1 / (4 * (real)w->plan->reduction.power)); /* whose fourth power alone may overflow */
+    return (double)(largest * root * root * root * root);
 }
 
 /* The sum over the windows that hold x of gradient * sign(x) * (|x| / norm) ** (p - 1). */
-long double careful_gradient(worker *w, const slice *slices, const int64_t *output) {
-    const long double x = element_of(w, operand_box(w, FP_THIRD, slices, OUTPUTS), output);
+double careful_gradient(worker *w, const slice *slices, const int64_t *output) {
+    const real x = element_of(w, operand_box(w, FP_THIRD, slices, OUTPUTS), output);
     const box gradients = window_of(w, operand_box(w, FP_FIRST, slices, INPUTS), slices, output);
     const box norms = window_of(w, operand_box(w, FP_SECOND, slices, INPUTS), slices, output);
     if (x == 0 || !volume(w, norms.dim, 0)) return 0;
     int64_t *at = origin(w);
-    long double sum = 0;
+    real sum = 0;
     do
         sum += element_of(w, gradients, at) *
-               powl(fabsl(x) / element_of(w, norms, at), (long double)w->plan->reduction.power - 1);
+               ratio_power(fabs(x), element_of(w, norms, at), (real)w->plan->reduction.power - 1);
     while (advance(at, norms.dim, w->rank));
     return x < 0 ? -sum : sum;
 }
@@ -51,8 +66,7 @@ void redo_carefully(worker *w, const slice *slices, box results, const double *w
     do {
         if (wanted && *wanted++ == 0) continue;
         ran(w, ID_careful_norm);
-        write_bits(size_of(results.type), address(results, at, w->rank),
-                   float_bits(results.type, (double)one(w, slices, at)));
+        write_bits(size_of(results.type), address(results, at, w->rank), float_bits(results.type, one(w, slices, at)));
         w->scratch = mark;
     } while (advance(at, results.dim, w->rank));
 }

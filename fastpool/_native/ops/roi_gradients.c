@@ -13,19 +13,24 @@ static slice bins_of(const worker *w, fp_roi roi, const slice *slices, int axis)
     return s.low = pixels.first, s.high = pixels.last, s;
 }
 
+/* Each row of bins is spread along a line, and that line over the rows of pixels. */
 static void add_samples(worker *w, box sums, box gradient, fp_roi roi, slice rows, slice columns) {
     bool *const ignored = take(w, max(rows.count, columns.count));
-    const weighted_windows down = list_bins(w, roi.side[0], &rows, ignored),
-                           across = list_bins(w, roi.side[1], &columns, ignored);
+    const weighted_windows down = list_bins(w, roi.side[0], &rows, ignored);
+    const weighted_windows across = list_bins(w, roi.side[1], &columns, ignored);
     const int64_t pixel = volume(w, sums.dim, COLUMNS + 1), run = (columns.high - columns.low) * pixel;
-    char *const lines = memset(take(w, 8 * rows.count * run + SLACK), 0, 8 * rows.count * run + w->vector_bytes);
-    const ptrdiff_t row_step = sums.dim[ROWS].step;
+    char *const line = take(w, 8 * run + SLACK), *const corner = sums.data + rows.low * sums.dim[ROWS].step +
+                                                                 8 * columns.low * pixel;
     void (*const kernel)(const weighing *) = w->kernels->regions->weigh_back;
-    kernel(&(weighing){
-        lines, gradient.data, {rows.count, gradient.dim[ROWS].step, 8 * run, 0}, pixel, 8 * pixel, 8 * pixel, across});
-    kernel(&(weighing){sums.data + rows.low * row_step + 8 * columns.low * pixel, lines, once, run, row_step, 8 * run,
-                       down});
-    ran(w, ID_weighted), spend(w, (rows.count * tap_count(across) * pixel + tap_count(down) * run) / 4);
+    for (int64_t bin = 0, first = 0; bin < rows.count; first = down.ends[bin++]) {
+        int64_t taps = down.ends[bin] - first;
+        memset(line, 0, 8 * run + w->vector_bytes);
+        kernel(&(weighing){line, gradient.data + bin * gradient.dim[ROWS].step, once, pixel, 8 * pixel, 8 * pixel,
+                           across});
+        kernel(&(weighing){corner, line, once, run, sums.dim[ROWS].step, 0, {down.taps + first, &taps, 1}});
+        spend(w, (tap_count(across) * pixel + (taps + 1) * run) / 4);
+    }
+    ran(w, ID_weighted);
 }
 
 /* Each row of bins finds its maxima as groups do: every row of pixels gives each bin a streak. */
@@ -49,8 +54,8 @@ static void add_maxima(worker *w, box sums, box gradient, box image, fp_roi roi,
         memset(g.twins, -1, bytes);
         for (int64_t row = y.first; row < y.last; row++) {
             g.src = image.data + row * image.dim[ROWS].step, g.first_index = row * width;
-            w->kernels->regions->contest_streaks[image.type](&g),
-                spend(w, (columns.high - columns.low) * pixel / 4 + g.count);
+            w->kernels->regions->contest_streaks[image.type](&g);
+            spend(w, (columns.high - columns.low) * pixel / 4 + g.count);
         }
         for (const streak *s = list; s < list + g.count; s++) {
             const double *const values = (const double *)gradient.data + (bin * columns.count + s->group) * pixel;
@@ -65,6 +70,16 @@ static void add_maxima(worker *w, box sums, box gradient, box image, fp_roi roi,
 /* Without gaps, and with room behind. */
 static box packed_as(worker *w, box b, fp_type type) { return converted(w, gathered(w, b), type); }
 
+/* The first region of that image or a later one. */
+static int64_t first_in(const worker *w, int64_t image) {
+    int64_t first = 0;
+    for (int64_t end = w->plan->axis->window.length; first < end;) {
+        const int64_t middle = (first + end) / 2;
+        roi_at(w, middle).image < (double)image ? (first = middle + 1) : (end = middle);
+    }
+    return first;
+}
+
 void roi_gradient_tile(worker *w, slice *slices) {
     const box out = operand_box(w, FP_RESULT, slices, OUTPUTS), sums = new_box(w, out.dim, FP_F64);
     const int64_t count = volume(w, out.dim, 0);
@@ -72,13 +87,12 @@ void roi_gradient_tile(worker *w, slice *slices) {
         memset(sums.data + 8 * done, 0, 8 * min(count - done, LONGEST_STRETCH) + w->vector_bytes);
     slice *const own = memcpy(TAKE(w, slice, w->rank), slices, w->rank * sizeof(slice));
     box image = {0};
-    for (own->low = 0; own->low < slices->window->length; own->low++, spend(w, 1)) {
-        const fp_roi roi = roi_at(w, own->low);
-        if (roi.image != (double)slices->first) continue;
+    for (int64_t k = first_in(w, slices->first), end = first_in(w, slices->first + 1); k < end; k++) {
+        const fp_roi roi = roi_at(w, k);
         if (w->call->data[FP_SECOND] && !image.data)
             image = packed_as(w, operand_box(w, FP_SECOND, slices, OUTPUTS), w->numerics->acc);
         const scratch_mark mark = w->scratch;
-        own->high = own->low + 1;
+        own->low = (int64_t)roi.number, own->high = own->low + 1;
         const box gradient = packed_as(w, operand_box(w, FP_FIRST, own, INPUTS), FP_F64);
         const slice rows = bins_of(w, roi, slices, ROWS), columns = bins_of(w, roi, slices, COLUMNS);
         image.data ? add_maxima(w, sums, gradient, image, roi, rows, columns)

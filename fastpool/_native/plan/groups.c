@@ -6,6 +6,7 @@
 #define ID_WORK 32        /* bytes that take as long to move as an id takes to read and sort out */
 #define STREAK_WORK 256   /* and as a streak takes to start */
 #define MERGE_SHARE 8     /* the work of a part, over that of merging its results; two parts may have less */
+#define MOST_READINGS 16  /* of the ids, to keep scratch small; half as many if the data is copied each time too */
 
 static double tile_volume(const fp_plan *plan, int first, int end) {
     double elements = 1;
@@ -27,8 +28,7 @@ static void cut_pieces(fp_plan *plan, double most_rows) {
         plan->axis[a].piece = min(room, plan->axis[a].forward.length);
 }
 
-/* Each part has cells for all of a tile's groups, so parts suit few groups. Offsets need them only if they are uneven.
- */
+/* Each part has cells for all of a tile's groups, so parts suit few groups. Only uneven offsets need any. */
 static void cut_parts(fp_plan *plan, double rows, double row_bytes, int wanted) {
     const plan_axis *groups = &plan->axis[plan->row];
     const double merges = rows * (row_bytes + ID_WORK) / ((double)groups->window.count * (row_bytes + 8));
@@ -49,15 +49,34 @@ static void cut_groups_apart(fp_plan *plan, budget b, double rows, double row_by
         const double bytes = (double)groups->tile * cell_bytes;
         const bool too_few = tile_count(plan) * (by_ids ? plan->parts : 1) < wanted;
         const bool cheap = !by_ids || (plan->parts == 1 && !plan->summary.copies && tiles * ID_WORK <= row_bytes);
-        if (!(cheap && (too_few || bytes > b.near / 2)) && !(bytes > b.most && groups->tile > 2 * rows)) return;
+        const bool crowded =
+            bytes > b.most && (groups->tile > 2 * rows || tiles <= MOST_READINGS >> plan->summary.copies);
+        if (!(cheap && (too_few || bytes > b.near / 2)) && !crowded) return;
+    }
+}
+
+/* Pixels and planes few enough that a piece holds many rows. */
+static void cut_kept_axes(fp_plan *plan, budget b, int size, double rows) {
+    const int inner = plan->row + 1;
+    while (tile_volume(plan, inner, plan->rank) * size > fmin(WIDEST_PIXEL, b.near))
+        bisect_first(plan, inner, plan->rank);
+    while (tile_volume(plan, 0, plan->rank) * size * fmin(rows, PIECE_ROWS / 4) > b.near)
+        if (!bisect_first(plan, 0, first_of(plan->pooled))) return;
+}
+
+/* Where groups and parts leave threads idle. */
+static void share_kept_axes(fp_plan *plan, int wanted) {
+    const int inner = plan->row + 1, size = size_of(plan->operand[FP_FIRST].type);
+    while (tile_count(plan) * plan->parts < wanted) {
+        const bool wide = tile_volume(plan, inner, plan->rank) * size >= SHORT_RUN;
+        if (!bisect_first(plan, 0, first_of(plan->pooled)) && !(wide && bisect_first(plan, inner, plan->rank))) return;
     }
 }
 
 double cut_groups(fp_plan *plan) {
     const budget b = budget_of(&plan->tuning);
     const numerics *n = &plan->numerics;
-    const int first = first_of(plan->pooled), inner = plan->row + 1;
-    const int size = size_of(n->acc) * (n->kind == VALUES ? 1 : n->kind == ARGMAX ? 2 : 4);
+    const int inner = plan->row + 1, size = size_of(n->acc) * (n->kind == VALUES ? 1 : n->kind == ARGMAX ? 2 : 4);
     const fp_window *groups = &plan->axis[plan->row].forward;
     operand *const source = &plan->operand[FP_FIRST];
     source->staged = source->swapped;
@@ -68,35 +87,24 @@ double cut_groups(fp_plan *plan) {
     FOR_EACH (a, plan->pooled) rows *= (double)plan->axis[a].forward.length;
     const double work = (rows + (double)groups->count) * tile_volume(plan, 0, plan->rank) * size +
                         (groups->kind == FP_IDS ? rows * ID_WORK : (double)groups->count * STREAK_WORK);
-    const int wanted = tiles_for(b, work);
-
-    while (tile_volume(plan, inner, plan->rank) * size > fmin(WIDEST_PIXEL, b.near) &&
-           bisect_first(plan, inner, plan->rank)) {
-    }
-    while (tile_volume(plan, 0, plan->rank) * size * fmin(fmax(rows, (double)groups->count), PIECE_ROWS / 4) > b.near &&
-           bisect_first(plan, 0, first)) {
-    }
-    double row_bytes = tile_volume(plan, 0, plan->rank) * size;
+    cut_kept_axes(plan, b, size, fmax(rows, (double)groups->count));
+    const double row_bytes = tile_volume(plan, 0, plan->rank) * size;
     if (plan->reduction.backward) {
         cut_pieces(plan, b.near / row_bytes);
         FOR_EACH (a, plan->pooled) plan->axis[a].tile = plan->axis[a].piece;
         return work;
     }
+    const int wanted = tiles_for(b, work);
     plan->axis[plan->row].tile = groups->count;
     cut_parts(plan, rows, row_bytes, wanted);
     cut_groups_apart(plan, b, rows, row_bytes, wanted);
-    while (
-        tile_count(plan) * plan->parts < wanted &&
-        (bisect_first(plan, 0, first) || (tile_volume(plan, inner, plan->rank) * size_of(source->type) >= SHORT_RUN &&
-                                          bisect_first(plan, inner, plan->rank)))) {
-    }
-    const int64_t results = (int64_t)tile_volume(plan, 0, plan->rank);
-    plan->slot_bytes =
-        (round_up(8 * results, FP_CACHE_LINE) + FP_CACHE_LINE) * (n->division == DIVIDE_LIMBS ? 9 : 3) + SLACK;
+    share_kept_axes(plan, wanted);
 
-    row_bytes = tile_volume(plan, 0, first) * tile_volume(plan, inner, plan->rank) * size;
-    const bool in_place =
-        !plan->summary.copies && (int64_t)tile_volume(plan, inner, plan->rank) * size % WIDE_BYTES == 0;
-    cut_pieces(plan, (in_place ? b.most : b.near / 2) / row_bytes);
+    const int64_t results = (int64_t)tile_volume(plan, 0, plan->rank),
+                  row_results = results / plan->axis[plan->row].tile;
+    const int planes = n->division == DIVIDE_LIMBS ? 9 : 3; /* limbs and a count, or moments */
+    plan->slot_bytes = (round_up(8 * results, FP_CACHE_LINE) + FP_CACHE_LINE) * planes + SLACK;
+    const bool whole_vectors = (int64_t)tile_volume(plan, inner, plan->rank) * size % WIDE_BYTES == 0;
+    cut_pieces(plan, (whole_vectors && !plan->summary.copies ? b.most : b.near / 2) / (double)(row_results * size));
     return work;
 }

@@ -186,8 +186,10 @@ void choose_passes(fp_plan *plan) {
         plan->kernels = available_kernels(isa + 1), p.lanes = plan->kernels->vector_bytes / p.size;
 
     switch (plan->reduction.family == FP_AREA ? WEIGHTED : plan->numerics.kind) {
-    case WEIGHTED:
-        FOR_EACH (a, plan->pooled) add_pass(plan, &weighted_method, BIT(a));
+    case WEIGHTED: /* axes that grow go last */
+        for (int grows = 0; grows < 2; grows++)
+            FOR_EACH (a, plan->pooled)
+                if ((inputs_per_output(&plan->axis[a].window) < 1) == grows) add_pass(plan, &weighted_method, BIT(a));
         break;
     case VALUES: value_passes(plan, p); break;
     case ARGMAX: argmax_passes(plan, p); break;

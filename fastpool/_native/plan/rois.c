@@ -3,6 +3,7 @@
 
 #define BIN_WORK 16       /* times a result's bytes, for the pixels that its bin reads */
 #define FEWEST_CHANNELS 8 /* that are cut no further while bins can be */
+#define WHOLE_PLANES 8    /* times the most scratch, beyond which a gradient takes fewer even than those */
 
 /* Of one region, or of one image of a gradient. */
 static double plane_bytes(const fp_plan *plan, int size) {
@@ -31,11 +32,12 @@ double cut_rois(fp_plan *plan) {
     plan->summary.copies = backward || plan->operand[FP_FIRST].swapped;
     const double work = (results * BIN_WORK + inputs * backward) * size;
     const int wanted = tiles_for(b, work);
-    while ((backward || tile_count(plan) < 2 * wanted) && bisect(images, 1)) {
-    }
-    while ((plane_bytes(plan, size) > (backward ? b.most : b.near / 4) || tile_count(plan) < wanted) &&
-           (bisect(channels, FEWEST_CHANNELS) ||
-            (!backward && (bisect(&plan->axis[first_of(sides)], 1) || bisect(&plan->axis[last_of(sides)], 1))))) {
+    while (images->tile > 1 && (backward || tile_count(plan) < 2 * wanted)) bisect(images, 1);
+    for (;;) {
+        const double bytes = plane_bytes(plan, size);
+        if (bytes <= (backward ? b.most : b.near / 4) && tile_count(plan) >= wanted) break;
+        if (bisect(channels, backward && bytes > WHOLE_PLANES * b.most ? 1 : FEWEST_CHANNELS)) continue;
+        if (backward || !(bisect(&plan->axis[first_of(sides)], 1) || bisect(&plan->axis[last_of(sides)], 1))) break;
     }
     return work;
 }

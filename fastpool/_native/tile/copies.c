@@ -47,7 +47,14 @@ void transpose_matrix(worker *w, format type, transposing m, bool roomy) {
     const int size = size_of(type);
     void (*const kernel)(const transposing *) = w->kernels->transpose[unsigned_of(size)];
     const bool short_source = m.columns * size < BLOCK_BYTES;
-    if (max(m.rows, m.columns) * size < w->vector_bytes) {
+    if (RARELY(m.rows * m.columns > LONGEST_STRETCH)) { /* in halves, between which a signal is seen */
+        transposing rest = m;
+        if (m.rows > m.columns)
+            rest.rows -= m.rows /= 2, rest.src += m.rows * m.src_step, rest.dst += m.rows * size;
+        else
+            rest.columns -= m.columns /= 2, rest.src += m.columns * size, rest.dst += m.columns * m.dst_step;
+        transpose_matrix(w, type, m, roomy), look_up(w), transpose_matrix(w, type, rest, roomy);
+    } else if (max(m.rows, m.columns) * size < w->vector_bytes) {
         for (int64_t r = 0; r < m.rows; r++)
             copy_runs(m.dst + r * size, m.src + r * m.src_step, (loop){m.columns, size, m.dst_step, 0}, size);
     } else if (m.rows * size >= BLOCK_BYTES && (roomy || !short_source)) {

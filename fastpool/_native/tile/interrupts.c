@@ -1,9 +1,14 @@
-/* Lets the calling thread look for signals during a long call, and stop the others. */
+/* Ends a call early: at a failure, or when the calling thread has found a signal. */
 #include <time.h>
 
 #include "engine/worker.h"
 
 #define POLL_INTERVAL 50000000 /* nanoseconds */
+
+void fail(worker *w, fp_status status, int64_t index) {
+    w->report.status = status, w->report.index = index;
+    longjmp(w->on_failure, 1);
+}
 
 int64_t fp_now(void) {
     struct timespec now;

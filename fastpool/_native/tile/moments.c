@@ -27,8 +27,11 @@ moment_lines lines_between(const worker *w, box dst, box src, int axis, int64_t 
                           .reduction = &w->plan->reduction};
 }
 
+static void look_up_from_kernel(void *w) { look_up(w); }
+
 void run_track(worker *w, moment_lines l, track along) {
     const scratch_mark mark = w->scratch;
+    l.look_up = look_up_from_kernel, l.worker = w;
     l.along = along, l.block = min(along.count, floor_div(along.taps, along.advance) + 1);
     l.heads = take(w, l.block * HEAD_VECTORS * min(8 * l.run, w->vector_bytes) + w->vector_bytes);
     const int64_t taps = min(along.taps, along.length) * ceil_div(along.count, l.block) +

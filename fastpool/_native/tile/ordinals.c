@@ -55,8 +55,10 @@ static void distribute(worker *w, uint64_t *to, const uint64_t *from, int64_t co
 static void sort_items(worker *w, const int64_t *keys, uint64_t *items, uint64_t *spare, int64_t count) {
     if (count <= FEW_KEYS) return sort_by_insertion(keys, items, count);
     int64_t least = INT64_MAX, greatest = INT64_MIN;
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; i < count; i++) {
         least = min(least, keys[(uint32_t)items[i]]), greatest = max(greatest, keys[(uint32_t)items[i]]);
+        if (RARELY(i % LONGEST_STRETCH == LONGEST_STRETCH - 1)) look_up(w);
+    }
     if (least == greatest) return;
     const int differing = 1 + last_of((uint64_t)greatest - least), count_bits = last_of(count);
     const int leading = (int)min(differing, min(count_bits + SPARE_BITS, 32)), dropped = differing - leading;

@@ -16,6 +16,16 @@
 #define MIN_BYTES (2 << 20) /* more than nearly any tile needs; untouched pages cost nothing */
 #endif
 
+/* A larger block's pages are touched here, where a signal is seen: their faults would hold up a kernel for long. */
+#define SLOW_BYTES (64 << 20)
+#define PAGE 4096
+
+#ifdef _WIN32
+#include <malloc.h>
+#define aligned_alloc(alignment, bytes) _aligned_malloc(bytes, alignment)
+#define free _aligned_free
+#endif
+
 struct block {
     block *next;
     size_t bytes;
@@ -27,11 +37,6 @@ struct block {
 static struct {
     _Alignas(128) _Atomic(block *) block;
 } spares[SPARES];
-
-void fail(worker *w, fp_status status, int64_t index) {
-    w->report.status = status, w->report.index = index;
-    longjmp(w->on_failure, 1);
-}
 
 static block *new_block(worker *w, size_t bytes) {
     block *b = aligned_alloc(64, sizeof(block) + bytes);
@@ -76,6 +81,8 @@ void grow_scratch(worker *w, size_t bytes) {
         free_chain(current->next);
         current->next = NULL;
         current->next = new_block(w, max(bytes, MIN_BYTES));
+        for (size_t at = 0; bytes > SLOW_BYTES && at < bytes; at += PAGE)
+            current->next->data[at] = 0, spend(w, PAGE / 32);
     }
     enter_block(w, current->next);
 }

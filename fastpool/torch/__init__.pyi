@@ -1,0 +1,67 @@
+# Written by `python -m tests.test_types`, from the functions' own signatures.
+# mypy: disable-error-code="overload-overlap"
+# ruff: noqa: E501, I001
+# fmt: off
+from collections.abc import Sequence
+from typing import Any, Literal, overload
+from torch import Tensor
+from .._check.arguments import SegmentMethod
+from ._functional import _AdaptiveSize, _Size
+from ._enabled import enabled as enabled
+from ._functional import adaptive_avg_pool1d as adaptive_avg_pool1d
+from ._functional import adaptive_avg_pool2d as adaptive_avg_pool2d
+from ._functional import adaptive_avg_pool3d as adaptive_avg_pool3d
+from ._functional import avg_pool1d as avg_pool1d
+from ._functional import avg_pool2d as avg_pool2d
+from ._functional import avg_pool3d as avg_pool3d
+from ._functional import local_response_norm as local_response_norm
+from ._functional import lp_pool1d as lp_pool1d
+from ._functional import lp_pool2d as lp_pool2d
+from ._functional import lp_pool3d as lp_pool3d
+from ._functional import max_unpool1d as max_unpool1d
+from ._functional import max_unpool2d as max_unpool2d
+from ._functional import max_unpool3d as max_unpool3d
+from ._modules import convert as convert
+from ._modules import revert as revert
+from ._regions import roi_align as roi_align
+from ._regions import roi_pool as roi_pool
+
+@overload
+def _adaptive_max_poolNd(input: Tensor, output_size: _AdaptiveSize, return_indices: Literal[False]=...) -> Tensor: ...
+@overload
+def _adaptive_max_poolNd(input: Tensor, output_size: _AdaptiveSize, *, return_indices: Literal[True]) -> tuple[Tensor, Tensor]: ...
+@overload
+def _adaptive_max_poolNd(input: Tensor, output_size: _AdaptiveSize, return_indices: Literal[True]) -> tuple[Tensor, Tensor]: ...
+@overload
+def _adaptive_max_poolNd(input: Tensor, output_size: _AdaptiveSize, return_indices: bool=...) -> Any: ...
+@overload
+def _fractional_max_poolNd(input: Tensor, kernel_size: _Size, output_size: _Size | None=..., output_ratio: float | Sequence[float] | None=..., return_indices: Literal[False]=..., _random_samples: Tensor | None=...) -> Tensor: ...
+@overload
+def _fractional_max_poolNd(input: Tensor, kernel_size: _Size, output_size: _Size | None=..., output_ratio: float | Sequence[float] | None=..., *, return_indices: Literal[True], _random_samples: Tensor | None=...) -> tuple[Tensor, Tensor]: ...
+@overload
+def _fractional_max_poolNd(input: Tensor, kernel_size: _Size, output_size: _Size | None, output_ratio: float | Sequence[float] | None, return_indices: Literal[True], _random_samples: Tensor | None=...) -> tuple[Tensor, Tensor]: ...
+@overload
+def _fractional_max_poolNd(input: Tensor, kernel_size: _Size, output_size: _Size | None=..., output_ratio: float | Sequence[float] | None=..., return_indices: bool=..., _random_samples: Tensor | None=...) -> Any: ...
+@overload
+def _max_poolNd(input: Tensor, kernel_size: _Size, stride: _Size | None=..., padding: _Size=..., dilation: _Size=..., ceil_mode: bool=..., return_indices: Literal[False]=...) -> Tensor: ...
+@overload
+def _max_poolNd(input: Tensor, kernel_size: _Size, stride: _Size | None=..., padding: _Size=..., dilation: _Size=..., ceil_mode: bool=..., *, return_indices: Literal[True]) -> tuple[Tensor, Tensor]: ...
+@overload
+def _max_poolNd(input: Tensor, kernel_size: _Size, stride: _Size | None, padding: _Size, dilation: _Size, ceil_mode: bool, return_indices: Literal[True]) -> tuple[Tensor, Tensor]: ...
+@overload
+def _max_poolNd(input: Tensor, kernel_size: _Size, stride: _Size | None=..., padding: _Size=..., dilation: _Size=..., ceil_mode: bool=..., return_indices: bool=...) -> Any: ...
+@overload
+def segment_pool(input: Tensor, method: SegmentMethod, *, offsets: Tensor | None=..., ids: Tensor | None=..., num_segments: int | None=..., axis: int=..., return_indices: Literal[False]=..., fill_value: float | None=...) -> Tensor: ...
+@overload
+def segment_pool(input: Tensor, method: SegmentMethod, *, offsets: Tensor | None=..., ids: Tensor | None=..., num_segments: int | None=..., axis: int=..., return_indices: Literal[True], fill_value: float | None=...) -> tuple[Tensor, Tensor]: ...
+@overload
+def segment_pool(input: Tensor, method: SegmentMethod, *, offsets: Tensor | None=..., ids: Tensor | None=..., num_segments: int | None=..., axis: int=..., return_indices: bool=..., fill_value: float | None=...) -> Any: ...
+adaptive_max_pool1d = _adaptive_max_poolNd
+adaptive_max_pool2d = _adaptive_max_poolNd
+adaptive_max_pool3d = _adaptive_max_poolNd
+fractional_max_pool2d = _fractional_max_poolNd
+fractional_max_pool3d = _fractional_max_poolNd
+max_pool1d = _max_poolNd
+max_pool2d = _max_poolNd
+max_pool3d = _max_poolNd
+__all__ = ['adaptive_avg_pool1d', 'adaptive_avg_pool2d', 'adaptive_avg_pool3d', 'adaptive_max_pool1d', 'adaptive_max_pool2d', 'adaptive_max_pool3d', 'avg_pool1d', 'avg_pool2d', 'avg_pool3d', 'convert', 'enabled', 'fractional_max_pool2d', 'fractional_max_pool3d', 'local_response_norm', 'lp_pool1d', 'lp_pool2d', 'lp_pool3d', 'max_pool1d', 'max_pool2d', 'max_pool3d', 'max_unpool1d', 'max_unpool2d', 'max_unpool3d', 'revert', 'roi_align', 'roi_pool', 'segment_pool']

@@ -1,0 +1,17 @@
+"""Checks that an installed fastpool pools on a vector path and two threads, and says which Python that was."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import fastpool
+from fastpool._inspect import small_tiles, traced
+
+if __name__ == "__main__":
+    assert not (Path(fastpool.__file__).parents[1] / "setup.py").exists(), "this is the checkout"
+    x = np.random.default_rng(0).random((8, 64, 64), np.float32)
+    with small_tiles(), traced() as runs:
+        assert (fastpool.max_pool2d(x, 2, threads=2) == x.reshape(8, 32, 2, 32, 2).max((2, 4))).all()
+    assert runs[0].isa != "scalar" and runs[0].team == 2, runs
+    print(f"fastpool {fastpool.__version__} on {runs[0].isa}, NumPy {np.__version__}, {sys.platform}, {sys.version}")
