@@ -138,7 +138,7 @@ def region_call(job: Job, x: np.ndarray) -> Callable[..., Any]:
     ids = rng.integers(count, size=job.lengths)
     groups: Any = {"ids": ids} if by == "ids" else {"offsets": np.append(0, np.bincount(ids.ravel()).cumsum())}
     x = x if by == "ids" else x.reshape(*x.shape[:2], -1)
-    method = ("mean", "max", "sum" if name.endswith("backward") else "std")[job.stride]
+    method: Any = ("mean", "max", "sum" if name.endswith("backward") else "std")[job.stride]
     if name.endswith("backward"):
         return partial(function, fastpool.segment_pool(x, method, **groups, axis=2), x, method, **groups, axis=2)
     return partial(function, x, method, **groups, axis=2, fill_value=0, **missing)

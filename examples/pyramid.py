@@ -9,7 +9,7 @@ Needs dask and zarr 3.
 
 import argparse
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, get_args
 
 import dask.array as da
 import zarr
@@ -17,10 +17,10 @@ from dask.diagnostics import ProgressBar
 
 import fastpool
 
-METHODS = ("mean", "median", "mode", "max", "min")
+Method = Literal["mean", "median", "mode", "max", "min"]
 
 
-def build_pyramid(source: str, destination: str, levels: int = 4, method: str = "mean", block: int = 256) -> None:
+def build_pyramid(source: str, destination: str, levels: int = 4, method: Method = "mean", block: int = 256) -> None:
     """Write levels 1 to `levels` of the array at `source` to a new group at `destination`.
 
     Parameters
@@ -30,7 +30,7 @@ def build_pyramid(source: str, destination: str, levels: int = 4, method: str = 
     levels : int
         The number of levels.
     method : str
-        One of `METHODS`. Use "mode" for labels.
+        Use "mode" for labels.
     block : int
         The edge of the cubes that tasks read. Each thread holds a few of them in memory.
     """
@@ -58,7 +58,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("source", help="a Zarr array")
     parser.add_argument("destination", help="the Zarr group to create")
     parser.add_argument("--levels", type=int, default=4, help="number of levels (default: %(default)s)")
-    parser.add_argument("--method", choices=METHODS, default="mean", help="mode suits labels (default: %(default)s)")
+    parser.add_argument(
+        "--method", choices=get_args(Method), default="mean", help="mode suits labels (default: %(default)s)"
+    )
     parser.add_argument("--block", type=int, default=256, help="edge of the cube a task reads (default: %(default)s)")
     arguments = parser.parse_args(argv)
     if arguments.levels < 1 or arguments.block < 1:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -50,9 +51,10 @@ def cgroup_quota(membership: Path = Path("/proc/self/cgroup"), mount: Path = Pat
 
 
 _chosen: int | None = None
-_quota = None if os.environ.get("OMP_NUM_THREADS") else cgroup_quota()
+_IS_LINUX = sys.platform == "linux"  # under Wine, /proc is another process's
+_quota = cgroup_quota() if _IS_LINUX and not os.environ.get("OMP_NUM_THREADS") else None
 # GNU OpenMP hangs in a forked child if any library used it in the parent, so a child never enters it.
-_serial = not _core.OPENMP or _was_forked()
+_serial = not _core.OPENMP or _IS_LINUX and _was_forked()
 
 
 def chosen() -> int | None:

@@ -16,7 +16,7 @@ from fastpool._check import arguments
 
 PACKAGE = Path(fastpool.__file__).parent
 HEADER = """# Written by `python -m tests.test_types`, from the functions' own signatures.
-# mypy: disable-error-code="overload-overlap"
+# mypy: disable-error-code="overload-overlap,overload-cannot-match"
 # ruff: noqa: E501, I001
 # fmt: off
 """

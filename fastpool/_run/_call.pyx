@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.object cimport Py_SIZE, PyObject
+from cpython.sequence cimport PySequence_GetItem, PySequence_SetItem
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
@@ -85,7 +86,7 @@ cdef class Remembered:
     cdef Recipe recipe
 
 
-cdef list slots = [None] * SLOTS
+cdef list slots = [None] * SLOTS  # never subscripted: Cython would borrow an entry that another thread may free
 cdef unsigned misses = 0
 
 
@@ -138,7 +139,7 @@ cdef Recipe recipe_for(describe, tuple arrays, tuple options):
         mixed = (mixed << 7 | mixed >> 57) + (words[i] if i < first else word)
     cdef size_t home = mixed * 0x9E3779B97F4A7C15ULL >> 32
     for way in range(WAYS):
-        seen = <Remembered> slots[(home + way) % SLOTS]
+        seen = <Remembered> PySequence_GetItem(slots, (home + way) % SLOTS)
         if seen is not None and seen.mixed == mixed:
             same = 0
             while same < count and seen.words[same] == words[same]:
@@ -149,7 +150,7 @@ cdef Recipe recipe_for(describe, tuple arrays, tuple options):
     seen.mixed, seen.describe, seen.options, seen.recipe = mixed, describe, options, describe(*arrays, *options)
     memcpy(seen.words, words, count * sizeof(uint64_t))
     misses += 1
-    slots[(home + misses % WAYS) % SLOTS] = seen
+    PySequence_SetItem(slots, (home + misses % WAYS) % SLOTS, seen)
     return seen.recipe
 
 

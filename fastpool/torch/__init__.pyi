@@ -1,5 +1,5 @@
 # Written by `python -m tests.test_types`, from the functions' own signatures.
-# mypy: disable-error-code="overload-overlap"
+# mypy: disable-error-code="overload-overlap,overload-cannot-match"
 # ruff: noqa: E501, I001
 # fmt: off
 from collections.abc import Sequence

@@ -57,10 +57,14 @@ def _new(like: Tensor, layout: Layout, dtype: torch.dtype) -> Tensor:
 
 
 def _pool_groups(
-    out: Any, input: Tensor, groups: Tensor, by_ids: bool, count: int, axis: int, method: str, fill: Any
+    out: Any, input: Tensor, groups: Tensor, by_ids: bool, count: int, axis: int, method: Any, fill: Any
 ) -> None:
-    options = {"ids" if by_ids else "offsets": view(groups), "return_indices": type(out) is tuple, "fill_value": fill}
-    fastpool.segment_pool(view(input), method, num_segments=count, axis=axis, **options, out=out, threads=threads())  # type: ignore[arg-type]
+    options: Any = {
+        "ids" if by_ids else "offsets": view(groups),
+        "return_indices": type(out) is tuple,
+        "fill_value": fill,
+    }
+    fastpool.segment_pool(view(input), method, num_segments=count, axis=axis, **options, out=out, threads=threads())
 
 
 @_operator(_by_group, _result_dtype)
@@ -95,10 +99,9 @@ def segment_pool_backward(
     grad: Tensor, groups: Tensor, by_ids: bool, shape: Sequence[int], axis: int, method: str
 ) -> Tensor:
     """Of a sum or a mean."""
-    output, named = grad.new_empty(shape), {"ids" if by_ids else "offsets": view(groups)}
-    fastpool.segment_pool_backward(
-        view(grad), tuple(shape), method, **named, axis=axis, out=view(output), threads=threads()
-    )
+    output, options = grad.new_empty(shape), dict[str, Any](method=method, axis=axis, threads=threads())
+    options["ids" if by_ids else "offsets"] = view(groups)
+    fastpool.segment_pool_backward(view(grad), tuple(shape), **options, out=view(output))
     return output
 
 
