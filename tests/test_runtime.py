@@ -9,7 +9,6 @@ from operator import attrgetter
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_limits
 
 import fastpool
 from fastpool._inspect import small_tiles, traced
@@ -18,6 +17,7 @@ from tests.arrays import arrange
 from tests.calls import NAMES, sample_calls
 from tests.cases import any_axes_case, repeats, with_keywords
 from tests.checks import ISAS, assert_equal, assert_same_bits
+from tests.safety.child import in_child
 
 needs_openmp = pytest.mark.skipif(not fastpool.runtime_info()["openmp"], reason="built without OpenMP")
 PUBLIC = [name for name, value in vars(reference).items() if callable(value) and name != "partial"]
@@ -78,15 +78,18 @@ def test_only_big_jobs_use_threads():
     assert threads_used(threads=2) == threads_used((2048, 2048), threads=2) == 2
 
 
+def override_a_limit_of_one():
+    assert fastpool.get_num_threads() == threads_used() == 1
+    fastpool.set_num_threads(2)
+    assert fastpool.get_num_threads() == fastpool.runtime_info()["threads"] == threads_used() == 2
+    assert threads_used(threads=1) == 1
+    fastpool.set_num_threads(None)
+    assert fastpool.get_num_threads() == 1
+
+
 @needs_openmp
-def test_the_keyword_beats_the_setting_which_beats_openmps_limit(restore_threads):
-    with threadpool_limits(1, "openmp"):
-        assert fastpool.get_num_threads() == threads_used() == 1
-        fastpool.set_num_threads(2)
-        assert fastpool.get_num_threads() == fastpool.runtime_info()["threads"] == threads_used() == 2
-        assert threads_used(threads=1) == 1
-        fastpool.set_num_threads(None)
-        assert fastpool.get_num_threads() == 1
+def test_the_keyword_beats_the_setting_which_beats_openmps_limit():
+    in_child(override_a_limit_of_one, OMP_NUM_THREADS="1")
 
 
 @pytest.mark.parametrize(("count", "error"), [(0, ValueError), (-1, ValueError), (2.0, TypeError), (True, TypeError)])

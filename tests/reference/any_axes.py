@@ -143,12 +143,12 @@ def sum_pool(values, valid, *, dtype=None):
 
 @_pooling
 def var_pool(values, valid, *, ddof=0, dtype=None):
-    return narrow(reductions.variance(values, valid, ddof), mean_dtype(values, dtype))
+    return narrow(reductions.deviation(values, valid, ddof, 2), mean_dtype(values, dtype))
 
 
 @_pooling
 def std_pool(values, valid, *, ddof=0, dtype=None):
-    return narrow(np.sqrt(reductions.variance(values, valid, ddof)), mean_dtype(values, dtype))
+    return narrow(reductions.deviation(values, valid, ddof, 1), mean_dtype(values, dtype))
 
 
 @_pooling

@@ -79,13 +79,16 @@ def divide(numerator, divisor, dtype, rounding):
     return narrow(np.where(up, floor + 1, floor), dtype)
 
 
-def variance(values, valid, ddof):
-    """Return it as longdouble, from two passes over the differences from one valid tap."""
+def deviation(values, valid, ddof, power):
+    """Return that power of it as longdouble, from two passes over the differences from one valid tap."""
     with np.errstate(all="ignore"):
-        wide = (values.astype(np.float64) if is_float(values.dtype) else values).astype(np.longdouble)
+        wide = np.where(valid, values.astype(np.float64) if is_float(values.dtype) else values, 0).astype(np.longdouble)
+        exponents = np.frexp(abs(wide).max(-1))[1]  # where longdouble is double, squares would leave its range
+        wide = np.ldexp(wide, -exponents[..., None])
         wide, counts = np.where(valid, wide - pick(wide, valid.argmax(-1))[..., None], 0), valid.sum(-1)
         deviations = np.where(valid, wide - (wide.sum(-1) / counts)[..., None], 0)
-        return (deviations**2).sum(-1) / np.where(counts > ddof, counts - np.longdouble(ddof), 1)
+        variance = (deviations**2).sum(-1) / np.where(counts > ddof, counts - np.longdouble(ddof), 1)
+        return np.ldexp(np.sqrt(variance) if power == 1 else variance, power * exponents)
 
 
 def norm(values, valid, p):

@@ -13,7 +13,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 MIB = 2**20
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and RLIMIT_AS")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc, RLIMIT_AS, cgroups, fork or POSIX timers")
 
 
 def in_child(function, *args, timeout=900, **env):

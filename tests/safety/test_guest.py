@@ -5,9 +5,11 @@ import ctypes.util
 import os
 import platform
 import signal
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import product
 
 import numpy as np
@@ -20,8 +22,6 @@ from tests.checks import ISAS, assert_same_bits
 from tests.safety.child import MIB, announce, cap_memory, in_child, linux_only
 from tests.safety.forks import pool_on_two_threads
 from tests.test_runtime import needs_openmp
-
-pytestmark = linux_only
 
 
 def endless(dtype, *shape):
@@ -50,7 +50,7 @@ LONG_CALLS = {
 def interrupt(name, threads):
     announce(name)
     for _ in range(2):
-        threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        threading.Timer(0.1, signal.raise_signal, (signal.SIGINT,)).start()
         with pytest.raises(KeyboardInterrupt):
             LONG_CALLS[name](threads=threads)
         pool_on_two_threads()
@@ -78,6 +78,7 @@ def handle_signals_in_one_long_window():
     assert gaps.max() < max(0.15, gaps.sum() / 3), gaps  # a share of the call, so any machine will do
 
 
+@linux_only
 def test_signals_are_handled_within_one_long_window():
     in_child(handle_signals_in_one_long_window)
 
@@ -98,6 +99,7 @@ def handle_signals_in_passing():
     assert handled[:3] == [[1, 3]] * 3
 
 
+@linux_only
 def test_a_handler_that_raises_nothing_lets_the_call_go_on():
     in_child(handle_signals_in_passing, timeout=120)
 
@@ -112,6 +114,7 @@ def fork_from_c():
     assert os.waitpid(pid, 0)[1] == 0
 
 
+@linux_only
 @needs_openmp
 def test_a_fork_that_python_is_not_told_of():
     in_child(fork_from_c)
@@ -125,6 +128,7 @@ def pool_without_room_for_a_thread(mib):
     assert (runs[0].threads, runs[0].team) == (2, 1)
 
 
+@linux_only
 @needs_openmp
 @pytest.mark.parametrize(("mib", "settings"), [(6, {}), (30, {"OMP_STACKSIZE": "64M"})])
 def test_no_room_for_a_thread(mib, settings):
@@ -153,7 +157,7 @@ def pool_on_a_small_stack():
         ("median_pool", (np.ones((90, 90), np.uint8), 31, 1)),
         ("sum_pool", (np.ones((2,) * 12), (2,) * 12, 1, 1)),
     ]
-    threading.stack_size(max(32768, os.sysconf("SC_THREAD_STACK_MIN")))
+    threading.stack_size(65536 if sys.platform == "win32" else max(32768, os.sysconf("SC_THREAD_STACK_MIN")))
     for isa in ISAS:
         with use_isa(isa), ThreadPoolExecutor(1) as pool:
             pool.submit(call_all).result()
@@ -199,16 +203,41 @@ def starve_the_other_thread():
     assert teams.count(2) < len(teams) / 4
 
 
+@linux_only
 @needs_openmp
 @pytest.mark.parametrize("scene", [pin_after_starting_threads, starve_the_other_thread])
 def test_small_jobs_stay_on_one_thread_while_another_has_no_core(scene):
     in_child(scene, OPENBLAS_NUM_THREADS="1")
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="writes x86's fenv_t")
+@contextmanager
+def mxcsr_bits(bits):
+    """Set them through the C library, and check that they are still set at the end."""
+    if sys.platform == "win32":
+        control, (mode, mask) = ctypes.cdll.ucrtbase._controlfp, {0x8040: (2**24, 3 * 2**24), 0x4000: (512, 768)}[bits]
+        control(mode, mask)
+        try:
+            yield
+            assert control(0, 0) & mask == mode
+        finally:
+            control(0, mask)
+        return
+    libm = ctypes.CDLL(ctypes.util.find_library("m"))
+    usual, changed = ((ctypes.c_uint32 * 8)() for _ in range(2))
+    libm.fegetenv(usual), libm.fegetenv(changed)
+    changed[7] |= bits
+    libm.fesetenv(changed)
+    try:
+        yield
+        libm.fegetenv(changed)
+        assert changed[7] & bits == bits
+    finally:
+        libm.fesetenv(usual)
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="sets x86's MXCSR")
 @pytest.mark.parametrize("bits", [0x8040, 0x4000], ids=["flushing", "rounding_up"])
 def test_the_callers_float_mode_changes_nothing_and_is_kept(rng, isa, bits):
-    libm = ctypes.CDLL(ctypes.util.find_library("m"))
     x = (rng.random((8, 40, 40)) * np.array([1e-40, 1]).repeat(4)[:, None, None]).astype(np.float32)
     boxes, fresh = rng.integers(40, size=(99, 5)) * [0, 1, 1, 1, 1], float(rng.random())
 
@@ -221,17 +250,10 @@ def test_the_callers_float_mode_changes_nothing_and_is_kept(rng, isa, bits):
             fastpool.max_pool(x[7], 1, nodata=fresh, where=x[7] > 0.5),
         ]
 
-    usual, changed, after = ((ctypes.c_uint32 * 8)() for _ in range(3))
     with small_tiles():
-        libm.fegetenv(usual), libm.fegetenv(changed)
-        changed[7] |= bits
-        libm.fesetenv(changed)
-        try:
+        with mxcsr_bits(bits):
             results = [pool(threads) for threads in (1, 2)]
-            libm.fegetenv(after)
-        finally:
-            libm.fesetenv(usual)
         expected = pool(1)
-    assert after[7] & bits == bits and expected[0].min() > 0 and np.float32(fresh) in expected[-1]
+    assert expected[0].min() > 0 and np.float32(fresh) in expected[-1]
     for actual in results:
         assert_same_bits(tuple(actual), tuple(expected))

@@ -48,6 +48,7 @@ def fork_after_pooling():
     assert pool_on_two_threads() == 2
 
 
+@linux_only
 @needs_openmp
 def test_a_fork_after_pooling_on_threads():
     in_child(fork_after_pooling)
@@ -59,6 +60,7 @@ def test_an_import_after_a_fork_after_another_user_of_openmp():
     in_child(import_after_fork, fastpool._core.__file__)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="OpenMP is no DLL of its own there")
 @needs_openmp
 def test_threadpoolctl_sees_the_runtime_and_limits_it(monkeypatch):
     monkeypatch.setattr(_threads, "_quota", None)
@@ -96,6 +98,7 @@ def test_cgroup_quota(tmp_path, membership, files, quota):
     assert _threads.cgroup_quota(tmp_path / "membership", tmp_path) == quota
 
 
+@linux_only
 @needs_openmp
 @pytest.mark.parametrize(("quota", "threads"), [(3, 3), (16, 8)])
 def test_the_quota_caps_the_default(monkeypatch, quota, threads):
@@ -105,7 +108,8 @@ def test_the_quota_caps_the_default(monkeypatch, quota, threads):
 
 
 def test_an_unbuilt_checkout_says_what_to_do(tmp_path):
-    shutil.copytree(Path(fastpool.__file__).parent, tmp_path / "fastpool", ignore=shutil.ignore_patterns("*.so"))
+    built = shutil.ignore_patterns("*.so", "*.pyd")
+    shutil.copytree(Path(fastpool.__file__).parent, tmp_path / "fastpool", ignore=built)
     # Without site-packages, so that an editable install can't supply the extension modules.
     command = [sys.executable, "-S", "-c", "import fastpool"]
     error = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False).stderr.splitlines()[-1]
