@@ -4,11 +4,11 @@ PLATFORM=$1
 TOOLS=$ROOT/build/platforms/$PLATFORM
 SYSROOT=$TOOLS/conda/x86_64-conda-linux-gnu/sysroot
 case $PLATFORM in
-linux) packages=(sysroot_linux-64=2.28 libgomp libstdcxx python=3.11) WHEEL=cp311-abi3-manylinux*2_28_x86_64 ;;
-free-threaded) packages=(sysroot_linux-64=2.28 libgomp python-freethreading=3.14) WHEEL=cp314t-manylinux*2_28_x86_64 ;;
+linux) packages=(sysroot_linux-64=2.28 libgomp libstdcxx python=3.11) WHEEL=cp311-abi3-manylinux*_x86_64 ;;
+free-threaded) packages=(sysroot_linux-64=2.28 libgomp python-freethreading=3.14) WHEEL=cp314t-manylinux*_x86_64 ;;
 arm)
     packages=(--platform linux-aarch64 sysroot_linux-aarch64=2.28 libgomp libstdcxx python=3.11)
-    WHEEL=cp311-abi3-manylinux*2_28_aarch64 SYSROOT=${SYSROOT/x86_64-conda/aarch64-conda}
+    WHEEL=cp311-abi3-manylinux*_aarch64 SYSROOT=${SYSROOT/x86_64-conda/aarch64-conda}
     ;;
 windows) packages=(--platform win-64 python=3.11) WHEEL=cp311-abi3-win_amd64 ;;
 *) fail "there is no platform $PLATFORM" ;;

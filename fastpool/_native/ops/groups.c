@@ -124,11 +124,11 @@ static void add_samples(worker *w, const slice *piece, streaks list, void *given
     if (job->means.data) spread_rows(w, first, job->means, list, NULL, 0);
     for (int64_t i = 0; job->means.data && i < count; i++) {
         const double x = read_float(FP_F64, b.data + 8 * i), distance = x - one[i];
-        one[i] = omits & (x != x) ? 0 : distance, other[i] = one[i] * one[i];
+        one[i] = (omits & (x != x)) ? 0 : distance, other[i] = one[i] * one[i];
     }
     for (int64_t i = 0; !job->means.data && i < count; i++) {
         const double x = read_float(FP_F64, b.data + 8 * i);
-        one[i] = omits & (x != x) ? 0 : x, other[i] = omits & (x != x) ? 0 : 1;
+        one[i] = (omits & (x != x)) ? 0 : x, other[i] = (omits & (x != x)) ? 0 : 1;
     }
     add_piece(w, &job->first, first, list, 0), add_piece(w, &job->second, second, list, 0);
 }
