@@ -54,6 +54,17 @@ def test_extremes_means_and_deviations_are_flat_in_the_window(name, dtype, shape
     assert_flat(function, np.ones(shape, dtype), kernels, 1, "same", axes=axes, **options)
 
 
+@pytest.mark.parametrize("name", REDUCTIONS)
+@pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
+def test_long_strides_leave_a_tile_many_elements(name, dtype):
+    function, options = REDUCTIONS[name]
+    x = np.ones(400_000, dtype)
+    for kernel, stride in (100, 100), (400, 400), (2000, 500):
+        with traced() as runs:
+            function(x, kernel, stride, **options, threads=1)
+        assert x.size / max(run.tiles for run in runs) > 1000, (kernel, stride)
+
+
 @pytest.mark.parametrize("name", ["max_pool", "sum_pool", "std_pool", "median_pool", "mode_pool"])
 @pytest.mark.parametrize("mode", [None, *PADDING_MODES])
 def test_causal_windows_under_a_mask_are_flat_with_any_border(rng, name, mode):

@@ -1,6 +1,10 @@
 /* Maxima with indices along a row of narrow pixels, which is first split into phases so that its stride becomes 1. */
 #include "engine/method.h"
 
+#define MOST_PHASES 64 /* each is padded to whole vectors, so more would leave a tile too few windows to fill one */
+
+static bool pays(const pass *p) { return has_narrow_pixels(p) && min(p->row.taps, p->row.stride) <= MOST_PHASES; }
+
 static box run(worker *w, const pass *p, box src, const destination *to) {
     sweeper s = {.id = ID_argmax_polyphase, .pass = p, .src = src, .axes = outer_axes(p)};
     split_phases(w, &s);
@@ -15,4 +19,4 @@ static double cost(const pass *p, double behind) {
 }
 
 METHOD(argmax_polyphase, ARGMAX, .along_row = true, .widens = true, .applies = has_short_margins,
-       .fallback = &argmax_direct_method, .pays = has_narrow_pixels, .cost = cost, .needs = polyphase_needs);
+       .fallback = &argmax_direct_method, .pays = pays, .cost = cost, .needs = polyphase_needs);
