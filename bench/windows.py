@@ -10,7 +10,7 @@ from bench.timing import median_seconds
 
 SERIES, IMAGE = (1_000_000,), (1000, 1000)
 SIDES = {SERIES: (10, 100, 1000, 10_000, 100_000), IMAGE: (3, 5, 15, 51, 201)}
-FUNCTIONS = ("max_pool", "mean_pool", "argmax_pool", "median_pool", "mode_pool")
+FUNCTIONS = ("max_pool", "mean_pool", "argmax_pool", "std_pool", "median_pool", "mode_pool")
 
 
 def line(function: str, dtype: str, lengths: tuple[int, ...]) -> list[str]:
@@ -23,5 +23,5 @@ if __name__ == "__main__":
     for lengths, sides in SIDES.items():
         header = [f"ns an element, of {'×'.join(f'{n:,}' for n in lengths)}", "dtype", *(f"k={k:,}" for k in sides)]
         rows = [(function, "int32" if function == "mode_pool" else "float32") for function in FUNCTIONS]
-        rows += [(function, "uint8") for function in FUNCTIONS[3:]]
+        rows += [(function, "uint8") for function in FUNCTIONS[-2:]]
         print(markdown(header, [line(*row, lengths) for row in rows], left=(0, 1)), end="\n\n")

@@ -1,5 +1,7 @@
 """Padding modes, causal padding and whole axes."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from fastpool._inspect import use_isa
 from tests import reference
 from tests.arrays import DTYPES, arrange, choose, random_array, random_where
 from tests.cases import ANY_AXES, PADDING_MODES, flip, log_uniform, repeats, with_keywords
-from tests.checks import CHECKED_ISAS, assert_equal, check, describe, note
+from tests.checks import CHECKED_ISAS, assert_equal, check, describe, methods_of, note
 
 
 def padded(x, pair, mode, constant):
@@ -68,6 +70,16 @@ def test_large_calls_equal_those_on_a_padded_copy_with_nodata(rng, name):
             actual = function(x, padding=padding, padding_mode=mode, where=where, **options)
             expected = function(copy, nodata=None if where is None else 120, **options)
             np.testing.assert_allclose(actual.astype(float), expected.astype(float), 2e-12 * (name == "std_pool"))
+
+
+@pytest.mark.parametrize("mode", ["edge", "reflect", "symmetric"])
+def test_an_extreme_skips_only_a_border_that_cannot_change_it(mode):
+    for length, before, after, stride, ceil in product((1, 2, 5, 6), range(4), range(4), (1, 2, 3), (False, True)):
+        x = np.eye(length)  # each row shows which windows hold one element
+        for kernel in range(1, min(7, length + before + after) + 1):
+            args, options = (x, kernel, stride, [(before, after)]), {"axes": 1, "padding_mode": mode, "ceil_mode": ceil}
+            assert_equal(fastpool.max_pool(*args, **options), fastpool.sum_pool(*args, **options).clip(0, 1))
+    assert "border_copy" not in methods_of("min_pool", np.ones((90, 90)), 15, 1, "same", padding_mode=mode)
 
 
 def test_the_overhang_of_ceil_mode_holds_no_taps():

@@ -10,11 +10,29 @@ static fp_window unpooled(fp_window_kind kind, int64_t length, int64_t count) {
     return (fp_window){kind, length, count, 1, 1, 1, 0, 0};
 }
 
+static bool has_indices(const fp_request *request) {
+    const fp_family family = request->reduction.family;
+    return family == FP_SPREAD ? request->type[FP_SECOND] != FP_TYPES
+                               : (family == FP_MAX || family == FP_MIN) && request->type[FP_BESIDE] != FP_TYPES;
+}
+
+/* A border can't change an extreme if it only repeats taps that each of its windows holds already. */
+static bool needs_border(const fp_request *request, int axis) {
+    const fp_reduction *r = &request->reduction;
+    const fp_border mode = request->axis[axis].border;
+    const fp_window *v = &request->axis[axis].window;
+    if (!mode) return false;
+    const bool extreme = (r->family == FP_MAX || r->family == FP_MIN) && !has_indices(request) && r->min_count <= 1;
+    if (!extreme || mode == FP_CONSTANT || mode == FP_WRAP || v->dilation > 1) return true;
+    const int64_t first_holds = v->kernel - v->before, last_holds = v->length + v->before - (v->count - 1) * v->stride;
+    return first_holds <= v->before || last_holds <= v->after;
+}
+
 /* A border makes its axis longer. Unpooling takes any windows, and those that can't have pooled its result say nothing
  * of where its indices point. */
 fp_window known_window(const fp_request *request, int axis) {
     fp_window v = request->axis[axis].window;
-    if (request->axis[axis].border) v.length += v.before + v.after, v.before = v.after = 0;
+    if (needs_border(request, axis)) v.length += v.before + v.after, v.before = v.after = 0;
     if (v.kind != FP_REGULAR || request->reduction.family != FP_SCATTER_PUT) return v;
     const double last = (v.count - 1.0) * v.stride - v.before;
     const bool pooled = v.before < v.kernel && last < v.length && last + v.stride + v.kernel > v.length;
@@ -29,12 +47,6 @@ void order_of(const fp_request *request, int *order) {
         strides[a] = request->axis[a].stride[request->reduction.backward ? FP_RESULT : FP_FIRST];
     }
     fp_memory_order(request->rank, shape, strides, order);
-}
-
-static bool has_indices(const fp_request *request) {
-    const fp_family family = request->reduction.family;
-    return family == FP_SPREAD ? request->type[FP_SECOND] != FP_TYPES
-                               : (family == FP_MAX || family == FP_MIN) && request->type[FP_BESIDE] != FP_TYPES;
 }
 
 /* Moves the axes that aren't pooled, of the first `count`, in front of those that are. */
