@@ -9,7 +9,7 @@ import sysconfig
 import tempfile
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy
@@ -19,7 +19,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, LinkError, PlatformError
 
 PLATFORM = sysconfig.get_platform()
-IS_WINDOWS = PLATFORM.startswith("win")
+IS_WINDOWS = PLATFORM.startswith(("win", "mingw"))
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")  # which free-threaded Python lacks
 
 # Contraction is off so that the same source rounds the same way on every compiler.
@@ -51,7 +51,7 @@ int main(void) { return 0; }
 """
 UNSUPPORTED = (
     "fastpool needs GCC or Clang, and a little-endian CPU of 64 bits, but the compiler found is another or doesn't "
-    "work. On Windows, install a wheel: MSVC can't build it. See docs/platforms.md."
+    "work. On Windows, install a wheel: MSVC can't build it."
 )
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
 # Compile and link flags: GCC's and LLVM's spelling, then Apple's, for which the user supplies libomp.
@@ -74,8 +74,7 @@ MODULES = ["_core", "_check._windows", "_check._results", "_check._rois", "_run.
 
 def for_x86(flags: list[str]) -> list[str]:
     """Those of x86-64 alone, for a build that may be of another architecture, or on a Mac of two at once."""
-    machine = PLATFORM.rpartition("-")[2]
-    own = {"universal2": ["x86_64", "arm64"], "amd64": ["x86_64"]}.get(machine, [machine])
+    own = ["x86_64", "arm64"] if "universal2" in PLATFORM else ["x86_64"] * bool(re.search("x86_64|amd64", PLATFORM))
     architectures = set(re.findall(r"-arch\s+(\S+)", os.environ.get("ARCHFLAGS", "")) or own)
     if len(architectures) > 1:
         return [word for flag in flags for word in ("-Xarch_x86_64", flag)]
@@ -102,14 +101,25 @@ class BuildExtensions(build_ext):
     def build_extensions(self) -> None:
         if self.compiler.compiler_type == "msvc" or not self.can_build(PLAIN_PROBE, [], []):
             raise PlatformError(UNSUPPORTED)
+        self.forget_other_settings()
         translated = cythonize(self.extensions, build_dir="build/cython", compiler_directives=DIRECTIVES)
         for ext, in_c in zip(self.extensions, translated, strict=True):
             ext.sources = in_c.sources
         super().build_extensions()
 
+    def forget_other_settings(self) -> None:
+        """Remove what another compiler or other flags built, which the files' times would pass as current."""
+        stamp = Path(self.build_temp, "settings")
+        settings = repr((self.compiler.compiler_so, self.compiler.linker_so, EXTRA_FLAGS, self.openmp_flags))
+        if stamp.exists() and stamp.read_text() != settings:
+            for built in *stamp.parent.rglob("*.o"), *(self.get_ext_fullpath(ext.name) for ext in self.extensions):
+                Path(built).unlink(missing_ok=True)
+        stamp.parent.mkdir(parents=True, exist_ok=True)
+        stamp.write_text(settings)
+
     def build_extension(self, ext: Extension) -> None:
         if ext.name == "fastpool._core":
-            compile_flags, link_flags = self.openmp_flags()
+            compile_flags, link_flags = self.openmp_flags
             ext.extra_compile_args = ext.extra_compile_args + compile_flags
             ext.extra_link_args = ext.extra_link_args + link_flags
             with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -138,6 +148,7 @@ class BuildExtensions(build_ext):
         spellings = map(for_x86, X86_ENGINE_FLAGS)
         return next((flags for flags in spellings if flags and self.can_build(PLAIN_PROBE, flags, [])), [])
 
+    @cached_property
     def openmp_flags(self) -> tuple[list[str], list[str]]:
         for compile_flags, link_flags in OPENMP_FLAGS:
             if self.can_build(OPENMP_PROBE, compile_flags, link_flags):

@@ -34,7 +34,7 @@ GRADIENT_OPS = (
     "lp2_backward",
 )
 CHANNEL_OPS = (*FORWARD_OPS, *GRADIENT_OPS, "unpool")
-ARRAY_OPS = ("max", "mean", "nanmean", "median", "mode")
+ARRAY_OPS = ("max", "mean", "nanmean", "std", "median", "mode")
 LRN_ALPHA = 1.0  # large enough that a wrong window gives a visibly wrong result
 
 _LAYOUT_OPS = {"first": CHANNEL_OPS, "last": CHANNEL_OPS, "C": ARRAY_OPS, "F": ARRAY_OPS}

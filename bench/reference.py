@@ -99,6 +99,9 @@ def _compute(case: Case, same: bool) -> list[np.ndarray]:
         k = case.kernel[0]
         sums = [(x[:, max(0, c - k // 2) : c + (k + 1) // 2] ** 2).sum(1) for c in range(x.shape[1])]
         return [x / (1 + LRN_ALPHA / k * np.stack(sums, 1)) ** 0.75]
+    if op == "std":
+        deviation = np.nanstd if any(case.padding) else np.std
+        return [np.where(np.isnan(total(x)), np.nan, deviation(_windows(case, x), axis=0))]
     if op == "median":
         median = np.nanmedian if any(case.padding) else np.median
         return [np.where(np.isnan(total(x)), np.nan, median(_windows(case, x), axis=0))]

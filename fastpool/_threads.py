@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from . import _core
-from ._check.arguments import integer
+from ._check.arguments import Integer, integer
 
 _FORKED_WITHOUT_EXEC = 0x40  # among the flags in /proc/self/stat
 
@@ -76,7 +76,7 @@ def thread_count(threads: int | None, useful: int) -> int:
     return useful if wanted > useful else wanted  # quicker than min, which every threaded call would feel
 
 
-def set_num_threads(n: int | None) -> None:
+def set_num_threads(n: Integer | None) -> None:
     """Set the most threads that any call may use, unless it is given ``threads=``.
 
     Parameters

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict, TypeVar, Unpack, get_args
 
 import numpy as np
 
 import fastpool
 
-from ._check.arguments import Border, choice, entry_count, flag, integer, shown
+from ._check.arguments import Border, Flag, Integer, PaddingMode, Real, choice, entry_count, flag, integer, shown
 from ._check.arrays import type_of
 
 try:
@@ -27,11 +27,11 @@ _Boundary: TypeAlias = Literal["exact", "trim", "pad"]
 
 
 class _Options(TypedDict, total=False):
-    padding_mode: Border | None | Mapping[Any, Border | None]
-    padding_value: float
-    threads: int | None
-    ddof: float
-    q: float
+    padding_mode: PaddingMode | Mapping[Any, Border | None]
+    padding_value: Real
+    threads: Integer | None
+    ddof: Real
+    q: Real
 
 
 _OPTIONS = ("padding_mode", "padding_value", "threads")
@@ -68,11 +68,11 @@ class _Job(NamedTuple):
 
 def coarsen(
     obj: _Labelled,
-    windows: Mapping[Any, int],
+    windows: Mapping[Any, Integer],
     method: _Method = "mean",
     *,
     boundary: _Boundary | Mapping[Any, _Boundary] = "exact",
-    skipna: bool | None = None,
+    skipna: Flag | None = None,
     **options: Unpack[_Options],
 ) -> _Labelled:
     """Reduce blocks that lie side by side, as ``obj.coarsen(windows, boundary).mean()`` and its siblings do.
@@ -138,11 +138,11 @@ def coarsen(
 
 def rolling(
     obj: _Labelled,
-    windows: Mapping[Any, int],
+    windows: Mapping[Any, Integer],
     method: _Method = "mean",
     *,
-    center: bool | Mapping[Any, bool] = False,
-    min_periods: int | None = None,
+    center: Flag | Sequence[Flag] | Mapping[Any, Flag] = False,
+    min_periods: Integer | None = None,
     **options: Unpack[_Options],
 ) -> _Labelled:
     """Reduce a window at each element, as ``obj.rolling(windows, min_periods, center).mean()`` and its siblings do.

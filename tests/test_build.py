@@ -8,6 +8,7 @@ import subprocess
 import sys
 import sysconfig
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -35,6 +36,7 @@ def load(monkeypatch):
         ("linux-x86_64", "", ["-mavx2"]),
         ("linux-aarch64", "", []),
         ("win-amd64", "", ["-mavx2"]),
+        ("mingw_x86_64_ucrt_gnu", "", ["-mavx2"]),
         ("macosx-11.0-arm64", "", []),
         ("macosx-10.13-universal2", "", ["-Xarch_x86_64", "-mavx2"]),
         ("macosx-10.13-universal2", "-arch arm64", []),
@@ -74,6 +76,26 @@ def test_supplying_libomp_loses_no_optimisation(load, cflags, added):
     setup = load("macosx-11.0-arm64", CFLAGS=cflags)
     assert [flag for flag in setup["extension"]("_core").extra_compile_args if flag.startswith("-O")] == added
     assert "-O3" in setup["c_flags"](ENGINE, [])
+
+
+@pytest.mark.parametrize("change", [{}, {"openmp_flags": (["-fopenmp"], [])}, {"compiler": "clang"}])
+def test_other_settings_rebuild_everything(load, tmp_path, change):
+    def start_build(compiler="cc", openmp_flags=([], [])):
+        command = SimpleNamespace(
+            build_temp=tmp_path,
+            compiler=SimpleNamespace(compiler_so=[compiler], linker_so=[compiler]),
+            openmp_flags=openmp_flags,
+            extensions=[SimpleNamespace(name="_core.so")],
+            get_ext_fullpath=tmp_path.joinpath,
+        )
+        load("linux-x86_64")["BuildExtensions"].forget_other_settings(command)
+
+    start_build()
+    built = [tmp_path / "_core.so", tmp_path / "reduce.o"]
+    for path in built:
+        path.touch()
+    start_build(**change)
+    assert [path.exists() for path in built] == [not change] * 2
 
 
 @pytest.mark.parametrize("cflags", ["-U__SIZEOF_INT128__", "-U__GNUC__", "-m32"])

@@ -6,6 +6,7 @@ from the signatures: renew them with `python -m tests.test_types`.
 
 import ast
 import copy
+import re
 from pathlib import Path
 from typing import get_args
 
@@ -64,8 +65,8 @@ def overloads(function, name):
             : ("return_indices" in own) + (own.get("return_indices") in function.args.args)
         ]:
             yield signature(function, name, input, pair, "Literal[True]", positional)
-    if "return_indices" in own:
-        yield signature(function, name, plain, "Any", "bool")
+        if "return_indices" in own:
+            yield signature(function, name, input, f"{result} | {pair}", "bool")
 
 
 def stub_for(package):
@@ -95,21 +96,16 @@ def stub_for(package):
         [*(line for written in known.values() for line in written), *(x for x in lines if " import " not in x)]
     )
     exports = "".join(f"{line}\n" for line in lines if " import " in line)
+    aliases = ", ".join(name for name in arguments.__annotations__ if re.search(rf"\b{name}\b", body))
     if package == PACKAGE:
-        aliases = ", ".join(
-            name for name in vars(arguments) if name in arguments.__annotations__ and f": {name}" in body
-        )
-        imports = (
-            "from collections.abc import Sequence\nfrom typing import Any, Literal, Protocol, TypeAlias, overload\n"
-        )
+        imports = "from typing import Any, Literal, Protocol, TypeAlias, overload\n"
         imports += "import numpy as np\nfrom numpy.typing import ArrayLike, DTypeLike\n"
         imports += f"from ._check.arguments import {aliases}\nfrom ._check.arrays import Array\n"
-        return f"{HEADER}{imports}{exports}\n{ARRAYS}\n{body}\n"
-    imports = (
-        "from collections.abc import Sequence\nfrom typing import Any, Literal, overload\nfrom torch import Tensor\n"
-    )
-    imports += "from .._check.arguments import SegmentMethod\nfrom ._functional import _AdaptiveSize, _Size\n"
-    return f"{HEADER}{imports}{exports}\n{body}\n"
+        body = f"{ARRAYS}\n{body}"
+    else:
+        imports = "from typing import Literal, overload\nfrom torch import Tensor\n"
+        imports += f"from .._check.arguments import {aliases}\n"
+    return f"{HEADER}from collections.abc import Sequence\n{imports}{exports}\n{body}\n"
 
 
 @pytest.mark.parametrize("package", [PACKAGE, PACKAGE / "torch"], ids=lambda package: package.name)

@@ -24,7 +24,10 @@ assert_type(fastpool.quantized.max_pool2d(x, 2, padding="same"), Array)
 values, indices = fastpool.max_pool2d(x, 2, return_indices=True)
 assert_type(indices, Array)
 fastpool.std_pool(np.ma.MaskedArray(x), (2, 2)).filled(0)
-fastpool.min_pool(x, (2, 2), return_indices=bool(x.any()))
+assert_type(fastpool.min_pool(x, (2, 2), return_indices=bool(x.any())), Array | tuple[Array, Array])
+fastpool.mean_pool(x, (2, 2), ceil_mode=np.True_, nodata=np.float32(-9999), min_count=np.int64(2))
+fastpool.roi_align(x, [[0, 0, 0, 1, 1]], 2, spatial_scale=np.float32(0.5), threads=np.int8(1))
+fastpool.fractional_max_pool2d(x, 2, output_ratio=[0.5, 0.5], return_indices=True, out=[values, indices])
 
 text: str = fastpool.mean_pool(x, (2, 2))  # type: ignore[assignment]
 text = fastpool.adaptive_max_pool2d(x, 2)  # type: ignore[assignment]

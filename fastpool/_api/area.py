@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .. import _core
 from .._check._windows import AREAS
-from .._check.arguments import NanPolicy, OutputSize, PerAxis, Rounding
+from .._check.arguments import Integer, NanPolicy, OutputSize, PerAxis, Real, Rounding
 from .._check.arrays import Array, refuse_dask
 from .._check.missing import with_missing
 from .._check.reductions import Reduction, statistic
@@ -48,12 +48,12 @@ def area_pool(
     dtype: DTypeLike | None = None,
     rounding: Rounding = "half_even",
     nan_policy: NanPolicy = "propagate",
-    nodata: float | None = None,
-    min_count: int = 1,
+    nodata: Real | None = None,
+    min_count: Integer = 1,
     where: ArrayLike | None = None,
-    fill_value: float | None = None,
+    fill_value: Real | None = None,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Any:
     """Take the mean of equal cells that tile the pooled axes, with each element weighted by its share of the cell.
 

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._check._windows import ADAPTIVE, SLIDING
-from .._check.arguments import OutputSize, Padding, PerAxis, Rounding, Shape
+from .._check.arguments import Flag, Integer, OutputSize, Padding, PerAxis, Rounding, Shape
 from .._check.arrays import Array, checked_type, gradient_shape, native, spatial_axes
 from .._check.reductions import average, result_dtype
 from .._run._call import Recipe, call
@@ -26,16 +26,16 @@ def _avg_poolNd(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     padding: Padding = 0,
-    ceil_mode: bool = False,
-    count_include_pad: bool = True,
-    divisor_override: int | None = None,
+    ceil_mode: Flag = False,
+    count_include_pad: Flag = True,
+    divisor_override: Integer | None = None,
     *,
     dilation: PerAxis = 1,
     dtype: DTypeLike | None = None,
     rounding: Rounding = "half_even",
-    channels_last: bool = False,
+    channels_last: Flag = False,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Take the average of each {N}-d window.
 
@@ -69,9 +69,9 @@ def _adaptive_avg_poolNd(
     *,
     dtype: DTypeLike | None = None,
     rounding: Rounding = "half_even",
-    channels_last: bool = False,
+    channels_last: Flag = False,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Take the averages of {N}-d windows that are sized to give a result of a chosen shape.
 
@@ -108,14 +108,14 @@ def _avg_poolNd_backward(
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     padding: Padding = 0,
-    ceil_mode: bool = False,
-    count_include_pad: bool = True,
-    divisor_override: int | None = None,
+    ceil_mode: Flag = False,
+    count_include_pad: Flag = True,
+    divisor_override: Integer | None = None,
     *,
     dilation: PerAxis = 1,
-    channels_last: bool = False,
+    channels_last: Flag = False,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Compute the gradient of `avg_pool{N}d`.
 
@@ -141,9 +141,9 @@ def _adaptive_avg_poolNd_backward(
     grad_output: ArrayLike,
     input: ArrayLike | Shape,
     *,
-    channels_last: bool = False,
+    channels_last: Flag = False,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Compute the gradient of `adaptive_avg_pool{N}d`.
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .. import _core
 from .._check._windows import FRACTIONAL
-from .._check.arguments import PerAxis, Shape, shown
+from .._check.arguments import Flag, Integer, PerAxis, Real, Shape, shown
 from .._check.arrays import FLOATS, Array, as_array, checked_type, spatial_axes
 from .._check.reductions import extreme
 from .._run._call import Recipe, call
@@ -43,15 +44,15 @@ def _fractional_max_poolNd(
     input: ArrayLike,
     kernel_size: PerAxis,
     output_size: PerAxis | None = None,
-    output_ratio: float | tuple[float, ...] | None = None,
+    output_ratio: Real | Sequence[Real] | None = None,
     return_indices: bool = False,
     random_samples: ArrayLike | None = None,
     *,
     rng: Any = None,
     index_dtype: DTypeLike = np.int64,
-    channels_last: bool = False,
-    out: Array | tuple[Array, Array] | None = None,
-    threads: int | None = None,
+    channels_last: Flag = False,
+    out: Array | Sequence[Array] | None = None,
+    threads: Integer | None = None,
 ) -> Any:
     """Take the maxima of {N}-d windows at pseudo-random strides, which differ from plane to plane.
 
@@ -87,9 +88,9 @@ def _fractional_max_poolNd_backward(
     input: ArrayLike | Shape,
     indices: ArrayLike,
     *,
-    channels_last: bool = False,
+    channels_last: Flag = False,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Compute the gradient of `fractional_max_pool{N}d`.
 

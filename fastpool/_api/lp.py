@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._check._windows import SLIDING
-from .._check.arguments import Padding, PerAxis, real_number
+from .._check.arguments import Flag, Integer, Padding, PerAxis, Real, real_number
 from .._check.arrays import FLOATS, Array, checked_type, gradient_shape, native, spatial_axes, with_values
 from .._check.reductions import Reduction
 from .._run._call import Recipe, call
@@ -32,16 +32,16 @@ def _describe(input: Array, *options: Any) -> Recipe:
 
 def _lp_poolNd(
     input: ArrayLike,
-    norm_type: float,
+    norm_type: Real,
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
-    ceil_mode: bool = False,
+    ceil_mode: Flag = False,
     *,
     padding: Padding = 0,
     dilation: PerAxis = 1,
-    channels_last: bool = False,
+    channels_last: Flag = False,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Take the p-norm of each {N}-d window: ``sum(abs(x) ** p) ** (1 / p)`` over its real taps.
 
@@ -74,16 +74,16 @@ def _describe_gradient(grad_output: Array, input: Array, *options: Any) -> Recip
 def _lp_poolNd_backward(
     grad_output: ArrayLike,
     input: ArrayLike,
-    norm_type: float,
+    norm_type: Real,
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
-    ceil_mode: bool = False,
+    ceil_mode: Flag = False,
     *,
     padding: Padding = 0,
     dilation: PerAxis = 1,
-    channels_last: bool = False,
+    channels_last: Flag = False,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Compute the gradient of `lp_pool{N}d`.
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .. import _core
 from .._check._windows import ADAPTIVE, SLIDING
-from .._check.arguments import OutputSize, Padding, PerAxis, Shape
+from .._check.arguments import Flag, Integer, OutputSize, Padding, PerAxis, Shape
 from .._check.arrays import Array, checked_type, gradient_shape, spatial_axes, with_values
 from .._check.reductions import extreme
 from .._run._call import Recipe, call
@@ -32,13 +33,13 @@ def _max_poolNd(
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
-    ceil_mode: bool = False,
+    ceil_mode: Flag = False,
     return_indices: bool = False,
     *,
     index_dtype: DTypeLike = np.int64,
-    channels_last: bool = False,
-    out: Array | tuple[Array, Array] | None = None,
-    threads: int | None = None,
+    channels_last: Flag = False,
+    out: Array | Sequence[Array] | None = None,
+    threads: Integer | None = None,
 ) -> Any:
     """Take the maximum of each {N}-d window.
 
@@ -69,9 +70,9 @@ def _adaptive_max_poolNd(
     return_indices: bool = False,
     *,
     index_dtype: DTypeLike = np.int64,
-    channels_last: bool = False,
-    out: Array | tuple[Array, Array] | None = None,
-    threads: int | None = None,
+    channels_last: Flag = False,
+    out: Array | Sequence[Array] | None = None,
+    threads: Integer | None = None,
 ) -> Any:
     """Take the maxima of {N}-d windows that are sized to give a result of a chosen shape.
 
@@ -112,12 +113,12 @@ def _max_poolNd_backward(
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
-    ceil_mode: bool = False,
+    ceil_mode: Flag = False,
     indices: ArrayLike | None = None,
     *,
-    channels_last: bool = False,
+    channels_last: Flag = False,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Compute the gradient of `max_pool{N}d`.
 
@@ -149,9 +150,9 @@ def _adaptive_max_poolNd_backward(
     input: ArrayLike | Shape,
     indices: ArrayLike | None = None,
     *,
-    channels_last: bool = False,
+    channels_last: Flag = False,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Compute the gradient of `adaptive_max_pool{N}d`.
 

@@ -11,10 +11,13 @@ from numpy.typing import ArrayLike, DTypeLike
 from .. import _core
 from .._check._windows import GIVEN, any_axes_windows
 from .._check.arguments import (
+    Flag,
+    Integer,
     KernelSize,
     NanPolicy,
     PerAxis,
     PyramidMethod,
+    Real,
     Rounding,
     Shape,
     Window,
@@ -83,19 +86,19 @@ def _where_above(where: Any, step: Windows, threads: int | None) -> Any:
 )
 def pyramid(
     input: ArrayLike,
-    factors: Sequence[KernelSize],
+    factors: Sequence[KernelSize] | Array,
     method: PyramidMethod = "mean",
     *,
     axes: PerAxis | None = None,
-    cascade: bool = False,
+    cascade: Flag = False,
     dtype: DTypeLike | None = None,
     rounding: Rounding = "half_even",
     nan_policy: NanPolicy = "propagate",
-    nodata: float | None = None,
-    min_count: int = 1,
+    nodata: Real | None = None,
+    min_count: Integer = 1,
     where: ArrayLike | None = None,
-    fill_value: float | None = None,
-    threads: int | None = None,
+    fill_value: Real | None = None,
+    threads: Integer | None = None,
 ) -> list[Any]:
     """Pool an array by growing factors. Each level is that of the input itself, so rounding never piles up.
 

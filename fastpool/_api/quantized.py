@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._check._windows import SLIDING
-from .._check.arguments import Padding, PerAxis, integer
+from .._check.arguments import Flag, Integer, Padding, PerAxis, integer
 from .._check.arrays import QUANTIZED, Array, checked_type, native, spatial_axes
 from .._check.reductions import Reduction, average
 from .._run._call import Recipe, call
@@ -48,11 +48,11 @@ def max_pool2d(
     stride: PerAxis | None = None,
     padding: Padding = 0,
     *,
-    ceil_mode: bool = False,
-    activation_min: int | None = None,
-    activation_max: int | None = None,
+    ceil_mode: Flag = False,
+    activation_min: Integer | None = None,
+    activation_max: Integer | None = None,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Take the maximum of each window, then clamp it.
 
@@ -81,13 +81,13 @@ def avg_pool2d(
     stride: PerAxis | None = None,
     padding: Padding = 0,
     *,
-    ceil_mode: bool = False,
-    activation_min: int | None = None,
-    activation_max: int | None = None,
-    count_include_pad: bool = False,
-    zero_point: int = 0,
+    ceil_mode: Flag = False,
+    activation_min: Integer | None = None,
+    activation_max: Integer | None = None,
+    count_include_pad: Flag = False,
+    zero_point: Integer = 0,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Average each window's raw integers, round half away from zero, then clamp.
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._check._windows import ANY_AXES, GIVEN
-from .._check.arguments import PerAxis, Shape, entry_count, flag, integer, real_number, shown
+from .._check.arguments import Flag, Integer, PerAxis, Real, Shape, entry_count, flag, integer, real_number, shown
 from .._check.arrays import QUANTIZED, Array, as_array, checked_type
 from .._check.reductions import Reduction
 from .._run._call import Recipe, call, call_given
@@ -128,13 +128,13 @@ def mean(
     input: ArrayLike,
     axes: PerAxis | None,
     *,
-    input_scale: float,
-    input_zero_point: int,
-    output_scale: float,
-    output_zero_point: int,
-    keepdims: bool = False,
+    input_scale: Real,
+    input_zero_point: Integer,
+    output_scale: Real,
+    output_zero_point: Integer,
+    keepdims: Flag = False,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Average whole axes and requantize, as LiteRT's reference ``MEAN`` does.
 
@@ -157,7 +157,8 @@ def mean(
     """
     x = input if type(input) is np.ndarray else as_array(input, "input")
     named = axes if type(axes) is tuple else _listed(axes, x.ndim)
-    arguments = x.dtype, x.ndim, input_scale, input_zero_point, output_scale, output_zero_point, keepdims, *named
+    scaling: Any = input_scale, input_zero_point, output_scale, output_zero_point
+    arguments = x.dtype, x.ndim, *scaling, keepdims, *named
     try:
         c = _checked(*arguments)
     except TypeError:  # the cache's own, for an unhashable argument, wouldn't name it

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._check._windows import NEIGHBOURS
-from .._check.arguments import flag, integer, real_number
+from .._check.arguments import Flag, Integer, Real, flag, integer, real_number
 from .._check.arrays import FLOATS, Array, checked_type, gradient_shape, native, with_values
 from .._check.reductions import Reduction
 from .._run._call import Recipe, call
@@ -35,14 +35,14 @@ def _describe(input: Array, *options: Any) -> Recipe:
 @public(input=_INPUT)
 def local_response_norm(
     input: ArrayLike,
-    size: int,
-    alpha: float = 1e-4,
-    beta: float = 0.75,
-    k: float = 1.0,
+    size: Integer,
+    alpha: Real = 1e-4,
+    beta: Real = 0.75,
+    k: Real = 1.0,
     *,
-    channels_last: bool = False,
+    channels_last: Flag = False,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Divide each element by ``(k + alpha / size * s) ** beta``, where s sums the squares of its neighbours.
 
@@ -75,14 +75,14 @@ def _describe_gradient(grad_output: Array, input: Array, *options: Any) -> Recip
 def local_response_norm_backward(
     grad_output: ArrayLike,
     input: ArrayLike,
-    size: int,
-    alpha: float = 1e-4,
-    beta: float = 0.75,
-    k: float = 1.0,
+    size: Integer,
+    alpha: Real = 1e-4,
+    beta: Real = 0.75,
+    k: Real = 1.0,
     *,
-    channels_last: bool = False,
+    channels_last: Flag = False,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Compute the gradient of `local_response_norm`.
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._check._rois import checked_rois
 from .._check._windows import GIVEN
-from .._check.arguments import PerAxis, Shape, Window, entry_count, flag, integer, shown
+from .._check.arguments import Flag, Integer, PerAxis, Real, Shape, Window, entry_count, flag, integer, shown
 from .._check.arrays import FLOATS, Array, as_array, as_template, checked_type, gradient_shape, native, with_values
 from .._check.reductions import Reduction
 from .._run._call import Recipe, call_given
@@ -88,11 +88,11 @@ def roi_pool(
     input: ArrayLike,
     boxes: Boxes,
     output_size: PerAxis,
-    spatial_scale: float = 1.0,
+    spatial_scale: Real = 1.0,
     *,
-    channels_last: bool = False,
+    channels_last: Flag = False,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Take the maximum of each bin of each box, whose corners are rounded to pixels. A bin without any is 0.
 
@@ -118,13 +118,13 @@ def roi_align(
     input: ArrayLike,
     boxes: Boxes,
     output_size: PerAxis,
-    spatial_scale: float = 1.0,
-    sampling_ratio: int = -1,
-    aligned: bool = False,
+    spatial_scale: Real = 1.0,
+    sampling_ratio: Integer = -1,
+    aligned: Flag = False,
     *,
-    channels_last: bool = False,
+    channels_last: Flag = False,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Take the mean of a grid of interpolated samples in each bin of each box. A sample outside the image is 0.
 
@@ -151,11 +151,11 @@ def roi_pool_backward(
     grad_output: ArrayLike,
     input: ArrayLike,
     boxes: Boxes,
-    spatial_scale: float = 1.0,
+    spatial_scale: Real = 1.0,
     *,
-    channels_last: bool = False,
+    channels_last: Flag = False,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Compute the gradient of `roi_pool`. Each bin's goes to the pixel that `max_pool2d` would index.
 
@@ -182,13 +182,13 @@ def roi_align_backward(
     grad_output: ArrayLike,
     input: ArrayLike | Shape,
     boxes: Boxes,
-    spatial_scale: float = 1.0,
-    sampling_ratio: int = -1,
-    aligned: bool = False,
+    spatial_scale: Real = 1.0,
+    sampling_ratio: Integer = -1,
+    aligned: Flag = False,
     *,
-    channels_last: bool = False,
+    channels_last: Flag = False,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Compute the gradient of `roi_align`.
 

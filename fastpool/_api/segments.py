@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import Any, Never, get_args
 
 import numpy as np
@@ -11,8 +12,10 @@ from numpy.typing import ArrayLike, DTypeLike
 from .. import _core
 from .._check._windows import GIVEN
 from .._check.arguments import (
+    Integer,
     LinearOrExtreme,
     NanPolicy,
+    Real,
     SegmentMethod,
     Shape,
     checked_shape,
@@ -86,17 +89,17 @@ def segment_pool(
     *,
     offsets: ArrayLike | None = None,
     ids: ArrayLike | None = None,
-    num_segments: int | None = None,
-    axis: int = 0,
+    num_segments: Integer | None = None,
+    axis: Integer = 0,
     return_indices: bool = False,
     dtype: DTypeLike | None = None,
     nan_policy: NanPolicy = "propagate",
-    nodata: float | None = None,
-    min_count: int | None = None,
+    nodata: Real | None = None,
+    min_count: Integer | None = None,
     where: ArrayLike | None = None,
-    fill_value: float | None = None,
-    out: Array | tuple[Array, Array] | None = None,
-    threads: int | None = None,
+    fill_value: Real | None = None,
+    out: Array | Sequence[Array] | None = None,
+    threads: Integer | None = None,
     **unknown: Never,
 ) -> Any:
     """Reduce groups of elements, which either `offsets` or `ids` name.
@@ -157,9 +160,9 @@ def segment_pool_backward(
     *,
     offsets: ArrayLike | None = None,
     ids: ArrayLike | None = None,
-    axis: int = 0,
+    axis: Integer = 0,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Compute the gradient of `segment_pool`. That of an extreme goes to the element that its index names.
 

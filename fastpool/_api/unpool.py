@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._check._windows import UNPOOLING
-from .._check.arguments import Padding, PerAxis
+from .._check.arguments import Flag, Integer, Padding, PerAxis
 from .._check.arrays import FLOATS, INTEGERS, Array, checked_type, native, spatial_axes
 from .._check.reductions import Reduction
 from .._run._call import Recipe, call
@@ -31,9 +31,9 @@ def _max_unpoolNd(
     padding: Padding = 0,
     output_size: PerAxis | None = None,
     *,
-    channels_last: bool = False,
+    channels_last: Flag = False,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Put each value back where `max_pool{N}d` found it, and zeros elsewhere.
 
@@ -76,9 +76,9 @@ def _max_unpoolNd_backward(
     grad_output: ArrayLike,
     indices: ArrayLike,
     *,
-    channels_last: bool = False,
+    channels_last: Flag = False,
     out: Array | None = None,
-    threads: int | None = None,
+    threads: Integer | None = None,
 ) -> Array:
     """Compute the gradient of `max_unpool{N}d`.
 

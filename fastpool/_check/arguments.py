@@ -7,10 +7,14 @@ import operator
 import reprlib
 import sys
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, NoReturn, SupportsIndex, TypeAlias
+from typing import Any, Literal, NamedTuple, NoReturn, SupportsFloat, SupportsIndex, TypeAlias
 
 import numpy as np
 
+# NumPy's scalars are taken wherever Python's are.
+Integer: TypeAlias = SupportsIndex
+Real: TypeAlias = SupportsFloat
+Flag: TypeAlias = bool | np.bool_
 PerAxis: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 KernelSize: TypeAlias = SupportsIndex | None | Sequence[SupportsIndex | None]
 Border: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]

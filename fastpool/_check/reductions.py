@@ -106,9 +106,8 @@ def extreme(family: int, input: Array, return_indices: Any, index_dtype: Any) ->
 
 def result_dtype(dtype: Any, input: Array, default: Any, refused: str = "b") -> np.dtype[Any]:
     """The result type of an average, a sum, a quantile or a variance. It has none of the `refused` kinds."""
-    allowed = [
-        d for d in map(np.dtype, (default, native(input.dtype), np.float32, np.float64)) if d.kind not in refused
-    ]
+    candidates: Any = default, native(input.dtype), np.float32, np.float64
+    allowed = [d for d in map(np.dtype, candidates) if d.kind not in refused]
     wanted = np.dtype(default) if dtype is None else native(as_dtype(dtype, "dtype"))
     if type_of(wanted) is None or wanted not in allowed:
         names = ", ".join(dict.fromkeys(map(str, allowed)))
@@ -155,7 +154,7 @@ def statistic(name: str, input: Array, *options: Any) -> Reduction:
     if name == "mode":
         return Reduction(_core.FP_MODE, own)
     if name == "sum":
-        default = own if is_float else np.uint64 if own.kind == "u" else np.int64
+        default: Any = own if is_float else np.uint64 if own.kind == "u" else np.int64
         return Reduction(_core.FP_SUM, result_dtype(options[0], input, default))
     default = own if is_float else np.float64
     if name in ("var", "std"):

@@ -65,7 +65,7 @@ def _block(operand: Operand, layout: Layout, supply: Iterator[Any]) -> Any:
 
     dtype = operand.meta.dtype
     data = _joined([(np.asarray(part, dtype), target) for part, target in parts], layout.shape, dtype)
-    masked = next(filter(is_masked, [*(part for part, _ in parts), operand.meta]), None)
+    masked: Any = next(filter(is_masked, [*(part for part, _ in parts), operand.meta]), None)
     if masked is None:
         return data
     masks = [(part.mask, target) for part, target in parts if np.ma.getmask(part) is not np.ma.nomask]

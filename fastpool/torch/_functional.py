@@ -8,21 +8,19 @@ from typing import Any
 from torch import Tensor
 
 from .._api.public import RANK
+from .._check.arguments import Integer, OutputSize, PerAxis, Real
 from . import _docstrings, _pooling, _steps
 from ._docstrings import of_ranks
 from ._standard import PYTORCH
 from ._steps import pool
 
-_Size = int | Sequence[int]
-_AdaptiveSize = int | Sequence[int | None] | None
-
 
 def _max_poolNd(
     input: Tensor,
-    kernel_size: _Size,
-    stride: _Size | None = None,
-    padding: _Size = 0,
-    dilation: _Size = 1,
+    kernel_size: PerAxis,
+    stride: PerAxis | None = None,
+    padding: PerAxis = 0,
+    dilation: PerAxis = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
@@ -34,9 +32,9 @@ def _max_poolNd(
 @_docstrings.averages
 def avg_pool1d(
     input: Tensor,
-    kernel_size: _Size,
-    stride: _Size | None = None,
-    padding: _Size = 0,
+    kernel_size: PerAxis,
+    stride: PerAxis | None = None,
+    padding: PerAxis = 0,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
 ) -> Tensor:
@@ -47,12 +45,12 @@ def avg_pool1d(
 
 def _avg_poolNd(
     input: Tensor,
-    kernel_size: _Size,
-    stride: _Size | None = None,
-    padding: _Size = 0,
+    kernel_size: PerAxis,
+    stride: PerAxis | None = None,
+    padding: PerAxis = 0,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
-    divisor_override: int | None = None,
+    divisor_override: Integer | None = None,
 ) -> Tensor:
     steps = () if stride is None else stride
     arguments = kernel_size, steps, padding, ceil_mode, count_include_pad, divisor_override
@@ -60,19 +58,19 @@ def _avg_poolNd(
     return PYTORCH["avg_pool", RANK](input, *arguments) if output is None else output
 
 
-def _adaptive_max_poolNd(input: Tensor, output_size: _AdaptiveSize, return_indices: bool = False) -> Any:
+def _adaptive_max_poolNd(input: Tensor, output_size: OutputSize, return_indices: bool = False) -> Any:
     arguments = output_size, return_indices
     output = pool(_steps.adaptive_max_pool, RANK, input, arguments)
     return PYTORCH["adaptive_max_pool", RANK](input, *arguments) if output is None else output
 
 
-def _adaptive_avg_poolNd(input: Tensor, output_size: _AdaptiveSize) -> Tensor:
+def _adaptive_avg_poolNd(input: Tensor, output_size: OutputSize) -> Tensor:
     output = pool(_steps.adaptive_avg_pool, RANK, input, (output_size,))
     return PYTORCH["adaptive_avg_pool", RANK](input, output_size) if output is None else output
 
 
 def _lp_poolNd(
-    input: Tensor, norm_type: float, kernel_size: _Size, stride: _Size | None = None, ceil_mode: bool = False
+    input: Tensor, norm_type: Real, kernel_size: PerAxis, stride: PerAxis | None = None, ceil_mode: bool = False
 ) -> Tensor:
     arguments = input, norm_type, kernel_size, stride, ceil_mode
     output = _pooling.lp_pool(RANK, *arguments)
@@ -81,9 +79,9 @@ def _lp_poolNd(
 
 def _fractional_max_poolNd(
     input: Tensor,
-    kernel_size: _Size,
-    output_size: _Size | None = None,
-    output_ratio: float | Sequence[float] | None = None,
+    kernel_size: PerAxis,
+    output_size: PerAxis | None = None,
+    output_ratio: Real | Sequence[Real] | None = None,
     return_indices: bool = False,
     _random_samples: Tensor | None = None,
 ) -> Any:
@@ -95,10 +93,10 @@ def _fractional_max_poolNd(
 def _max_unpoolNd(
     input: Tensor,
     indices: Tensor,
-    kernel_size: _Size,
-    stride: _Size | None = None,
-    padding: _Size = 0,
-    output_size: Sequence[int] | None = None,
+    kernel_size: PerAxis,
+    stride: PerAxis | None = None,
+    padding: PerAxis = 0,
+    output_size: Sequence[Integer] | None = None,
 ) -> Tensor:
     arguments = input, indices, kernel_size, stride, padding, output_size
     output = _pooling.max_unpool(RANK, *arguments)
@@ -106,7 +104,7 @@ def _max_unpoolNd(
 
 
 @_docstrings.normalised
-def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> Tensor:
+def local_response_norm(input: Tensor, size: Integer, alpha: Real = 1e-4, beta: Real = 0.75, k: Real = 1.0) -> Tensor:
     output = _pooling.local_response_norm(input, size, alpha, beta, k)
     return PYTORCH["local_response_norm", 0](input, size, alpha, beta, k) if output is None else output
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._check.arguments import SegmentMethod
+from .._check.arguments import Integer, Real, SegmentMethod
 from . import _region_ops
 from ._arguments import integer, per_axis
 from ._routes import OPERATOR, route_of
@@ -31,10 +31,10 @@ def segment_pool(
     *,
     offsets: Tensor | None = None,
     ids: Tensor | None = None,
-    num_segments: int | None = None,
-    axis: int = 0,
+    num_segments: Integer | None = None,
+    axis: Integer = 0,
     return_indices: bool = False,
-    fill_value: float | None = None,
+    fill_value: Real | None = None,
 ) -> Any:
     """Reduce groups of elements as `fastpool.segment_pool` does, with autograd for every method.
 
@@ -101,7 +101,7 @@ def _pool_boxes(name: str, operator: Any, input: Tensor, boxes: Any, output_size
 
 
 def roi_pool(
-    input: Tensor, boxes: Tensor | Sequence[Tensor], output_size: int | Sequence[int], spatial_scale: float = 1.0
+    input: Tensor, boxes: Tensor | Sequence[Tensor], output_size: Integer | Sequence[Integer], spatial_scale: Real = 1.0
 ) -> Tensor:
     """Take the maximum of each bin of each box, like ``torchvision.ops.roi_pool``.
 
@@ -133,9 +133,9 @@ def roi_pool(
 def roi_align(
     input: Tensor,
     boxes: Tensor | Sequence[Tensor],
-    output_size: int | Sequence[int],
-    spatial_scale: float = 1.0,
-    sampling_ratio: int = -1,
+    output_size: Integer | Sequence[Integer],
+    spatial_scale: Real = 1.0,
+    sampling_ratio: Integer = -1,
     aligned: bool = False,
 ) -> Tensor:
     """Take the mean of interpolated samples in each bin of each box, like ``torchvision.ops.roi_align``.

@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import subprocess
-import sys
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -17,7 +16,6 @@ from fastpool._core import VECTOR_BYTES
 from tests.checks import ISAS, note
 from tests.safety.child import ROOT
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a C compiler")
 HARNESS = Path(__file__).with_name("primitives.c")
 FLAGS = {
     "sse4": "-msse4.2",
@@ -49,15 +47,21 @@ def apply(library, name, x, y=None, z=None, n=0, to=None):
     return out
 
 
-@pytest.fixture(scope="module")
-def layers(tmp_path_factory):
-    folder, compilers = tmp_path_factory.mktemp("layers"), []
+def compile_harnesses(folder):
+    compilers = []
     for name in ISAS:
         flags = f"-std=gnu11 -O1 -ffp-contract=off -shared -fPIC {FLAGS.get(name, '')}"
         files = [f"-DISA={name}", f"-I{ROOT}/include", HARNESS, "-o", folder / f"{name}.so", "-lm"]
         compilers.append(subprocess.Popen([*shlex.split(os.environ.get("CC", "cc")), *flags.split(), *files]))
     assert not any([compiler.wait() for compiler in compilers])
-    return {name: partial(apply, ctypes.CDLL(str(folder / f"{name}.so"))) for name in ISAS}
+    return folder
+
+
+@pytest.fixture(scope="module")
+def layers(tmp_path_factory):
+    """A platform without a compiler is given the harnesses ready built."""
+    folder = os.environ.get("FASTPOOL_TEST_HARNESSES") or compile_harnesses(tmp_path_factory.mktemp("layers"))
+    return {name: partial(apply, ctypes.CDLL(str(Path(folder, f"{name}.so")))) for name in ISAS}
 
 
 @pytest.fixture
