@@ -34,6 +34,8 @@ RARE = [
     "std float64 C 200000 k=100 s=1",
     "std float32 C 400x400 k=7 s=1",
     "std float32 C 400x2000 k=1x500",
+    "std float32 C 800000 k=50000",
+    "std float64 C 800000 k=100",
     "argmax float32 first 1x1x400000 k=1000",
     "argmax float32 first 1x1x100000 k=500 s=1",
     "argmax float32 last 1x32x2000 k=200 s=1",

@@ -39,7 +39,7 @@ def with_missing(
         nodata=skipped,
         min_count=fewest if omit or written is not None or fewest > 1 else 0,
         fill=_bits(fill),
-        fill_value=float(fill),
+        fill_value=math.nan if math.isnan(fill) else float(fill),  # a cache finds a NaN only by its identity
         padding=_bits(_fitted(padding_value, "padding_value", data, "input")),
     )
 
