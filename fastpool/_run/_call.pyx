@@ -16,6 +16,7 @@ from .._numpy cimport (
     PyArray_CheckExact, PyArray_ImportNumPyAPI, array_data, array_dtype_class, array_has_metadata, array_is_swapped,
     array_rank, array_shape, array_strides, item,
 )
+from ._tensors cimport Recording
 
 import numpy as np
 
@@ -197,6 +198,9 @@ cdef tuple fill(fp_request *q, Recipe recipe, tuple inputs, tuple outputs, threa
         return windows_of(q), None if tuple(extents) == outputs[0].shape else extents
 
     q.strays = False
+    if type(threads) is Recording:
+        (<Recording> threads).keep(q, Py_SIZE(inputs))
+        threads = (<Recording> threads).threads
     cdef fp_report report
     run(q, data, thread_count, threads, &report)
     if report.status == FP_STRAY_INDEX:
@@ -263,7 +267,7 @@ cdef object make_call(describe, tuple inputs, tuple options, tuple window, out, 
     """
     if like is not NOTHING and not PyArray_CheckExact(like):
         like = as_template(like)
-    if threads is not None and not (type(threads) is int and threads > 0):
+    if threads is not None and not (type(threads) is int and threads > 0) and type(threads) is not Recording:
         threads = _threads.checked_threads(threads)
     for i in range(Py_SIZE(inputs)):
         if not PyArray_CheckExact(<object> item(inputs, i)):

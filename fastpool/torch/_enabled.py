@@ -13,7 +13,6 @@ import torch
 from torch import Tensor
 
 from . import _steps
-from ._routes import is_plain
 from ._steps import Planner, pool
 
 # Nothing that wraps a call lies between these keys. Inference skips the first.
@@ -36,8 +35,8 @@ def _kernel(plan: Planner, rank: int, original: Any, below_autograd: bool) -> Ca
     def kernel(keys: Any, input: Tensor, *args: Any) -> Any:
         output = None
         # A call that needs a gradient gets below autograd only by having been left to PyTorch.
-        if is_plain(input) and not (below_autograd and input.requires_grad and torch.is_grad_enabled()):
-            output = pool(plan, rank, input, args, hands_back=False)
+        if not (below_autograd and input.requires_grad and torch.is_grad_enabled()):
+            output = pool(plan, rank, input, args, dispatched=True)
         return original.call_boxed(keys, input, *args) if output is None else output
 
     # torch.compile would trace it when called from code that runs eagerly. Unlike `disable`, this costs a call nothing.

@@ -12,7 +12,7 @@ from torch import Tensor
 import fastpool
 
 from . import _launches, _layouts
-from ._launches import launch, pooled_size
+from ._launches import backward, forward, pooled_size
 from ._layouts import in_format_of, is_channels_last
 from ._tensors import dense_view, threads, view
 
@@ -66,7 +66,7 @@ def adaptive_max_pool_with_indices(
 
 def _fractional(input: Tensor, samples: Tensor, kernel_size: Any, size: Any, index_dtype: torch.dtype | None) -> Any:
     arguments = _layouts.dense(input, size), index_dtype, kernel_size, size
-    return launch("fractional_max_pool", len(size), input, *arguments, random_samples=view(samples))(input)
+    return forward("fractional_max_pool", len(size), *arguments, random_samples=view(samples))(input)
 
 
 def fractional_max_pool(
@@ -81,16 +81,6 @@ def fractional_max_pool_with_indices(
     return _fractional(input, samples, kernel_size, output_size, index_dtype)
 
 
-def _backward(
-    by_rank: dict[int, Callable[..., Any]], grad: Tensor, input_size: Sequence[int], channels_last: bool, *args: Any
-) -> Tensor:
-    """Run a backward function that needs only its input's shape."""
-    output = grad.new_empty_strided(*_layouts.dense(grad, input_size, channels_last))
-    out = view(output)
-    by_rank[len(input_size)](dense_view(grad, channels_last), out.shape, *args, out=out, threads=threads())
-    return output
-
-
 def max_pool_backward(
     grad: Tensor,
     input_size: Sequence[int],
@@ -103,17 +93,17 @@ def max_pool_backward(
     ceil_mode: bool,
 ) -> Tensor:
     geometry = tuple(kernel_size), tuple(stride), tuple(padding), tuple(dilation), ceil_mode
-    return _backward(_MAX_BACKWARD, grad, input_size, channels_last, *geometry, view(indices))
+    return backward(_MAX_BACKWARD[len(input_size)], grad, input_size, channels_last, geometry, indices)
 
 
 def adaptive_max_pool_backward(grad: Tensor, input_size: Sequence[int], channels_last: bool, indices: Tensor) -> Tensor:
-    return _backward(_ADAPTIVE_MAX_BACKWARD, grad, input_size, channels_last, view(indices))
+    return backward(_ADAPTIVE_MAX_BACKWARD[len(input_size)], grad, input_size, channels_last, (), indices)
 
 
 def fractional_max_pool_backward(
     grad: Tensor, input_size: Sequence[int], channels_last: bool, indices: Tensor
 ) -> Tensor:
-    return _backward(_FRACTIONAL_MAX_BACKWARD, grad, input_size, channels_last, view(indices))
+    return backward(_FRACTIONAL_MAX_BACKWARD[len(input_size)], grad, input_size, channels_last, (), indices)
 
 
 def avg_pool(
@@ -141,7 +131,7 @@ def avg_pool_backward(
     divisor_override: int | None,
 ) -> Tensor:
     arguments = tuple(kernel_size), tuple(stride), tuple(padding), ceil_mode, count_include_pad, divisor_override
-    return _backward(_AVG_BACKWARD, grad, input_size, channels_last, *arguments)
+    return backward(_AVG_BACKWARD[len(input_size)], grad, input_size, channels_last, arguments)
 
 
 def adaptive_avg_pool(input: Tensor, output_size: Sequence[int]) -> Tensor:
@@ -149,14 +139,14 @@ def adaptive_avg_pool(input: Tensor, output_size: Sequence[int]) -> Tensor:
 
 
 def adaptive_avg_pool_backward(grad: Tensor, input_size: Sequence[int], channels_last: bool) -> Tensor:
-    return _backward(_ADAPTIVE_AVG_BACKWARD, grad, input_size, channels_last)
+    return backward(_ADAPTIVE_AVG_BACKWARD[len(input_size)], grad, input_size, channels_last, ())
 
 
 def lp_pool(
     input: Tensor, norm_type: float, kernel_size: Sequence[int], stride: Sequence[int], ceil_mode: bool
 ) -> Tensor:
     layout = _layouts.norms(input, pooled_size(input, kernel_size, stride, 0, 1, ceil_mode))
-    return launch("lp_pool", len(stride), input, layout, None, norm_type, kernel_size, stride, ceil_mode)(input)
+    return forward("lp_pool", len(stride), layout, None, norm_type, kernel_size, stride, ceil_mode)(input)
 
 
 def lp_pool_backward(

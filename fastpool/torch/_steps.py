@@ -17,13 +17,12 @@ from torch.compiler import is_compiling
 from .._run._tensors import call_key
 from . import _autograd, _ops  # noqa: F401  (_autograd registers the derivatives)
 from ._arguments import integer, output_size_of, per_axis, window_of
+from ._launches import remember, remembered
 from ._operator import Operator
-from ._routes import OPERATOR, has_plain_keys, is_watched, needs_grad, route_of
+from ._routes import OPERATOR, has_plain_keys, is_plain, is_watched, needs_grad, route_of
 from ._small import adaptive_taps, global_taps, is_small, sliding_taps
 from ._standard import PYTORCH
 from ._tensors import DTYPES, HALVES
-
-_MOST_STEPS = 2048
 
 
 class Step(NamedTuple):
@@ -34,31 +33,23 @@ class Step(NamedTuple):
 # Takes the rank, the route, the input and the function's other arguments.
 Planner = Callable[..., Step]
 
-remembered: dict[Any, Step] = {}
 
-
-def pool(plan: Planner, rank: int, input: Any, arguments: tuple[Any, ...], hands_back: bool = True) -> Any:
-    """Give None for a call that is PyTorch's. Without `hands_back`, a small one is that too."""
+def pool(plan: Planner, rank: int, input: Any, arguments: tuple[Any, ...], dispatched: bool = False) -> Any:
+    """Give None for a call that is PyTorch's. One that was `dispatched` there stays, if it is small or not plain."""
     key = None
     if not is_compiling() and type(input) is Tensor and not is_watched():
-        key = call_key(plan, 4 * rank + 2 * (rank == 3 and is_autocast(input)) + needs_grad(input), input, arguments)
-        if (step := remembered.get(key)) is not None:
+        flags = 4 * rank + 2 * (rank == 3 and is_autocast(input)) + needs_grad(input)
+        if (step := remembered.get(key := call_key(plan, flags, (input,), arguments))) is not None:
             if step.is_pytorchs:  # which is right for any kind of tensor
-                return step.run(input) if hands_back else None
+                return None if dispatched else step.run(input)
             if has_plain_keys(input):
                 return step.run(input)
-    if not (route := route_of(input, DTYPES, rank + 1, rank + 2)):
+    if dispatched and not is_plain(input) or not (route := route_of(input, DTYPES, rank + 1, rank + 2)):
         return None
     step = plan(rank, route, input, *arguments)
-    if key is not None and route != OPERATOR:
-        _remember(key, step)
-    return None if step.is_pytorchs and not hands_back else step.run(input)
-
-
-def _remember(key: Any, step: Step) -> None:
-    if len(remembered) >= _MOST_STEPS:
-        remembered.popitem()  # the newest, so that a cycle of more shapes than this still finds most of them
-    remembered[key] = step
+    if route != OPERATOR:
+        remember(key, step)
+    return None if step.is_pytorchs and dispatched else step.run(input)
 
 
 def is_autocast(input: Tensor) -> bool:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import ml_dtypes
 import numpy as np
 import torch
 from torch import Tensor
 
-from .._run._tensors import Viewer
+from .._run import _tensors
 from .._threads import chosen
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -21,27 +19,27 @@ HALVES = frozenset({torch.float16, torch.bfloat16})
 FLOATS = HALVES | {torch.float32, torch.float64}
 
 
-def viewer(shape: Sequence[int], strides: Sequence[int], dtype: torch.dtype) -> Viewer:
-    if dtype not in _ARRAY_DTYPES:
-        raise TypeError(f"a tensor must hold bools, integers or floats of 16 bits or more, got {dtype}")
-    return Viewer(shape, strides, _ARRAY_DTYPES[dtype])
-
-
 def view(tensor: Tensor) -> np.ndarray:
     """Give an array over a plain tensor's memory."""
-    return viewer(tensor.shape, tensor.stride(), tensor.dtype)(tensor)
+    if tensor.dtype not in _ARRAY_DTYPES:
+        raise TypeError(f"a tensor must hold bools, integers or floats of 16 bits or more, got {tensor.dtype}")
+    return _tensors.view(tensor, _ARRAY_DTYPES[tensor.dtype])
 
 
-def dense_view(tensor: Tensor, channels_last: bool) -> np.ndarray:
-    """Give an array in the given memory format, copying if need be.
+def in_format(tensor: Tensor, channels_last: bool) -> Tensor:
+    """Copy it if need be.
 
     Gradients arrive in any format, or broadcast; the kernels are fastest when all their arrays share one.
     """
     if not channels_last:
-        return view(tensor.contiguous())
+        return tensor.contiguous()
     if tensor.is_contiguous(memory_format=torch.channels_last):
-        return view(tensor)
-    return view(tensor.movedim(1, -1).contiguous().movedim(-1, 1))
+        return tensor
+    return tensor.movedim(1, -1).contiguous().movedim(-1, 1)
+
+
+def dense_view(tensor: Tensor, channels_last: bool) -> np.ndarray:
+    return view(in_format(tensor, channels_last))
 
 
 def threads() -> int:

@@ -15,6 +15,7 @@ from torch.testing import assert_close
 
 import fastpool.torch as ft
 from fastpool._inspect import traced
+from fastpool.torch import _launches
 
 from .torch_cases import even_small_calls, parts, strides_of, weights_for  # noqa: F401
 
@@ -76,6 +77,37 @@ def draw_call(rng, family, dtype=torch.float64):
             "lp_pool": (2.5, *(window[:2] if rank > 1 else kernel)),
         }[family],
     )
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_repeated_call_gives_what_a_first_one_does(family, rng):
+    """It reruns the engine's request on other memory, without the checks."""
+
+    def outcome(name, x, args):
+        outputs = parts(getattr(ft, name)(x, *args))
+        return outputs, torch.autograd.grad(outputs[0], x, weights_for(outputs[0])) if x.requires_grad else ()
+
+    for _ in range(100):
+        name, x, args = draw_call(rng, family, [torch.float32, torch.float64, torch.bfloat16][rng.integers(3)])
+        other = torch.rand(x.untyped_storage().nbytes() + 1).to(x.dtype).as_strided(x.shape, x.stride(), 1)
+        requires_grad = bool(rng.integers(2))
+        x, other = (tensor.detach().requires_grad_(requires_grad) for tensor in (x, other))
+        _launches.remembered.clear()
+        expected = outcome(name, other, args)
+        _launches.remembered.clear()
+        outcome(name, x, args)
+        assert_close(outcome(name, other, args), expected, rtol=0, atol=0, check_stride=True)
+
+
+def test_a_repeated_gradient_still_checks_its_indices():
+    def gradient(*indices):
+        window = [2], [2], [0], [1], False
+        return torch.ops.fastpool.max_pool_backward(torch.ones(1, 2), [4], False, torch.tensor([indices]), *window)
+
+    assert gradient(0, 3).tolist() == [[1, 0, 0, 1]]
+    assert gradient(3, 3).tolist() == [[0, 0, 0, 2]]
+    with pytest.raises(IndexError, match="holds 4"):
+        gradient(0, 4)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

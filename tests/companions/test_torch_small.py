@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 import fastpool.torch as ft
 from fastpool._inspect import traced
-from fastpool.torch import _steps
+from fastpool.torch import _launches
 
 from .test_torch_parity import draw_call
 from .torch_cases import parts, weights_for
@@ -146,8 +146,8 @@ def test_a_remembered_call_serves_only_its_own_kind(planes):
 
 
 def test_few_steps_are_remembered(monkeypatch):
-    monkeypatch.setattr(_steps, "remembered", {})
-    monkeypatch.setattr(_steps, "_MOST_STEPS", 5)
+    _launches.remembered.clear()
+    monkeypatch.setattr(_launches, "_MOST_REMEMBERED", 5)
     for length in range(2, 20):
         assert ft.max_pool1d(torch.ones(1, length), 2).shape == (1, length // 2)
-    assert len(_steps.remembered) == 5
+    assert len(_launches.remembered) == 5

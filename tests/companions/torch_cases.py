@@ -7,14 +7,16 @@ import pytest
 import torch
 from torch import nn
 
-from fastpool.torch import _small, _steps
+from fastpool.torch import _launches, _small
 
 
 @pytest.fixture(autouse=True)
 def even_small_calls(monkeypatch):
     """In a module that imports this, small calls run on fastpool too."""
     monkeypatch.setattr(_small, "LIMITS", dict.fromkeys(_small.LIMITS, (0, 0)))
-    monkeypatch.setattr(_steps, "remembered", {})
+    _launches.remembered.clear()
+    yield
+    _launches.remembered.clear()
 
 
 class Case(NamedTuple):
