@@ -13,10 +13,13 @@ import torch
 from torch import Tensor
 
 from . import _steps
-from ._steps import Planner, pool
+from ._launches import remembered
+from ._routes import are_plain, is_plain, is_profiled
+from ._steps import Planner, key_of, step_of
 
 # Nothing that wraps a call lies between these keys. Inference skips the first.
 _KEYS = ("AutogradCPU", "CPU")
+_CPU = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
 _PLANNERS: dict[str, Planner] = {
     "max_pool{}d": _steps.max_pool,
     "max_pool{}d_with_indices": partial(_steps.max_pool, return_indices=True),
@@ -32,15 +35,25 @@ _library: Any = None
 
 
 def _kernel(plan: Planner, rank: int, original: Any, below_autograd: bool) -> Callable[..., Any]:
-    def kernel(keys: Any, input: Tensor, *args: Any) -> Any:
-        output = None
-        # A call that needs a gradient gets below autograd only by having been left to PyTorch.
-        if not (below_autograd and input.requires_grad and torch.is_grad_enabled()):
-            output = pool(plan, rank, input, args, dispatched=True)
-        return original.call_boxed(keys, input, *args) if output is None else output
+    """A remembered call asks PyTorch little: between a model's layers, each question takes microseconds."""
+
+    def serve(keys: Any, input: Tensor, args: tuple[Any, ...], has_plain_keys: bool) -> Any:
+        is_known = has_plain_keys and type(input) is Tensor and not is_profiled()
+        step = remembered.get(key_of(plan, rank, input, args)) if is_known else None
+        if step is None and is_plain(input):
+            step = step_of(plan, rank, input, args)
+        return original.call_boxed(keys, input, *args) if step is None or step.is_pytorchs else step.run(input)
+
+    def with_autograd(keys: Any, input: Tensor, *args: Any) -> Any:
+        return serve(keys, input, args, are_plain(keys.raw_repr()))
+
+    def on_cpu(input: Tensor, *args: Any) -> Any:
+        if input.requires_grad and torch.is_grad_enabled():  # it got below autograd by being left to PyTorch
+            return original.call_boxed(_CPU, input, *args)
+        return serve(_CPU, input, args, True)
 
     # torch.compile would trace it when called from code that runs eagerly. Unlike `disable`, this costs a call nothing.
-    eval_frame = torch._C._dynamo.eval_frame
+    kernel, eval_frame = on_cpu if below_autograd else with_autograd, torch._C._dynamo.eval_frame
     skip = eval_frame._FrameAction.SKIP
     eval_frame.set_code_exec_strategy(kernel.__code__, eval_frame._FrameExecStrategy(skip, skip))
     return kernel
@@ -54,7 +67,9 @@ def _override() -> Any:
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
         for name, plan, rank in _PLACES:
             for key in _KEYS:
-                library.impl(name, _kernel(plan, rank, originals[name, key], key == "CPU"), key, with_keyset=True)
+                library.impl(
+                    name, _kernel(plan, rank, originals[name, key], key == "CPU"), key, with_keyset=key != "CPU"
+                )
     return library
 
 

@@ -25,17 +25,20 @@ _PLAIN_KEYS = functools.reduce(
     _C.DispatchKeySet(_C.DispatchKey.CPU),
 ).raw_repr()
 
+is_profiled = _C._autograd._profiler_enabled
+
 
 def is_watched() -> bool:
     """Tell whether the profiler or a mode wants to see operators."""
-    return (
-        _C._autograd._profiler_enabled() or _C._is_torch_function_mode_enabled() or _C._len_torch_dispatch_stack() > 0
-    )
+    return is_profiled() or _C._is_torch_function_mode_enabled() or _C._len_torch_dispatch_stack() > 0
+
+
+def are_plain(keys: int) -> bool:
+    return keys | _PLAIN_KEYS == _PLAIN_KEYS and forward_ad._current_level < 0
 
 
 def has_plain_keys(tensor: Tensor) -> bool:
-    keys = _C._dispatch_keys(tensor).raw_repr() | _C._dispatch_tls_local_include_set().raw_repr()
-    return keys | _PLAIN_KEYS == _PLAIN_KEYS and forward_ad._current_level < 0
+    return are_plain(_C._dispatch_keys(tensor).raw_repr() | _C._dispatch_tls_local_include_set().raw_repr())
 
 
 def is_plain(tensor: Any) -> bool:

@@ -15,13 +15,14 @@ _Sizes = Sequence[int]
 
 NAIVE_TAPS = 128  # the most whose float32 sum, taken one by one, keeps fastpool's error bound
 # The taps of all windows below which PyTorch is quicker, by `python -m bench.layers`: in contiguous planes, and with
-# channels last. The key says whether a gradient is needed.
+# channels last. The key says whether a gradient is needed; those limits are generous, since inside a model a gradient's
+# Python runs on cold caches.
 LIMITS = {
     ("max", False): (800, 4000),
-    ("max", True): (60_000, 400_000),
+    ("max", True): (120_000, 400_000),
     ("average", False): (1200, 30_000),
     ("average", True): (16_000, 400_000),
-    ("mean", False): (250_000, 250_000),
+    ("mean", False): (0, 0),
     ("mean", True): (250_000, 250_000),
 }
 PLANE_TAPS = 128  # that take PyTorch's `mean` as long as it takes to start on a contiguous plane

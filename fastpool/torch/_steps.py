@@ -19,7 +19,7 @@ from . import _autograd, _ops  # noqa: F401  (_autograd registers the derivative
 from ._arguments import integer, output_size_of, per_axis, window_of
 from ._launches import remember, remembered
 from ._operator import Operator
-from ._routes import OPERATOR, has_plain_keys, is_plain, is_watched, needs_grad, route_of
+from ._routes import OPERATOR, has_plain_keys, is_watched, needs_grad, route_of
 from ._small import adaptive_taps, global_taps, is_small, sliding_taps
 from ._standard import PYTORCH
 from ._tensors import DTYPES, HALVES
@@ -34,22 +34,28 @@ class Step(NamedTuple):
 Planner = Callable[..., Step]
 
 
-def pool(plan: Planner, rank: int, input: Any, arguments: tuple[Any, ...], dispatched: bool = False) -> Any:
-    """Give None for a call that is PyTorch's. One that was `dispatched` there stays, if it is small or not plain."""
+def key_of(plan: Planner, rank: int, input: Tensor, arguments: tuple[Any, ...]) -> bytes | None:
+    return call_key(plan, 4 * rank + 2 * (rank == 3 and is_autocast(input)) + needs_grad(input), (input,), arguments)
+
+
+def step_of(plan: Planner, rank: int, input: Any, arguments: tuple[Any, ...]) -> Step | None:
+    """Give None for a call that fastpool can't take."""
     key = None
     if not is_compiling() and type(input) is Tensor and not is_watched():
-        flags = 4 * rank + 2 * (rank == 3 and is_autocast(input)) + needs_grad(input)
-        if (step := remembered.get(key := call_key(plan, flags, (input,), arguments))) is not None:
-            if step.is_pytorchs:  # which is right for any kind of tensor
-                return None if dispatched else step.run(input)
-            if has_plain_keys(input):
-                return step.run(input)
-    if dispatched and not is_plain(input) or not (route := route_of(input, DTYPES, rank + 1, rank + 2)):
+        step: Step | None = remembered.get(key := key_of(plan, rank, input, arguments))
+        if step and (step.is_pytorchs or has_plain_keys(input)):  # PyTorch is right for any kind of tensor
+            return step
+    if not (route := route_of(input, DTYPES, rank + 1, rank + 2)):
         return None
     step = plan(rank, route, input, *arguments)
     if route != OPERATOR:
         remember(key, step)
-    return None if step.is_pytorchs and dispatched else step.run(input)
+    return step
+
+
+def pool(plan: Planner, rank: int, input: Any, arguments: tuple[Any, ...]) -> Any:
+    step = step_of(plan, rank, input, arguments)
+    return None if step is None else step.run(input)
 
 
 def is_autocast(input: Tensor) -> bool:

@@ -113,6 +113,7 @@ def test_long_sums_stay_on_fastpool(library):
 def test_pytorchs_global_averages_keep_the_bound(library, shape, channels_last):
     x = torch.full(shape, 0.1)
     x = x.movedim(1, -1).contiguous().movedim(-1, 1) if channels_last else x
+    x.requires_grad_()
     pool = getattr(library, f"adaptive_avg_pool{len(shape) - 2}d")
     assert not runs_on_fastpool(pool, x, 1)
     assert (pool(x, 1) - 0.1).abs().max() < 1e-6
