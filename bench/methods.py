@@ -1,8 +1,4 @@
-"""What each of the engine's methods gains: the time without it over the time with it, on calls that choose it.
-
-python -m bench.methods [METHOD ...]    the gains, on the workloads and their neighbours
-python -m bench.methods --choice NAME   how far the planner's choice is from the better of forcing and forbidding NAME
-"""
+"""What each of the engine's methods gains: the time without it over the time with it, on calls that choose it."""
 
 from __future__ import annotations
 
@@ -18,7 +14,7 @@ from bench.libraries.own import fastpool
 from bench.neighbours import neighbours
 from bench.timing import DEFAULT_THREADS, median_seconds
 from bench.workloads import WORKLOADS
-from fastpool._inspect import METHODS, forbidding, forcing, traced
+from fastpool._inspect import METHODS, forbidding, traced
 
 Call = Callable[[], object]
 Setting = Callable[[], AbstractContextManager[None]]
@@ -86,24 +82,9 @@ def report_gains(options: argparse.Namespace) -> None:
     print("\nNever chosen, or without an alternative:", *(name for name, found in gains.items() if not found))
 
 
-def report_choice(options: argparse.Namespace) -> None:
-    name, losses = options.choice, []
-    settings = (lambda: forbidding(name), lambda: forcing(name))
-    for case, call in calls(options):
-        if [name in methods_of(call, setting) for setting in settings] == [False, True]:
-            times, taken = times_under(call, *settings), name in methods_of(call)
-            losses.append(times[taken] / min(times))
-            if losses[-1] > 1.25:
-                print(f"{losses[-1]:.2f} for {'taking' if taken else 'leaving'} it: {case}")
-    print(
-        f"{len(losses)} calls: {statistics.geometric_mean(losses):.3f} times the better way, {max(losses):.2f} at worst"
-    )
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("methods", nargs="*")
-    parser.add_argument("--choice", choices=METHODS, metavar="NAME")
     parser.add_argument("--cases", type=int, default=40, help="the most calls for each method")
     parser.add_argument("--draws", type=int, default=1500, help="of neighbours")
     parser.add_argument("--seed", type=int, default=0)
@@ -111,4 +92,4 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if unknown := set(options.methods) - set(METHODS):
         parser.error(f"no method is called {unknown.pop()}; choose from {', '.join(METHODS)}")
-    report_choice(options) if options.choice else report_gains(options)
+    report_gains(options)

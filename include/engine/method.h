@@ -54,8 +54,25 @@ INLINE box run_method(worker *w, const method *m, const pass *p, box src, const 
     return m->run(w, p, src, to);
 }
 
+/* Whether the pass is likely to be the first, and the source is narrower than the accumulator. */
+INLINE bool widens_source(const pass *p) {
+    const int first = p->plan->reduction.backward ? p->plan->row : first_of(p->plan->pooled);
+    return p->plan->numerics.source != (format)p->acc && p->axes & BIT(first);
+}
+
+/* The method's own cost, and that of the copies around it. */
+INLINE double cost_of(const method *m, const pass *p, double behind) {
+    const fp_window *v = last_window(p);
+    const bool converts = widens_source(p) && !loads(m, p, p->plan->numerics.source);
+    const bool copies_out = m->along_row && v->count * behind < p->lanes && !(m->needs && m->needs(p).packs);
+    return m->cost(p, behind) + converts * CONVERSION * v->length * behind / p->lanes +
+           copies_out * SHORT_ROW * (m->kind == ARGMAX ? 3 : 1);
+}
+
 /* What several methods ask of a pass. */
 
+INLINE double scratch_load_cost(const pass *p) { return is_half(p->acc) ? HALF_LOAD : LOAD; }
+INLINE double load_cost(const pass *p) { return widens_source(p) ? WIDENING_LOAD : scratch_load_cost(p); }
 INLINE bool has_narrow_pixels(const pass *p) { return p->pixel < p->lanes; }
 INLINE bool fills_wide_vectors(const pass *p) {
     return p->pixel * p->size % WIDE_BYTES == 0 || p->pixel * p->size >= 4 * WIDE_BYTES;
@@ -73,7 +90,8 @@ INLINE bool has_short_margins(const pass *p) {
 
 /* Of a method along the row that loads each tap once for each vector of results. */
 INLINE double row_results_cost(const pass *p, double behind) {
-    return vectors_for(p, last_window(p)->count * behind) * (taps_along(p, p->axes) * LOAD + 1);
+    return vectors_for(p, last_window(p)->count * behind) * (taps_along(p, p->axes) * load_cost(p) + 1) +
+           12 * is_clipped(last_window(p));
 }
 INLINE needs flat_needs(const pass *p) { return (void)p, (needs){.flat = true}; }
 INLINE needs polyphase_needs(const pass *p) {
@@ -87,6 +105,7 @@ INLINE needs polyphase_needs(const pass *p) {
 void apply_direct(const reducer *kernels, sweep *s);
 void visit_direct(worker *w, const sweeper *p, sweep *s);
 double direct_cost(const pass *p, double behind, double loads);
+double listing_cost(const pass *p, double behind, double per_tap);
 bool pays_to_fuse(const pass *p, uint64_t first, uint64_t second, int limit);
 needs direct_needs(const pass *p);
 /* row_direct.c */

@@ -28,6 +28,13 @@ INLINE uint64_t outer_axes(const pass *p) { return p->axes & ~BIT(last_of(p->axe
 INLINE bool takes_row(const pass *p) { return p->axes & BIT(p->plan->row); }
 INLINE double vectors_for(const pass *p, double elements) { return ceil(elements / p->lanes); }
 
+/* Of the whole array, in front of the pass's axes. */
+INLINE double lines_before(const pass *p) {
+    double lines = 1;
+    for (int a = 0; a < first_of(p->axes); a++) lines *= (double)p->slices[a].window->length;
+    return lines;
+}
+
 /* A bound on the taps of a window along these axes. */
 INLINE double window_taps(const slice *slices, uint64_t axes) {
     double count = 1;

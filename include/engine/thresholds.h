@@ -1,35 +1,49 @@
 /* The figures that plans share. A method's own stand in its file.
  *
- * Costs are in cycles of a core that loads two vectors a cycle. Unless said otherwise, figures were measured with
- * `python -m bench.sweep` on Zen 3, Zen 4, Ice Lake and Skylake. None may depend on the thread count, because the order
- * of a float sum follows from them. */
+ * Costs are in cycles of a core that loads two vectors a cycle. They were fitted to the times that `bench.planner`
+ * takes, on Ice Lake with vectors of 32 and of 64 bytes. Other figures were measured with `bench.sweep`, on Zen 3, Zen
+ * 4, Ice Lake and Skylake. None may depend on the thread count, because the order of a float sum follows from them. */
 #pragma once
 
 #include "engine/plan.h"
 
-/* Passes. */
-#define LOAD 0.6         /* a tap's share of a vector of results */
-#define CONTEST 2.5      /* the same with its index */
-#define PASS 3           /* storing a pass's vector and setting up its loops, in taps */
-#define LINE 3           /* starting a run of vectors */
-#define WIDE_PIXEL 256   /* elements that pay for a kernel call */
-#define FULL_PIXEL 2     /* vectors: so many channels fill them well, and nothing runs along the row */
-#define WIDE_BYTES 64    /* vectors this wide are taken only where they pay */
-#define FUSED_ARGMAX 27  /* the most taps in one pass */
-#define DIRECT_PIECE 256 /* taps: a float32 sum of this many in a row keeps the error bound */
-#define STACKED_PASSES 3 /* whose results all stay in scratch; more take turns between two stacks */
-#define PASS_TAPS 4096   /* of all a pass's axes, whose offsets are listed */
+/* Bytes of the smallest caches that plans are made for. They are fixed, so that sums are the same on every machine that
+ * has the same vectors. */
+#define L1_CACHE (32 << 10)
+#define L2_CACHE (512 << 10)
 
-/* Transposing, fitted to the times of `python -m bench.methods --choice transpose` on Zen 4, and before on Skylake. */
-#define PASS_SCALE 1.6  /* a pass's time over its cost, with the wait for the second-level cache */
-#define WIDE_VECTOR 1.3 /* times the cost of one of 32 bytes */
+/* Passes. */
+#define LOAD 0.6           /* a tap's share of a vector of results */
+#define WIDENING_LOAD 0.27 /* the same, of a type that is narrower than the accumulator */
+#define HALF_LOAD 1.8      /* of a half float that is ordered */
+#define CONTEST 2.5        /* with its index */
+#define CONVERSION 0.25    /* of a vector, for a method that can't widen */
+#define SHORT_ROW 1.5      /* copying out a row that doesn't fill a vector; thrice that with indices */
+#define PASS 3             /* storing a pass's vector and setting up its loops, in taps */
+#define LINE 1.5           /* starting a run of vectors */
+#define WIDE_PIXEL 256     /* elements that pay for a kernel call */
+#define FULL_PIXEL 1.5     /* vectors: so many channels fill them well, and nothing runs along the row */
+#define WIDE_BYTES 64      /* vectors this wide are taken only where they pay */
+#define FUSED_ARGMAX 27    /* the most taps in one pass */
+#define DIRECT_PIECE 256   /* taps: a float32 sum of this many in a row keeps the error bound */
+#define STACKED_PASSES 3   /* whose results all stay in scratch; more take turns between two stacks */
+#define PASS_TAPS 4096     /* of all a pass's axes, whose offsets are listed */
+
+/* Transposing. */
+#define PASS_SCALE 1.6     /* a pass's time over its cost, with the wait for the second-level cache */
+#define WIDE_VECTOR 1.5    /* times the cost of one of 32 bytes */
+#define SHORT_RUN_COPY 2.4 /* of a run that doesn't fill a vector, to the result */
 #define TRANSPOSED_BYTE 0.15
-#define WIDENED_BYTE 0.05    /* more, for each byte of an accumulator that is wider than the data */
-#define CROWDED_GROUP 524288 /* bytes: a group of planes this large takes twice as long, for leaving that cache */
-#define TRANSPOSE_MARGIN 1.1 /* by which it must seem to win, since the estimates are rough */
-#define MIN_PLANES 32        /* bytes of one element from each plane */
-#define MAX_PLANE 4096       /* elements: a group of larger planes is cut into tiles that overlap */
-#define PLANE_GROUP 128      /* bytes: two vectors side by side hide most of a running result's latency */
+#define TRANSPOSED_INPUT 0.01 /* more, for each element */
+#define TRANSPOSED_RESULT 0.05
+#define TRANSPOSED_INDEX 0.8
+#define TRANSPOSED_PLANE 1.9
+#define WIDENED_BYTE 0.03            /* more, for each byte of an accumulator that is wider than the data */
+#define CROWDED_GROUP (2 * L2_CACHE) /* bytes: a group of planes this large takes twice as long */
+#define TRANSPOSE_MARGIN 1.1         /* by which it must seem to win, since the estimates are rough */
+#define MIN_PLANES 16                /* bytes of one element from each plane */
+#define MAX_PLANE 8192               /* elements: a group of larger planes is cut into tiles that overlap */
+#define PLANE_GROUP 128              /* bytes: two vectors side by side hide most of a running result's latency */
 
 /* Tiles. */
 #define SHORT_RUN 256     /* bytes: cutting memory into runs this short about doubles the time to stream it */
@@ -49,7 +63,7 @@
 
 /* Bytes, but for `tiles`. */
 typedef struct {
-    double near;   /* a tile this large pays for its set-up, and its scratch still fits most L2 caches */
+    double near;   /* a tile this large pays for its set-up, and its scratch leaves half of L2 free */
     double far;    /* or fits L2, where smaller tiles would repeat too much work */
     double most;   /* and passes this only in proportion to a window */
     double thread; /* moving these takes about as long as starting and joining a thread that is awake */
@@ -58,7 +72,7 @@ typedef struct {
 
 INLINE budget budget_of(const fp_tuning *tuning) {
     return tuning->small_tiles ? (budget){256, 1024, 4096, 1, 8}
-                               : (budget){256 << 10, 384 << 10, 3 << 20, 96 << 10, 16};
+                               : (budget){L2_CACHE / 2, L2_CACHE / 4 * 3, 3 << 20, 96 << 10, 16};
 }
 
 /* A power of two. Setting up a tile costs about a third of `thread`, so beyond two they need more work. */

@@ -1,7 +1,7 @@
 /* Maxima with indices, by comparing every tap. Vectors run along the axes behind the pooled ones. */
 #include "engine/method.h"
 
-#define REVISITED_BYTES 16384 /* of lines whose padded vectors, which come last, still find them in L1 */
+#define REVISITED_BYTES (L1_CACHE / 2) /* of lines whose padded vectors, which come last, still find them in L1 */
 
 static void argmax_lines(worker *w, const sweeper *p, const sweep *s, argmax_args l) {
     l.indices = twin_at(p, s->dst), l.earlier = p->src.twin ? p->src.twin + (s->src - p->src.data) : NULL;
@@ -57,7 +57,8 @@ static box run(worker *w, const pass *p, box src, const destination *to) {
 }
 
 static double cost(const pass *p, double behind) {
-    return last_window(p)->count * vectors_for(p, behind) * (CONTEST * taps_along(p, p->axes) + PASS);
+    return last_window(p)->count * vectors_for(p, behind) * (CONTEST * taps_along(p, p->axes) + 8) +
+           listing_cost(p, behind, 18);
 }
 
 METHOD(argmax_direct, ARGMAX, .widens = true, .takes_twins = true, .cost = cost, .needs = direct_needs);

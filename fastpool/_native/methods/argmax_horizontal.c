@@ -24,7 +24,7 @@ static box run(worker *w, const pass *p, box src, const destination *to) {
 }
 
 static double cost(const pass *p, double behind) {
-    return last_window(p)->count * (16 + 6 * vectors_for(p, behind * taps_along(p, p->axes)));
+    return last_window(p)->count * (12 + 3.6 * vectors_for(p, behind * taps_along(p, p->axes)));
 }
 
 METHOD(argmax_horizontal, ARGMAX, .along_row = true, .takes_twins = true, .applies = fits, .cost = cost,

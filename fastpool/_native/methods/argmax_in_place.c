@@ -24,7 +24,8 @@ static double cost(const pass *p, double behind) {
     const lattice l = p->row;
     const double vectors = vectors_for(p, last_window(p)->count * behind);
     const double padded = vectors_for(p, l.lead * behind / l.stride) + vectors_for(p, l.trail * behind / l.stride);
-    return taps_along(p, outer_axes(p)) * l.taps * (vectors * (2 + 0.4 * l.stride) + 3 * fmin(padded, vectors));
+    return taps_along(p, outer_axes(p)) * l.taps * (vectors * 1.8 * l.stride + 4.4 * fmin(padded, vectors)) +
+           2.2 * vectors;
 }
 
 static needs asks(const pass *p) {
@@ -32,4 +33,4 @@ static needs asks(const pass *p) {
 }
 
 METHOD(argmax_in_place, ARGMAX, .along_row = true, .widens = true, .applies = fits,
-       .fallback = &argmax_polyphase_method, .pays = has_narrow_pixels, .cost = cost, .needs = asks);
+       .fallback = &argmax_polyphase_method, .cost = cost, .needs = asks);

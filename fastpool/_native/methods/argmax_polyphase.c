@@ -13,9 +13,9 @@ static box run(worker *w, const pass *p, box src, const destination *to) {
 
 static double cost(const pass *p, double behind) {
     const double count = last_window(p)->count, vectors = vectors_for(p, count * behind);
-    const double splitting = 4 + (p->row.stride <= 2 ? 2 * vectors : 0.8 * count);
+    const double splitting = 16 + (p->row.stride <= 2 ? 2 * vectors : 0.6 * count);
     return taps_along(p, outer_axes(p)) *
-           (p->row.taps * vectors * CONTEST + min(p->row.taps, p->row.stride) * splitting);
+           (p->row.taps * vectors * (CONTEST + 1) + min(p->row.taps, p->row.stride) * splitting);
 }
 
 METHOD(argmax_polyphase, ARGMAX, .along_row = true, .widens = true, .applies = has_short_margins,

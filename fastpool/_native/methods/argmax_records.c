@@ -102,7 +102,7 @@ static box run(worker *w, const pass *p, box src, const destination *to) {
 /* Each block has a few records, which no branch foresees. */
 static double cost(const pass *p, double behind) {
     const double taps = taps_along(p, p->axes);
-    return behind * contest_cost(p, 4 + 25 * log2(1 + taps) / taps);
+    return behind * contest_cost(p, 2.4 + 29 * log2(1 + taps) / taps);
 }
 
 METHOD(argmax_records, ARGMAX, .takes_twins = true, .applies = has_one_regular_axis, .fallback = &argmax_direct_method,

@@ -42,7 +42,7 @@ static box run(worker *w, const pass *p, box src, const destination *to) {
 /* With so many cycles for each result and for each input. */
 double contest_cost(const pass *p, double cycles) {
     const fp_window *v = last_window(p);
-    return cycles * (v->count + fmin(v->length, (double)v->count * max_taps(v))) + 60.0 * min(period_of(v), v->count);
+    return cycles * (v->count + fmin(v->length, (double)v->count * max_taps(v))) + 27.0 * min(period_of(v), v->count);
 }
 
 static double cost(const pass *p, double behind) { return vectors_for(p, behind) * contest_cost(p, 15); }

@@ -36,9 +36,7 @@ static bool joins(const pass *p, const method *outer, const method *inner) {
     return (void)outer, inner == &row_direct_method && !crowded;
 }
 
-static double cost(const pass *p, double behind) {
-    return vectors_for(p, last_window(p)->count * behind) * (6 * LOAD + 1);
-}
+static double cost(const pass *p, double behind) { return vectors_for(p, last_window(p)->count * behind) * 6.1; }
 
 static needs asks(const pass *p) {
     return (needs){.step = BLOCKED_ROWS, .free_halo_from = 1, .room_before = p->row.lead, .room_after = true};

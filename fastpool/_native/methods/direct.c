@@ -27,9 +27,19 @@ double direct_cost(const pass *p, double behind, double loads) {
     const fp_window *v = last_window(p);
     const double calls =
         v->kind == FP_REGULAR ? fmin(v->count, (double)is_clipped(v) * span_of(v) / v->stride) : v->count;
-    return v->count * (vectors_for(p, behind) * (loads * LOAD + 1) + 2 * (behind < p->lanes)) + 2 * calls;
+    return v->count * (vectors_for(p, behind) * (loads * load_cost(p) + 1) + 1.8 * (behind < p->lanes)) + 2 * calls;
 }
-static double cost(const pass *p, double behind) { return direct_cost(p, behind, taps_along(p, p->axes)); }
+
+/* A long window's taps are listed, and taken in pieces. The lines of a tile share that work. */
+double listing_cost(const pass *p, double behind, double per_tap) {
+    const double taps = taps_along(p, p->axes), listed = taps * (taps > DIRECT_PIECE ? last_window(p)->count : 1);
+    const double sharers = fmin(lines_before(p), 1 + L2_CACHE / 8 / (listed * behind));
+    return taps > DIRECT_TAPS ? per_tap * listed / sharers : 0;
+}
+
+static double cost(const pass *p, double behind) {
+    return direct_cost(p, behind, taps_along(p, p->axes)) + listing_cost(p, behind, 4.6);
+}
 
 /* Whether loading every tap of both sets of axes beats reducing the first at each input of the second. */
 bool pays_to_fuse(const pass *p, uint64_t first, uint64_t second, int limit) {

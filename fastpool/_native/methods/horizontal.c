@@ -37,7 +37,8 @@ static box run(worker *w, const pass *p, box src, const destination *to) {
 }
 
 static double cost(const pass *p, double behind) {
-    return last_window(p)->count * (2.8 + 0.7 * behind * taps_along(p, p->axes) / p->lanes);
+    const fp_window *v = last_window(p);
+    return v->count * (2.9 + 0.55 * is_clipped(v) + 0.67 * behind * taps_along(p, p->axes) / p->lanes);
 }
 
 needs horizontal_needs(const pass *p) {

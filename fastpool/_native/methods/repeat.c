@@ -55,9 +55,7 @@ static bool pays(const pass *p) { return inputs_per_output(last_window(p)) < 1; 
 static double cost(const pass *p, double behind) {
     const fp_window *v = last_window(p);
     const double runs = v->length * (v->kind == FP_ADJOINT && v->kernel % v->stride == 0 ? 1.0 : 2.0);
-    double rows = 1;
-    for (int a = 0; a < p->plan->row; a++) rows *= (double)p->slices[a].window->length;
-    const double listing = 100 * runs * log2(1 + v->count / runs) / fmin(256, rows);
+    const double listing = 100 * runs * log2(1 + v->count / runs) / fmin(256, lines_before(p));
     return (runs * (3 + max_taps(v)) + v->count / (behind == 1 ? p->lanes : 1.0) + listing) / 2;
 }
 

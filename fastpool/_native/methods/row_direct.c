@@ -35,10 +35,11 @@ double loads_for(double taps) { return taps <= DIRECT_TAPS ? taps : 3 * log2(tap
 double every_pixel_cost(const pass *p, double behind, double loads) {
     const fp_window *v = last_window(p);
     const double pixels = (v->count - 1.0) * v->stride + 1, bytes = behind * p->size, per_lane = behind / p->lanes;
-    const double reducing = vectors_for(p, pixels * behind) * (loads * LOAD + 1) + reach_of(p->row) * per_lane;
+    const double reducing =
+        vectors_for(p, pixels * behind) * (loads * scratch_load_cost(p) + 0.5) + reach_of(p->row) * per_lane;
     const double kept_at_once = 1 + floor(fmax(0, BLOCK_BYTES - bytes) / (v->stride * bytes));
-    const double picking = v->stride == 1 ? 0 : 3 + v->count * vectors_for(p, behind) * 1.2 / kept_at_once;
-    return (reducing + picking + is_clipped(v) * (1 + v->length * per_lane / 2)) *
+    const double picking = v->stride == 1 ? 0 : 2.5 + v->count * vectors_for(p, behind) * 1.2 / kept_at_once;
+    return (reducing + picking + is_clipped(v) * (11 + v->length * per_lane)) *
            fmax(1, taps_along(p, outer_axes(p)) / 2);
 }
 

@@ -2,8 +2,8 @@
  * few rows as one flat run. A window then needs a few entries of the top level. */
 #include "engine/method.h"
 
-#define LEVEL_BYTES 6144 /* rows at a time, so that all levels stay in L1 */
-#define ALIASING 4096    /* a load waits for stores that are a multiple of so many bytes away */
+#define LEVEL_BYTES (L1_CACHE / 16 * 3) /* rows at a time, so that all levels stay in L1 */
+#define ALIASING 4096                   /* a load waits for stores that are a multiple of so many bytes away */
 #define MAX_LEVELS 36
 
 typedef struct {

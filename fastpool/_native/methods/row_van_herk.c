@@ -64,7 +64,7 @@ static bool fits(const pass *p) {
 }
 
 static double cost(const pass *p, double behind) {
-    return every_pixel_cost(p, behind, 10 + line_taps(p) + p->row.taps % line_taps(p)) + 30;
+    return every_pixel_cost(p, behind, 10 + 1.1 * (line_taps(p) + p->row.taps % line_taps(p)));
 }
 
 static needs asks(const pass *p) {

@@ -1,7 +1,7 @@
 /* Long windows that overlap: running results from both sides of a pivot. See kernels/van_herk.h. */
 #include "engine/method.h"
 
-#define MIN_OVERLAP 6 /* windows per element from which three loads and two stores beat loading every tap */
+#define MIN_TAPS 7 /* from which three loads and two stores may beat loading every tap */
 
 static void run_phase(worker *w, const sweeper *p, const sweep *s, int a, int64_t phase) {
     const fp_window *v = p->pass->slices[a].window;
@@ -45,16 +45,16 @@ static bool fits(const pass *p) {
     return has_one_regular_axis(p) || (!outer_axes(p) && v->kind == FP_ADJOINT && v->dilation == 1);
 }
 
-/* `direct` makes a call for every eight taps, which a short run can't pay for. */
-static bool pays(const pass *p) {
-    const fp_window *v = last_window(p);
-    return min(max_taps(v) / taps_between(v), v->count / period_of(v)) >= MIN_OVERLAP ||
-           (max_taps(v) > 4 * DIRECT_TAPS && elements_behind(p->plan, last_of(p->axes)) < 8 * p->lanes);
-}
+static bool pays(const pass *p) { return max_taps(last_window(p)) >= MIN_TAPS; }
 
+/* A block takes one whole window, and what each other one adds. In a short run, each tap waits for the last. */
 static double cost(const pass *p, double behind) {
-    const double taps = taps_along(p, p->axes);
-    return direct_cost(p, behind, fmin(taps, 2.0 * taps_between(last_window(p)) + 4));
+    const fp_window *v = last_window(p);
+    const double vectors = vectors_for(p, behind), taps = taps_along(p, p->axes);
+    const double blocks = v->count / fmax(1, min(max_taps(v) / taps_between(v), v->count / period_of(v)));
+    const double each_tap = fmax(1.25 * vectors * scratch_load_cost(p), is_float(p->acc) ? 2.5 : 2);
+    return (blocks * taps + (v->count - blocks) * taps_between(v)) * each_tap + 24 * blocks +
+           v->count * (1.9 * vectors + 2 * (behind < p->lanes));
 }
 
 static needs asks(const pass *p) {

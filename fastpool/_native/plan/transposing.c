@@ -13,12 +13,12 @@ static double passes_cost(const fp_plan *plan) {
         FOR_EACH (a, one->axes) extents[a] = (double)plan->axis[a].window.count;
         const int last = last_of(p.axes = one->axes), inner = one->method->along_row ? last : (int)max(last + 1, apart);
         const double lines = product(extents, 0, inner), run = product(extents, inner, plan->rank);
-        const double each = one->method->along_row ? one->method->cost(&p, (double)p.pixel)
-                                                   : one->method->cost(&p, run) / extents[last];
+        const double each = one->method->along_row ? cost_of(one->method, &p, (double)p.pixel)
+                                                   : cost_of(one->method, &p, run) / extents[last];
         total += lines * (LINE + each * PASS_SCALE * (plan->kernels->vector_bytes == WIDE_BYTES ? WIDE_VECTOR : 1));
         apart = !one->needs.packs && run < p.lanes ? inner : 0;
     }
-    return total + (apart ? LINE * product(extents, 0, apart) : 0);
+    return total + (apart ? SHORT_RUN_COPY * product(extents, 0, apart) : 0);
 }
 
 static double plane_size(const fp_plan *plan, int first, int end) {
@@ -34,16 +34,17 @@ int64_t min_plane_group(const fp_plan *plan, double *plane_bytes) {
     return max(PLANE_GROUP / size, plan->kernels->vector_bytes / size_of(plan->operand[FP_FIRST].type));
 }
 
-static double transposed_cost(const fp_plan *plan, bool gaps) {
+static double transposed_cost(const fp_plan *plan) {
     const int size = size_of(plan->operand[FP_FIRST].type), acc_size = size_of(plan->numerics.acc);
     const bool indices = plan->numerics.kind == ARGMAX;
     double inputs = 1, outputs = 1, plane_bytes;
     FOR_AXES (a, plan) inputs *= (double)plan->axis[a].window.length, outputs *= (double)plan->axis[a].window.count;
-    const double copied = inputs * size * (gaps ? 1.5 : 1) + outputs * (size + 8 * indices);
+    const double copying = (inputs + outputs) * size * TRANSPOSED_BYTE + inputs * TRANSPOSED_INPUT +
+                           outputs * (TRANSPOSED_RESULT + indices * TRANSPOSED_INDEX) +
+                           plan->axis[plan->rank - 1].window.count * TRANSPOSED_PLANE;
     const double widened = acc_size > size && !indices ? inputs * acc_size : 0;
     const int64_t planes = min(min_plane_group(plan, &plane_bytes), plan->axis[plan->rank - 1].window.count);
-    return (passes_cost(plan) + copied * TRANSPOSED_BYTE + widened * WIDENED_BYTE) *
-           (1 + planes * plane_bytes / CROWDED_GROUP);
+    return (passes_cost(plan) + copying + widened * WIDENED_BYTE) * (1 + planes * plane_bytes / CROWDED_GROUP);
 }
 
 /* `chosen` are the numerics from before the plan had passes. */
@@ -66,8 +67,7 @@ void consider_transposing(fp_plan *plan, const numerics *chosen) {
     moved.transposed = true;
     move_axis_last(&moved, planes);
     choose_passes(&moved);
-    if (!forced && TRANSPOSE_MARGIN * transposed_cost(&moved, !is_contiguous(plan, FP_FIRST, 0)) >= passes_cost(plan))
-        return;
+    if (!forced && TRANSPOSE_MARGIN * transposed_cost(&moved) >= passes_cost(plan)) return;
     moved.axis = memcpy(plan->axis, axes, sizeof axes),
     moved.pass = memcpy(plan->pass, passes, moved.passes * sizeof *passes);
     *plan = moved;
