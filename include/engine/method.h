@@ -106,7 +106,7 @@ void apply_direct(const reducer *kernels, sweep *s);
 void visit_direct(worker *w, const sweeper *p, sweep *s);
 double direct_cost(const pass *p, double behind, double loads);
 double listing_cost(const pass *p, double behind, double per_tap);
-bool pays_to_fuse(const pass *p, uint64_t first, uint64_t second, int limit);
+bool pays_to_fuse(const pass *p, uint64_t first, uint64_t second, int most_taps, double share);
 needs direct_needs(const pass *p);
 /* row_direct.c */
 box with_margins(worker *w, pass *p, box src);

@@ -2,6 +2,10 @@
  * wide pixels. It serves any windows, and is the last resort of the others. */
 #include "engine/method.h"
 
+/* Several axes whose taps take more than one call go over the result again, so they must save more. */
+#define EXTENDED_TAPS (DIRECT_TAPS + 2 * EXTEND_TAPS)
+#define EXTENDED_SHARE 0.55
+
 /* Any number of taps: one call takes the odd ones, and then groups extend its result. */
 void apply_direct(const reducer *kernels, sweep *s) {
     const double divisor = s->divisor;
@@ -41,8 +45,9 @@ static double cost(const pass *p, double behind) {
     return direct_cost(p, behind, taps_along(p, p->axes)) + listing_cost(p, behind, 4.6);
 }
 
-/* Whether loading every tap of both sets of axes beats reducing the first at each input of the second. */
-bool pays_to_fuse(const pass *p, uint64_t first, uint64_t second, int limit) {
+/* Whether loading every tap of both sets of axes takes at most that share of the loads and stores of reducing the first
+ * at each input of the second. */
+bool pays_to_fuse(const pass *p, uint64_t first, uint64_t second, int most_taps, double share) {
     const double first_taps = taps_along(p, first), second_taps = taps_along(p, second);
     double apart = first_taps + PASS;
     FOR_EACH (a, second) {
@@ -50,14 +55,15 @@ bool pays_to_fuse(const pass *p, uint64_t first, uint64_t second, int limit) {
         if (p->slices[a].window->kind == FP_ADJOINT && elements_behind(p->plan, a) < WIDE_PIXEL) return false;
         apart *= inputs_per_output(p->slices[a].window);
     }
-    return first_taps * second_taps <= fmin(limit, apart + second_taps);
+    return first_taps * second_taps <= fmin(most_taps, share * (apart + second_taps));
 }
 
 static bool joins(const pass *p, const method *outer, const method *inner) {
     const uint64_t first = BIT(first_of(p->axes));
     const bool shares_loads = outer == inner && outer != &direct_method;
-    return outer->mergeable && inner->mergeable && !shares_loads && !(takes_row(p) && has_narrow_pixels(p)) &&
-           pays_to_fuse(p, first, p->axes ^ first, DIRECT_TAPS);
+    if (!outer->mergeable || !inner->mergeable || shares_loads || (takes_row(p) && has_narrow_pixels(p))) return false;
+    return pays_to_fuse(p, first, p->axes ^ first, DIRECT_TAPS, 1) ||
+           (!has_narrow_pixels(p) && pays_to_fuse(p, first, p->axes ^ first, EXTENDED_TAPS, EXTENDED_SHARE));
 }
 
 needs direct_needs(const pass *p) {

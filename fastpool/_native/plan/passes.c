@@ -125,7 +125,7 @@ static void argmax_in_order(fp_plan *plan, pass p, uint64_t axes, const method *
         planned_pass *last = &plan->pass[plan->passes - 1];
         const pass joined = along(p, last->axes | BIT(a));
         if (!last->axes || (last->method->along_row && !(last->axes & BIT(plan->row))) ||
-            (applies(last->method, &joined) && pays_to_fuse(&p, last->axes, BIT(a), FUSED_ARGMAX)))
+            (applies(last->method, &joined) && pays_to_fuse(&p, last->axes, BIT(a), FUSED_ARGMAX, 1)))
             last->axes = joined.axes;
         else
             add_pass(plan, cheapest(along(p, BIT(a)), true).method, BIT(a));
