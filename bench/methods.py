@@ -27,6 +27,7 @@ RARE = [
     "median float32 C 80x80 k=17 s=1",
     "median float64 C 5000 k=301 s=1",
     "mean float64 C 200000 k=5000 s=1",
+    "max int16 C 400000x2 k=256x1",
     "std float64 C 200000 k=100 s=1",
     "std float32 C 400x400 k=7 s=1",
     "std float32 C 400x2000 k=1x500",

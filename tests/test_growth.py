@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fastpool
-from fastpool._inspect import traced
+from fastpool._inspect import forcing, traced
 from tests.arrays import DTYPES, FLOATS, arrange, choose, random_array
 from tests.cases import PADDING_MODES, flip, missing_data, repeats
 from tests.checks import assert_close, assert_equal, check, methods_of
@@ -174,6 +174,25 @@ def test_long_windows_are_right(rng, dtype):
             **(missing_data(rng, x) if flip(rng) else {}),
         )
     assert ran & {"argmax_records", "argmax_van_herk", "argmax_horizontal"}
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_long_blocks_of_a_few_channels_are_right(rng, dtype):
+    for _ in repeats(6):
+        kernel, channels = int(10 * 900 ** rng.random()), rng.integers(2, 8)
+        shape = rng.integers(1, 4), int(kernel * rng.uniform(1, 4)), channels
+        x = arrange(rng, random_array(rng, shape, dtype, special=flip(rng, 0.2)))
+        window = {"stride": int(kernel * choose(rng, [1, 0.7])), "padding": choose(rng, [0, "same"]), "axes": 1}
+        with forcing("folded"):
+            check(choose(rng, ["max_pool", "min_pool", "mean_pool"]), x, kernel, **window)
+
+
+@pytest.mark.parametrize("dtype", ["i2", "f4"])
+@pytest.mark.parametrize("kernel", [256, 4000, 400_000])
+def test_blocks_of_stereo_frames_fill_their_vectors(isa, dtype, kernel):
+    x = np.ones((400_000, 2), dtype)
+    assert cost(fastpool.max_pool, x, kernel, axes=0)[0] < 0.4
+    assert_close(fastpool.mean_pool(x * np.float32(0.1), kernel, axes=0)[-1], np.full(2, float(np.float32(0.1))), 0.1)
 
 
 @pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])

@@ -6,7 +6,7 @@
 #define METHODS(F) \
     F(shared_column) F(blocked_square) F(van_herk) F(blocked_rows) F(upsample) F(direct) \
     F(shared_tap) F(pairwise) F(upsample_row) F(horizontal) F(row_direct) F(row_levels) F(row_van_herk) \
-    F(zero_stuffed) F(repeat) \
+    F(folded) F(zero_stuffed) F(repeat) \
     F(argmax_direct) F(argmax_polyphase) F(argmax_in_place) F(argmax_horizontal) \
     F(argmax_van_herk) F(argmax_records) \
     F(median_square) F(sort_polyphase) F(sort_direct) F(histogram) F(slide) F(select) \

@@ -36,7 +36,9 @@ double direct_cost(const pass *p, double behind, double loads) {
 
 /* A long window's taps are listed, and taken in pieces. The lines of a tile share that work. */
 double listing_cost(const pass *p, double behind, double per_tap) {
-    const double taps = taps_along(p, p->axes), listed = taps * (taps > DIRECT_PIECE ? last_window(p)->count : 1);
+    const fp_window *v = last_window(p);
+    const double taps = taps_along(p, p->axes),
+                 listed = taps * (taps > DIRECT_PIECE || v->kind == FP_ADAPTIVE ? v->count : 1);
     const double sharers = fmin(lines_before(p), 1 + L2_CACHE / 8 / (listed * behind));
     return taps > DIRECT_TAPS ? per_tap * listed / sharers : 0;
 }
