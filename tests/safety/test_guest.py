@@ -157,7 +157,8 @@ def pool_on_a_small_stack():
         ("median_pool", (np.ones((90, 90), np.uint8), 31, 1)),
         ("sum_pool", (np.ones((2,) * 12), (2,) * 12, 1, 1)),
     ]
-    threading.stack_size(65536 if sys.platform == "win32" else max(32768, os.sysconf("SC_THREAD_STACK_MIN")))
+    least = 65536 if sys.platform == "win32" else max(32768, os.sysconf("SC_THREAD_STACK_MIN"))
+    threading.stack_size(least + 32768 * (sys.version_info >= (3, 14)))  # which keeps that much in reserve
     for isa in ISAS:
         with use_isa(isa), ThreadPoolExecutor(1) as pool:
             pool.submit(call_all).result()
