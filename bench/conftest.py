@@ -17,7 +17,7 @@ from bench.timing import DEFAULT_THREADS, library_list
 
 _DISTRIBUTIONS = (
     "fastpool numpy torch onnxruntime openvino ai-edge-litert jax opencv-python-headless opencv-python tinybrain "
-    "tensorstore scipy"
+    "tensorstore scipy bottleneck polars pandas diplib"
 )
 
 

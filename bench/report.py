@@ -1,6 +1,6 @@
-"""Rewrite the tables of the performance page, and draw the chart, from the JSON of `python -m bench`.
+"""Rewrite the tables of the performance page, and draw the charts, from the JSON of `python -m bench`.
 
-A table replaces what lies between <!-- bench:NAME --> and <!-- /bench:NAME -->, where NAME is hardware, main,
+A table replaces what lies between <!-- bench:NAME --> and <!-- /bench:NAME -->, where NAME is hardware, main, field,
 any-axes, windows or tiny. One that has no markers on the page is printed.
 """
 
@@ -14,12 +14,13 @@ from bench.chart import draw
 from bench.results import DEFAULT_FOLDER, FILE_NAME, rows_of
 from bench.tables import tables
 
+CHARTS = {"main": "speed.png", "field": "field.png"}  # beside the page
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.report", description=__doc__)
     parser.add_argument("results", nargs="?", type=Path, default=DEFAULT_FOLDER, help=f"{FILE_NAME}, or its folder")
     parser.add_argument("--page", type=Path, default=Path("docs/performance.md"))
-    parser.add_argument("--chart", type=Path, default=Path("docs/speed.png"))
     options = parser.parse_args()
     source = options.results / FILE_NAME if options.results.is_dir() else options.results
     if not source.exists():
@@ -36,9 +37,10 @@ def main() -> None:
             print(f"Rewrote {name} in {options.page}")
         else:
             print(f"{table}\n")
-    if rows := [row for row in rows_of(results["benchmarks"]) if row.section == "main" and row.lead]:
-        draw(rows, results["machine_info"], options.chart)
-        print(f"Drew {options.chart}")
+    for section, name in CHARTS.items():
+        if rows := [row for row in rows_of(results["benchmarks"]) if row.section == section and row.lead]:
+            draw(rows, results["machine_info"], options.page.with_name(name))
+            print(f"Drew {options.page.with_name(name)}")
 
 
 if __name__ == "__main__":

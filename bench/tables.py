@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 from statistics import geometric_mean
 from typing import Any
 
@@ -73,6 +74,17 @@ def _main(rows: list[Row]) -> str:
     return "\n".join([_against_fastest(rows), "", *(f"- {note}" for note in notes if note)]).rstrip()
 
 
+def _field(rows: list[Row]) -> str:
+    lines = [
+        [row.name, row.fastest_peer, *_micros(row, row.fastest_peer, "fastpool"), number(row.lead)] for row in rows
+    ]
+    table = markdown(["task", "fastest peer", "its µs", "fastpool µs", "lead"], lines, left=(0, 1))
+    kinds = groupby(rows, lambda row: row.name.partition("/")[0])
+    notes = [summary(f"`{kind}`", (row.lead for row in own), min) for kind, own in kinds]
+    notes.append(summary("All", (row.lead for row in rows), min))
+    return "\n".join([table, "", *(f"- {note}" for note in notes if note)]).rstrip()
+
+
 def _against_each(rows: list[Row], *relatives: tuple[str, str, str]) -> str:
     """A column for each peer. A relative (title, old, new) compares fastpool with itself on the row so renamed."""
     libraries = [*(peer for peer in PEERS if any(peer in row.seconds for row in rows)), "floor", "fastpool"]
@@ -93,6 +105,7 @@ def _against_each(rows: list[Row], *relatives: tuple[str, str, str]) -> str:
 
 _SECTIONS: dict[str, Callable[[list[Row]], str]] = {
     "main": _main,
+    "field": _field,
     "any-axes": lambda rows: _against_each(rows, ("x C order", "/F", "/C"), ("x plain mean", "nanmean", "mean")),
     "windows": lambda rows: _against_each(rows, ("x 15x15", "window-61", "window-15")),
     "tiny": _against_fastest,

@@ -16,6 +16,11 @@ from bench.case import Case
 from bench.libraries import arrays, floor, graphs, own, pytorch
 from bench.libraries.job import Job, Unsupported
 
+
+def _only_in_the_field(case: Case, threads: int) -> Job:
+    raise Unsupported
+
+
 # name: (how to make a job from a case and a thread count, the modules that this needs)
 LIBRARIES: dict[str, tuple[Callable[[Case, int], Job], tuple[str, ...]]] = {
     "fastpool": (own.fastpool, ()),
@@ -32,6 +37,7 @@ LIBRARIES: dict[str, tuple[Callable[[Case, int], Job], tuple[str, ...]]] = {
     "scipy": (arrays.scipy, ("scipy",)),
     "numpy": (arrays.numpy_blocks, ()),
     "numpy_slices": (arrays.numpy_slices, ()),
+    **{name: (_only_in_the_field, (name,)) for name in ("bottleneck", "polars", "pandas", "diplib")},
 }
 PEERS = [name for name in LIBRARIES if name not in ("fastpool", "floor")]
 

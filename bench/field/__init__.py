@@ -1,0 +1,61 @@
+"""Work beyond a network's layers at fixed shapes. A task makes a library's job, given the library's name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from bench.field.filters import blocks, focal, moving, sentences
+from bench.field.networks import changing, layer
+from bench.field.regions import boxes, by_ids, by_offsets, overviews, resized
+from bench.libraries.job import Job
+
+
+class Task(NamedTuple):
+    job: Callable[[str], Job]
+    peers: list[str]
+
+
+def _task(peers: str, kind: Callable[..., Job], *args: Any, **options: Any) -> Task:
+    return Task(lambda library: kind(library, *args, **options), peers.split())
+
+
+_SERIES, _SHORT, _PANEL, _HD = (1_500_000,), (250_000,), (3000, 400), (1080, 1920)
+_STEM, _ROLLERS = (4, 64, 112, 112), "bottleneck polars pandas"
+
+# The first part of a name is its kind of work.
+TASKS = {
+    "changing-shapes/utterances": _task("torch", changing, "max_pool1d", [(1, 4), 64, (120, 999)], 2),
+    "changing-shapes/sentences": _task("torch", changing, "adaptive_max_pool1d", [(1, 12), 100, (5, 260)], 1),
+    "changing-shapes/tiles": _task("torch", changing, "avg_pool2d", [1, 1, (40, 100), (40, 100)], 2),
+    "changing-shapes/photos": _task("torch", changing, "max_pool2d", [1, 24, (16, 72), (16, 72)], 3, 2, 1, last=True),
+    "torch-layers/lenet": _task("torch", layer, "MaxPool2d", (1, 16, 10, 10), 2),
+    "torch-layers/squeeze": _task("torch", layer, "AdaptiveAvgPool2d", (1, 192, 14, 14), 1),
+    "torch-layers/transition": _task("torch", layer, "AvgPool2d", (1, 256, 28, 28), 2, last=True),
+    "torch-layers/stem": _task("torch", layer, "MaxPool2d", _STEM, 3, 2, 1, last=True),
+    "torch-layers/stem-training": _task("torch", layer, "MaxPool2d", _STEM, 3, 2, 1, last=True, training=True),
+    "torch-layers/mixed-training": _task("torch", layer, "AvgPool2d", (4, 192, 35, 35), 3, 1, 1, training=True),
+    "moving/mean-30": _task(_ROLLERS, moving, "mean", _SERIES, 30),
+    "moving/mean-2000": _task(_ROLLERS, moving, "mean", _SERIES, 2000),
+    "moving/max-20000": _task(_ROLLERS, moving, "max", _SERIES, 20_000),
+    "moving/panel-with-gaps-50": _task("bottleneck pandas", moving, "mean", _PANEL, 50, gaps=0.03),
+    "ranks/series-21": _task(f"scipy {_ROLLERS}", moving, "median", _SHORT, 21),
+    "ranks/series-2001": _task(f"scipy {_ROLLERS}", moving, "median", _SHORT, 2001),
+    "ranks/uint8-5": _task("opencv", focal, "median", "uint8", _HD, 5),
+    "ranks/uint8-21": _task("opencv diplib", focal, "median", "uint8", (600, 800), 21),
+    "ranks/uint16-17": _task("diplib scipy", focal, "median", "uint16", (400, 500), 17),
+    "ranks/float32-3": _task("opencv diplib", focal, "median", "float32", _HD, 3),
+    "ranks/labels-4": _task("tensorstore", blocks, "mode", (96, 160, 160), 4),
+    "statistics/moving-std-250": _task(_ROLLERS, moving, "std", _SERIES, 250),
+    "statistics/panel-std-50": _task("bottleneck pandas", moving, "std", _PANEL, 50, gaps=0.03),
+    "statistics/focal-std-11": _task("opencv", focal, "std", "float32", _HD, 11),
+    "statistics/block-std-10": _task("numpy", blocks, "std", (2000, 2000), 10),
+    "statistics/reflected-mean-7": _task("opencv scipy", focal, "mean", "float32", _HD, 7),
+    "statistics/masked-tokens": _task("numpy", sentences, (24, 160, 512)),
+    "regions/overviews": _task("tinybrain", overviews, (192, 192, 192), 3),
+    "regions/thumbnail": _task("opencv", resized, "uint8", (1200, 1600, 3), (250, 333)),
+    "regions/regrid": _task("opencv", resized, "float32", (1500, 3000), (640, 1280)),
+    "regions/graphs": _task("numpy torch", by_offsets, (60_000, 96), 2500),
+    "regions/messages": _task("torch", by_ids, (150_000, 48), 15_000),
+    "regions/roi-align": _task("onnxruntime", boxes, (1, 256, 80, 120), 200, 7),
+}
