@@ -143,11 +143,11 @@ def pool_on_a_small_stack():
         # Each bordered axis is one more level of regions.
         for name, (shape, kernel) in product(["max", "std", "median"], [((70, 140), 5), ((9,) * 4, 2), ((2,) * 10, 1)]):
             announce(f"{name}_pool of {shape} with a border and masks")
-            x, window = np.ma.masked_less(np.indices(shape).sum(0) * 1e200, 1), ((kernel,) * len(shape), 2, 1)
+            x, window = masked_less(np.indices(shape).sum(0) * 1e200, 1), ((kernel,) * len(shape), 2, 1)
             for input, where in (x.data, None), (x, np.arange(shape[-1]) > 0):
                 getattr(fastpool, f"{name}_pool")(input, *window, padding_mode="reflect", where=where, threads=2)
 
-    calls = []
+    calls, masked_less = [], np.ma.masked_less  # importing that takes a deep stack
     for dtype in "f2", "f4", "f8":
         x = np.random.default_rng(0).random((1, 20, 30, 140)).astype(dtype)
         calls += [*sample_calls(x).items(), *sample_calls(np.asfortranarray(x)).items()]
