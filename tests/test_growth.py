@@ -7,7 +7,7 @@ import fastpool
 from fastpool._inspect import forcing, traced
 from tests.arrays import DTYPES, FLOATS, arrange, choose, random_array
 from tests.cases import PADDING_MODES, flip, missing_data, repeats
-from tests.checks import assert_close, assert_equal, check, methods_of
+from tests.checks import assert_close, assert_equal, check, methods_of, note
 
 MIB = 2**20
 
@@ -52,6 +52,18 @@ REDUCTIONS = {
 def test_extremes_means_and_deviations_are_flat_in_the_window(name, dtype, shape, axes, kernels):
     function, options = REDUCTIONS[name]
     assert_flat(function, np.ones(shape, dtype), kernels, 1, "same", axes=axes, **options)
+
+
+@pytest.mark.parametrize("method", [(), ("row_van_herk",), ("row_levels",)], ids=str)
+def test_long_windows_with_any_stride_and_padding_stay_flat(rng, method):
+    for _ in repeats(25):
+        x = np.ones((400_000, choose(rng, [1, 1, 3])), choose(rng, ["i2", "f4", "f8"]))
+        kernel = int(len(x) / 40 ** rng.random())
+        stride, padding = int(kernel / 300 ** rng.random()), choose(rng, [0, "same", "causal"])
+        with forcing(*method), note(f"{x.dtype} {x.shape}, {kernel} by {stride}, {padding}"):
+            assert (
+                cost(choose(rng, [fastpool.max_pool, fastpool.mean_pool]), x, kernel, stride, padding, axes=0)[0] < 100
+            )
 
 
 @pytest.mark.parametrize("name", REDUCTIONS)

@@ -31,7 +31,7 @@ static bool fits(const pass *p) { return has_short_margins(p) && p->row.taps <= 
 /* Longer windows are built up in levels. */
 double loads_for(double taps) { return taps <= DIRECT_TAPS ? taps : 3 * log2(taps); }
 
-/* With so many loads for each pixel. */
+/* With so many loads for each pixel. Copies of a long window leave L2, but only with a stride do others hold less. */
 double every_pixel_cost(const pass *p, double behind, double loads) {
     const fp_window *v = last_window(p);
     const double pixels = (v->count - 1.0) * v->stride + 1, bytes = behind * p->size, per_lane = behind / p->lanes;
@@ -39,7 +39,8 @@ double every_pixel_cost(const pass *p, double behind, double loads) {
         vectors_for(p, pixels * behind) * (loads * scratch_load_cost(p) + 0.5) + reach_of(p->row) * per_lane;
     const double kept_at_once = 1 + floor(fmax(0, BLOCK_BYTES - bytes) / (v->stride * bytes));
     const double picking = v->stride == 1 ? 0 : 2.5 + v->count * vectors_for(p, behind) * 1.2 / kept_at_once;
-    return (reducing + picking + is_clipped(v) * (11 + v->length * per_lane)) *
+    const double spilling = v->stride > 1 && reach_of(p->row) * bytes > L2_CACHE / 2 ? 4 : 1;
+    return spilling * (reducing + picking + is_clipped(v) * (11 + v->length * per_lane)) *
            fmax(1, taps_along(p, outer_axes(p)) / 2);
 }
 

@@ -176,15 +176,21 @@ static void fit_blocks(const tiling *t, const planned_pass *one) {
     if (block && block < tile && tile < t->plan->axis[a].window.count) set_tile(t, a, tile - tile % block);
 }
 
+/* Along one axis. Each piece gives all of a tile's results, and some methods also those that the stride skips. */
+static double results_of_piece(const fp_plan *plan, int a) {
+    for (const planned_pass *one = plan->pass; a == plan->row && one < plan->pass + plan->passes; one++)
+        if (one->needs.unstrided) return (plan->axis[a].tile - 1.0) * plan->axis[a].window.stride + 1;
+    return (double)plan->axis[a].tile;
+}
+
 /* An input at the array's end, or of an odd layout, is copied whole, so its size counts in full here. */
 static void shrink_pieces(const tiling *t) {
     const fp_plan *plan = t->plan;
     while (t->can_cut && fmax(tile_bytes(t), product(t->inputs, 0, plan->rank) * t->size) > t->budget.most) {
         int longest = -1;
         FOR_EACH (a, plan->pooled) {
-            /* Each piece gives all of a tile's results. */
-            const double least =
-                t->flat & BIT(a) ? 4.0 * plan->axis[a].tile : fmax(t->flat ? 16 : 1, 2.0 * plan->axis[a].tile - 1);
+            const double results = results_of_piece(plan, (int)a);
+            const double least = t->flat & BIT(a) ? 4 * results : fmax(t->flat ? 16 : 1, 2 * results - 1);
             if (t->inputs[a] > least && (longest < 0 || t->inputs[a] > t->inputs[longest])) longest = (int)a;
         }
         if (longest < 0) return;
