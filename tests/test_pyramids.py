@@ -46,7 +46,9 @@ def test_later_levels_cost_less_than_the_first(method, options):
 def test_each_entry_picks_its_own_axes():
     levels = fastpool.pyramid(np.ones((8, 8, 9)), [(2, 2), (2, 1, 1), (None,), (2**40,), (2**40,)])
     assert [level.shape for level in levels] == [(8, 4, 5), (4, 4, 5), (4, 4, 1), (4, 4, 1), (4, 4, 1)]
-    assert fastpool.pyramid([1], []) == []
+    assert fastpool.pyramid([1], []) == fastpool.pyramid([1], [], axes=0) == []
+    with pytest.raises(ValueError, match="axes"):
+        fastpool.pyramid([1], [], axes=1)
 
 
 def test_masked_levels_keep_the_fill_value():

@@ -57,6 +57,8 @@ def _windows(shape: Shape, factors: Any, axes: Any) -> Iterator[tuple[Windows, W
     """Of each level: over the level before, and over the input."""
     products: dict[int, int] = {}
     before = shape
+    if axes is not None and not len(factors):  # then no level checks them
+        any_axes_windows(shape, axes, 1, None, 0, 1, True, None)
     for level, entry in enumerate(factors):
         try:
             own = any_axes_windows(before, axes, entry, None, 0, 1, True, None)

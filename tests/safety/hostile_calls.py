@@ -314,6 +314,4 @@ def _malformed(rng, call):
         key in ("input", "grad_output", "indices") and call.name not in TAKE_MASKS
     )
     values = [value for value in values if call.name not in takers or not _holds_only(value, taken)]
-    if (call.name, key) == ("pyramid", "axes"):  # which only a level reads
-        call = _changed(call, "factors", [2])
     return _changed(call, key, choose(rng, values), TypeError, ValueError)
