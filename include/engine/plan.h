@@ -139,8 +139,9 @@ INLINE bool divides_uniformly(const fp_plan *plan) {
 INLINE bool is_forced(const fp_plan *plan, method_id id) { return plan->tuning.forced & BIT(id); }
 INLINE bool is_allowed(const fp_plan *plan, method_id id) { return !(plan->tuning.forbidden & BIT(id)); }
 
-INLINE int64_t elements_behind(const fp_plan *plan, int axis) {
-    int64_t count = 1;
-    for (int a = axis + 1; a < plan->rank; a++) count *= plan->axis[a].window.length;
+/* With their borders, they may pass 2**63. */
+INLINE double elements_behind(const fp_plan *plan, int axis) {
+    double count = 1;
+    for (int a = axis + 1; a < plan->rank; a++) count *= (double)plan->axis[a].window.length;
     return count;
 }

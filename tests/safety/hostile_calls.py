@@ -313,5 +313,6 @@ def _malformed(rng, call):
     values = MALFORMED[key] + [np.ma.ones((2,) * 4)] * (
         key in ("input", "grad_output", "indices") and call.name not in TAKE_MASKS
     )
-    values = [value for value in values if call.name not in takers or not _holds_only(value, taken)]
+    name = f"{(call.arrays | call.options).get('method')}_pool" if call.name == "pyramid" else call.name
+    values = [value for value in values if name not in takers or not _holds_only(value, taken)]
     return _changed(call, key, choose(rng, values), TypeError, ValueError)

@@ -146,7 +146,7 @@ static bool is_whole(const plan_axis *axis) {
 
 /* Global pooling of contiguous planes is one long window, but for narrow pixels, which need rows as their runs. */
 static void merge_whole_planes(fp_plan *plan) {
-    const int64_t pixel = elements_behind(plan, plan->row);
+    const double pixel = elements_behind(plan, plan->row);
     if (pixel > (plan->reduction.backward ? REPEATED_PIXEL : 1) && pixel < WIDE_PIXEL) return;
     for (plan_axis *row = &plan->axis[plan->row];
          row > plan->axis && is_whole(row - 1) && is_whole(row) && follows(row - 1, row); row--) {

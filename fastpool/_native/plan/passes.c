@@ -15,7 +15,7 @@ static double price(const method *m, const pass *p) {
     if (is_forced(p->plan, m->id)) return -1;
     const bool full = m->along_row && m->kind == VALUES && p->pixel >= FULL_PIXEL * p->lanes;
     if (full || !is_allowed(p->plan, m->id) || (m->pays && !m->pays(p))) return LAST_RESORT * (2 - !m->applies);
-    return m->cost ? cost_of(m, p, (double)elements_behind(p->plan, last_of(p->axes))) : 0;
+    return m->cost ? cost_of(m, p, elements_behind(p->plan, last_of(p->axes))) : 0;
 }
 
 typedef struct {
