@@ -44,6 +44,7 @@ def changing(library: str, function: str, lengths: list[Any], *window: int, last
 def layer(library: str, name: str, shape: Ints, *window: int, last: bool = False, training: bool = False) -> Job:
     import torch
 
+    torch.set_grad_enabled(training)
     module = getattr(torch.nn, name)(*window)
     if library == "fastpool":
         importlib.import_module("fastpool.torch").convert(module)
