@@ -15,6 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import fastpool
 import fastpool.torch as ft
 from fastpool._inspect import traced
+from fastpool.torch import _launches
 
 from .torch_cases import CASES, Case, even_small_calls, every_case, parts, weights_for  # noqa: F401
 
@@ -218,10 +219,10 @@ def test_nothing_is_copied(max_calls, dtype):
 def test_indices_are_found_only_for_a_gradient_and_then_narrow(max_calls):
     x = torch.ones(1, 1, 4, 4, requires_grad=True)
     ft.max_pool2d(x.detach(), 2)
-    with torch.no_grad():
-        ft.max_pool2d(x, 2)
-    with torch.inference_mode():
-        ft.max_pool2d(x, 2)
+    for mode in torch.no_grad, torch.inference_mode:
+        _launches.remembered.clear()  # since a repeated call passes the function by
+        with mode():
+            ft.max_pool2d(x, 2)
     y = ft.max_pool2d(x, 2)
     assert [call.get("index_dtype") for call in max_calls] == [None, None, None, np.int32]
     assert [saved.dtype for saved in y.grad_fn.saved_tensors] == [torch.int32]
@@ -237,16 +238,17 @@ def test_graph_holds_neither_input_nor_output(name):
     assert_close(torch.autograd.grad(y.sum(), leaf), torch.autograd.grad(getattr(F, name)(leaf * 2, 2).sum(), leaf))
 
 
-def test_threads_follow_pytorch_unless_set(max_calls, monkeypatch):
+def test_threads_follow_pytorch_unless_set(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 5)
-    x = torch.ones(1, 4, 4)
-    ft.max_pool2d(x, 2)
-    fastpool.set_num_threads(3)
-    try:
-        ft.max_pool2d(x, 2)
-    finally:
-        fastpool.set_num_threads(None)
-    assert [call["threads"] for call in max_calls] == [5, 3]
+    x = torch.ones(64, 256, 256)
+    with traced() as runs:
+        ft.max_pool2d(x, 2), ft.max_pool2d(x, 2)
+        fastpool.set_num_threads(3)
+        try:
+            ft.max_pool2d(x, 2)
+        finally:
+            fastpool.set_num_threads(None)
+    assert [run.threads for run in runs] == [5, 5, 3]
 
 
 def test_profiler_and_dispatch_modes_see_the_operator():
