@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import argparse
 import math
 import random
+import re
 from collections.abc import Iterator
 from importlib.util import find_spec
+from itertools import islice
 
 from bench.case import GRADIENT_OPS, Case
 
@@ -15,6 +18,7 @@ _FLOATS = ["float16", "bfloat16", "float64"]
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 8, 16, 32, 64)]
 _ELEMENTS = 50_000, 800_000  # enough to hide a call's overhead, and few enough to keep a sweep short
 _MOST_TAPS = 30_000_000  # in all windows together; more takes some peers too long
+_MOST_DRAWS = 100_000  # ends the search when --only matches little or nothing
 
 
 def _draw(rng: random.Random) -> Case | None:
@@ -62,3 +66,20 @@ def neighbours(seed: int) -> Iterator[Case]:
     while True:
         if case := _draw(rng):
             yield case
+
+
+def parse_with_cases(parser: argparse.ArgumentParser) -> tuple[argparse.Namespace, list[Case]]:
+    """Adds the options that name or draw cases, and reads the command line."""
+    parser.add_argument("--case", action="append", metavar="LINE", help="as in 'max int8 last 1x3x99x99 k=3 s=2'")
+    parser.add_argument("--count", type=int, default=300)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", default="", metavar="REGEX", help="draw only cases whose line matches")
+    options = parser.parse_args()
+    drawn = (case for case in islice(neighbours(options.seed), _MOST_DRAWS) if re.search(options.only, str(case)))
+    try:
+        cases = list(map(Case.parse, options.case) if options.case else islice(drawn, options.count))
+    except ValueError as error:
+        parser.error(str(error))
+    if not cases:
+        parser.error("no case matches --only")
+    return options, cases

@@ -7,8 +7,6 @@ of many samples doesn't count as an error.
 from __future__ import annotations
 
 import argparse
-import itertools
-import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -18,7 +16,7 @@ from typing import NamedTuple
 from bench.case import Case
 from bench.libraries.own import fastpool
 from bench.methods import Call, Setting, methods_of, times_under
-from bench.neighbours import neighbours
+from bench.neighbours import parse_with_cases
 from bench.tables import summary
 from bench.timing import median_seconds
 from fastpool._inspect import METHODS, forbidding, forcing
@@ -62,15 +60,9 @@ def judge(case: Case, threads: int) -> Verdict:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.planner", description=__doc__)
-    parser.add_argument("--case", action="append", metavar="LINE", help="as in 'max int8 last 1x3x99x99 k=3 s=2'")
-    parser.add_argument("--count", type=int, default=300)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only", default="", metavar="REGEX", help="keep only draws whose line matches")
     parser.add_argument("--threads", type=int, default=1)
-    options = parser.parse_args()
-    drawn = itertools.islice(neighbours(options.seed), options.count)
-    cases = map(Case.parse, options.case) if options.case else drawn
-    verdicts = [judge(case, options.threads) for case in cases if re.search(options.only, str(case))]
+    options, cases = parse_with_cases(parser)
+    verdicts = [judge(case, options.threads) for case in cases]
     notable = [verdict for verdict in sorted(verdicts) if verdict.error > NOTABLE or options.case]
     for error, change, chosen, case in notable:
         print(f"{error:5.2f} {change:20} {case:70} {chosen}")

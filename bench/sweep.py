@@ -7,20 +7,18 @@ from __future__ import annotations
 
 import argparse
 import math
-import re
 import sys
-from itertools import islice, product
+from itertools import product
 
 from bench import worker
 from bench.case import Case
 from bench.libraries import PEERS
-from bench.neighbours import neighbours
+from bench.neighbours import parse_with_cases
 from bench.results import Row
 from bench.tables import number, summary
 from bench.timing import DEFAULT_THREADS, library_list
 
 _CLOSE, _MORE_ROUNDS = 1.5, 4  # one round of a case can be off by half on a shared machine
-_MOST_DRAWS = 100_000  # ends the search when --only matches little or nothing
 
 
 def _time(rows: list[Row], library: str, threads: int, budget: float, check: bool) -> bool:
@@ -63,23 +61,11 @@ def show(rows: list[Row], peers: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.sweep", description=__doc__)
-    parser.add_argument("--case", action="append", metavar="LINE", help="as in 'max int8 last 1x3x99x99 k=3 s=2'")
-    parser.add_argument("--count", type=int, default=300)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only", default="", metavar="REGEX", help="draw only cases whose line matches")
     parser.add_argument("--threads", type=int, default=DEFAULT_THREADS)
     parser.add_argument("--libraries", type=library_list, default=[], help="peers, as in torch,onnxruntime")
     parser.add_argument("--top", type=int, default=40, help="how many of the worst rows to print")
     parser.add_argument("--check", action="store_true", help="check every result, fastpool's too (slower)")
-    options = parser.parse_args()
-
-    drawn = (case for case in islice(neighbours(options.seed), _MOST_DRAWS) if re.search(options.only, str(case)))
-    try:
-        cases = list(map(Case.parse, options.case) if options.case else islice(drawn, options.count))
-    except ValueError as error:
-        parser.error(str(error))
-    if not cases:
-        parser.error("no case matches --only")
+    options, cases = parse_with_cases(parser)
     peers = [library for library in options.libraries if library in PEERS]
     budget = min(0.1, max(0.01, 3 / len(cases)))  # seconds of samples for a case
     rows, complete = measure(cases, peers, options.threads, budget, options.check)

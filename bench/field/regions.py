@@ -10,6 +10,7 @@ import numpy as np
 import fastpool
 from bench.case import Ints
 from bench.field.data import gaussian, landscape
+from bench.libraries.graphs import onnx_model, onnx_session
 from bench.libraries.job import Job
 
 
@@ -67,13 +68,5 @@ def boxes(library: str, shape: Ints, count: int, side: int) -> Job:
 
     inputs = {"features": features, "rois": rois, "images": np.zeros(count, np.int64)}
     node = helper.make_node("RoiAlign", list(inputs), ["y"], output_height=side, output_width=side, sampling_ratio=2)
-    types = [
-        helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape) for n, a in inputs.items()
-    ]
-    graph = helper.make_graph([node], "boxes", types, [helper.make_empty_tensor_value_info("y")])
-    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 16)])
-    runtime = import_module(library)
-    options = runtime.SessionOptions()
-    options.intra_op_num_threads = fastpool.get_num_threads()
-    session = runtime.InferenceSession(model.SerializeToString(), options)
+    session = onnx_session(onnx_model([node], inputs, ["y"]), fastpool.get_num_threads())
     return Job(partial(session.run, None, inputs), lambda outputs: outputs[0])

@@ -24,8 +24,29 @@ def _fed(case: Case, source: np.ndarray, buffer: Callable[[], np.ndarray], run: 
     return copy_and_run if case.crop else run
 
 
+def onnx_model(nodes: list[Any], inputs: dict[str, np.ndarray], outputs: list[str], opset: int = 17) -> bytes:
+    from onnx import helper
+
+    typed = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
+        for name, array in inputs.items()
+    ]
+    graph = helper.make_graph(nodes, "pooling", typed, list(map(helper.make_empty_tensor_value_info, outputs)))
+    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
+    return bytes(helper.make_model(graph, ir_version=9, opset_imports=opsets).SerializeToString())
+
+
+def onnx_session(model: bytes, threads: int) -> Any:
+    import onnxruntime as ort
+
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
+    return ort.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
 def _onnx_graph(case: Case, x: np.ndarray, native_nhwc: bool = False) -> bytes:
-    from onnx import TensorProto, helper
+    from onnx import helper
 
     window: dict[str, Any] = {"kernel_shape": case.kernel, "strides": case.stride, "pads": case.padding * 2}
     if case.dilated:
@@ -51,13 +72,8 @@ def _onnx_graph(case: Case, x: np.ndarray, native_nhwc: bool = False) -> bytes:
             helper.make_node(operator, ["planar"], ["pooled", *indices], **attributes),
             helper.make_node("Transpose", ["pooled"], ["y"], perm=case.memory_axes),
         ]
-    describe, element = helper.make_tensor_value_info, helper.np_dtype_to_tensor_dtype(x.dtype)
-    outputs = [describe("y", element, None), *(describe(name, TensorProto.INT64, None) for name in indices)]
-    graph = helper.make_graph(nodes, case.op, [describe("x", element, x.shape)], outputs)
     # Only max pooling has dilation before opset 19; the older operators have the tuned kernels.
-    version = 19 if case.dilated and operator != "MaxPool" else 17
-    opsets = [helper.make_opsetid("", version), helper.make_opsetid("com.microsoft", 1)]
-    return bytes(helper.make_model(graph, ir_version=9, opset_imports=opsets).SerializeToString())
+    return onnx_model(nodes, {"x": x}, ["y", *indices], 19 if case.dilated and operator != "MaxPool" else 17)
 
 
 def onnxruntime(case: Case, threads: int) -> Job:
@@ -65,11 +81,8 @@ def onnxruntime(case: Case, threads: int) -> Job:
 
     source = case.stored(case.input())
     x = np.ascontiguousarray(source)
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 4
     graph = _onnx_graph(case, x, native_nhwc=case.op == "max" and case.dtype in ("int8", "uint8"))
-    session = ort.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    session = onnx_session(graph, threads)
     results, binding = session.run(None, {"x": x}), session.io_binding()
     binding.bind_cpu_input("x", x)  # the binding keeps a reference
     for name, result in zip(("y", "indices"), results, strict=False):
