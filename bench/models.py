@@ -37,6 +37,7 @@ def step(model: nn.Module, batches: list[Tensor]) -> None:
 
 def seconds(call: Callable[[], None], context: Callable[[], Any]) -> float:
     with context():
+        call()  # changing ways empties the caches and lets the threads fall asleep, which a real loop does once
         start = perf_counter()
         call()
         return perf_counter() - start

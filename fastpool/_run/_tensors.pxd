@@ -10,3 +10,4 @@ cdef class Recording:
     cdef int inputs
 
     cdef keep(self, const fp_request *q, int inputs)
+    cdef bint replay(self, tuple inputs, tuple outputs, thread_count) except -1

@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 
 from . import _steps
-from ._launches import remembered
-from ._routes import are_plain, is_plain, is_profiled
-from ._steps import Planner, key_of, step_of
+from ._repeats import needs_grad, step_of
+from ._routes import is_plain
+from ._steps import Planner, Step
 
 # Nothing that wraps a call lies between these keys. Inference skips the first.
 _KEYS = ("AutogradCPU", "CPU")
@@ -34,23 +34,25 @@ _blocks = 0
 _library: Any = None
 
 
-def _kernel(plan: Planner, rank: int, original: Any, below_autograd: bool) -> Callable[..., Any]:
-    """A remembered call asks PyTorch little: between a model's layers, each question takes microseconds."""
+def _new_step(plan: Planner, rank: int, input: Tensor, args: tuple[Any, ...]) -> tuple[Step | None, bool]:
+    return _steps.new_step(plan, rank, input, args) if is_plain(input) else (None, False)
 
-    def serve(keys: Any, input: Tensor, args: tuple[Any, ...], has_plain_keys: bool) -> Any:
-        is_known = has_plain_keys and type(input) is Tensor and not is_profiled()
-        step = remembered.get(key_of(plan, rank, input, args)) if is_known else None
-        if step is None and is_plain(input):
-            step = step_of(plan, rank, input, args)
-        return original.call_boxed(keys, input, *args) if step is None or step.is_pytorchs else step.run(input)
+
+def _new_step_below_autograd(plan: Planner, rank: int, input: Tensor, args: tuple[Any, ...]) -> Any:
+    return _steps.new_step(plan, rank, input.detach(), args) if is_plain(input) else (None, False)
+
+
+def _kernel(plan: Planner, rank: int, original: Any, below_autograd: bool) -> Callable[..., Any]:
+    sums = plan in (_steps.avg_pool, _steps.adaptive_avg_pool)
 
     def with_autograd(keys: Any, input: Tensor, *args: Any) -> Any:
-        return serve(keys, input, args, are_plain(keys.raw_repr()))
+        step = step_of(_new_step, plan, rank, input, args, keys.raw_repr())
+        return original.call_boxed(keys, input, *args) if step is None or step.is_pytorchs else step.run(input)
 
     def on_cpu(input: Tensor, *args: Any) -> Any:
-        if input.requires_grad and torch.is_grad_enabled():  # it got below autograd by being left to PyTorch
-            return original.call_boxed(_CPU, input, *args)
-        return serve(_CPU, input, args, True)
+        # A call that needs a gradient was left to PyTorch's autograd. A converted model's sums are then PyTorch's too.
+        step = None if sums and needs_grad(input) else step_of(_new_step_below_autograd, plan, rank, input, args, 0)
+        return original.call_boxed(_CPU, input, *args) if step is None else step.run(input)
 
     # torch.compile would trace it when called from code that runs eagerly. Unlike `disable`, this costs a call nothing.
     kernel, eval_frame = on_cpu if below_autograd else with_autograd, torch._C._dynamo.eval_frame

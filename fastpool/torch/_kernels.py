@@ -12,20 +12,16 @@ from torch import Tensor
 import fastpool
 
 from . import _launches, _layouts
-from ._launches import backward, forward, pooled_size
+from ._launches import forward, pooled_size
 from ._layouts import in_format_of, is_channels_last
+from ._repeats import launched
 from ._tensors import dense_view, threads, view
 
 
-def _by_rank(name: str, ranks: Sequence[int] = (1, 2, 3)) -> dict[int, Callable[..., Any]]:
-    return {rank: getattr(fastpool, name.format(rank)) for rank in ranks}
+def _by_rank(name: str) -> dict[int, Callable[..., Any]]:
+    return {rank: getattr(fastpool, name.format(rank)) for rank in (1, 2, 3)}
 
 
-_MAX_BACKWARD = _by_rank("max_pool{}d_backward")
-_ADAPTIVE_MAX_BACKWARD = _by_rank("adaptive_max_pool{}d_backward")
-_FRACTIONAL_MAX_BACKWARD = _by_rank("fractional_max_pool{}d_backward", (2, 3))
-_AVG_BACKWARD = _by_rank("avg_pool{}d_backward")
-_ADAPTIVE_AVG_BACKWARD = _by_rank("adaptive_avg_pool{}d_backward")
 _LP_BACKWARD = _by_rank("lp_pool{}d_backward")
 _UNPOOL = _by_rank("max_unpool{}d")
 _UNPOOL_BACKWARD = _by_rank("max_unpool{}d_backward")
@@ -39,7 +35,7 @@ def max_pool(
     dilation: Sequence[int],
     ceil_mode: bool,
 ) -> Tensor:
-    return _launches.max_pool(input, kernel_size, stride, padding, dilation, ceil_mode)(input)
+    return launched(_launches.max_pool, input, kernel_size, stride, padding, dilation, ceil_mode)
 
 
 def max_pool_with_indices(
@@ -51,22 +47,22 @@ def max_pool_with_indices(
     ceil_mode: bool,
     index_dtype: torch.dtype,
 ) -> tuple[Tensor, Tensor]:
-    return _launches.max_pool(input, kernel_size, stride, padding, dilation, ceil_mode, index_dtype)(input)
+    return launched(_launches.max_pool, input, kernel_size, stride, padding, dilation, ceil_mode, index_dtype)
 
 
 def adaptive_max_pool(input: Tensor, output_size: Sequence[int]) -> Tensor:
-    return _launches.adaptive_max_pool(input, output_size)(input)
+    return launched(_launches.adaptive_max_pool, input, output_size)
 
 
 def adaptive_max_pool_with_indices(
     input: Tensor, output_size: Sequence[int], index_dtype: torch.dtype
 ) -> tuple[Tensor, Tensor]:
-    return _launches.adaptive_max_pool(input, output_size, index_dtype)(input)
+    return launched(_launches.adaptive_max_pool, input, output_size, index_dtype)
 
 
 def _fractional(input: Tensor, samples: Tensor, kernel_size: Any, size: Any, index_dtype: torch.dtype | None) -> Any:
     arguments = _layouts.dense(input, size), index_dtype, kernel_size, size
-    return forward("fractional_max_pool", len(size), *arguments, random_samples=view(samples))(input)
+    return forward("fractional_max_pool", input, len(size), *arguments, random_samples=view(samples))(input)
 
 
 def fractional_max_pool(
@@ -92,18 +88,18 @@ def max_pool_backward(
     dilation: Sequence[int],
     ceil_mode: bool,
 ) -> Tensor:
-    geometry = tuple(kernel_size), tuple(stride), tuple(padding), tuple(dilation), ceil_mode
-    return backward(_MAX_BACKWARD[len(input_size)], grad, input_size, channels_last, geometry, indices)
+    geometry = kernel_size, stride, padding, dilation, ceil_mode
+    return launched(_launches.max_pool_backward, grad, input_size, channels_last, *geometry, indices)
 
 
 def adaptive_max_pool_backward(grad: Tensor, input_size: Sequence[int], channels_last: bool, indices: Tensor) -> Tensor:
-    return backward(_ADAPTIVE_MAX_BACKWARD[len(input_size)], grad, input_size, channels_last, (), indices)
+    return launched(_launches.adaptive_max_pool_backward, grad, input_size, channels_last, indices)
 
 
 def fractional_max_pool_backward(
     grad: Tensor, input_size: Sequence[int], channels_last: bool, indices: Tensor
 ) -> Tensor:
-    return backward(_FRACTIONAL_MAX_BACKWARD[len(input_size)], grad, input_size, channels_last, (), indices)
+    return launched(_launches.fractional_max_pool_backward, grad, input_size, channels_last, indices)
 
 
 def avg_pool(
@@ -116,7 +112,7 @@ def avg_pool(
     divisor_override: int | None,
 ) -> Tensor:
     arguments = kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
-    return _launches.avg_pool(input, *arguments)(input)
+    return launched(_launches.avg_pool, input, *arguments)
 
 
 def avg_pool_backward(
@@ -130,23 +126,23 @@ def avg_pool_backward(
     count_include_pad: bool,
     divisor_override: int | None,
 ) -> Tensor:
-    arguments = tuple(kernel_size), tuple(stride), tuple(padding), ceil_mode, count_include_pad, divisor_override
-    return backward(_AVG_BACKWARD[len(input_size)], grad, input_size, channels_last, arguments)
+    arguments = kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+    return launched(_launches.avg_pool_backward, grad, input_size, channels_last, *arguments)
 
 
 def adaptive_avg_pool(input: Tensor, output_size: Sequence[int]) -> Tensor:
-    return _launches.adaptive_avg_pool(input, output_size)(input)
+    return launched(_launches.adaptive_avg_pool, input, output_size)
 
 
 def adaptive_avg_pool_backward(grad: Tensor, input_size: Sequence[int], channels_last: bool) -> Tensor:
-    return backward(_ADAPTIVE_AVG_BACKWARD[len(input_size)], grad, input_size, channels_last, ())
+    return launched(_launches.adaptive_avg_pool_backward, grad, input_size, channels_last)
 
 
 def lp_pool(
     input: Tensor, norm_type: float, kernel_size: Sequence[int], stride: Sequence[int], ceil_mode: bool
 ) -> Tensor:
     layout = _layouts.norms(input, pooled_size(input, kernel_size, stride, 0, 1, ceil_mode))
-    return forward("lp_pool", len(stride), layout, None, norm_type, kernel_size, stride, ceil_mode)(input)
+    return forward("lp_pool", input, len(stride), layout, None, norm_type, kernel_size, stride, ceil_mode)(input)
 
 
 def lp_pool_backward(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,7 +11,8 @@ from torch import _C, Tensor
 
 from . import _launches, _standard
 from ._layouts import Layout
-from ._routes import AUTOGRAD, KERNEL, OPERATOR, is_plain, is_transformed, is_watched
+from ._repeats import is_watched
+from ._routes import AUTOGRAD, KERNEL, OPERATOR, is_plain, is_transformed
 
 # Takes an operator's output and arguments. Gives the tensors to save, and the function that turns the output's
 # gradient and those tensors into the first argument's gradient. That function must hold on to no tensor itself.
@@ -36,7 +38,7 @@ class Operator:
 
         name = kernel.__name__
         self.kernel, self.standard = kernel, standard or getattr(_standard, name)
-        self.record: Callable[..., Any] | None = None
+        self.rule: Any = None
         _LIBRARY.define(name + torch.library.infer_schema(kernel, mutates_args=()), tags=[torch.Tag.pt2_compliant_tag])
         _LIBRARY.impl(name, torch._disable_dynamo(kernel), "CPU")
         _LIBRARY.impl(name, self._with_autograd, "Autograd", with_keyset=True)
@@ -46,38 +48,57 @@ class Operator:
         self.routes: dict[int, Callable[..., Any]] = {OPERATOR: self.op, KERNEL: kernel, AUTOGRAD: self.standard}
 
     def register_derivative(self, rule: Rule) -> None:
-        def forward(ctx: Any, tensor: Tensor, run: Callable[..., Any], args: tuple[Any, ...]) -> Any:
-            output = run(tensor)
-            saved, ctx.pull_back = rule(output, tensor, *args)
-            ctx.save_for_backward(*saved)
-            ctx.set_materialize_grads(False)  # or autograd fills a tensor with zeros as the indices' gradient
+        def forward(ctx: Any, tensor: Tensor, run: Callable[[Tensor], Any]) -> Any:
+            output, ctx.to_save, ctx.pull_back = run(tensor)
+            ctx.materialize_grads = False  # or autograd fills a tensor with zeros as the indices' gradient
             return output
 
-        def backward(ctx: Any, grad: Tensor | None, *_: None) -> tuple[Tensor | None, None, None]:
-            return None if grad is None else ctx.pull_back(grad, *ctx.saved_tensors), None, None
+        def backward(ctx: Any, grad: Tensor | None, *_: None) -> tuple[Tensor | None, None]:
+            return None if grad is None else ctx.pull_back(grad, *ctx.saved_tensors), None
 
         methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
         function: Any = type(f"fastpool_{self.kernel.__name__}", (torch.autograd.Function,), methods)
         # The `apply` in Python only adds what transforms need.
-        record = self.record = super(torch.autograd.Function, function).apply  # type: ignore[misc]
-        self.routes[AUTOGRAD] = lambda tensor, *args: record(tensor, lambda own: self.kernel(own, *args), args)
+        self.rule, self.apply = rule, super(torch.autograd.Function, function).apply  # type: ignore[misc]
+        self.routes[AUTOGRAD] = partial(self._recorded, self.kernel)
 
-    def bound(self, route: int, input: Tensor, *args: Any) -> Callable[[Tensor], Any]:
-        """Give a function of an input like this one, for an operator that has a namesake in `_launches`."""
+    def _recorded(self, kernel: Callable[..., Any], first: Tensor, *args: Any) -> Any:
+        def run(first: Tensor) -> Any:
+            output = kernel(first, *args)
+            saved, pull_back = self.rule(output, first, *args)
+            return output, tuple(saved), pull_back
+
+        return self.apply(first, run)
+
+    def bound(self, route: int, input: Tensor, args: tuple[Any, ...], drops_indices: bool) -> Callable[[Tensor], Any]:
+        """Give a function of an input like this one, for an operator that has a namesake in `_launches`.
+
+        Its rule must save only the indices, if there are any.
+        """
         if route == OPERATOR:
-            return lambda input: self.op(input, *args)
-        launch, record = getattr(_launches, self.kernel.__name__)(input, *args), self.record
-        return (lambda input: record(input, launch, args)) if record and route == AUTOGRAD else launch
+            return lambda input: self.op(input, *args)[0] if drops_indices else self.op(input, *args)
+        launch: Callable[[Tensor], Any] = getattr(_launches, self.kernel.__name__)(input, *args)
+        if route == KERNEL:
+            return launch
+        apply, (_, pull_back) = self.apply, self.rule((None, None), input, *args)
+
+        def run(input: Tensor) -> Any:
+            output = launch(input)
+            if type(output) is not tuple:
+                return output, (), pull_back
+            return output[0] if drops_indices else output, output[1:], pull_back
+
+        return lambda input: apply(input, run)
 
     def _with_autograd(self, keys: Any, *args: Any) -> Any:
-        def below_autograd(first: Tensor) -> Any:
+        def below_autograd(*args: Any) -> Any:
             with _C._AutoDispatchBelowAutograd():
-                return self.op.redispatch(keys & _C._after_autograd_keyset, first, *args[1:])
+                return self.op.redispatch(keys & _C._after_autograd_keyset, *args)
 
         needs_grad = torch.is_grad_enabled() and _C._any_requires_grad(*args)
-        if is_transformed() or needs_grad and self.record is None:
+        if is_transformed() or needs_grad and self.rule is None:
             return self.standard(*args)
-        return self.record(args[0], below_autograd, args[1:]) if self.record and needs_grad else below_autograd(args[0])
+        return self._recorded(below_autograd, *args) if needs_grad else below_autograd(*args)
 
     def __call__(self, *args: Any) -> Any:
         """For tensors that haven't been looked at."""

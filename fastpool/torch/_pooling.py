@@ -13,8 +13,8 @@ from torch import Tensor
 from . import _ops
 from ._arguments import entries_of, integer, output_size_of, per_axis, window_of
 from ._routes import OPERATOR, is_learnable, route_of
-from ._steps import index_dtype_for, is_autocast
-from ._tensors import DTYPES, FLOATS
+from ._steps import index_dtype_for
+from ._tensors import DTYPES, FLOATS, is_autocast
 
 
 def _autocast(input: Tensor) -> Tensor:
@@ -50,7 +50,7 @@ def fractional_max_pool(
     elif samples.dim() == 3:
         samples = samples[0] if len(planes) == 1 else samples[: planes[0]]
     samples = samples.detach().resolve_neg().to(torch.promote_types(samples.dtype, torch.float32))
-    if (index_dtype := index_dtype_for(input, rank, return_indices)) is None:
+    if (index_dtype := index_dtype_for(input, rank, route, return_indices)) is None:
         return _ops.fractional_max_pool.routes[route](_autocast(input), samples, *sizes)
     both = _ops.fractional_max_pool_with_indices.routes[route](_autocast(input), samples, *sizes, index_dtype)
     return both if return_indices else both[0]

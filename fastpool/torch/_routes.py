@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import torch
@@ -12,42 +11,19 @@ from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 
+from ._repeats import has_plain_keys, is_watched, needs_grad
+
 # The routes. PyTorch's own function; ``torch.ops.fastpool.*``, for what records operators; the bare kernel, since the
 # dispatcher costs more than a small pooling; and that inside an autograd function.
 PYTORCH, OPERATOR, KERNEL, AUTOGRAD = range(4)
 
 _TENSORS = (Tensor, torch.nn.Parameter)
 _STAND_INS = (FakeTensor, FunctionalTensor)  # what torch.export passes in place of those
-# The dispatch keys that need nothing but a kernel. Each feature of PyTorch that must see a call adds another.
-_PLAIN_KEYS = functools.reduce(
-    _C.DispatchKeySet.add,
-    [getattr(_C.DispatchKey, name) for name in ("AutogradCPU", "AutocastCPU", "ADInplaceOrView", "BackendSelect")],
-    _C.DispatchKeySet(_C.DispatchKey.CPU),
-).raw_repr()
-
-is_profiled = _C._autograd._profiler_enabled
-
-
-def is_watched() -> bool:
-    """Tell whether the profiler or a mode wants to see operators."""
-    return is_profiled() or _C._is_torch_function_mode_enabled() or _C._len_torch_dispatch_stack() > 0
-
-
-def are_plain(keys: int) -> bool:
-    return keys | _PLAIN_KEYS == _PLAIN_KEYS and forward_ad._current_level < 0
-
-
-def has_plain_keys(tensor: Tensor) -> bool:
-    return are_plain(_C._dispatch_keys(tensor).raw_repr() | _C._dispatch_tls_local_include_set().raw_repr())
 
 
 def is_plain(tensor: Any) -> bool:
     """Tell a dense CPU tensor in eager mode, with no transform or tracer active."""
     return type(tensor) in _TENSORS and not is_compiling() and has_plain_keys(tensor)
-
-
-def needs_grad(tensor: Tensor) -> bool:
-    return tensor.requires_grad and torch.is_grad_enabled() and not torch.is_inference_mode_enabled()
 
 
 def is_transformed() -> bool:

@@ -1,4 +1,7 @@
-"""Which calls are too small to repay fastpool's start, and lose nothing by going to PyTorch."""
+"""Which calls are too small to repay an autograd function in Python, and lose nothing by going to PyTorch.
+
+Without a gradient none is: handing a call over takes as long as a small kernel.
+"""
 
 from __future__ import annotations
 
@@ -9,31 +12,22 @@ import torch
 from torch import Tensor
 
 from ._layouts import is_channels_last
-from ._routes import needs_grad
 
 _Sizes = Sequence[int]
 
 NAIVE_TAPS = 128  # the most whose float32 sum, taken one by one, keeps fastpool's error bound
 # The taps of all windows below which PyTorch is quicker, by `python -m bench.layers`: in contiguous planes, and with
-# channels last. The key says whether a gradient is needed; those limits are generous, since inside a model a gradient's
-# Python runs on cold caches.
-LIMITS = {
-    ("max", False): (800, 4000),
-    ("max", True): (120_000, 400_000),
-    ("average", False): (1200, 30_000),
-    ("average", True): (16_000, 400_000),
-    ("mean", False): (0, 0),
-    ("mean", True): (250_000, 250_000),
-}
+# channels last. They are generous, since inside a model a gradient's Python runs on cold caches.
+LIMITS = {"max": (120_000, 400_000), "average": (16_000, 400_000), "mean": (250_000, 250_000)}
 PLANE_TAPS = 128  # that take PyTorch's `mean` as long as it takes to start on a contiguous plane
 
 
 def is_small(family: str, input: Tensor, rank: int, taps: float) -> bool:
-    return (
-        input.dtype in (torch.float32, torch.float64)
-        and taps < LIMITS[family, needs_grad(input)][is_channels_last(input, rank)]
-        and not (rank == 3 and is_channels_last(input, 2))  # PyTorch refuses a volume that looks like such a batch
-    )
+    channels_last = is_channels_last(input, rank)
+    # PyTorch refuses a volume that looks like a channels-last batch of images, and misplaces the indices of -inf.
+    if rank == 3 and (is_channels_last(input, 2) or channels_last and family == "max"):
+        return False
+    return input.dtype in (torch.float32, torch.float64) and taps < LIMITS[family][channels_last]
 
 
 def sliding_taps(input: Tensor, kernel_size: _Sizes, stride: _Sizes, padding: _Sizes) -> float:

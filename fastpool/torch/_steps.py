@@ -12,17 +12,17 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.compiler import is_compiling
+from torch.compiler import is_dynamo_compiling
 
-from .._run._tensors import call_key
 from . import _autograd, _ops  # noqa: F401  (_autograd registers the derivatives)
 from ._arguments import integer, output_size_of, per_axis, window_of
-from ._launches import remember, remembered
+from ._layouts import is_channels_last
 from ._operator import Operator
-from ._routes import OPERATOR, has_plain_keys, is_watched, needs_grad, route_of
+from ._repeats import step_of
+from ._routes import AUTOGRAD, KERNEL, OPERATOR, route_of
 from ._small import adaptive_taps, global_taps, is_small, sliding_taps
 from ._standard import PYTORCH
-from ._tensors import DTYPES, HALVES
+from ._tensors import DTYPES, is_autocast
 
 
 class Step(NamedTuple):
@@ -34,40 +34,25 @@ class Step(NamedTuple):
 Planner = Callable[..., Step]
 
 
-def key_of(plan: Planner, rank: int, input: Tensor, arguments: tuple[Any, ...]) -> bytes | None:
-    return call_key(plan, 4 * rank + 2 * (rank == 3 and is_autocast(input)) + needs_grad(input), (input,), arguments)
-
-
-def step_of(plan: Planner, rank: int, input: Any, arguments: tuple[Any, ...]) -> Step | None:
-    """Give None for a call that fastpool can't take."""
-    key = None
-    if not is_compiling() and type(input) is Tensor and not is_watched():
-        step: Step | None = remembered.get(key := key_of(plan, rank, input, arguments))
-        if step and (step.is_pytorchs or has_plain_keys(input)):  # PyTorch is right for any kind of tensor
-            return step
-    if not (route := route_of(input, DTYPES, rank + 1, rank + 2)):
-        return None
-    step = plan(rank, route, input, *arguments)
-    if route != OPERATOR:
-        remember(key, step)
-    return step
+def new_step(plan: Planner, rank: int, input: Any, arguments: tuple[Any, ...]) -> tuple[Step | None, bool]:
+    """Give None for a call that fastpool can't take, and say whether the step may be used again."""
+    route = route_of(input, DTYPES, rank + 1, rank + 2)
+    return (plan(rank, route, input, *arguments), route != OPERATOR) if route else (None, False)
 
 
 def pool(plan: Planner, rank: int, input: Any, arguments: tuple[Any, ...]) -> Any:
-    step = step_of(plan, rank, input, arguments)
+    if is_dynamo_compiling():
+        step, _ = new_step(plan, rank, input, arguments)
+    else:
+        step = step_of(new_step, plan, rank, input, arguments)
     return None if step is None else step.run(input)
 
 
-def is_autocast(input: Tensor) -> bool:
-    """Callers ask for just those functions that PyTorch's autocast runs in float32."""
-    return input.dtype in HALVES and torch.is_autocast_enabled("cpu")
-
-
-def index_dtype_for(input: Tensor, rank: int, return_indices: Any) -> torch.dtype | None:
+def index_dtype_for(input: Tensor, rank: int, route: int, return_indices: Any) -> torch.dtype | None:
     """Find indices only if someone will read them, and keep them narrow if that is only the backward pass."""
     if return_indices:
         return torch.int64
-    if input.requires_grad and torch.is_grad_enabled():
+    if route != KERNEL and input.requires_grad and torch.is_grad_enabled():
         return torch.int32 if math.prod(input.shape[-rank:]) < 2**31 else torch.int64
     return None
 
@@ -77,19 +62,35 @@ def _handed_back(function: Callable[..., Any], *args: Any) -> Step:
     return Step(lambda input: function(input, *args), True)
 
 
-def _ours(operator: Operator, route: int, widens: bool, input: Tensor, *args: Any) -> Step:
-    if widens and is_autocast(input):
-        return Step(lambda input: operator.routes[route](input.float(), *args))
-    return Step(operator.bound(route, input, *args))
+def _is_contiguous_row(input: Tensor, rank: int) -> bool:
+    return rank == 1 and input.is_contiguous() and not is_channels_last(input, 1)
+
+
+def _gathered(operator: Operator, return_indices: Any, input: Tensor, *args: Any) -> Step:
+    """Find only the indices. One ``gather`` then has the values, with a quicker gradient than PyTorch's pooling."""
+    find = operator.bound(KERNEL, input, (*args, torch.int64), drops_indices=False)
+
+    def run(input: Tensor) -> Any:
+        _, indices = find(input)
+        values = input.gather(-1, indices)
+        return (values, indices) if return_indices else values
+
+    return Step(run)
+
+
+def _ours(operator: Operator, route: int, widens: bool, input: Tensor, *args: Any, drops_indices: bool = False) -> Step:
+    if not (widens and is_autocast(input)):
+        return Step(operator.bound(route, input, args, drops_indices))
+    run = operator.routes[route]
+    return Step(lambda input: run(input.float(), *args)[0] if drops_indices else run(input.float(), *args))
 
 
 def _maxima(
     operators: tuple[Operator, Operator], rank: int, route: int, widens: bool, indices: Any, input: Tensor, *args: Any
 ) -> Step:
-    if (index_dtype := index_dtype_for(input, rank, indices)) is None:
+    if (index_dtype := index_dtype_for(input, rank, route, indices)) is None:
         return _ours(operators[0], route, widens, input, *args)
-    both = _ours(operators[1], route, widens, input, *args, index_dtype)
-    return both if indices else Step(lambda input: both.run(input)[0])
+    return _ours(operators[1], route, widens, input, *args, index_dtype, drops_indices=not indices)
 
 
 def max_pool(
@@ -105,7 +106,9 @@ def max_pool(
 ) -> Step:
     sizes = *window_of(kernel_size, stride, rank), per_axis("padding", padding, rank)
     window = *sizes, per_axis("dilation", dilation, rank), bool(ceil_mode)
-    if route != OPERATOR and set(window[3]) == {1} and is_small("max", input, rank, sliding_taps(input, *sizes)):
+    if route == AUTOGRAD and set(window[3]) == {1} and is_small("max", input, rank, sliding_taps(input, *sizes)):
+        if _is_contiguous_row(input, rank):
+            return _gathered(_ops.max_pool_with_indices, return_indices, input, *window)
         return _handed_back(PYTORCH["argmax" if return_indices else "max", rank], *window)
     operators = _ops.max_pool, _ops.max_pool_with_indices
     return _maxima(operators, rank, route, rank == 3 and not return_indices, return_indices, input, *window)
@@ -126,14 +129,16 @@ def avg_pool(
     options = bool(ceil_mode), bool(count_include_pad)
     if divisor_override is not None:
         divisor_override = integer("divisor_override", divisor_override)
-    elif route != OPERATOR and is_small("average", input, rank, sliding_taps(input, *window)):
+    elif route == AUTOGRAD and is_small("average", input, rank, sliding_taps(input, *window)):
         return _handed_back(PYTORCH["avg_pool", rank], *window, *options)
     return _ours(_ops.avg_pool, route, rank == 3, input, *window, *options, divisor_override)
 
 
 def adaptive_max_pool(rank: int, route: int, input: Tensor, output_size: Any, return_indices: Any = True) -> Step:
     size = output_size_of(input, output_size, rank)
-    if route != OPERATOR and is_small("max", input, rank, adaptive_taps(input, size, sums=False)):
+    if route == AUTOGRAD and is_small("max", input, rank, adaptive_taps(input, size, sums=False)):
+        if _is_contiguous_row(input, rank):
+            return _gathered(_ops.adaptive_max_pool_with_indices, return_indices, input, size)
         both = _handed_back(PYTORCH["adaptive_argmax", rank], size)
         return both if return_indices else Step(lambda input: both.run(input)[0], True)
     operators = _ops.adaptive_max_pool, _ops.adaptive_max_pool_with_indices
@@ -142,7 +147,7 @@ def adaptive_max_pool(rank: int, route: int, input: Tensor, output_size: Any, re
 
 def adaptive_avg_pool(rank: int, route: int, input: Tensor, output_size: Any) -> Step:
     size = output_size_of(input, output_size, rank)
-    if route != OPERATOR and (
+    if route == AUTOGRAD and (
         is_small("mean", input, rank, global_taps(input, size))
         or is_small("average", input, rank, adaptive_taps(input, size, sums=True))
     ):

@@ -26,16 +26,21 @@ def view(tensor: Tensor) -> np.ndarray:
     return _tensors.view(tensor, _ARRAY_DTYPES[tensor.dtype])
 
 
+def is_autocast(tensor: Tensor) -> bool:
+    """Callers ask for just those functions that PyTorch's autocast runs in float32."""
+    return tensor.dtype in HALVES and torch.is_autocast_enabled("cpu")
+
+
+def is_in_format(tensor: Tensor, channels_last: bool) -> bool:
+    return (tensor.movedim(1, -1) if channels_last else tensor).is_contiguous()
+
+
 def in_format(tensor: Tensor, channels_last: bool) -> Tensor:
     """Copy it if need be.
 
     Gradients arrive in any format, or broadcast; the kernels are fastest when all their arrays share one.
     """
-    if not channels_last:
-        return tensor.contiguous()
-    if tensor.is_contiguous(memory_format=torch.channels_last):
-        return tensor
-    return tensor.movedim(1, -1).contiguous().movedim(-1, 1)
+    return tensor.movedim(1, -1).contiguous().movedim(-1, 1) if channels_last else tensor.contiguous()
 
 
 def dense_view(tensor: Tensor, channels_last: bool) -> np.ndarray:

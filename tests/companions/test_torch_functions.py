@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import fastpool
 import fastpool.torch as ft
 from fastpool._inspect import traced
-from fastpool.torch import _launches
+from fastpool.torch import _repeats
 
 from .torch_cases import CASES, Case, even_small_calls, every_case, parts, weights_for  # noqa: F401
 
@@ -220,7 +220,7 @@ def test_indices_are_found_only_for_a_gradient_and_then_narrow(max_calls):
     x = torch.ones(1, 1, 4, 4, requires_grad=True)
     ft.max_pool2d(x.detach(), 2)
     for mode in torch.no_grad, torch.inference_mode:
-        _launches.remembered.clear()  # since a repeated call passes the function by
+        _repeats.remembered.clear()  # since a repeated call passes the function by
         with mode():
             ft.max_pool2d(x, 2)
     y = ft.max_pool2d(x, 2)

@@ -15,7 +15,7 @@ from torch.testing import assert_close
 
 import fastpool.torch as ft
 from fastpool._inspect import traced
-from fastpool.torch import _launches
+from fastpool.torch import _repeats
 
 from .torch_cases import even_small_calls, parts, strides_of, weights_for  # noqa: F401
 
@@ -92,9 +92,9 @@ def test_a_repeated_call_gives_what_a_first_one_does(family, rng):
         other = torch.rand(x.untyped_storage().nbytes() + 1).to(x.dtype).as_strided(x.shape, x.stride(), 1)
         requires_grad = bool(rng.integers(2))
         x, other = (tensor.detach().requires_grad_(requires_grad) for tensor in (x, other))
-        _launches.remembered.clear()
+        _repeats.remembered.clear()
         expected = outcome(name, other, args)
-        _launches.remembered.clear()
+        _repeats.remembered.clear()
         outcome(name, x, args)
         assert_close(outcome(name, other, args), expected, rtol=0, atol=0, check_stride=True)
 

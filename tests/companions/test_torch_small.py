@@ -1,4 +1,4 @@
-"""At the real limits, a small call goes to PyTorch, but only if nothing of fastpool's promises is lost by it."""
+"""At the real limits, a small call with a gradient goes to PyTorch, unless one of fastpool's promises would be lost."""
 
 import contextlib
 import math
@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 import fastpool.torch as ft
 from fastpool._inspect import traced
-from fastpool.torch import _launches
+from fastpool.torch import _repeats
 
 from .test_torch_parity import draw_call
 from .torch_cases import parts, weights_for
@@ -32,29 +32,43 @@ def runs_on_fastpool(pool, *args):
     return bool(runs)
 
 
+def has_fastpools_gradient(pool, x, *args):
+    return runs_on_fastpool(parts(pool(x.requires_grad_(), *args))[0].sum().backward)
+
+
 @every_family
-@pytest.mark.parametrize("requires_grad", [False, True])
-def test_only_small_calls_of_full_floats_go_to_pytorch(library, family, requires_grad):
+def test_only_small_gradients_of_full_floats_go_to_pytorch(library, family):
     pool = getattr(library, f"{family}2d")
-    assert not runs_on_fastpool(pool, torch.ones(1, 4, 4, requires_grad=requires_grad), 2)
-    assert runs_on_fastpool(pool, torch.ones(2**16, 4, 4, requires_grad=requires_grad), 2)
-    assert runs_on_fastpool(pool, torch.ones(1, 4, 4, requires_grad=requires_grad).half(), 2)
+    assert not has_fastpools_gradient(pool, torch.ones(1, 4, 4), 2)
+    assert has_fastpools_gradient(pool, torch.ones(2**16, 4, 4), 2)
+    assert has_fastpools_gradient(pool, torch.ones(1, 4, 4).half(), 2)
+    assert runs_on_fastpool(pool, torch.ones(1, 4, 4), 2)
 
 
 @every_family
-@pytest.mark.parametrize("requires_grad", [False, True])
-def test_enabled_draws_the_line_where_the_functions_do(family, requires_grad):
-    inputs = [torch.ones(2**n, 4, 4, requires_grad=requires_grad) for n in range(14)]
-    expected = [runs_on_fastpool(getattr(ft, f"{family}2d"), x, 2) for x in inputs]
+@pytest.mark.parametrize("rank", [1, 2, 3])
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_enabled_draws_the_line_where_the_functions_do(family, rank, channels_last):
+    def outcomes(library):
+        for x in inputs:
+            y = parts(getattr(library, f"{family}{rank}d")(x, 2))[0]
+            with traced() as runs:
+                (grad,) = torch.autograd.grad(y, x, weights_for(y))
+            yield bool(runs), y, grad
+
+    inputs = [torch.rand(1, *[4] * rank, 2**n).movedim(-1, 1) for n in range(1, 21 - 2 * rank)]
+    inputs = [(x if channels_last else x.contiguous()).requires_grad_() for x in inputs]
+    expected = list(outcomes(ft))
+    assert expected[-1][0]
     with ft.enabled():
-        assert [runs_on_fastpool(getattr(F, f"{family}2d"), x, 2) for x in inputs] == expected
+        assert_close(list(outcomes(F)), expected, rtol=0, atol=0)
 
 
 @every_family
 def test_any_strides_and_special_values_give_fastpools_results(family, rng):
     def outcome(name, x, args):
         outputs = parts(getattr(ft, name)(x, *args))
-        grads = torch.autograd.grad(outputs[0], x, weights_for(outputs[0])) if x.requires_grad else ()
+        grads = torch.autograd.grad(outputs[0], x, weights_for(outputs[0]))
         return outputs, [y.stride() for y in outputs], grads
 
     for _ in range(300):
@@ -62,7 +76,7 @@ def test_any_strides_and_special_values_give_fastpools_results(family, rng):
         if 0 not in x.stride():
             for value in rng.choice([math.nan, math.inf, -math.inf, 1.0], rng.integers(3)):
                 x[torch.from_numpy(rng.random(x.shape) < 0.4)] = value
-        x.requires_grad_(bool(rng.integers(2)))
+        x.requires_grad_()
         with torch.device("cpu"):  # under a mode, no call counts as small
             expected = outcome(name, x, args)
         call = name, x.shape, x.stride(), args
@@ -82,7 +96,7 @@ def test_any_strides_and_special_values_give_fastpools_results(family, rng):
     ],
 )
 def test_spellings_that_pytorch_refuses(name, args):
-    x = torch.arange(16.0).view(1, 4, 4)
+    x = torch.arange(16.0).view(1, 4, 4).requires_grad_()
     assert_close(getattr(ft, name)(x, *args), getattr(ft, name)(x.half(), *args), check_dtype=False)
 
 
@@ -91,21 +105,27 @@ def test_spellings_that_pytorch_refuses(name, args):
 )
 def test_windows_that_pytorch_refuses(library, name, args):
     x = torch.ones(1, *[2] * int(name[-2]))
-    assert runs_on_fastpool(getattr(library, name), x, *args)
+    assert has_fastpools_gradient(getattr(library, name), x, *args)
 
 
 @pytest.mark.parametrize("name", ["max_pool2d", "avg_pool2d"])
 @pytest.mark.parametrize("args", [(0,), (-1,), (5,), (2, 0), (2, -1), (2, 2, -1), ((2, 2, 2),), (1, 1, 1), (2**70,)])
 def test_bad_windows_get_fastpools_errors(name, args):
     with pytest.raises(ValueError):
-        getattr(ft, name)(torch.ones(1, 4, 4), *args)
+        getattr(ft, name)(torch.ones(1, 4, 4, requires_grad=True), *args)
+
+
+def test_a_window_of_minus_infinity_keeps_its_gradient(library):
+    x = torch.full((1, 2, 4, 2, 2), -math.inf).contiguous(memory_format=torch.channels_last_3d).requires_grad_()
+    library.max_pool3d(x, 2).sum().backward()
+    assert x.grad[0, :, :, 0, 0].tolist() == [[1, 0, 1, 0]] * 2
 
 
 def test_long_sums_stay_on_fastpool(library):
-    assert runs_on_fastpool(library.avg_pool1d, torch.ones(1, 129), 129)
-    assert runs_on_fastpool(library.adaptive_avg_pool1d, torch.ones(1, 258), 2)
-    assert runs_on_fastpool(library.adaptive_avg_pool2d, torch.ones(1, 129, 4)[..., :2], 1)
-    assert runs_on_fastpool(library.adaptive_avg_pool1d, torch.ones(1, 1, requires_grad=True), 129)
+    assert has_fastpools_gradient(library.avg_pool1d, torch.ones(1, 129), 129)
+    assert has_fastpools_gradient(library.adaptive_avg_pool1d, torch.ones(1, 258), 2)
+    assert has_fastpools_gradient(library.adaptive_avg_pool2d, torch.ones(1, 129, 4)[..., :2], 1)
+    assert has_fastpools_gradient(library.adaptive_avg_pool1d, torch.ones(1, 1), 129)
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 240_000), (1, 2, 120_000), (1, 3, 283, 283), (1, 9, 30, 30, 30)])
@@ -120,19 +140,19 @@ def test_pytorchs_global_averages_keep_the_bound(library, shape, channels_last):
 
 
 @every_family
-@pytest.mark.parametrize("planes", [1, 2**12])
-def test_tensors_whose_memory_is_not_their_values(library, family, planes):
-    pool, x = getattr(library, f"{family}2d"), torch.rand(planes, 4, 4)
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_tensors_whose_memory_is_not_their_values(library, family, requires_grad):
+    pool, x = getattr(library, f"{family}2d"), torch.rand(3, 4, 4, requires_grad=requires_grad)
     assert_close(pool(torch._neg_view(x), 2), pool(-x, 2))
-    assert_close(pool(torch._efficientzerotensor(x.shape), 2), torch.zeros(planes, 2, 2))
+    assert_close(pool(torch._efficientzerotensor(x.shape), 2), torch.zeros(3, 2, 2))
     x.untyped_storage().resize_(0)
     with pytest.raises((ValueError, RuntimeError), match="freed|not allocated"):
         pool(x, 2)
 
 
-@pytest.mark.parametrize("planes", [1, 2**13])
-def test_a_remembered_call_serves_only_its_own_kind(planes):
-    x = torch.rand(planes, 4, 4)
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_a_remembered_call_serves_only_its_own_kind(requires_grad):
+    x = torch.rand(3, 4, 4, requires_grad=requires_grad)
     expected = ft.max_pool2d(x, (2, 2), 1)
     for kernel_size, stride in [((2.0, 2), 1), ((2, 2), True), ((2, 2), 1.0)]:
         with pytest.raises(TypeError):
@@ -147,8 +167,8 @@ def test_a_remembered_call_serves_only_its_own_kind(planes):
 
 
 def test_few_steps_are_remembered(monkeypatch):
-    _launches.remembered.clear()
-    monkeypatch.setattr(_launches, "_MOST_REMEMBERED", 5)
+    _repeats.remembered.clear()
+    monkeypatch.setattr(_repeats, "MOST_REMEMBERED", 5)
     for length in range(2, 20):
         assert ft.max_pool1d(torch.ones(1, length), 2).shape == (1, length // 2)
-    assert len(_launches.remembered) == 5
+    assert len(_repeats.remembered) == 5

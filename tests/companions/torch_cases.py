@@ -7,16 +7,16 @@ import pytest
 import torch
 from torch import nn
 
-from fastpool.torch import _launches, _small
+from fastpool.torch import _repeats, _small
 
 
 @pytest.fixture(autouse=True)
 def even_small_calls(monkeypatch):
     """In a module that imports this, small calls run on fastpool too."""
     monkeypatch.setattr(_small, "LIMITS", dict.fromkeys(_small.LIMITS, (0, 0)))
-    _launches.remembered.clear()
+    _repeats.remembered.clear()
     yield
-    _launches.remembered.clear()
+    _repeats.remembered.clear()
 
 
 class Case(NamedTuple):
