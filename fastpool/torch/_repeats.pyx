@@ -129,6 +129,8 @@ cdef class Launch:
     def __cinit__(self, pool, layout, dtype, index_dtype=None):
         self.pool, self.dtype, self.index_dtype = pool, dtype, index_dtype
         self.shape, self.strides = layout
+        if max(self.shape + self.strides) >> 63:
+            raise ValueError(f"a result of shape {self.shape} is too large")
 
     def __call__(self, *inputs):
         cdef tuple outputs = (empty_strided(self.shape, self.strides, self.dtype),)

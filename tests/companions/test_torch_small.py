@@ -115,6 +115,12 @@ def test_bad_windows_get_fastpools_errors(name, args):
         getattr(ft, name)(torch.ones(1, 4, 4, requires_grad=True), *args)
 
 
+@pytest.mark.parametrize("size", [2**40, 2**70])
+def test_a_result_that_no_stride_can_span(size):
+    with pytest.raises(ValueError, match="too large"):
+        ft.adaptive_avg_pool2d(torch.ones(1, 1, 2, 2), size)
+
+
 def test_a_window_of_minus_infinity_keeps_its_gradient(library):
     x = torch.full((1, 2, 4, 2, 2), -math.inf).contiguous(memory_format=torch.channels_last_3d).requires_grad_()
     library.max_pool3d(x, 2).sum().backward()
