@@ -13,7 +13,9 @@
 #define PAIRWISE_TAPS 4
 #define SHARED_TAPS 3
 #define UPSAMPLE_TAPS 4
-#define COMPARED_TAPS 27
+#define COMPARED_TAPS 9
+/* The counts of taps that scatter_compare has unrolled. As a loop, its stores take three times as long on Zen 3. */
+#define COMPARED_COUNTS(F) F(1) F(2) F(4) F(8) F(COMPARED_TAPS)
 #define DOUBLINGS 3
 #define BLOCK_BYTES 16 /* a part of a vector, within which lanes move cheaply */
 #define BLOCKED_ROWS 4 /* more rows at once would be more streams than a cache has ways */

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastpool
-from fastpool._inspect import small_tiles, traced
+from fastpool._inspect import forcing, small_tiles, traced
 from tests import reference
 from tests.arrays import FLOATS, arrange, choose, random_array
 from tests.checks import check, methods_of
@@ -25,14 +25,16 @@ def wide_pixels(rng, dtype, geometry):
 @pytest.mark.parametrize("dtype", FLOATS[2:], ids=str)
 @pytest.mark.parametrize(
     ("geometry", "routed"),
-    [((2, 2, 0), True), ((3, 3, 0), True), (((1, 2), (1, 2), 0), True), ((2, 2, 1), False), ((3, 2, 1), False)],
+    [((kernel, kernel, 0), True) for kernel in (1, (1, 2), 2, (2, 4), 3)]
+    + [((4, 4, 0), False), ((2, 2, 1), False), ((3, 2, 1), False)],
 )
-def test_wide_pixels_are_routed_if_windows_lie_side_by_side(rng, dtype, geometry, routed):
+def test_wide_pixels_are_routed_if_small_windows_lie_side_by_side(rng, dtype, geometry, routed):
     x, grad, indices = wide_pixels(rng, dtype, geometry)
-    check("max_pool2d_backward", grad, x, *geometry, indices=indices)
-    check("max_unpool2d", grad, indices, *geometry, x.shape[2:])
-    with traced() as runs:
-        fastpool.max_pool2d_backward(grad, x, *geometry, indices=indices)
+    with forcing("scatter_compare") if dtype == np.float64 else nullcontext():  # whose larger windows don't pay
+        check("max_pool2d_backward", grad, x, *geometry, indices=indices)
+        check("max_unpool2d", grad, indices, *geometry, x.shape[2:])
+        with traced() as runs:
+            fastpool.max_pool2d_backward(grad, x, *geometry, indices=indices)
     assert ("scatter_compare" in runs[0].methods) == routed
 
 

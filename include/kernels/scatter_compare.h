@@ -1,4 +1,4 @@
-/* A scatter for pixels of a vector or more, under windows that lie side by side. Each tap is written
+/* A scatter for pixels of a vector or more, under small windows that lie side by side. Each tap is written
  * once, with the values that point to it and zeros elsewhere. Floats are added to zero, and other types' bits are put.
  */
 #pragma once
@@ -13,14 +13,14 @@ INLINE vec load_indices(fp_type t, int index_size, const char *p) {
     return v_in_order(v_select(t, v_equal(t, v_odds(FP_U32, a, b), v_zero()), low, v_splat(t, UINT64_MAX)));
 }
 
-/* `fixed` is the count of taps as a constant, or 0. */
-INLINE bool scatter_compare_of(fp_type t, int index_size, int fixed, comparing r) {
+INLINE bool scatter_compare_of(fp_type t, int index_size, int taps, comparing r) {
     const fp_type index = signed_of(size_of(t));
-    const int taps = fixed ? fixed : r.taps;
     const ptrdiff_t pixel_bytes = r.channels * size_of(t);
     vec deltas[COMPARED_TAPS];
     ptrdiff_t offsets[COMPARED_TAPS];
-    EACH_TAP(0, (deltas[j] = v_splat(index, r.deltas[j]), offsets[j] = r.deltas[j] * pixel_bytes));
+    UNROLLED for (int j = 0; j < taps; j++) {
+        deltas[j] = v_splat(index, r.deltas[j]), offsets[j] = r.deltas[j] * pixel_bytes;
+    }
     mask lost = m_none();
     for (; r.pixels; r.pixels--, r.first_index += r.advance, r.cells += r.advance * pixel_bytes,
                      r.values += pixel_bytes, r.indices += r.channels * index_size) {
@@ -31,9 +31,12 @@ INLINE bool scatter_compare_of(fp_type t, int index_size, int fixed, comparing r
             const vec given = v_load(r.values + i * size_of(t)),
                       values = is_float(t) ? v_add(t, given, v_zero()) : given;
             char *const cell = r.cells + i * size_of(t);
-            vec taken = v_zero(), here;
-            EACH_TAP(0, (here = v_mask_bits(index, v_equal(index, wanted, deltas[j])), taken = v_or(taken, here),
-                         prefetch(cell + offsets[j], STORE_AHEAD), v_store(cell + offsets[j], v_and(values, here))));
+            vec taken = v_zero();
+            UNROLLED for (int j = 0; j < taps; j++) {
+                const vec here = v_mask_bits(index, v_equal(index, wanted, deltas[j]));
+                taken = v_or(taken, here);
+                prefetch(cell + offsets[j], STORE_AHEAD), v_store(cell + offsets[j], v_and(values, here));
+            }
             lost = m_or(lost, v_equal(index, taken, v_zero()));
         }
     }
@@ -42,7 +45,11 @@ INLINE bool scatter_compare_of(fp_type t, int index_size, int fixed, comparing r
 
 /* Returns whether every index was one of its window's taps. */
 INLINE bool scatter_compare(fp_type t, const comparing *r) {
-    assert(r->taps <= COMPARED_TAPS && r->channels >= lanes_of(t));
-    if (r->index_size == 4) return r->taps == 4 ? scatter_compare_of(t, 4, 4, *r) : scatter_compare_of(t, 4, 0, *r);
-    return r->taps == 4 ? scatter_compare_of(t, 8, 4, *r) : scatter_compare_of(t, 8, 0, *r);
+    assert(r->channels >= lanes_of(t));
+#define WITH_TAPS(count)                                                                                               \
+    if (r->taps == count)                                                                                              \
+        return r->index_size == 4 ? scatter_compare_of(t, 4, count, *r) : scatter_compare_of(t, 8, count, *r);
+    COMPARED_COUNTS(WITH_TAPS)
+#undef WITH_TAPS
+    return assert(false), false;
 }

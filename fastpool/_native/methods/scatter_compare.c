@@ -3,7 +3,9 @@
 #include "engine/bands.h"
 #include "engine/method.h"
 
-#define MIN_ROW 128 /* values that pay for the kernel's set-up */
+#define MIN_ROW 128   /* values that pay for the kernel's set-up */
+#define MOST_BYTES 36 /* of a channel's window: more take longer to compare than to clear */
+#define OR_HAS_TAPS(count) || taps == count
 
 /* An index must fit a lane, and the tile must start with a window. */
 static bool fits(const pass *p) {
@@ -17,10 +19,14 @@ static bool fits(const pass *p) {
         taps *= (double)v->kernel, cells *= (double)v->length;
     }
     return p->plan->reduction.backward && !p->plan->strays && p->size >= 4 && p->pixel >= p->lanes &&
-           taps <= COMPARED_TAPS && cells < 1 << 30;
+           (false COMPARED_COUNTS(OR_HAS_TAPS)) && cells < 1 << 30;
 }
 
-static bool pays(const pass *p) { return p->pixel * last_window(p)->length >= MIN_ROW; }
+static bool pays(const pass *p) {
+    double bytes = p->size;
+    FOR_EACH (a, p->axes) bytes *= (double)p->plan->axis[a].forward.kernel;
+    return bytes <= MOST_BYTES && p->pixel * last_window(p)->length >= MIN_ROW;
+}
 
 /* From the first tap of a forward window to each. Returns their count. */
 static int list_taps(const worker *w, int64_t *deltas) {

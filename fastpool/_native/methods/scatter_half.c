@@ -4,6 +4,7 @@
 
 #define PUT_CELLS 1.5    /* take as long to clear and convert as a half float to be put */
 #define MEETING_CELLS 50 /* and to be added */
+#define PLANE_CELLS 32   /* and a plane to be started */
 
 /* The values that found their cell taken: that cell, and a pair of what it held and the value. */
 typedef struct {
@@ -92,11 +93,13 @@ static double unshared(const fp_window *v) {
 }
 
 static bool pays(const pass *p) {
-    double cells = 1, alone = 1;
-    FOR_EACH (a, p->axes)
-        cells *= inputs_per_output(&p->plan->axis[a].forward), alone *= unshared(&p->plan->axis[a].forward);
+    double cells = 1, alone = 1, plane = (double)p->pixel;
+    FOR_EACH (a, p->axes) {
+        const fp_window *v = &p->plan->axis[a].forward;
+        cells *= inputs_per_output(v), alone *= unshared(v), plane *= (double)v->length;
+    }
     const double late = p->plan->numerics.meeting == 1 ? 0 : 1 - alone; /* about this share finds its cell taken */
-    return cells >= PUT_CELLS + late * MEETING_CELLS;
+    return plane >= PLANE_CELLS && cells >= PUT_CELLS + late * MEETING_CELLS;
 }
 
 static box run(worker *w, const pass *p, box src, const destination *to) {
