@@ -80,6 +80,7 @@ INLINE bool fills_wide_vectors(const pass *p) {
 INLINE bool has_adjacent_taps(const pass *p) {
     return !outer_axes(p) && p->pixel == 1 && last_window(p)->dilation == 1;
 }
+INLINE bool has_several_windows(const pass *p) { return last_window(p)->count > 1; }
 INLINE bool has_one_regular_axis(const pass *p) { return !outer_axes(p) && last_window(p)->kind == FP_REGULAR; }
 INLINE bool takes_every_other(const pass *p) { return p->pixel == 1 && p->row.stride == 2 && p->row.dilation == 1; }
 /* Margins that are stored are at most a few times as long as their row. */

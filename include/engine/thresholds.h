@@ -11,6 +11,7 @@
  * has the same vectors. */
 #define L1_CACHE (32 << 10)
 #define L2_CACHE (512 << 10)
+#define CROWDING 1024 /* rows a multiple of this apart crowd into a few sets of L1 */
 
 /* Passes. */
 #define LOAD 0.6           /* a tap's share of a vector of results */
@@ -29,6 +30,9 @@
 #define STACKED_PASSES 3   /* whose results all stay in scratch; more take turns between two stacks */
 #define PASS_TAPS 4096     /* of all a pass's axes, whose offsets are listed */
 
+/* Whether runs that are shorter than a vector are copied together before a pass, or each keep a vector through it. */
+INLINE bool pays_to_close_up(double inputs, double results) { return inputs <= 2 * results; }
+
 /* Transposing. */
 #define PASS_SCALE 1.6     /* a pass's time over its cost, with the wait for the second-level cache */
 #define WIDE_VECTOR 1.5    /* times the cost of one of 32 bytes */
@@ -44,9 +48,10 @@
 #define MIN_PLANES 16                /* bytes of one element from each plane */
 #define MAX_PLANE 8192               /* elements: a group of larger planes is cut into tiles that overlap */
 #define PLANE_GROUP 128              /* bytes: two vectors side by side hide most of a running result's latency */
+#define PLANE_GROUP_SHARE 0.375      /* of the near budget, that a group of small planes takes */
 
 /* Tiles. */
-#define SHORT_RUN 256     /* bytes: cutting memory into runs this short about doubles the time to stream it */
+#define SHORT_RUN 512     /* bytes: cutting memory into runs this short about doubles the time to stream it */
 #define TOLERABLE 0.15    /* the share of work that bisecting a tile may add, to fit the near budget */
 #define RUINOUS 0.8       /* and to fit the far one */
 #define MOST_REPEATS 6    /* times that halos may have an input read, whatever scratch that takes */
@@ -65,14 +70,15 @@
 typedef struct {
     double near;   /* a tile this large pays for its set-up, and its scratch leaves half of L2 free */
     double far;    /* or fits L2, where smaller tiles would repeat too much work */
+    double whole;  /* or spills from it, which costs less than breaking the runs that stream through it */
     double most;   /* and passes this only in proportion to a window */
     double thread; /* moving these takes about as long as starting and joining a thread that is awake */
     int tiles;     /* enough to share evenly */
 } budget;
 
 INLINE budget budget_of(const fp_tuning *tuning) {
-    return tuning->small_tiles ? (budget){256, 1024, 4096, 1, 8}
-                               : (budget){L2_CACHE / 2, L2_CACHE / 4 * 3, 3 << 20, 96 << 10, 16};
+    return tuning->small_tiles ? (budget){256, 1024, 2048, 4096, 1, 8}
+                               : (budget){L2_CACHE / 2, L2_CACHE / 4 * 3, 2 * L2_CACHE, 3 << 20, 96 << 10, 16};
 }
 
 /* A power of two. Setting up a tile costs about a third of `thread`, so beyond two they need more work. */

@@ -2,7 +2,6 @@
  * Padding is masked, so it needs no margins. */
 #include "engine/method.h"
 
-#define CROWDING 1024  /* bytes: rows a multiple of this apart crowd into a few sets of L1 */
 #define BAND_ROWS 20   /* that a walk goes down: with its results and the next band, short rows fit L1 */
 #define CROWDED_ROWS 8 /* or if they lie a multiple of CROWDING apart */
 

@@ -69,7 +69,10 @@ static bool fits(const pass *p) {
     return p->axes == BIT(p->plan->row) && has_narrow_pixels(p) && v->kind != FP_ADJOINT && tap_step(v) == 1;
 }
 
-static bool pays(const pass *p) { return p->pixel > 1 && taps_along(p, p->axes) * p->pixel >= 2 * p->lanes; }
+/* For one channel `horizontal` is quicker, unless the source must be converted for it. */
+static bool pays(const pass *p) {
+    return (p->pixel > 1 || widens_source(p)) && taps_along(p, p->axes) * p->pixel >= 2 * p->lanes;
+}
 
 static double cost(const pass *p, double behind) {
     const fp_window *v = last_window(p);

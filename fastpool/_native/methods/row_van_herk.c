@@ -73,4 +73,4 @@ static needs asks(const pass *p) {
 }
 
 METHOD(row_van_herk, VALUES, .along_row = true, .widens = true, .wants_margins = true, .applies = fits,
-       .fallback = &row_levels_method, .cost = cost, .needs = asks);
+       .fallback = &row_levels_method, .pays = has_several_windows, .cost = cost, .needs = asks);

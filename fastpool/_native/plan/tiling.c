@@ -28,14 +28,17 @@ static bool is_sparse(const fp_window *v) {
     return inputs_of(v, v->count) > (double)SPARSE_GAP * v->count * max_taps(v);
 }
 
-/* Whole vectors of planes, and few of them, since each is a stream of its own. They are shared evenly, because a last
- * group that is shorter than a vector is slow to transpose. */
-static void group_planes(tiling *t) {
+/* Whole vectors of planes: enough to pay for a tile's set-up, and no more, since each is a stream of its own. They are
+ * shared evenly, because a last group that is shorter than a vector is slow to transpose. */
+static void group_planes(tiling *t, int wanted) {
     double plane_bytes;
     const int a = t->plan->rank - 1, lanes = t->vector / t->size;
     const int64_t unit = min_plane_group(t->plan, &plane_bytes), count = t->plan->axis[a].window.count;
-    const int64_t groups = ceil_div(count, unit * (int64_t)fmax(1, t->budget.near / 8 / (unit * plane_bytes)));
-    set_tile(t, a, min(count, ceil_div(count, groups * lanes) * lanes));
+    const double bytes = fmin(PLANE_GROUP_SHARE * t->budget.near, count * plane_bytes / wanted);
+    int64_t groups = ceil_div(count, unit * (int64_t)fmax(1, bytes / (unit * plane_bytes)));
+    groups += groups % 2 && count >= (groups + 1) * unit && wanted > 1; /* for two threads */
+    const int64_t planes = ceil_div(count, groups * lanes) * lanes;
+    set_tile(t, a, min(count, planes + lanes * (planes * t->size % CROWDING == 0)));
     t->fixed |= BIT(a);
 }
 
@@ -150,6 +153,13 @@ static bool may_bisect(const tiling *t, int a) {
            smaller * product(t->inputs, a + 1, t->plan->rank) * size_of(t->plan->numerics.acc) >= t->vector;
 }
 
+/* Whether a tile has several lines in front of this axis, which a cut along it would set apart in memory. */
+static bool breaks_runs(const fp_plan *plan, int cut) {
+    for (int a = 0; a < cut; a++)
+        if (plan->axis[a].tile > 1) return true;
+    return false;
+}
+
 static void shrink_tiles(const tiling *t, int wanted) {
     const fp_plan *plan = t->plan;
     for (;;) {
@@ -164,6 +174,7 @@ static void shrink_tiles(const tiling *t, int wanted) {
         }
         if (axis < 0) return;
         if (least > TOLERABLE && bytes <= t->budget.far && (tiles >= min(wanted, 2) || least > RUINOUS)) return;
+        if (bytes <= t->budget.whole && tiles >= wanted && breaks_runs(plan, axis)) return;
         if (least > RUINOUS && 8 * tile_outputs(plan) <= t->budget.most / 4 && (bytes <= t->budget.most || t->can_cut))
             return;
         set_tile(t, axis, ceil_div(plan->axis[axis].tile, 2));
@@ -269,15 +280,15 @@ double cut_tiles(fp_plan *plan) {
         set_tile(&t, a, (v->kind == FP_KEPT ? fractional : is_sparse(v)) ? 1 : v->count);
         if (v->dilation > 1 && !is_sparse(v)) t.flat |= BIT(a); /* a shorter tile would hold mostly gaps */
     }
-    if (plan->transposed) group_planes(&t);
+    const double work = work_of(&t);
+    const int wanted = tiles_for(t.budget, work);
+    if (plan->transposed) group_planes(&t, wanted);
     if (plan->reduction.masked) set_planes_apart(&t);
     for (int i = 0; i < plan->passes; i++) {
         if (plan->pass[i].method->along_row) t.fixed |= ~(2 * BIT(plan->row) - 1); /* pixels stay whole */
         if (plan->pass[i].needs.flat) t.flat |= plan->pass[i].axes;
         if (t.can_cut) limit_taps(&t, &plan->pass[i]);
     }
-    const double work = work_of(&t);
-    const int wanted = tiles_for(t.budget, work);
     shrink_tiles(&t, wanted);
     for (int i = 0; i < plan->passes; i++) fit_blocks(&t, &plan->pass[i]);
     shrink_pieces(&t);

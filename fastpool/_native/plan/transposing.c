@@ -2,7 +2,7 @@
  * lane has a plane instead. This prices both orders. */
 #include "engine/planner.h"
 
-/* Runs shorter than a vector stay apart in later passes, and are then copied to the result one by one. */
+/* Runs shorter than a vector stay apart in later passes, until they are copied one by one. */
 static double passes_cost(const fp_plan *plan) {
     slice slices[plan->rank];
     pass p = whole_pass(plan, slices, false);
@@ -10,7 +10,9 @@ static double passes_cost(const fp_plan *plan) {
     FOR_AXES (a, plan) extents[a] = (double)plan->axis[a].window.length;
     int apart = 0;
     for (const planned_pass *one = plan->pass; one < plan->pass + plan->passes; one++) {
+        const double inputs = product(extents, 0, apart);
         FOR_EACH (a, one->axes) extents[a] = (double)plan->axis[a].window.count;
+        if (apart && pays_to_close_up(inputs, product(extents, 0, apart))) total += SHORT_RUN_COPY * inputs, apart = 0;
         const int last = last_of(p.axes = one->axes), inner = one->method->along_row ? last : (int)max(last + 1, apart);
         const double lines = product(extents, 0, inner), run = product(extents, inner, plan->rank);
         const double each = one->method->along_row ? cost_of(one->method, &p, (double)p.pixel)
@@ -57,7 +59,9 @@ void consider_transposing(fp_plan *plan, const numerics *chosen) {
     int planes = 0;
     for (int a = 1; a < first; a++) planes = plan->axis[a].window.count > plan->axis[planes].window.count ? a : planes;
     const bool forced = is_forced(plan, ID_transpose);
-    const bool few = plan->axis[planes].window.count < MIN_PLANES / size_of(plan->operand[FP_FIRST].type);
+    /* One side of the copy must fill a vector, and a plane with gaps may not. */
+    const int least = is_contiguous(plan, FP_FIRST, first) ? MIN_PLANES : plan->kernels->vector_bytes;
+    const bool few = plan->axis[planes].window.count < least / size_of(plan->operand[FP_FIRST].type);
     if (plane_size(plan, first, plan->rank) > MAX_PLANE || (few && !forced)) return;
 
     plan_axis axes[plan->rank];

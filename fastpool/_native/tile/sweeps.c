@@ -1,5 +1,6 @@
 /* Cuts a pass into sweeps, within which all windows have the same shape, and finds room for its result. */
 #include "engine/sweeps.h"
+#include "engine/thresholds.h"
 
 /* The state of the walk over a pass's segments. */
 typedef struct {
@@ -96,12 +97,19 @@ static void walk_pass(worker *w, const sweeper *p, int inner, int64_t run) {
     walk_axis(w, &k, 0, p->src.data, p->dst.data, 0, 0);
 }
 
+static int behind_pass(const sweeper *p) { return p->axes | p->whole ? last_of(p->axes | p->whole) + 1 : 0; }
+
 /* The first axis of the run that the source offers, no further out than `limit`. */
 static int source_run(worker *w, const sweeper *p, int limit) {
     int64_t run;
     if (p->row_run) return w->plan->row;
-    const uint64_t pooled = p->axes | p->whole;
-    return run_of(w, p->src, (int)max(limit, pooled ? 64 - __builtin_clzll(pooled) : 0), &run);
+    return run_of(w, p->src, (int)max(limit, behind_pass(p)), &run);
+}
+
+/* Whether a copy without gaps has longer runs, and pays. */
+static bool closes_up(worker *w, const sweeper *p, const dim *results, int inner, int limit) {
+    return !p->row_run && !p->src.twin && (p->axes | p->whole) && inner > max(limit, behind_pass(p)) &&
+           pays_to_close_up((double)volume(w, p->src.dim, 0), (double)volume(w, results, 0));
 }
 
 /* Runs a pass. Its result has the slices' outputs along the axes that it reduces, and goes straight to the target
@@ -115,7 +123,7 @@ box run_sweeps(worker *w, sweeper *p, const destination *to) {
     if (p->row_run) dims[row].extent = p->row_run;
 
     int inner = source_run(w, p, limit);
-    if (volume(w, dims, inner) * size < w->vector_bytes && !p->src.roomy) {
+    if (volume(w, dims, inner) * size < w->vector_bytes && (!p->src.roomy || closes_up(w, p, dims, inner, limit))) {
         p->src = gathered(w, p->src);
         inner = source_run(w, p, limit);
     }
