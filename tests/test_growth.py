@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fastpool
-from fastpool._inspect import forcing, traced
+from fastpool._inspect import forbidding, forcing, traced
 from tests.arrays import DTYPES, FLOATS, arrange, choose, random_array
 from tests.cases import PADDING_MODES, flip, missing_data, repeats
 from tests.checks import assert_close, assert_equal, check, methods_of, note
@@ -191,7 +191,7 @@ def test_long_windows_are_right(rng, dtype):
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_long_blocks_of_a_few_channels_are_right(rng, dtype):
     for _ in repeats(6):
-        kernel, channels = int(10 * 900 ** rng.random()), rng.integers(2, 8)
+        kernel, channels = int(10 * 900 ** rng.random()), rng.integers(1, 8)
         shape = rng.integers(1, 4), int(kernel * rng.uniform(1, 4)), channels
         x = arrange(rng, random_array(rng, shape, dtype, special=flip(rng, 0.2)))
         window = {"stride": int(kernel * choose(rng, [1, 0.7])), "padding": choose(rng, [0, "same"]), "axes": 1}
@@ -234,3 +234,10 @@ def test_a_window_of_several_million_taps(rng, dtype):
     assert fastpool.median_pool(x[:, ::2], (3, 2_150_001)).item() == np.median(x[:, ::2])
     sums = np.cumsum(x[0].astype(np.float64))
     assert_equal(fastpool.sum_pool(x[0], x[0].size, 1, ((x[0].size - 1, 0),), dtype=np.float64), sums)
+
+
+def test_short_runs_are_closed_up_before_they_multiply(isa):
+    x, grad = np.ones((4, 228, 23, 2), "f4"), np.ones((4, 1, 8, 2), "f4")
+    with traced() as runs, forcing("direct"), forbidding("transpose"):
+        fastpool.adaptive_avg_pool2d_backward(grad, x, channels_last=True)
+    assert runs[0].scratch < x.nbytes / 8
