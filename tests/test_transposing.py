@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 
+import fastpool
+from fastpool._core import VECTOR_BYTES
+from fastpool._inspect import traced
 from tests import reference
 from tests.arrays import DTYPES, FLOATS, LAYOUTS, arrange, choose, random_array
 from tests.cases import flip, repeats
@@ -38,3 +41,11 @@ def test_gradients_and_norms(rng, dtype):
     assert "transpose" in methods_of("adaptive_avg_pool2d_backward", random_array(rng, y.shape, dtype), x)
     ran = methods_of("lp_pool2d", x, choose(rng, [1, 2, 3]), (2, 5), (1, 3))
     assert "transpose" in ran or dtype == np.float64  # whose few lanes such rows may fill
+
+
+@pytest.mark.parametrize("columns", [slice(10), slice(8)], ids=["unread", "cropped"])
+def test_planes_with_gaps_are_transposed_only_by_whole_vectors(isa, columns):
+    x = np.ones((30, 299, 10), "u1")[..., columns]
+    with traced() as runs:
+        fastpool.avg_pool2d(x, 2, 3)
+    assert "transpose" not in runs[0].methods or VECTOR_BYTES[isa] <= 30

@@ -49,6 +49,15 @@ static double transposed_cost(const fp_plan *plan) {
     return (passes_cost(plan) + copying + widened * WIDENED_BYTE) * (1 + planes * plane_bytes / CROWDED_GROUP);
 }
 
+/* Whether what the windows reach of a plane has no gaps. */
+static bool reads_one_run(const fp_plan *plan, int first) {
+    for (int a = first + 1; a < plan->rank; a++) {
+        const fp_window *v = &plan->axis[a].window;
+        if (v->kind == FP_REGULAR && overhang(v) < 0) return false;
+    }
+    return is_contiguous(plan, FP_FIRST, first);
+}
+
 /* `chosen` are the numerics from before the plan had passes. */
 void consider_transposing(fp_plan *plan, const numerics *chosen) {
     const int first = first_of(plan->pooled);
@@ -60,7 +69,7 @@ void consider_transposing(fp_plan *plan, const numerics *chosen) {
     for (int a = 1; a < first; a++) planes = plan->axis[a].window.count > plan->axis[planes].window.count ? a : planes;
     const bool forced = is_forced(plan, ID_transpose);
     /* One side of the copy must fill a vector, and a plane with gaps may not. */
-    const int least = is_contiguous(plan, FP_FIRST, first) ? MIN_PLANES : plan->kernels->vector_bytes;
+    const int least = reads_one_run(plan, first) ? MIN_PLANES : plan->kernels->vector_bytes;
     const bool few = plan->axis[planes].window.count < least / size_of(plan->operand[FP_FIRST].type);
     if (plane_size(plan, first, plan->rank) > MAX_PLANE || (few && !forced)) return;
 
