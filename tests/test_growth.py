@@ -237,7 +237,8 @@ def test_a_window_of_several_million_taps(rng, dtype):
 
 
 def test_short_runs_are_closed_up_before_they_multiply(isa):
-    x, grad = np.ones((4, 228, 23, 2), "f4"), np.ones((4, 1, 8, 2), "f4")
+    # Enough rows to outweigh the first pass's scratch, which is a vector for each run.
+    x, grad = np.ones((4, 912, 23, 2), "f4"), np.ones((4, 1, 8, 2), "f4")
     with traced() as runs, forcing("direct"), forbidding("transpose"):
         fastpool.adaptive_avg_pool2d_backward(grad, x, channels_last=True)
     assert runs[0].scratch < x.nbytes / 8
