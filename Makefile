@@ -99,5 +99,5 @@ $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/has-%: requirements/%.txt | $(VENV)/pyvenv.cfg
-	"$(PY)" -m pip install --quiet --disable-pip-version-check -r $<
+	"$(PY)" -m pip install --quiet --disable-pip-version-check --no-compile -r $<
 	touch $@
