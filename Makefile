@@ -9,6 +9,8 @@ FUZZ_SEED ?= 0
 COMPANIONS := fastpool/_run/lazy.py fastpool/onnx.py fastpool/torch fastpool/xarray.py
 PLATFORMS := linux free-threaded arm windows
 export ORT_DISABLE_TELEMETRY := 1
+# Packages are installed uncompiled. Without cached bytecode, each subprocess of a test would compile them again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo build test test-peers bench report lint fuzz sanitize test-serial test-emulated test-no-avx test-simde \
 	test-layers wheel wheels test-wheel test-wheels test-git $(PLATFORMS:%=test-%) clean

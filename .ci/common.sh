@@ -2,8 +2,6 @@
 set -euo pipefail
 ROOT=$PWD
 PYTHON=${PYTHON:-$ROOT/.venv/bin/python}
-# Packages are installed uncompiled. Without cached bytecode, each subprocess of a test would compile them again.
-unset PYTHONDONTWRITEBYTECODE
 
 # Copies the sources to build/$1 and goes there. Times are kept, so a second build there is incremental.
 enter_copy() {
