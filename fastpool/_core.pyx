@@ -18,19 +18,23 @@ cdef extern from * nogil:
     #define FP_OPENMP 1
     #else
     #define FP_OPENMP 0
+    #define omp_get_level() 0
     #define omp_get_max_threads() 1
     #define omp_get_num_procs() 1
     #define omp_get_num_threads() 1
     #endif
+    void fp_join_team(int member, int size);
     """
     bint FP_OPENMP
+    int omp_get_level()
     int omp_get_max_threads()
     int omp_get_num_procs()
     int omp_get_num_threads()
+    void fp_join_team(int member, int size)
 
 cdef extern from "fastpool.h" nogil:
     enum:
-        FP_WHOLE_TILES, FP_REDUCE_PARTS, FP_MERGE_PARTS
+        FP_WHOLE_TILES, FP_REDUCE_PARTS, FP_MERGE_PARTS, FP_MAX_THREADS
 
     ctypedef struct fp_plan:
         pass
@@ -139,8 +143,10 @@ cdef int interrupted() noexcept nogil:
         return PyErr_CheckSignals()
 
 
-cdef void run_shares(const fp_plan *plan, fp_call *call, int thread) noexcept nogil:
+cdef void run_shares(const fp_plan *plan, fp_call *call, int thread, int team) noexcept nogil:
+    """One member's part in a team. A spare member, whose number is past the last share, finds no task."""
     cdef int share = thread
+    fp_join_team(thread, team)
     while share < call.shares:  # the team may be smaller than was asked for
         fp_run_share(plan, call, share, thread == 0)
         share += omp_get_num_threads()
@@ -148,15 +154,18 @@ cdef void run_shares(const fp_plan *plan, fp_call *call, int thread) noexcept no
         fp_await_shares(call)
 
 
-cdef int team_size(const fp_plan *plan, int wanted) noexcept:
+cdef int team_size(const fp_plan *plan, int allowed) noexcept:
+    """The threads to ask OpenMP for. That doesn't follow the size of the job; exec/teams.c says why."""
     global processors, processors_read
+    if allowed == 1 or omp_get_level() > 0:  # inside another parallel region, a team's threads would all be new
+        return 1
     cdef int64_t now = fp_now()
     if now - processors_read > AFFINITY_AGE:
         processors, processors_read = omp_get_num_procs(), now
-    return fp_team_size(plan, wanted, processors, now)
+    return fp_team_size(plan, allowed, processors, now)
 
 
-cdef void run_phase(fp_plan *plan, fp_call *call, int phase, int shares, fp_report *total) noexcept nogil:
+cdef void run_phase(fp_plan *plan, fp_call *call, int phase, int shares, int team, fp_report *total) noexcept nogil:
     """Adds to the total, whose status is that of the first task that failed."""
     cdef int share
     cdef int64_t start
@@ -166,8 +175,8 @@ cdef void run_phase(fp_plan *plan, fp_call *call, int phase, int shares, fp_repo
         fp_run_share(plan, call, 0, True)
     else:
         start = fp_now()
-        with parallel(num_threads=shares):  # prange would wait at a second barrier
-            run_shares(plan, call, threadid())
+        with parallel(num_threads=team):  # prange would wait at a second barrier
+            run_shares(plan, call, threadid(), team)
         fp_settle(plan, call, start)
     for share in range(shares):
         own = call.share[share].report
@@ -178,7 +187,7 @@ cdef void run_phase(fp_plan *plan, fp_call *call, int phase, int shares, fp_repo
 
 
 cdef int run(fp_request *request, char **data, thread_count, threads, fp_report *report) except -1:
-    """``thread_count(threads, useful)`` says how many to use, if the work pays for several."""
+    """``thread_count(threads, most)`` says how many threads the call is allowed, if its work pays for several."""
     cdef fp_call call
     cdef fp_share own
     cdef char *memory = NULL
@@ -188,12 +197,13 @@ cdef int run(fp_request *request, char **data, thread_count, threads, fp_report 
     if not plan:
         return 0
     cdef fp_summary summary = fp_summary_of(plan)[0]
-    cdef int allowed = 1, shares = 1
+    cdef int allowed = 1, team = 1, shares = 1
     call.stopped, call.next_poll, call.interrupted = False, 0, interrupted
     try:
         if summary.threads > 1:
-            allowed = thread_count(threads, summary.threads)
-            shares = team_size(plan, allowed) if allowed > 1 else 1
+            allowed = thread_count(threads, FP_MAX_THREADS)
+            team = team_size(plan, allowed)
+            shares = min(team, summary.threads)
         call.share = &own
         if shares > 1 or summary.part_bytes:
             memory = <char *> malloc((shares + 1) * sizeof(fp_share) + summary.part_bytes)
@@ -204,13 +214,13 @@ cdef int run(fp_request *request, char **data, thread_count, threads, fp_report 
         call.parts = <char *> (call.share + shares) if summary.part_bytes else NULL
         report.status = FP_OK
         with nogil:
-            run_phase(plan, &call, FP_REDUCE_PARTS if call.parts else FP_WHOLE_TILES, shares, report)
+            run_phase(plan, &call, FP_REDUCE_PARTS if call.parts else FP_WHOLE_TILES, shares, team, report)
             if call.parts and report.status == FP_OK:
-                run_phase(plan, &call, FP_MERGE_PARTS, 1, report)
+                run_phase(plan, &call, FP_MERGE_PARTS, 1, 1, report)
     finally:
         free(memory)
         fp_return_plan(plan)
     if call.stopped:
         return -1
     if observer is not None:
-        observer(report[0], summary.isa.decode(), summary.tiles, summary.copies, allowed, shares)
+        observer(report[0], summary.isa.decode(), summary.tiles, summary.copies, min(allowed, summary.threads), shares)

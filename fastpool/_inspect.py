@@ -22,7 +22,7 @@ class Run(NamedTuple):
     tiles: int
     expects_copies: bool  # whether the tiles were sized for a copy of their input
     threads: int  # that the call was allowed, and its work paid for
-    team: int  # of those, the ones that it took
+    team: int  # of those, the ones that had a share of it
 
 
 @contextmanager
@@ -41,6 +41,11 @@ def use_isa(name: str) -> AbstractContextManager[None]:
 def small_tiles() -> AbstractContextManager[None]:
     """Cut even small jobs into many tiles, pieces and parts, and run them on all the threads allowed."""
     return _tuned(small_tiles=True, all_threads=True)
+
+
+def all_threads() -> AbstractContextManager[None]:
+    """Take all the threads that a call is allowed, however few or busy the cores are."""
+    return _tuned(all_threads=True)
 
 
 def forcing(*methods: str) -> AbstractContextManager[None]:

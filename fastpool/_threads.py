@@ -70,10 +70,10 @@ def optional_threads(threads: Any) -> int | None:
     return None if threads is None else checked_threads(threads)
 
 
-def thread_count(threads: int | None, useful: int) -> int:
-    """The most threads for one call. The engine may take fewer."""
+def thread_count(threads: int | None, most: int) -> int:
+    """The threads that one call is allowed, up to `most`. The engine may take fewer."""
     wanted = get_num_threads() if threads is None or _serial else threads
-    return useful if wanted > useful else wanted  # quicker than min, which every threaded call would feel
+    return most if wanted > most else wanted  # quicker than min, which every threaded call would feel
 
 
 def set_num_threads(n: Integer | None) -> None:

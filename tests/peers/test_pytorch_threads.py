@@ -7,6 +7,7 @@ import pytest
 
 from tests.safety.child import in_child
 from tests.safety.forks import pool_in_a_fork, pool_on_two_threads
+from tests.safety.teams import pool_on_a_team, thread_ids
 
 
 def use_pytorch():
@@ -42,3 +43,22 @@ def take_turns(first, second):
 @pytest.mark.parametrize("order", [("torch", "fastpool"), ("fastpool", "torch")], ids="-".join)
 def test_either_import_order(order):
     in_child(take_turns, *order)
+
+
+def take_turns_with_small_jobs():
+    import torch
+
+    def use_both():
+        torch.nn.functional.max_pool2d(torch.ones(8, 16, 128, 128), 2)
+        assert 1 < pool_on_a_team("small") < 8
+
+    torch.set_num_threads(8)
+    use_both()
+    first = thread_ids()
+    for _ in range(5):
+        use_both()
+        assert thread_ids() == first
+
+
+def test_small_jobs_leave_pytorch_its_threads():
+    in_child(take_turns_with_small_jobs, OMP_NUM_THREADS="8", MKL_DYNAMIC="false", OMP_WAIT_POLICY="passive")
