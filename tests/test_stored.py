@@ -1,4 +1,4 @@
-"""What users stored with a release still opens. PyTorch's part is in companions/test_torch_stored.py."""
+"""What users stored with a release still opens. The companions' part is in companions/test_*_stored.py."""
 
 import pickle
 from importlib import import_module
@@ -8,6 +8,7 @@ import pytest
 from tests.stored import VERSIONS
 
 every_version = pytest.mark.parametrize("version", VERSIONS, ids=lambda folder: folder.name)
+since_v2 = pytest.mark.parametrize("version", VERSIONS[1:], ids=lambda folder: folder.name)
 
 
 def assert_functions_load(file, count):
@@ -17,10 +18,10 @@ def assert_functions_load(file, count):
         assert function is getattr(import_module(module), name)
 
 
-def test_the_first_format_is_kept():
-    assert VERSIONS[0].name == "v1"
+def test_the_first_formats_are_kept():
+    assert [folder.name for folder in VERSIONS[:2]] == ["v1", "v2"]
 
 
 @every_version
 def test_pickled_functions(version):
-    assert_functions_load(version / "functions.pickle", 54)
+    assert_functions_load(version / "functions.pickle", 54 if version.name == "v1" else 66)

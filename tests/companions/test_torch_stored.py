@@ -9,17 +9,26 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 import fastpool.torch as ft
+from tests.stored import NEWER_SCHEMAS, VERSIONS
 from tests.stored.write import EveryOperator, layers, schemas
-from tests.test_stored import assert_functions_load, every_version
+from tests.test_stored import assert_functions_load, every_version, since_v2
 
 
 def sample(*shape):
     return torch.rand(shape, generator=torch.Generator().manual_seed(0))
 
 
+def operators_of(program):
+    return {str(node.target._schema) for node in program.graph.nodes if str(node.target).startswith("fastpool.")}
+
+
+def schemas_in(file):
+    return set(file.read_text().splitlines())
+
+
 @every_version
 def test_pickled_functions(version):
-    assert_functions_load(version / "torch_functions.pickle", 22)
+    assert_functions_load(version / "torch_functions.pickle", 22 if version.name == "v1" else 27)
 
 
 @every_version
@@ -34,7 +43,7 @@ def test_a_pickled_converted_model(version):
 @every_version
 def test_an_exported_program(version):
     program, x = torch.export.load(version / "program.pt2"), sample(2, 3, 8, 10)
-    assert len({node.target for node in program.graph.nodes if str(node.target).startswith("fastpool.")}) == 11
+    assert len(operators_of(program)) == 11
     assert_close(program.module()(x), EveryOperator(F)(x))
 
 
@@ -54,6 +63,25 @@ def test_an_exported_program_under_transforms(version):
     assert_close(gradient, *torch.autograd.grad(values(eager, x.requires_grad_()).square().sum(), x))
 
 
+@since_v2
+@pytest.mark.parametrize("name", ["gradients", "regions"])
+def test_an_exported_program_gives_its_stored_results(version, name):
+    program = torch.export.load(version / f"{name}.pt2")
+    inputs, _ = program.example_inputs
+    assert_close(program.module()(*inputs), torch.load(version / f"{name}_results.pt"), check_stride=True)
+
+
+@since_v2
+def test_the_stored_programs_use_every_stored_operator(version):
+    used = [operators_of(torch.export.load(file)) for file in version.glob("*.pt2")]
+    assert set().union(*used) == schemas_in(version / "schemas.txt")
+
+
 @every_version
 def test_every_operator_keeps_its_schema(version):
-    assert set((version / "schemas.txt").read_text().splitlines()) <= set(schemas())
+    assert schemas_in(version / "schemas.txt") <= set(schemas())
+
+
+def test_every_operator_has_its_schema_pinned():
+    pinned = schemas_in(NEWER_SCHEMAS).union(*(schemas_in(version / "schemas.txt") for version in VERSIONS))
+    assert set(schemas()) == pinned, f"a new operator's schema belongs in {NEWER_SCHEMAS}"

@@ -1,8 +1,10 @@
 """Data as users stored it with a release, in a folder for each format version. Those files never change.
 
-``python -m tests.stored.write FOLDER`` stores the same things with the fastpool that is installed.
+v1 was written by commit b975a12, and v2 by e19ddab. ``python -m tests.stored.write FOLDER`` stores the same things with
+the fastpool that is installed. Until a folder holds a new operator, its schema is pinned in `NEWER_SCHEMAS`.
 """
 
 from pathlib import Path
 
 VERSIONS = sorted(Path(__file__).parent.glob("v[0-9]*"))
+NEWER_SCHEMAS = Path(__file__).parent / "newer_schemas.txt"

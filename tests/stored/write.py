@@ -1,4 +1,4 @@
-"""Stores pickled functions, a pickled converted model, an exported program and the operators' schemas."""
+"""Stores pickled functions, a pickled converted model, exported programs and the operators' schemas."""
 
 import pickle
 import sys
@@ -10,6 +10,7 @@ from torch import nn
 import fastpool
 import fastpool.quantized
 import fastpool.torch
+import fastpool.xarray
 
 
 def layers():
@@ -40,6 +41,59 @@ class EveryOperator(nn.Module):
         )
 
 
+class Gradients(nn.Module):
+    """The operators that only the derivatives of `EveryOperator` use."""
+
+    def forward(self, x, grad, indices):
+        ops, size, window = torch.ops.fastpool, [4, 6], ([3, 3], [2, 2], [1, 1])
+        return (
+            ops.max_pool_backward(grad, size, False, indices, *window, [1, 1], False),
+            ops.adaptive_max_pool_backward(grad, size, True, indices),
+            ops.fractional_max_pool_backward(grad, size, False, indices),
+            ops.avg_pool_backward(grad, size, False, *window, False, True, 5),
+            ops.adaptive_avg_pool_backward(grad, size, True),
+            ops.lp_pool_backward(grad, x, 3.0, [2, 2], [2, 2], False),
+            ops.max_unpool(grad, indices, size),
+            ops.max_unpool_backward(x, indices, 2),
+            ops.local_response_norm_backward(x + 1, x, 2, 0.5, 0.75, 2.0),
+        )
+
+
+class Regions(nn.Module):
+    """The operators of segments and boxes, and of their gradients."""
+
+    def forward(self, x, ids, offsets, boxes):
+        f, ops = fastpool.torch, torch.ops.fastpool
+        means = f.segment_pool(x, "mean", offsets=offsets, axis=2)
+        maxima = f.roi_pool(x, boxes, 2, 0.5)
+        samples = f.roi_align(x, boxes, (2, 3), 0.5, 2, True)
+        return (
+            means,
+            maxima,
+            samples,
+            *f.segment_pool(x, "max", ids=ids, num_segments=4, axis=3, return_indices=True, fill_value=-1),
+            ops.segment_pool_backward(means, offsets, False, x.shape, 2, "mean"),
+            ops.roi_pool_backward(maxima, x, boxes, 0.5),
+            ops.roi_align_backward(samples, boxes, x.shape, False, 0.5, 2, True),
+        )
+
+
+def programs_with_results():
+    """By name, each module that is stored together with its inputs and its results."""
+    x = torch.rand(1, 2, 4, 6, generator=torch.Generator().manual_seed(0))
+    grad, indices = torch.nn.functional.max_pool2d(x, 2, return_indices=True)
+    ids, offsets = torch.tensor([2, 0, -1, 0, 3, 3]), torch.tensor([0, 1, 4])
+    boxes = torch.tensor([[0, 0.3, 0.9, 8.2, 6.1], [0, -4, 2, 3, 30]])
+    return {"gradients": (Gradients(), (x, grad, indices)), "regions": (Regions(), (x, ids, offsets, boxes))}
+
+
+def save_program(module, inputs, path):
+    program = torch.export.export(module, inputs)
+    for node in program.graph.nodes:
+        node.meta.pop("stack_trace", None)  # which holds the writer's paths
+    torch.export.save(program, path)
+
+
 def functions(*modules):
     return {(module.__name__, name): getattr(module, name) for module in modules for name in module.__all__}
 
@@ -53,9 +107,10 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1])
     (folder / "functions.pickle").write_bytes(pickle.dumps(functions(fastpool, fastpool.quantized)))
     (folder / "torch_functions.pickle").write_bytes(pickle.dumps(functions(fastpool.torch)))
+    (folder / "xarray_functions.pickle").write_bytes(pickle.dumps(functions(fastpool.xarray)))
     (folder / "model.pickle").write_bytes(pickle.dumps(fastpool.torch.convert(layers())))
     (folder / "schemas.txt").write_text("\n".join(schemas()) + "\n")
-    program = torch.export.export(EveryOperator(fastpool.torch), (torch.zeros(2, 3, 8, 10),))
-    for node in program.graph.nodes:
-        node.meta.pop("stack_trace", None)  # which holds the writer's paths
-    torch.export.save(program, folder / "program.pt2")
+    save_program(EveryOperator(fastpool.torch), (torch.zeros(2, 3, 8, 10),), folder / "program.pt2")
+    for name, (module, inputs) in programs_with_results().items():
+        save_program(module, inputs, folder / f"{name}.pt2")
+        torch.save(module(*inputs), folder / f"{name}_results.pt")
