@@ -15,7 +15,7 @@ from .public import RANK, SHAPE_INPUT, of_ranks
 from .recipes import pooling
 
 
-def _describe(input: Array, arguments: int, rank: int, channels_last: Any, dtype: Any, *divisor: Any) -> Recipe:
+def describe(input: Array, arguments: int, rank: int, channels_last: Any, dtype: Any, *divisor: Any) -> Recipe:
     checked_type(input, "input")
     mean = average(result_dtype(dtype, input, native(input.dtype)), *divisor)
     return pooling(input, mean, arguments, spatial_axes(input.shape, "input", rank, channels_last))
@@ -60,7 +60,7 @@ def _avg_poolNd(
     [2, 252]
     """
     options = SLIDING, RANK, channels_last, dtype, count_include_pad, divisor_override, rounding
-    return call(_describe, (input,), options, (kernel_size, stride, padding, dilation, ceil_mode), out, threads)
+    return call(describe, (input,), options, (kernel_size, stride, padding, dilation, ceil_mode), out, threads)
 
 
 def _adaptive_avg_poolNd(
@@ -91,10 +91,10 @@ def _adaptive_avg_poolNd(
     3.0
     """
     options = ADAPTIVE, RANK, channels_last, dtype, False, None, rounding
-    return call(_describe, (input,), options, (output_size,), out, threads)
+    return call(describe, (input,), options, (output_size,), out, threads)
 
 
-def _describe_gradient(
+def describe_gradient(
     grad_output: Array, input: Array | Shape, arguments: int, rank: int, channels_last: Any, *divisor: Any
 ) -> Recipe:
     axes = spatial_axes(gradient_shape(grad_output, input), "input", rank, channels_last)
@@ -134,7 +134,7 @@ def _avg_poolNd_backward(
     """
     options = SLIDING, RANK, channels_last, count_include_pad, divisor_override
     window = kernel_size, stride, padding, dilation, ceil_mode
-    return call(_describe_gradient, (grad_output,), options, window, out, threads, input)
+    return call(describe_gradient, (grad_output,), options, window, out, threads, input)
 
 
 def _adaptive_avg_poolNd_backward(
@@ -161,7 +161,7 @@ def _adaptive_avg_poolNd_backward(
     [1.0, 5.0, 4.0]
     """
     options = ADAPTIVE, RANK, channels_last, False, None
-    return call(_describe_gradient, (grad_output,), options, (), out, threads, input)
+    return call(describe_gradient, (grad_output,), options, (), out, threads, input)
 
 
 avg_pool1d, avg_pool2d, avg_pool3d = of_ranks(_avg_poolNd)

@@ -19,7 +19,7 @@ from .public import RANK, of_ranks
 from .recipes import pooling, to_indices
 
 
-def _describe(
+def describe(
     input: Array, arguments: int, rank: int, channels_last: Any, return_indices: Any, index_dtype: Any
 ) -> Recipe:
     checked_type(input, "input")
@@ -61,7 +61,7 @@ def _max_poolNd(
     ([5, 4], [1, 2])
     """
     options = SLIDING, RANK, channels_last, return_indices, index_dtype
-    return call(_describe, (input,), options, (kernel_size, stride, padding, dilation, ceil_mode), out, threads)
+    return call(describe, (input,), options, (kernel_size, stride, padding, dilation, ceil_mode), out, threads)
 
 
 def _adaptive_max_poolNd(
@@ -92,7 +92,7 @@ def _adaptive_max_poolNd(
     [5, 4]
     """
     options = ADAPTIVE, RANK, channels_last, return_indices, index_dtype
-    return call(_describe, (input,), options, (output_size,), out, threads)
+    return call(describe, (input,), options, (output_size,), out, threads)
 
 
 def _describe_found(grad_output: Array, input: Array, arguments: int, rank: int, channels_last: Any) -> Recipe:

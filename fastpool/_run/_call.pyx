@@ -9,14 +9,14 @@ from libc.string cimport memcpy, memset
 from .._check._results cimport allocate, checked_outputs, overlaps_inputs
 from .._check._windows cimport GIVEN, UNPOOLING, Geometry, find_windows, keep_axes, keep_shape, plane_of, windows_of
 from .._core cimport (
-    FP_BAD_INDEX, FP_KEPT, FP_MAX_AXES, FP_NEEDS_FLOAT64, FP_NO_MEMORY, FP_OPERANDS, FP_OVERFLOW, FP_REGIONS, FP_RESULT,
-    FP_ROIS, FP_STRAY_INDEX, FP_TYPES, block_extents, fp_reduction, fp_report, fp_request, run,
+    FP_BAD_INDEX, FP_KEPT, FP_MAX_AXES, FP_NEEDS_FLOAT64, FP_NO_MEMORY, FP_OK, FP_OPERANDS, FP_OVERFLOW, FP_REGIONS,
+    FP_RESULT, FP_ROIS, FP_STRAY_INDEX, FP_TYPES, block_extents, fp_reduction, fp_report, fp_request, run,
 )
 from .._numpy cimport (
     PyArray_CheckExact, PyArray_ImportNumPyAPI, array_data, array_dtype_class, array_has_metadata, array_is_swapped,
-    array_rank, array_shape, array_strides, item,
+    array_rank, array_shape, array_strides, item, item_size,
 )
-from ._tensors cimport Recording
+from ._tensors cimport address_of
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from .._check.arrays import (
     as_array, as_pooled, as_template, checked_where, dask_stand_in, refuse_dask, stand_in_for, type_of,
 )
 from .._check.groups import id_beyond
+from ._tensors import view
 
 cdef extern from "Python.h":
     ctypedef struct PyMethodDef:
@@ -171,20 +172,18 @@ cdef void add_operand(fp_request *q, char **data, int slot, array) noexcept:
         q.axis[axis].stride[slot] = array_strides(array)[axis] if array_shape(array)[axis] > 1 else 0
 
 
-cdef tuple fill(fp_request *q, Recipe recipe, tuple inputs, tuple outputs, threads):
-    """All arrays have the request's rank, and the lengths of its windows; but a mask may have 1, or be None.
-
-    Returns None, or the windows and the extents that are left to the recipe's `blockwise`.
-    """
-    cdef char *data[FP_OPERANDS]
-    cdef int slot
-    if not q.rank:
-        keep_shape(q, (1,))
-        inputs, outputs = (inputs[0][None],), (outputs[0][None],)
+cdef inline bint is_empty(const fp_request *q) noexcept:
+    """Whether a request has no results, or is the gradient of none."""
     for axis in range(q.rank):
-        if not q.axis[axis].window.count or not q.axis[axis].window.length:  # no results, or the gradient of none
-            np.asarray(outputs[0])[...] = 0
-            return None
+        if not q.axis[axis].window.count or not q.axis[axis].window.length:
+            return True
+    return False
+
+
+cdef inline void add_operands(fp_request *q, char **data, Recipe recipe, tuple inputs, tuple outputs) noexcept:
+    """All arrays have the request's rank, and the lengths of its windows; but a mask may have 1, or be None."""
+    cdef int slot
+    for axis in range(q.rank):
         memset(q.axis[axis].stride, 0, FP_OPERANDS * sizeof(int64_t))
     for slot in range(FP_OPERANDS):
         q.type[slot], q.swapped[slot], data[slot] = recipe.types[slot], False, NULL
@@ -193,19 +192,19 @@ cdef tuple fill(fp_request *q, Recipe recipe, tuple inputs, tuple outputs, threa
             add_operand(q, data, slot, <object> item(inputs, slot))
     for slot in range(Py_SIZE(outputs)):
         add_operand(q, data, FP_RESULT + slot, <object> item(outputs, slot))
-    if recipe.blockwise is not None:
-        extents = block_extents(q)
-        return windows_of(q), None if tuple(extents) == outputs[0].shape else extents
 
+
+cdef inline int run_request(fp_request *q, char **data, count_threads, threads, fp_report *report) except -1:
+    """Runs the engine, and once more if an index lies outside its window."""
     q.strays = False
-    if type(threads) is Recording:
-        (<Recording> threads).keep(q, Py_SIZE(inputs))
-        threads = (<Recording> threads).threads
-    cdef fp_report report
-    run(q, data, thread_count, threads, &report)
+    run(q, data, count_threads, threads, report)
     if report.status == FP_STRAY_INDEX:
         q.strays = True
-        run(q, data, thread_count, threads, &report)
+        run(q, data, count_threads, threads, report)
+
+
+cdef int raise_failure(const fp_request *q, const fp_report *report, tuple inputs, tuple outputs) except -1:
+    """Raises the error that a report stands for, if any. The operands are arrays."""
     if report.status == FP_NO_MEMORY:
         raise MemoryError("fastpool could not allocate its scratch memory")
     if report.status == FP_OVERFLOW:
@@ -219,6 +218,25 @@ cdef tuple fill(fp_request *q, Recipe recipe, tuple inputs, tuple outputs, threa
         raise IndexError(f"indices holds {index}, which is outside a plane of shape {plane_of(q)}")
 
 
+cdef tuple fill(fp_request *q, Recipe recipe, tuple inputs, tuple outputs, threads):
+    """Fills the outputs and returns None, or returns the windows and extents that are left to `blockwise`."""
+    cdef char *data[FP_OPERANDS]
+    cdef fp_report report
+    if not q.rank:
+        keep_shape(q, (1,))
+        inputs, outputs = (inputs[0][None],), (outputs[0][None],)
+    if is_empty(q):
+        np.asarray(outputs[0])[...] = 0
+        return None
+    add_operands(q, data, recipe, inputs, outputs)
+    if recipe.blockwise is not None:
+        extents = block_extents(q)
+        return windows_of(q), None if tuple(extents) == outputs[0].shape else extents
+    run_request(q, data, thread_count, threads, &report)
+    if report.status != FP_OK:
+        raise_failure(q, &report, inputs, outputs)
+
+
 cdef inline object handed_over(tuple given, tuple outputs):
     if given is not None and given is not outputs:
         for i in range(len(given)):
@@ -227,30 +245,40 @@ cdef inline object handed_over(tuple given, tuple outputs):
     return outputs if Py_SIZE(outputs) > 1 else <object> item(outputs, 0)
 
 
-cdef object follow(Recipe recipe, tuple inputs, like, tuple window, out, threads, bint indirect):
-    """Returns the results. For an `indirect` or a blockwise call it returns only what that needs, so that two requests
-    never share the stack."""
-    cdef fp_request q
-    cdef int64_t[FP_MAX_AXES] shape
+cdef inline object start_request(fp_request *q, Recipe recipe, tuple inputs, like, tuple window):
+    """Gives a request its reduction and its checked windows. Returns the array whose memory order results take."""
     q.reduction = recipe.asked
     if like is None:
         last = q.reduction.backward and recipe.geometry.arguments != UNPOOLING
         like = <object> item(inputs, len(inputs) - 1 if last else 0)
     if PyArray_CheckExact(like):
-        keep_axes(&q, array_rank(like), array_shape(like))
+        keep_axes(q, array_rank(like), array_shape(like))
     else:
-        keep_shape(&q, like)
+        keep_shape(q, like)
         like = inputs[0]
-    find_windows(&q, recipe.geometry, window, inputs)
-    cdef bint paired = Py_SIZE(recipe.results) > 1
-    cdef bint batched = q.rank and q.axis[0].window.kind == FP_ROIS and array_shape(like)[0] == 1  # which says no order
+    find_windows(q, recipe.geometry, window, inputs)
     if recipe.max_index:
-        check_indexable(&q, recipe)
+        check_indexable(q, recipe)
+    return like
+
+
+cdef inline void find_result_shape(const fp_request *q, int64_t *shape) noexcept:
+    for axis in range(q.rank):
+        shape[axis] = q.axis[axis].window.length if q.reduction.backward else q.axis[axis].window.count
+
+
+cdef object follow(Recipe recipe, tuple inputs, like, tuple window, out, threads, bint indirect):
+    """Returns the results. For an `indirect` or a blockwise call it returns only what that needs, so that two requests
+    never share the stack."""
+    cdef fp_request q
+    cdef int64_t[FP_MAX_AXES] shape
+    like = start_request(&q, recipe, inputs, like, window)
     if indirect:
         return windows_of(&q)
 
-    for axis in range(q.rank):
-        shape[axis] = q.axis[axis].window.length if q.reduction.backward else q.axis[axis].window.count
+    cdef bint paired = Py_SIZE(recipe.results) > 1
+    cdef bint batched = q.rank and q.axis[0].window.kind == FP_ROIS and array_shape(like)[0] == 1  # which says no order
+    find_result_shape(&q, shape)
     cdef tuple given = None if out is None else checked_outputs(out, recipe.results, q.rank, shape), outputs = given
     if given is None or overlaps_inputs(given, inputs):
         values = allocate(<object> item(recipe.results, 0), q.rank, shape, like, batched)
@@ -267,7 +295,7 @@ cdef object make_call(describe, tuple inputs, tuple options, tuple window, out, 
     """
     if like is not NOTHING and not PyArray_CheckExact(like):
         like = as_template(like)
-    if threads is not None and not (type(threads) is int and threads > 0) and type(threads) is not Recording:
+    if threads is not None and not (type(threads) is int and threads > 0):
         threads = _threads.checked_threads(threads)
     for i in range(Py_SIZE(inputs)):
         if not PyArray_CheckExact(<object> item(inputs, i)):
@@ -327,3 +355,71 @@ def call_given(Recipe recipe not None, tuple inputs, dict windows, out, threads,
     """For plain arrays of the recipe's dtypes, and windows that are already checked."""
     assert recipe.geometry.arguments == GIVEN
     return follow(recipe, inputs, like, (windows,), out, threads, False)
+
+
+def count_threads_lazily(most_threads, useful):
+    return thread_count(most_threads(), useful)
+
+
+@cython.final
+cdef class BoundOperation:
+    """An operation whose windows and operands' layouts are fixed and checked. `bind` makes one.
+
+    It holds no operand, and never changes, so any number of threads may run it at once.
+    """
+
+    cdef bytes request  # an fp_request, up to its last axis
+    cdef tuple input_dtypes, output_dtypes
+    cdef bint is_empty
+
+    def run(self, tuple inputs not None, tuple outputs not None, thread_count, /):
+        """Fills the outputs, or raises what a full call would.
+
+        The operands are plain CPU tensors with the shapes, strides and dtypes of the arrays that were bound, and no
+        output overlaps another operand. ``thread_count()`` gives the most threads, and is called only if the work pays
+        for several.
+        """
+        cdef fp_request q
+        cdef fp_report report
+        cdef char *data[FP_OPERANDS]
+        cdef int i
+        if Py_SIZE(inputs) != Py_SIZE(self.input_dtypes) or Py_SIZE(outputs) != Py_SIZE(self.output_dtypes):
+            raise TypeError("a bound operation takes as many inputs and outputs as it was bound to")
+        if self.is_empty:
+            view(outputs[0], self.output_dtypes[0])[...] = 0
+            return
+        memset(data, 0, sizeof(data))
+        for i in range(Py_SIZE(inputs)):
+            data[i] = address_of(<object> item(inputs, i), item_size(<object> item(self.input_dtypes, i)))
+        for i in range(Py_SIZE(outputs)):
+            data[FP_RESULT + i] = <char *> <uintptr_t> (<object> item(outputs, i)).data_ptr()
+        memcpy(&q, <const char *> self.request, len(self.request))
+        run_request(&q, data, count_threads_lazily, thread_count, &report)
+        if report.status != FP_OK:
+            input_arrays = tuple(map(view, inputs, self.input_dtypes))
+            output_arrays = tuple(map(view, outputs, self.output_dtypes))
+            raise_failure(&q, &report, input_arrays, output_arrays)
+
+
+def bind(Recipe operation not None, tuple inputs not None, tuple window not None, tuple outputs not None, like=None):
+    """Makes every check of a call, and returns the `BoundOperation` that runs it. No element is read or written.
+
+    The operands are plain arrays, and `operation` was described for these inputs. It must be one run of the engine.
+    `like` is the forward input or its shape, for a gradient that doesn't need its values.
+    """
+    cdef fp_request q
+    cdef int64_t[FP_MAX_AXES] shape
+    cdef char *data[FP_OPERANDS]
+    assert operation.blockwise is None and not operation.always_indirect
+    start_request(&q, operation, inputs, like, window)
+    find_result_shape(&q, shape)
+    checked_outputs(outputs if len(outputs) > 1 else outputs[0], operation.results, q.rank, shape)
+    add_operands(&q, data, operation, inputs, outputs)
+
+    cdef BoundOperation bound = BoundOperation()
+    cdef Py_ssize_t request_bytes = <const char *> &q.axis[q.rank] - <const char *> &q
+    bound.request = (<const char *> &q)[:request_bytes]
+    bound.input_dtypes = tuple([array.dtype for array in inputs])
+    bound.output_dtypes = operation.results
+    bound.is_empty = is_empty(&q)
+    return bound

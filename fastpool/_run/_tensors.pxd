@@ -1,13 +1,4 @@
-cimport cython
-
-from .._core cimport fp_request
+from libc.stdint cimport int64_t
 
 
-@cython.final
-cdef class Recording:
-    cdef object threads
-    cdef bytes request
-    cdef int inputs
-
-    cdef keep(self, const fp_request *q, int inputs)
-    cdef bint replay(self, tuple inputs, tuple outputs, thread_count) except -1
+cdef char *address_of(tensor, int64_t element_bytes) except NULL

@@ -12,7 +12,7 @@ from torch import Tensor
 import fastpool
 
 from . import _launches, _layouts
-from ._launches import forward, pooled_size
+from ._launches import pooled_size
 from ._layouts import in_format_of, is_channels_last
 from ._repeats import launched
 from ._tensors import dense_view, threads, view
@@ -22,6 +22,14 @@ def _by_rank(name: str) -> dict[int, Callable[..., Any]]:
     return {rank: getattr(fastpool, name.format(rank)) for rank in (1, 2, 3)}
 
 
+def _new(like: Tensor, layout: _layouts.Layout) -> Tensor:
+    shape, strides = layout
+    if max(shape + strides) >> 63:
+        raise ValueError(f"a result of shape {shape} is too large")
+    return like.new_empty_strided(shape, strides)
+
+
+_LP = _by_rank("lp_pool{}d")
 _LP_BACKWARD = _by_rank("lp_pool{}d_backward")
 _UNPOOL = _by_rank("max_unpool{}d")
 _UNPOOL_BACKWARD = _by_rank("max_unpool{}d_backward")
@@ -61,8 +69,16 @@ def adaptive_max_pool_with_indices(
 
 
 def _fractional(input: Tensor, samples: Tensor, kernel_size: Any, size: Any, index_dtype: torch.dtype | None) -> Any:
-    arguments = _layouts.dense(input, size), index_dtype, kernel_size, size
-    return forward("fractional_max_pool", input, len(size), *arguments, random_samples=view(samples))(input)
+    pool = getattr(fastpool, f"fractional_max_pool{len(size)}d")
+    options = {"random_samples": view(samples), "threads": threads()}
+    values = _new(input, _layouts.dense(input, size))
+    if index_dtype is None:
+        pool(view(input), kernel_size, size, out=view(values), **options)
+        return values
+    indices = torch.empty_like(values, dtype=index_dtype)
+    out = view(values), view(indices)
+    pool(view(input), kernel_size, size, return_indices=True, index_dtype=out[1].dtype, out=out, **options)
+    return values, indices
 
 
 def fractional_max_pool(
@@ -142,7 +158,9 @@ def lp_pool(
     input: Tensor, norm_type: float, kernel_size: Sequence[int], stride: Sequence[int], ceil_mode: bool
 ) -> Tensor:
     layout = _layouts.norms(input, pooled_size(input, kernel_size, stride, 0, 1, ceil_mode))
-    return forward("lp_pool", input, len(stride), layout, None, norm_type, kernel_size, stride, ceil_mode)(input)
+    output = _new(input, layout)
+    _LP[len(stride)](view(input), norm_type, kernel_size, stride, ceil_mode, out=view(output), threads=threads())
+    return output
 
 
 def lp_pool_backward(

@@ -6,12 +6,10 @@ from cpython.object cimport Py_SIZE
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
 from .._numpy cimport item
-from .._run._tensors cimport Recording
 
 import torch
 from torch import _C
 
-from .._threads import thread_count
 from ._tensors import is_autocast, threads, view
 
 cdef enum:
@@ -112,35 +110,29 @@ cdef remember(bytes key, ready):
         remembered[key] = ready
 
 
-def threads_for(_, useful):
-    return thread_count(threads(), useful)
-
-
 @cython.final
 cdef class Launch:
-    """Runs ``pool(*arrays, out=, threads=)``, which must suit a `Recording`, on tensors that are laid out alike.
+    """Allocates results and fills them, for tensors that are laid out alike.
 
-    It holds on to no tensor. With an `index_dtype` there are two results.
+    ``bind(inputs, outputs)`` takes arrays over the first call's tensors, and gives the `BoundOperation`. A launch holds
+    on to no tensor. With an `index_dtype` there are two results.
     """
 
-    cdef object pool, shape, strides, dtype, index_dtype
-    cdef Recording recorded
+    cdef object bind, bound, shape, strides, dtype, index_dtype
 
-    def __cinit__(self, pool, layout, dtype, index_dtype=None):
-        self.pool, self.dtype, self.index_dtype = pool, dtype, index_dtype
+    def __cinit__(self, bind, layout, dtype, index_dtype=None):
+        self.bind, self.dtype, self.index_dtype = bind, dtype, index_dtype
         self.shape, self.strides = layout
         if max(self.shape + self.strides) >> 63:
             raise ValueError(f"a result of shape {self.shape} is too large")
 
     def __call__(self, *inputs):
         cdef tuple outputs = (empty_strided(self.shape, self.strides, self.dtype),)
-        cdef Recording recording = self.recorded
         if self.index_dtype is not None:
             outputs += (empty_strided(self.shape, self.strides, self.index_dtype),)
-        if recording is None or not recording.replay(inputs, outputs, threads_for):
-            recording, out = Recording(threads()), tuple(map(view, outputs))
-            self.pool(*map(view, inputs), out=out[0] if self.index_dtype is None else out, threads=recording)
-            self.recorded = recording
+        if self.bound is None:
+            self.bound = self.bind(tuple(map(view, inputs)), tuple(map(view, outputs)))
+        self.bound.run(inputs, outputs, threads)
         return outputs[0] if self.index_dtype is None else outputs
 
 

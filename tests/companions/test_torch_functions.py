@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import fastpool
 import fastpool.torch as ft
 from fastpool._inspect import traced
-from fastpool.torch import _repeats
+from fastpool.torch import _launches, _repeats
 
 from .torch_cases import CASES, Case, even_small_calls, every_case, parts, weights_for  # noqa: F401
 
@@ -196,35 +196,35 @@ def test_bad_arguments(call, error, message, requires_grad):
 
 
 @pytest.fixture
-def max_calls(monkeypatch):
-    """The input and the keyword arguments of every call to fastpool.max_pool2d."""
-    calls, pool = [], fastpool.max_pool2d
+def bound_arrays(monkeypatch):
+    """The input and output arrays of every operation that is bound."""
+    calls, bind = [], _launches.bind
 
-    def spy(input, *args, **kwargs):
-        calls.append({"input": input, **kwargs})
-        return pool(input, *args, **kwargs)
+    def spy(operation, inputs, window, outputs, *like):
+        calls.append((*inputs, *outputs))
+        return bind(operation, inputs, window, outputs, *like)
 
-    monkeypatch.setattr(fastpool, "max_pool2d", spy)
+    monkeypatch.setattr(_launches, "bind", spy)
     return calls
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_nothing_is_copied(max_calls, dtype):
+def test_nothing_is_copied(bound_arrays, dtype):
     x = torch.ones(2, 3, 8, 8, dtype=dtype).to(memory_format=torch.channels_last)[:, :, 1:]
     y = ft.max_pool2d(x, 2)
-    (call,) = max_calls
-    assert (call["input"].ctypes.data, call["out"].ctypes.data) == (x.data_ptr(), y.data_ptr())
+    (arrays,) = bound_arrays
+    assert [array.ctypes.data for array in arrays] == [x.data_ptr(), y.data_ptr()]
 
 
-def test_indices_are_found_only_for_a_gradient_and_then_narrow(max_calls):
+def test_indices_are_found_only_for_a_gradient_and_then_narrow(bound_arrays):
     x = torch.ones(1, 1, 4, 4, requires_grad=True)
     ft.max_pool2d(x.detach(), 2)
     for mode in torch.no_grad, torch.inference_mode:
-        _repeats.remembered.clear()  # since a repeated call passes the function by
+        _repeats.remembered.clear()  # since a repeated call binds nothing
         with mode():
             ft.max_pool2d(x, 2)
     y = ft.max_pool2d(x, 2)
-    assert [call.get("index_dtype") for call in max_calls] == [None, None, None, np.int32]
+    assert [[indices.dtype for indices in arrays[2:]] for arrays in bound_arrays] == [[], [], [], [np.int32]]
     assert [saved.dtype for saved in y.grad_fn.saved_tensors] == [torch.int32]
 
 
