@@ -27,15 +27,15 @@ test: build
 	OMP_WAIT_POLICY=passive "$(PY)" -m pytest -q --numprocesses=auto --maxprocesses=4 --doctest-modules fastpool tests \
 		$(addprefix --ignore=,$(COMPANIONS) tests/peers tests/companions tests/stored tests/typed_script.py)
 
-test-peers: build $(VENV)/has-peers
+test-peers: build $(VENV)/has-peers $(VENV)/has-bench
 	"$(PY)" -m pytest -q --doctest-modules $(COMPANIONS) tests/peers tests/companions
 
 # Compares with whichever peers are installed; `make test-peers` installs them all.
 bench: build $(VENV)/has-bench
-	"$(PY)" -m bench $(ARGS)
+	"$(PY)" -m bench run $(ARGS)
 
 report: build $(VENV)/has-bench
-	"$(PY)" -m bench.report $(ARGS)
+	"$(PY)" -m bench report $(ARGS)
 
 lint: $(VENV)/has-lint
 	"$(BIN)/ruff" check .

@@ -245,9 +245,11 @@ def search(draws: int, seed: int, limit: float) -> None:
     )
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--draws", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--limit", type=float, default=5, help="times the prediction, from which a call is listed")
-    search(**vars(parser.parse_args()))
+
+
+def main(options: argparse.Namespace) -> None:
+    search(options.draws, options.seed, options.limit)

@@ -12,8 +12,10 @@ from typing import Any
 
 import pytest
 
-from bench.libraries import installed
+from bench.case import Case
+from bench.libraries import LIBRARIES, installed
 from bench.timing import DEFAULT_THREADS, library_list
+from bench.workloads import WORKLOADS, Workload
 
 _DISTRIBUTIONS = (
     "fastpool numpy torch onnxruntime openvino ai-edge-litert jax opencv-python-headless opencv-python tinybrain "
@@ -26,10 +28,27 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--only", default="", help="a regular expression on the workloads' names")
     parser.addoption("--threads", type=int, default=DEFAULT_THREADS)
     parser.addoption("--references", type=Path, help="a folder in which processes share the expected results")
+    parser.addoption("--case", action="append", type=Case.parse, help="a case's line, in place of the workloads")
+    parser.addoption("--budget", type=float, default=0.04, help="seconds of samples for a workload or a case")
+    parser.addoption("--unchecked", action="store_true", help="don't compare their results with the reference")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """A test that takes a `workload` runs for each one, with each library that it admits."""
+    if "workload" not in metafunc.fixturenames:
+        return
+    given = {str(case): Workload("given", case, ()) for case in metafunc.config.option.case or ()}
+    rows = [
+        pytest.param(name, library, workload, id=f"{name}-{library}")
+        for library in LIBRARIES
+        for name, workload in (given or WORKLOADS).items()
+        if workload.admits(library)
+    ]
+    metafunc.parametrize(("name", "library", "workload"), rows)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[Any]) -> None:
-    def wanted(name: str, library: str) -> bool:
+    def wanted(name: str, library: str, **_: object) -> bool:
         return library in config.option.libraries and bool(re.search(config.option.only, name))
 
     items[:] = [item for item in items if wanted(**item.callspec.params)]

@@ -5,6 +5,7 @@ Each cell has the taps of all windows, and PyTorch's time over fastpool's. ``fas
 
 from __future__ import annotations
 
+import argparse
 import copy
 from functools import partial
 
@@ -31,13 +32,17 @@ LAYERS = [  # with their taps for each input
 PLANES = {"1": (64,), "2": (8, 8), "3": (4, 4, 4)}
 
 
-def seconds(layer: nn.Module, x: Tensor) -> float:
+def seconds(layer: nn.Module, x: Tensor, budget: float) -> float:
     grad = torch.ones_like(layer(x))
     call = (lambda: torch.autograd.grad(layer(x), x, grad)) if x.requires_grad else partial(layer, x)
-    return median_seconds(call, 0.02)
+    return median_seconds(call, budget)
 
 
-if __name__ == "__main__":
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seconds", type=float, default=0.02, help="of samples, for each side of a cell")
+
+
+def main(options: argparse.Namespace) -> None:
     torch.set_num_threads(DEFAULT_THREADS)
     _small.LIMITS = dict.fromkeys(_small.LIMITS, (0, 0))
     for training in False, True:
@@ -48,6 +53,7 @@ if __name__ == "__main__":
                 for channels in 4, 16, 64, 256, 1024, 4096:
                     x = torch.randn(1, *PLANES[type(layer).__name__[-2]], channels).movedim(-1, 1)
                     x = (x if channels_last else x.contiguous()).requires_grad_(training)
-                    gain = seconds(layer, x) / seconds(fastpool.torch.convert(copy.copy(layer)), x)
+                    converted = fastpool.torch.convert(copy.copy(layer))
+                    gain = seconds(layer, x, options.seconds) / seconds(converted, x, options.seconds)
                     cells.append(f"{x.numel() * taps:>9,} {gain:5.2f}")
                 print(f"  {str(layer)[:34]:34}", *cells)

@@ -6,6 +6,7 @@ import argparse
 import itertools
 import math
 import statistics
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 
@@ -75,6 +76,8 @@ def report_gains(options: argparse.Namespace) -> None:
             if name not in methods_of(call, without):
                 chosen, other = times_under(call, nullcontext, without)
                 gains[name].append((other / chosen, str(case)))
+        if all(len(found) >= options.cases for found in gains.values()):
+            break
     print("| method | calls | gain, geometric mean | worst | best | on |\n|---|--:|--:|--:|--:|---|")
     for name, found in gains.items():
         if found:
@@ -83,14 +86,15 @@ def report_gains(options: argparse.Namespace) -> None:
     print("\nNever chosen, or without an alternative:", *(name for name, found in gains.items() if not found))
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("methods", nargs="*")
     parser.add_argument("--cases", type=int, default=40, help="the most calls for each method")
     parser.add_argument("--draws", type=int, default=1500, help="of neighbours")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--threads", type=int, default=DEFAULT_THREADS)
-    options = parser.parse_args()
+
+
+def main(options: argparse.Namespace) -> None:
     if unknown := set(options.methods) - set(METHODS):
-        parser.error(f"no method is called {unknown.pop()}; choose from {', '.join(METHODS)}")
+        sys.exit(f"no method is called {unknown.pop()}; choose from {', '.join(METHODS)}")
     report_gains(options)

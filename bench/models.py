@@ -22,8 +22,6 @@ import fastpool.torch
 from bench.networks import NETWORKS
 from bench.timing import DEFAULT_THREADS
 
-LEAST_TURNS = 15
-
 
 def step(model: nn.Module, batches: list[Tensor]) -> None:
     for batch in batches:
@@ -53,7 +51,7 @@ def pooling_share(call: Callable[[], None]) -> float:
     return float(sum(event.cpu_time_total for event in pooling) / sum(event.cpu_time_total for event in events))
 
 
-def compare(model: nn.Module, batches: list[Tensor], budget: float) -> str:
+def compare(model: nn.Module, batches: list[Tensor], budget: float, least_turns: int) -> str:
     converted = fastpool.torch.convert(copy.deepcopy(model))
     torch.testing.assert_close(converted(batches[0]), model(batches[0]), rtol=1e-3, atol=1e-3)
 
@@ -68,7 +66,7 @@ def compare(model: nn.Module, batches: list[Tensor], budget: float) -> str:
     ]
     turns: list[list[float]] = []
     end = perf_counter() + budget
-    while perf_counter() < end or len(turns) < LEAST_TURNS:
+    while perf_counter() < end or len(turns) < least_turns:
         times = {way: ways[way]() for way in [(len(turns) + i) % 3 for i in range(3)]}
         turns.append([times[way] for way in range(3)])
     before = statistics.median(turn[0] for turn in turns) / len(batches)
@@ -77,7 +75,7 @@ def compare(model: nn.Module, batches: list[Tensor], budget: float) -> str:
     return f"{before * 1e3:.3g} | {share:.1%} | {gains[0]:.2f} | {gains[1]:.2f}"
 
 
-def rows(only: str, budget: float) -> Iterator[str]:
+def rows(only: str, budget: float, least_turns: int) -> Iterator[str]:
     for name, (build, shapes) in NETWORKS.items():
         for task in ("inference", "training") if re.search(only, name) else ():
             for layout in "contiguous", "channels-last":
@@ -87,21 +85,19 @@ def rows(only: str, budget: float) -> Iterator[str]:
                 if layout == "channels-last":
                     model.to(memory_format=torch.channels_last)
                     batches = [batch.movedim(1, -1).contiguous().movedim(-1, 1) for batch in batches]
-                yield f"| {name} | {task} | {layout} | {compare(model, batches, budget)} |"
+                yield f"| {name} | {task} | {layout} | {compare(model, batches, budget, least_turns)} |"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.models", description=__doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", default="", metavar="REGEX", help="on the networks' names")
     parser.add_argument("--seconds", type=float, default=5, help="for each row")
+    parser.add_argument("--turns", type=int, default=15, help="the least for each row")
     parser.add_argument("--threads", type=int, default=DEFAULT_THREADS)
-    options = parser.parse_args()
+
+
+def main(options: argparse.Namespace) -> None:
     torch.set_num_threads(options.threads)
     print("| network | task | format | PyTorch ms | pooling's share | `convert` | `enabled` |")
     print("|---|---|---|--:|--:|--:|--:|")
-    for row in rows(options.only, options.seconds):
+    for row in rows(options.only, options.seconds, options.turns):
         print(row, flush=True)
-
-
-if __name__ == "__main__":
-    main()

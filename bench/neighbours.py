@@ -6,6 +6,7 @@ import argparse
 import math
 import random
 import re
+import sys
 from collections.abc import Iterator
 from importlib.util import find_spec
 from itertools import islice
@@ -68,18 +69,20 @@ def neighbours(seed: int) -> Iterator[Case]:
             yield case
 
 
-def parse_with_cases(parser: argparse.ArgumentParser) -> tuple[argparse.Namespace, list[Case]]:
-    """Adds the options that name or draw cases, and reads the command line."""
+def add_case_arguments(parser: argparse.ArgumentParser) -> None:
+    """The options that name or draw cases, for `chosen_cases`."""
     parser.add_argument("--case", action="append", metavar="LINE", help="as in 'max int8 last 1x3x99x99 k=3 s=2'")
     parser.add_argument("--count", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", metavar="REGEX", help="draw only cases whose line matches")
-    options = parser.parse_args()
+
+
+def chosen_cases(options: argparse.Namespace) -> list[Case]:
     drawn = (case for case in islice(neighbours(options.seed), _MOST_DRAWS) if re.search(options.only, str(case)))
     try:
         cases = list(map(Case.parse, options.case) if options.case else islice(drawn, options.count))
     except ValueError as error:
-        parser.error(str(error))
+        sys.exit(str(error))
     if not cases:
-        parser.error("no case matches --only")
-    return options, cases
+        sys.exit("no case matches --only")
+    return cases

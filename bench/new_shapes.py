@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import statistics
 import time
 from collections.abc import Iterable
@@ -20,8 +21,13 @@ def microseconds(arrays: Iterable[np.ndarray]) -> float:
     return statistics.median(times) * 1e6
 
 
-if __name__ == "__main__":
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--rounds", type=int, default=20, help="a time is the median of the best round")
+
+
+def main(options: argparse.Namespace) -> None:
+    # Far more shapes than there are slots for plans.
     arrays = [np.ones((planes, length), np.float32) for planes in range(1, 11) for length in range(20, 320)]
-    new = min(microseconds(arrays) for _ in range(20))  # far more shapes than there are slots for plans
-    repeated = min(microseconds(x for x in arrays[::50] for _ in range(50)) for _ in range(20))
+    new = min(microseconds(arrays) for _ in range(options.rounds))
+    repeated = min(microseconds(x for x in arrays[::50] for _ in range(50)) for _ in range(options.rounds))
     print(f"new: {new:.1f} µs, repeated: {repeated:.1f} µs")

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from bench.case import Case
 from bench.libraries.own import fastpool
 from bench.methods import Call, Setting, methods_of, times_under
-from bench.neighbours import parse_with_cases
+from bench.neighbours import add_case_arguments, chosen_cases
 from bench.tables import summary
 from bench.timing import median_seconds
 from fastpool._inspect import METHODS, forbidding, forcing
@@ -58,17 +58,16 @@ def judge(case: Case, threads: int) -> Verdict:
     return Verdict(error, change, ",".join(sorted(methods_of(call))), str(case))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.planner", description=__doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", type=int, default=1)
-    options, cases = parse_with_cases(parser)
+    add_case_arguments(parser)
+
+
+def main(options: argparse.Namespace) -> None:
+    cases = chosen_cases(options)
     verdicts = [judge(case, options.threads) for case in cases]
     notable = [verdict for verdict in sorted(verdicts) if verdict.error > NOTABLE or options.case]
     for error, change, chosen, case in notable:
         print(f"{error:5.2f} {change:20} {case:70} {chosen}")
     print(*(f"{change}: {count}" for change, count in Counter(v.change for v in notable).most_common()), sep=", ")
     print(summary("Time over the best plan", (verdict.error for verdict in verdicts), max))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,4 @@
-"""Rewrite the tables of the performance page, and draw the charts, from the JSON of `python -m bench`.
+"""Rewrite the tables of the performance page, and draw the charts, from the JSON of `python -m bench run`.
 
 A table replaces what lies between <!-- bench:NAME --> and <!-- /bench:NAME -->, where NAME is hardware, main, field,
 any-axes, windows or tiny. One that has no markers on the page is printed.
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import sys
 from pathlib import Path
 
 from bench.chart import draw
@@ -17,14 +18,15 @@ from bench.tables import tables
 CHARTS = {"main": "speed.png", "field": "field.png"}  # beside the page
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.report", description=__doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", nargs="?", type=Path, default=DEFAULT_FOLDER, help=f"{FILE_NAME}, or its folder")
     parser.add_argument("--page", type=Path, default=Path("docs/performance.md"))
-    options = parser.parse_args()
+
+
+def main(options: argparse.Namespace) -> None:
     source = options.results / FILE_NAME if options.results.is_dir() else options.results
     if not source.exists():
-        parser.error(f"{source} doesn't exist; run `python -m bench` first")
+        sys.exit(f"{source} doesn't exist; `python -m bench run` makes it")
     results = json.loads(source.read_text())
 
     page = options.page.read_text("utf-8") if options.page.exists() else ""
@@ -41,7 +43,3 @@ def main() -> None:
         if rows := [row for row in rows_of(results["benchmarks"]) if row.section == section and row.lead]:
             draw(rows, results["machine_info"], options.page.with_name(name))
             print(f"Drew {options.page.with_name(name)}")
-
-
-if __name__ == "__main__":
-    main()

@@ -8,7 +8,7 @@ import re
 import sys
 from dataclasses import replace
 
-from bench import worker
+from bench import runner
 from bench.case import Case
 from bench.tables import markdown, number
 from bench.timing import DEFAULT_THREADS
@@ -34,23 +34,25 @@ def enlarged(case: Case) -> Case:
     return replace(case, shape=tuple(n * FACTOR if i == axis else n for i, n in enumerate(case.shape)))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.scaling", description=__doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", metavar="REGEX", help="on the names of all workloads; default: a handful")
     parser.add_argument("--threads", type=int, default=DEFAULT_THREADS)
-    options = parser.parse_args()
+
+
+def main(options: argparse.Namespace) -> None:
     names = [name for name in WORKLOADS if re.search(options.only, name)] if options.only else list(HANDFUL)
     if not names:
-        parser.error("no workload matches --only")
+        sys.exit("no workload matches --only")
 
     cases = [case for name in names for case in (WORKLOADS[name].case, enlarged(WORKLOADS[name].case))]
     times = {}
     for library in ("fastpool", "floor"):
-        for case, outcome in zip(cases, worker.times(library, cases, options.threads, BUDGET), strict=True):
-            if isinstance(outcome, str):
-                sys.exit(f"{library}: {outcome}: {case}")
-            times[library, case] = outcome
-    extra = [None if isinstance(size, str) else size for size in worker.extra_memory(cases, options.threads)]
+        seconds = runner.time_cases(library, options.threads, cases, BUDGET, check=False).seconds(library)
+        for case in cases:
+            if str(case) not in seconds:
+                sys.exit(f"{library} has no time for {case}")
+            times[library, case] = seconds[str(case)]
+    extra = [runner.extra_memory(options.threads, case) for case in cases]
 
     lines = []
     for i, name in enumerate(names):
@@ -61,7 +63,3 @@ def main() -> None:
         lines.append([name, *speeds, *map(number, (own, floor, own / floor)), *sizes])
     header = ["workload", "ns/element, 1x", f"ns/element, {FACTOR}x", "growth", "floor's growth", "ratio"]
     print(markdown([*header, f"MiB moved, {FACTOR}x", "extra MiB, 1x", f"extra MiB, {FACTOR}x"], lines))
-
-
-if __name__ == "__main__":
-    main()

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from bench import reference
+from bench import check
 from bench.case import Case
 from bench.libraries import arrays, floor, graphs, own, pytorch
 from bench.libraries.job import Job, Unsupported
@@ -65,4 +65,4 @@ def is_right(library: str, case: Case, job: Job, returned: Any, cache: Path | No
     if library == "floor":
         return True
     strict = library == "fastpool"
-    return reference.is_right(case, job.read(returned), strict=strict, same=job.same_padding, cache=cache)
+    return check.is_right(case, job.read(returned), strict=strict, same=job.same_padding, cache=cache)

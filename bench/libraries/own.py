@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
+from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 from bench.case import GRADIENT_OPS, LRN_ALPHA, Case
 from bench.libraries.job import Job
 
 
-def fastpool(case: Case, threads: int) -> Job:
-    import fastpool as package
-
-    package.set_num_threads(threads)
-    x, window = case.input(), (case.kernel, case.stride, case.padding)
+def bound_call(package: ModuleType, case: Case, x: np.ndarray, grad_output: Callable[[], np.ndarray]) -> partial[Any]:
+    """A case's call on that data, in fastpool or in the tests' reference, which has the same signatures."""
+    window = case.kernel, case.stride, case.padding
 
     def bound(name: str, *arguments: Any, **keywords: Any) -> partial[Any]:
         return partial(getattr(package, name), *arguments, **keywords)
@@ -22,9 +24,9 @@ def fastpool(case: Case, threads: int) -> Job:
         options: dict[str, Any] = {"nan_policy": "omit"} if case.op == "nanmean" else {}
         if case.op in ("mean", "nanmean", "median") and not case.is_float:
             options["dtype"] = x.dtype
-        return Job(bound(f"{case.op.removeprefix('nan')}_pool", x, *window, case.dilation, **options))
+        return bound(f"{case.op.removeprefix('nan')}_pool", x, *window, case.dilation, **options)
     if case.op == "response_norm":
-        return Job(bound("local_response_norm", x, case.kernel[0], LRN_ALPHA))
+        return bound("local_response_norm", x, case.kernel[0], LRN_ALPHA)
 
     name = f"{case.forward_op.removesuffix('2')}_pool{case.rank}d"
     settings: tuple[Any, ...] = (case.output_size,) if case.adaptive else window
@@ -35,9 +37,16 @@ def fastpool(case: Case, threads: int) -> Job:
     forward = bound(name, x, *settings, **options)
 
     if case.op == "unpool":
-        return Job(bound(f"max_unpool{case.rank}d", *forward(return_indices=True), *window, case.spatial))
+        return bound(f"max_unpool{case.rank}d", *forward(return_indices=True), *window, case.spatial)
     if case.op in GRADIENT_OPS:
         if case.op.endswith("max_backward"):
             options["indices"] = forward(return_indices=True)[1]
-        return Job(bound(f"{name}_backward", case.grad_output(), x, *(() if case.adaptive else settings), **options))
-    return Job(partial(forward, return_indices=True) if case.op == "argmax" else forward)
+        return bound(f"{name}_backward", grad_output(), x, *(() if case.adaptive else settings), **options)
+    return partial(forward, return_indices=True) if case.op == "argmax" else forward
+
+
+def fastpool(case: Case, threads: int) -> Job:
+    import fastpool as package
+
+    package.set_num_threads(threads)
+    return Job(bound_call(package, case, case.input(), case.grad_output))
