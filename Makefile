@@ -25,7 +25,7 @@ build: $(VENV)/has-build $(VENV)/has-test
 # Several processes share the cores, so OpenMP's threads mustn't spin.
 test: build
 	OMP_WAIT_POLICY=passive "$(PY)" -m pytest -q --numprocesses=auto --maxprocesses=4 --doctest-modules fastpool tests \
-		$(addprefix --ignore=,$(COMPANIONS) tests/peers tests/companions tests/stored tests/typed_script.py)
+		$(addprefix --ignore=,$(COMPANIONS))
 
 test-peers: build $(VENV)/has-peers $(VENV)/has-bench
 	"$(PY)" -m pytest -q --doctest-modules $(COMPANIONS) tests/peers tests/companions
@@ -47,7 +47,7 @@ lint: $(VENV)/has-lint
 # These two need Clang, with its sanitizer and OpenMP runtimes. Tests that measure memory would measure ASan's.
 sanitize: $(VENV)/has-build $(VENV)/has-test
 	$(CHECK) FASTPOOL_TEST_SCALE=0.3 .ci/sanitized -m pytest -q --capture=sys tests \
-		$(addprefix --ignore=tests/,peers companions test_build.py test_plans.py test_growth.py safety/test_memory.py safety/test_guest.py safety/test_huge.py safety/test_primitives.py)
+		-m "not (build or plans or resources or huge or primitives)"
 
 fuzz: $(VENV)/has-build $(VENV)/has-test
 	$(CHECK) .ci/sanitized -m tests.safety.fuzz $(FUZZ_CALLS) $(FUZZ_SEED)

@@ -19,7 +19,3 @@ fail() {
     echo "error: $*" >&2
     exit 1
 }
-
-# The tests that compare every kernel with the reference.
-KERNEL_TESTS=(tests/test_{max,average,norms,gradients,any_axes,ranks,deviations,borders,masks}.py
-    tests/test_{methods,forced_methods,scatter,transposing,segments,areas,pyramids,rois}.py)

@@ -1,9 +1,24 @@
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 pytest.register_assert_rewrite("tests.checks")
+
+TESTS = Path(__file__).parent
+# Left out unless the command line names them, since they import heavy packages or hold no tests.
+collect_ignore = ["peers", "companions", "stored", "typed_script.py"]
+# A file directly in this folder tests the interface, unless it has one of these markers.
+OTHER_SUBJECTS = {"kernels", "plans", "structure", "build"}
+
+
+def pytest_itemcollected(item):
+    """Sets the markers that follow from a test's folder."""
+    if item.path.parent == TESTS / "safety":
+        item.add_marker("safety")
+    elif item.path.parent == TESTS and OTHER_SUBJECTS.isdisjoint(marker.name for marker in item.iter_markers()):
+        item.add_marker("interface")
 
 
 @pytest.fixture
@@ -14,14 +29,14 @@ def rng(request):
 
 def pytest_generate_tests(metafunc):
     if "isa" in metafunc.fixturenames:
-        import fastpool
+        from tests.checks import CHECKED_ISAS
 
-        metafunc.parametrize("isa", fastpool.runtime_info()["available_isas"], indirect=True)
+        metafunc.parametrize("isa", CHECKED_ISAS, indirect=True)
 
 
 @pytest.fixture
 def isa(request):
-    """Runs the test once on each available instruction set."""
+    """Runs the test once on each instruction set that is checked."""
     from fastpool._inspect import use_isa
 
     with use_isa(request.param):

@@ -8,6 +8,8 @@ from tests.arrays import DTYPES
 from tests.cases import ANY_AXES, any_axes_case, repeats, with_keywords
 from tests.checks import check
 
+pytestmark = pytest.mark.kernels
+
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize("name", ANY_AXES)

@@ -10,6 +10,8 @@ from tests.cases import ROUNDINGS, repeats
 from tests.checks import assert_close, assert_equal, assert_same_bits, check, methods_of
 from tests.region_cases import area_call
 
+pytestmark = pytest.mark.kernels
+
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_random_calls(rng, dtype):

@@ -17,6 +17,8 @@ from tests.cases import (
 )
 from tests.checks import assert_close, check
 
+pytestmark = pytest.mark.kernels
+
 
 def result_options(rng, dtype):
     types = [np.float32, np.float64] + ([] if dtype.kind == "b" else [None, None, None, dtype])
@@ -37,6 +39,7 @@ def test_adaptive(rng, dtype):
         check(f"adaptive_avg_pool{n}d", x, size, **options, **result_options(rng, dtype))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("rounding", ROUNDINGS)
 @pytest.mark.parametrize("divisor", [2, 3, 6, 9, 49, 255, -2, -1, 65536])
 def test_every_16_bit_sum_is_rounded_exactly(rounding, divisor):

@@ -12,6 +12,8 @@ from tests.arrays import DTYPES, arrange, choose, random_array, random_where
 from tests.cases import ANY_AXES, PADDING_MODES, flip, log_uniform, repeats, with_keywords
 from tests.checks import CHECKED_ISAS, assert_equal, check, describe, methods_of, note
 
+pytestmark = pytest.mark.kernels
+
 
 def padded(x, pair, mode, constant):
     if mode == "wrap":  # which NumPy 1.24's np.pad gets wrong past one period

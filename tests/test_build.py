@@ -14,7 +14,7 @@ import pytest
 
 SETUP = Path(__file__).parents[1] / "setup.py"
 AVX2, ENGINE = Path("targets/avx2.c"), Path("ops/sums.c")
-pytestmark = pytest.mark.skipif(not SETUP.exists(), reason="needs the sources")
+pytestmark = [pytest.mark.build, pytest.mark.skipif(not SETUP.exists(), reason="needs the sources")]
 
 
 @pytest.fixture

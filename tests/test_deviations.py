@@ -14,6 +14,8 @@ from tests.arrays import DTYPES, FLOATS, arrange, choose, limits, random_mask
 from tests.cases import any_axes_case, flip, repeats, with_keywords
 from tests.checks import CHECKED_ISAS, assert_deviation, assert_same_bits, check, note
 
+pytestmark = pytest.mark.kernels
+
 METHODS = ["moments_along", "moments_across", "moments_direct"]
 
 

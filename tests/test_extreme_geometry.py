@@ -8,6 +8,8 @@ import pytest
 import fastpool
 from tests.checks import assert_same_bits
 
+pytestmark = pytest.mark.kernels
+
 
 @pytest.mark.parametrize(("dtype", "bound"), [(np.float32, 1e-5), (np.float64, 1e-13)])
 @pytest.mark.parametrize("channels", [1, 3])

@@ -23,6 +23,8 @@ from tests.cases import (
 from tests.checks import CHECKED_ISAS, check, note
 from tests.region_cases import region_call
 
+pytestmark = [pytest.mark.kernels, pytest.mark.every_method]
+
 DRAWS = 3000
 
 

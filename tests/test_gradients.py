@@ -17,6 +17,8 @@ from tests.cases import (
 )
 from tests.checks import check, note
 
+pytestmark = pytest.mark.kernels
+
 
 def gradient(rng, y):
     return arrange(rng, random_array(rng, y.shape, y.dtype))

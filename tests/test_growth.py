@@ -9,6 +9,8 @@ from tests.arrays import DTYPES, FLOATS, arrange, choose, random_array
 from tests.cases import PADDING_MODES, flip, missing_data, repeats
 from tests.checks import assert_close, assert_equal, check, methods_of, note
 
+pytestmark = pytest.mark.plans
+
 MIB = 2**20
 
 

@@ -5,7 +5,11 @@ from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
+import pytest
+
 import fastpool
+
+pytestmark = pytest.mark.structure
 
 PACKAGE = Path(fastpool.__file__).parent
 # Lowest first. The modules that aren't named here are on top.

@@ -9,6 +9,8 @@ from tests.calls import NAMES, sample_calls
 from tests.cases import ANY_AXES, repeats, value_options
 from tests.checks import assert_equal, check
 
+pytestmark = pytest.mark.kernels
+
 NAN = np.nan
 GAPS = np.ma.array([1, 2, 3, 4, 5, 6], mask=[0, 1, 1, 1, 0, 0], dtype=np.int16)
 

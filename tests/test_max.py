@@ -13,6 +13,8 @@ from tests.cases import (
 )
 from tests.checks import assert_same_bits, check
 
+pytestmark = pytest.mark.kernels
+
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize("indices", [False, True])

@@ -12,6 +12,8 @@ from tests.arrays import DTYPES, FLOATS, arrange, choose, random_array
 from tests.cases import ROUNDINGS, flip, repeats
 from tests.checks import assert_close, assert_same_bits, check, methods_of
 
+pytestmark = pytest.mark.kernels
+
 HALVES = FLOATS[:2]
 
 

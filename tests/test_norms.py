@@ -15,6 +15,8 @@ from tests.cases import (
 )
 from tests.checks import check
 
+pytestmark = pytest.mark.kernels
+
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 @pytest.mark.parametrize("p", [0.5, 1, 2, 3, 4.5, np.inf])

@@ -16,6 +16,8 @@ import fastpool
 from fastpool._core import VECTOR_BYTES
 from fastpool._inspect import traced, use_isa
 
+pytestmark = pytest.mark.plans
+
 RECORD = Path(__file__).with_name("plans.txt")
 DRAWS = 600
 

@@ -10,6 +10,8 @@ from tests.cases import repeats
 from tests.checks import assert_same_bits, check
 from tests.region_cases import PYRAMID_METHODS, pyramid_call
 
+pytestmark = pytest.mark.kernels
+
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize("method", PYRAMID_METHODS)

@@ -13,6 +13,8 @@ from tests.arrays import LAYOUTS, arrange, choose, dirty, random_array
 from tests.cases import flip, repeats
 from tests.checks import assert_equal, describe, note
 
+pytestmark = pytest.mark.kernels
+
 HALF = Fraction(1, 2)
 X = np.arange(24, dtype=np.int8).reshape(2, 3, 4)
 every_dtype = pytest.mark.parametrize("dtype", ["i1", "u1", "i2"])

@@ -12,6 +12,8 @@ from tests.arrays import DTYPES, arrange, choose, random_array
 from tests.cases import INTERPOLATIONS, any_axes_case, flip, missing_data, quantile_options, repeats
 from tests.checks import assert_equal, check, methods_of
 
+pytestmark = pytest.mark.kernels
+
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize("method", [None, "slide", "select"])

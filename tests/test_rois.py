@@ -10,6 +10,8 @@ from tests.cases import repeats
 from tests.checks import assert_close, assert_same_bits, check
 from tests.region_cases import roi_call
 
+pytestmark = [pytest.mark.kernels, pytest.mark.every_method]
+
 NAMES = ["roi_pool", "roi_align", "roi_pool_backward", "roi_align_backward"]
 X = np.arange(40, dtype=np.float32).reshape(2, 1, 4, 5)
 

@@ -11,6 +11,8 @@ from tests import reference
 from tests.arrays import FLOATS, arrange, choose, random_array
 from tests.checks import check, methods_of
 
+pytestmark = pytest.mark.kernels
+
 HALVES = FLOATS[:2]
 
 

@@ -12,6 +12,8 @@ from tests.cases import repeats
 from tests.checks import assert_close, assert_deviation, assert_equal, assert_same_bits, check
 from tests.region_cases import SEGMENT_METHODS, segment_call, segment_gradient_call
 
+pytestmark = pytest.mark.kernels
+
 X = np.arange(12, dtype=np.float32).reshape(6, 2)
 
 

@@ -11,6 +11,8 @@ from tests.arrays import DTYPES, FLOATS, LAYOUTS, arrange, choose, random_array
 from tests.cases import flip, repeats
 from tests.checks import check, methods_of
 
+pytestmark = pytest.mark.kernels
+
 
 def planes(rng, dtype, layout="c"):
     shape = choose(rng, [1, 2]), rng.integers(33, 140), rng.integers(9, 14), rng.integers(9, 14)

@@ -15,6 +15,8 @@ import pytest
 import fastpool
 from fastpool._check import arguments
 
+pytestmark = pytest.mark.structure
+
 PACKAGE = Path(fastpool.__file__).parent
 HEADER = """# Written by `python -m tests.test_types`, from the functions' own signatures.
 # mypy: disable-error-code="overload-overlap,overload-cannot-match"

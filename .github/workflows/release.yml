@@ -55,7 +55,7 @@ jobs:
       - run: python -m pip install -r requirements/test.txt
       - run: python -m pip install --no-index --only-binary fastpool --find-links wheelhouse fastpool
       - run: python -m tests.installed
-      - run: python -m pytest -q tests --ignore=tests/peers --ignore=tests/companions --ignore=tests/test_build.py
+      - run: python -m pytest -q tests -m "not build"
 
   macos:
     runs-on: macos-14

@@ -20,6 +20,8 @@ from tests.region_cases import SEGMENT_METHODS
 from tests.safety.child import announce, in_child
 from tests.safety.fence import Fence
 
+pytestmark = pytest.mark.guard_pages
+
 # kernel_size, stride, padding, dilation. With ceil_mode, each fits any plane.
 COMMON = [(2, 2, 0, 1), (3, 1, 1, 1), (3, 2, 1, 1)]
 RARE = [

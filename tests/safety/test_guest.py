@@ -23,6 +23,8 @@ from tests.safety.child import MIB, announce, cap_memory, in_child, linux_only
 from tests.safety.forks import pool_on_two_threads
 from tests.test_runtime import needs_openmp
 
+pytestmark = pytest.mark.resources
+
 
 def endless(dtype, *shape):
     return np.broadcast_to(np.arange(shape[-1]).astype(dtype), shape)

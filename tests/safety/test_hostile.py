@@ -1,10 +1,13 @@
 """A short run of fuzz.py."""
 
 import numpy as np
+import pytest
 
 from tests.cases import repeats
 from tests.checks import check
 from tests.safety.fuzz import fuzz
+
+pytestmark = pytest.mark.interface
 
 
 def test_hostile_calls_give_the_references_result_or_an_error():

@@ -5,6 +5,8 @@ import pytest
 
 import fastpool
 
+pytestmark = pytest.mark.huge
+
 ROWS, COLUMNS = 2**15 + 2, 2**16
 PLACES = [5, 2**31 + 3, ROWS * COLUMNS - 1]
 

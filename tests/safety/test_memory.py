@@ -14,7 +14,7 @@ import fastpool
 from tests.calls import sample_calls
 from tests.safety.child import MIB, announce, cap_memory, in_child, linux_only, memory
 
-pytestmark = linux_only
+pytestmark = [pytest.mark.resources, linux_only]
 
 
 def pool_512_mib():

@@ -16,6 +16,8 @@ from fastpool._core import VECTOR_BYTES
 from tests.checks import ISAS, note
 from tests.safety.child import ROOT
 
+pytestmark = pytest.mark.primitives
+
 HARNESS = Path(__file__).with_name("primitives.c")
 FLAGS = {
     "sse4": "-msse4.2",

@@ -20,6 +20,8 @@ from tests.safety.child import in_child, linux_only
 from tests.safety.forks import import_after_fork, pool_in_a_fork, pool_on_two_threads
 from tests.test_runtime import needs_openmp
 
+pytestmark = pytest.mark.threads
+
 
 def test_many_python_threads_plan_and_run_at_once(rng):
     inputs = [rng.random((1, 3, 9, 20 + i), np.float32) for i in range(4)]

@@ -9,7 +9,7 @@ from tests.safety.child import MIB, cap_memory, in_child, linux_only
 from tests.safety.teams import in_another_librarys_team, pool_on_a_team, thread_ids
 from tests.test_runtime import needs_openmp
 
-pytestmark = [linux_only, needs_openmp]
+pytestmark = [pytest.mark.threads, pytest.mark.resources, linux_only, needs_openmp]
 QUIET = {"OPENBLAS_NUM_THREADS": "1", "OMP_WAIT_POLICY": "passive"}
 
 

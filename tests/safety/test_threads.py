@@ -5,8 +5,11 @@ import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 
 import fastpool
+
+pytestmark = pytest.mark.free_threading
 
 THREADS, CALLS = 8, 60_000
 
