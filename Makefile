@@ -25,7 +25,7 @@ build: $(VENV)/has-build $(VENV)/has-test
 # Several processes share the cores, so OpenMP's threads mustn't spin.
 test: build
 	OMP_WAIT_POLICY=passive "$(PY)" -m pytest -q --numprocesses=auto --maxprocesses=4 --doctest-modules fastpool tests \
-		$(addprefix --ignore=,$(COMPANIONS))
+		$(addprefix --ignore=,$(COMPANIONS) tests/peers tests/companions)
 
 test-peers: build $(VENV)/has-peers $(VENV)/has-bench
 	"$(PY)" -m pytest -q --doctest-modules $(COMPANIONS) tests/peers tests/companions

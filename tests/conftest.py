@@ -7,10 +7,17 @@ import pytest
 pytest.register_assert_rewrite("tests.checks")
 
 TESTS = Path(__file__).parent
-# Left out unless the command line names them, since they import heavy packages or hold no tests.
-collect_ignore = ["peers", "companions", "stored", "typed_script.py"]
+NEED_PEERS = [TESTS / "peers", TESTS / "companions"]
+collect_ignore = ["stored", "typed_script.py"]  # which hold no tests
 # A file directly in this folder tests the interface, unless it has one of these markers.
 OTHER_SUBJECTS = {"kernels", "plans", "structure", "build"}
+
+
+def pytest_ignore_collect(collection_path, config):
+    """A choice by markers imports every file to read them, so it leaves out the folders that need heavy packages."""
+    if config.option.markexpr and collection_path in NEED_PEERS:
+        return True
+    return None
 
 
 def pytest_itemcollected(item):
