@@ -7,19 +7,23 @@ record with `python -m tests.test_plans` on a CPU that has vectors of all three 
 import os
 import random
 from collections import Counter
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fastpool
+import fastpool.quantized
 from fastpool._core import VECTOR_BYTES
 from fastpool._inspect import traced, use_isa
+from tests.plan_calls import family_calls
 
 pytestmark = pytest.mark.plans
 
 RECORD = Path(__file__).with_name("plans.txt")
 DRAWS = 600
+WITHOUT_PLANS = {"get_num_threads", "set_num_threads", "runtime_info", "output_shape"}
 
 # Function, dtype, memory order, shape, arguments.
 TYPICAL = [
@@ -95,12 +99,29 @@ def random_call(draw):
     return name, dtype, pick("first", "last"), shape, arguments
 
 
+def brief(value):
+    """An argument, in a few words that are the same on every platform."""
+    if not isinstance(value, np.ndarray):
+        return str(value)
+    kind = f"{'masked-' * np.ma.isMaskedArray(value)}{value.dtype.kind}{value.itemsize}"
+    return f"{kind}[{'x'.join(map(str, value.shape))}{'' if value.flags.c_contiguous else ' last'}]"
+
+
+def rows(words, runs):
+    """One for each run of the engine that a call made."""
+    for run in runs:
+        facts = f"tiles={run.tiles} copied={run.copied >> 10}K scratch={run.scratch >> 10}K"
+        yield f"{' '.join(words)}: {' '.join(sorted(run.methods))} {facts}"
+
+
 def report():
     lines = []
     for call in TYPICAL:
-        for run in runs_of(*call):
-            facts = f"tiles={run.tiles} copied={run.copied >> 10}K scratch={run.scratch >> 10}K"
-            lines.append(f"{' '.join(map(str, call))}: {' '.join(sorted(run.methods))} {facts}")
+        lines += rows([*map(str, call)], runs_of(*call))
+    for name, arguments, options in family_calls():
+        with traced() as runs:
+            attrgetter(name)(fastpool)(*arguments, **options, threads=1)
+        lines += rows([name, *map(brief, arguments), *(f"{key}={brief(options[key])}" for key in options)], runs)
     draw, totals = random.Random(0).random, Counter()
     for _ in range(DRAWS):
         for run in runs_of(*random_call(draw)):
@@ -119,6 +140,13 @@ def test_plans_are_as_recorded(isa):
     assert report() == [
         line.removeprefix(prefix) for line in RECORD.read_text().splitlines() if line.startswith(prefix)
     ]
+
+
+@pytest.mark.parametrize("vector_bytes", [16, 32, 64])
+def test_every_public_function_has_a_row(vector_bytes):
+    public = {*fastpool.__all__, *(f"quantized.{name}" for name in fastpool.quantized.__all__)}
+    recorded = {line.split()[1] for line in RECORD.read_text().splitlines() if line.startswith(f"{vector_bytes} ")}
+    assert public - recorded == WITHOUT_PLANS, "add a call to plan_calls.py, and renew the record"
 
 
 @pytest.mark.skipif("FASTPOOL_ISA" in os.environ or 64 not in VECTOR_BYTES.values(), reason="there is no choice")
