@@ -1,4 +1,4 @@
-"""Puts fastpool behind PyTorch's own pooling operators, for the length of a block."""
+"""Puts fastpool behind PyTorch's own pooling operators, for a block. Pickles of `enabled` name this module."""
 
 from __future__ import annotations
 
@@ -12,66 +12,77 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _steps
-from ._repeats import needs_grad, step_of
-from ._routes import is_plain
-from ._steps import Planner, Step
+from . import _calls, _private
+from ._repeats import NO_KEYS_LEFT, Step, needs_grad, step_for
+from ._routes import Reader
+from ._steps import new_step
 
-# Nothing that wraps a call lies between these keys. Inference skips the first.
-_KEYS = ("AutogradCPU", "CPU")
-_CPU = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
-_PLANNERS: dict[str, Planner] = {
-    "max_pool{}d": _steps.max_pool,
-    "max_pool{}d_with_indices": partial(_steps.max_pool, return_indices=True),
-    "avg_pool{}d": _steps.avg_pool,
-    "adaptive_max_pool{}d": _steps.adaptive_max_pool,
-    "adaptive_avg_pool{}d": _steps.adaptive_avg_pool,
+_READERS: dict[str, Reader] = {
+    "max_pool{}d": _calls.max_pool,
+    "max_pool{}d_with_indices": partial(_calls.max_pool, return_indices=True),
+    "avg_pool{}d": _calls.avg_pool,
+    "adaptive_max_pool{}d": _calls.adaptive_max_pool,
+    "adaptive_avg_pool{}d": _calls.adaptive_avg_pool,
 }
-_PLACES = [(pattern.format(rank), plan, rank) for pattern, plan in _PLANNERS.items() for rank in (1, 2, 3)]
+# The name, reader and rank of each of PyTorch's operators that is overridden.
+_OVERRIDDEN = [(pattern.format(rank), read, rank) for pattern, read in _READERS.items() for rank in (1, 2, 3)]
+_CPU_KEYS = torch.DispatchKeySet(torch.DispatchKey.CPU)
 
 _lock = threading.Lock()
-_blocks = 0
-_library: Any = None
+_open_blocks = 0
+_library: Any = None  # which holds the kernels while a block is open
 
 
-def _new_step(plan: Planner, rank: int, input: Tensor, args: tuple[Any, ...]) -> tuple[Step | None, bool]:
-    return _steps.new_step(plan, rank, input, args) if is_plain(input) else (None, False)
+def _new_step(read: Reader, rank: int, input: Tensor, args: tuple[Any, ...]) -> Step | None:
+    return new_step(read, rank, input, args, "override")
 
 
-def _new_step_below_autograd(plan: Planner, rank: int, input: Tensor, args: tuple[Any, ...]) -> Any:
-    return _steps.new_step(plan, rank, input.detach(), args) if is_plain(input) else (None, False)
+def _new_step_below_autograd(read: Reader, rank: int, input: Tensor, args: tuple[Any, ...]) -> Step | None:
+    return new_step(read, rank, input.detach(), args, "override")
 
 
-def _kernel(plan: Planner, rank: int, original: Any, below_autograd: bool) -> Callable[..., Any]:
-    sums = plan in (_steps.avg_pool, _steps.adaptive_avg_pool)
+def _autograd_kernel(read: Reader, rank: int, original: Any) -> Callable[..., Any]:
+    """Give the kernel that most calls reach first. Nothing that wraps a call lies between it and the CPU's."""
 
-    def with_autograd(keys: Any, input: Tensor, *args: Any) -> Any:
-        step = step_of(_new_step, plan, rank, input, args, keys.raw_repr())
-        return original.call_boxed(keys, input, *args) if step is None or step.is_pytorchs else step.run(input)
+    def kernel(keys: Any, input: Tensor, *args: Any) -> Any:
+        step = step_for(_new_step, read, rank, input, args, keys)
+        if step is None or step.is_pytorchs:
+            return original.call_boxed(keys, input, *args)
+        return step.run(input)
 
-    def on_cpu(input: Tensor, *args: Any) -> Any:
-        # A call that needs a gradient was left to PyTorch's autograd. A converted model's sums are then PyTorch's too.
-        step = None if sums and needs_grad(input) else step_of(_new_step_below_autograd, plan, rank, input, args, 0)
-        return original.call_boxed(_CPU, input, *args) if step is None else step.run(input)
-
-    # torch.compile would trace it when called from code that runs eagerly. Unlike `disable`, this costs a call nothing.
-    kernel, eval_frame = on_cpu if below_autograd else with_autograd, torch._C._dynamo.eval_frame
-    skip = eval_frame._FrameAction.SKIP
-    eval_frame.set_code_exec_strategy(kernel.__code__, eval_frame._FrameExecStrategy(skip, skip))
-    return kernel
+    return _private.hide_from_compiler(kernel)
 
 
-def _override() -> Any:
-    # All are taken first, since a kernel for one key changes what stands in for a missing one.
-    originals = {(name, key): torch.library.get_kernel(f"aten::{name}", key) for name, *_ in _PLACES for key in _KEYS}
+def _cpu_kernel(read: Reader, rank: int, original: Any) -> Callable[..., Any]:
+    """Give the kernel that inference reaches, and a call that the autograd kernel has left to PyTorch."""
+    is_average = read in (_calls.avg_pool, _calls.adaptive_avg_pool)
+
+    def kernel(input: Tensor, *args: Any) -> Any:
+        # An average that was left to PyTorch stays there, to have the bits of a converted model's.
+        if is_average and needs_grad(input):
+            return original.call_boxed(_CPU_KEYS, input, *args)
+        step = step_for(_new_step_below_autograd, read, rank, input, args, NO_KEYS_LEFT)
+        if step is None:
+            return original.call_boxed(_CPU_KEYS, input, *args)
+        return step.run(input)
+
+    return _private.hide_from_compiler(kernel)
+
+
+def _override() -> torch.library.Library:
+    # All the originals are taken first, since a kernel for one key changes what stands in for a missing one.
+    originals = {
+        (name, key): torch.library.get_kernel(f"aten::{name}", key)
+        for name, _, _ in _OVERRIDDEN
+        for key in ("AutogradCPU", "CPU")
+    }
     library = torch.library.Library("aten", "IMPL")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        for name, plan, rank in _PLACES:
-            for key in _KEYS:
-                library.impl(
-                    name, _kernel(plan, rank, originals[name, key], key == "CPU"), key, with_keyset=key != "CPU"
-                )
+        for name, read, rank in _OVERRIDDEN:
+            autograd_kernel = _autograd_kernel(read, rank, originals[name, "AutogradCPU"])
+            library.impl(name, autograd_kernel, "AutogradCPU", with_keyset=True)
+            library.impl(name, _cpu_kernel(read, rank, originals[name, "CPU"]), "CPU")
     return library
 
 
@@ -90,17 +101,18 @@ def enabled() -> Iterator[None]:
     ...     torch.nn.functional.avg_pool1d(torch.tensor([[2, 4, 6, 8]], dtype=torch.int8), 2).tolist()
     [[3, 7]]
     """
-    global _blocks, _library
+    global _open_blocks, _library
     with _lock:
-        if not _blocks:
+        if not _open_blocks:
             _library = _override()
-        _blocks += 1
+        _open_blocks += 1
     try:
         yield
     finally:
         with _lock:
-            _blocks -= 1
-            if not _blocks:
-                _library._destroy()
-                for name, *_ in _PLACES:  # the compiler remembers which kernels an operator has
-                    getattr(torch.ops.aten, name).default._dispatch_cache.clear()
+            _open_blocks -= 1
+            if not _open_blocks:
+                _private.remove_kernels(_library)
+                _library = None
+                for name, _, _ in _OVERRIDDEN:
+                    _private.forget_kernels(getattr(torch.ops.aten, name).default)

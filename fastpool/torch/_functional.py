@@ -9,10 +9,10 @@ from torch import Tensor
 
 from .._api.public import RANK
 from .._check.arguments import Integer, OutputSize, PerAxis, Real
-from . import _docstrings, _pooling, _steps
+from . import _calls, _docstrings
 from ._docstrings import of_ranks
 from ._standard import PYTORCH
-from ._steps import pool
+from ._steps import pool, pool_once
 
 
 def _max_poolNd(
@@ -25,7 +25,7 @@ def _max_poolNd(
     return_indices: bool = False,
 ) -> Any:
     arguments = kernel_size, stride, padding, dilation, ceil_mode, return_indices
-    output = pool(_steps.max_pool, RANK, input, arguments)
+    output = pool(_calls.max_pool, RANK, input, arguments)
     return PYTORCH["max_pool", RANK](input, *arguments) if output is None else output
 
 
@@ -39,7 +39,7 @@ def avg_pool1d(
     count_include_pad: bool = True,
 ) -> Tensor:
     arguments = kernel_size, () if stride is None else stride, padding, ceil_mode, count_include_pad
-    output = pool(_steps.avg_pool, 1, input, arguments)
+    output = pool(_calls.avg_pool, 1, input, arguments)
     return PYTORCH["avg_pool", 1](input, *arguments) if output is None else output
 
 
@@ -52,29 +52,29 @@ def _avg_poolNd(
     count_include_pad: bool = True,
     divisor_override: Integer | None = None,
 ) -> Tensor:
-    steps = () if stride is None else stride
-    arguments = kernel_size, steps, padding, ceil_mode, count_include_pad, divisor_override
-    output = pool(_steps.avg_pool, RANK, input, arguments)
+    stride = () if stride is None else stride
+    arguments = kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+    output = pool(_calls.avg_pool, RANK, input, arguments)
     return PYTORCH["avg_pool", RANK](input, *arguments) if output is None else output
 
 
 def _adaptive_max_poolNd(input: Tensor, output_size: OutputSize, return_indices: bool = False) -> Any:
     arguments = output_size, return_indices
-    output = pool(_steps.adaptive_max_pool, RANK, input, arguments)
+    output = pool(_calls.adaptive_max_pool, RANK, input, arguments)
     return PYTORCH["adaptive_max_pool", RANK](input, *arguments) if output is None else output
 
 
 def _adaptive_avg_poolNd(input: Tensor, output_size: OutputSize) -> Tensor:
-    output = pool(_steps.adaptive_avg_pool, RANK, input, (output_size,))
+    output = pool(_calls.adaptive_avg_pool, RANK, input, (output_size,))
     return PYTORCH["adaptive_avg_pool", RANK](input, output_size) if output is None else output
 
 
 def _lp_poolNd(
     input: Tensor, norm_type: Real, kernel_size: PerAxis, stride: PerAxis | None = None, ceil_mode: bool = False
 ) -> Tensor:
-    arguments = input, norm_type, kernel_size, stride, ceil_mode
-    output = _pooling.lp_pool(RANK, *arguments)
-    return PYTORCH["lp_pool", RANK](*arguments) if output is None else output
+    arguments = norm_type, kernel_size, stride, ceil_mode
+    output = pool(_calls.lp_pool, RANK, input, arguments)
+    return PYTORCH["lp_pool", RANK](input, *arguments) if output is None else output
 
 
 def _fractional_max_poolNd(
@@ -86,7 +86,8 @@ def _fractional_max_poolNd(
     _random_samples: Tensor | None = None,
 ) -> Any:
     arguments = input, kernel_size, output_size, output_ratio, return_indices, _random_samples
-    output = _pooling.fractional_max_pool(RANK, *arguments)
+    tensors = (input,) if _random_samples is None else (input, _random_samples)
+    output = pool_once(_calls.fractional_max_pool, tensors, (RANK, *arguments))
     return PYTORCH["fractional_max_pool", RANK](*arguments) if output is None else output
 
 
@@ -99,13 +100,13 @@ def _max_unpoolNd(
     output_size: Sequence[Integer] | None = None,
 ) -> Tensor:
     arguments = input, indices, kernel_size, stride, padding, output_size
-    output = _pooling.max_unpool(RANK, *arguments)
+    output = pool_once(_calls.max_unpool, (input, indices), (RANK, *arguments))
     return PYTORCH["max_unpool", RANK](*arguments) if output is None else output
 
 
 @_docstrings.normalised
 def local_response_norm(input: Tensor, size: Integer, alpha: Real = 1e-4, beta: Real = 0.75, k: Real = 1.0) -> Tensor:
-    output = _pooling.local_response_norm(input, size, alpha, beta, k)
+    output = pool(_calls.local_response_norm, 0, input, (size, alpha, beta, k))
     return PYTORCH["local_response_norm", 0](input, size, alpha, beta, k) if output is None else output
 
 

@@ -1,4 +1,4 @@
-"""The public functions of groups and boxes."""
+"""The public functions of segments and boxes. Pickles of them name this module."""
 
 from __future__ import annotations
 
@@ -9,20 +9,14 @@ import torch
 from torch import Tensor
 
 from .._check.arguments import Integer, Real, SegmentMethod
-from . import _region_ops
-from ._arguments import integer, per_axis
-from ._routes import OPERATOR, route_of
-from ._tensors import DTYPES
+from . import _calls, _table
+from ._operator import Operator, refuse
+from ._steps import pool_once
 
 
-def _route(name: str, input: Any, other: Any, other_name: str) -> int:
-    for tensor, called in (input, "input"), (other, other_name):
-        if not isinstance(tensor, Tensor):
-            raise TypeError(f"{called} must be a tensor, got {type(tensor).__name__}")
-    route, other_route = route_of(input, DTYPES), route_of(other, DTYPES)
-    if not (route and other_route):
-        _region_ops.refuse(name)
-    return OPERATOR if other_route == OPERATOR else route
+def _check_tensor(value: Any, name: str) -> None:
+    if not isinstance(value, Tensor):
+        raise TypeError(f"{name} must be a tensor, got {type(value).__name__}")
 
 
 def segment_pool(
@@ -69,35 +63,34 @@ def segment_pool(
     """
     if (offsets is None) == (ids is None):
         raise ValueError("exactly one of offsets and ids must be given")
-    groups: Any = offsets if ids is None else ids
-    route = _route("segment_pool", input, groups, "offsets" if ids is None else "ids")
-    if not -input.dim() <= (axis := integer("axis", axis)) < input.dim():
-        raise ValueError(f"axis must be one of the {input.dim()} that input has, got {axis}")
-    if num_segments is None and ids is None:
-        num_segments = torch.sym_max(groups.numel() - 1, 0)
-    elif num_segments is None:
-        num_segments = min(max(int(groups.long().max()) + 1, 0), 2**62) if groups.numel() else 0
-    elif (num_segments := integer("num_segments", num_segments)) < 0:
-        raise ValueError(f"num_segments must be at least 0, got {num_segments}")
-    arguments = input, groups, ids is not None, num_segments, axis % input.dim(), method, fill_value
-    if not (return_indices or method in ("max", "min") and input.requires_grad and torch.is_grad_enabled()):
-        return _region_ops.segment_pool.routes[route](*arguments)
-    both = _region_ops.segment_pool_with_indices.routes[route](*arguments, torch.int64)
-    return both if return_indices else both[0]
+    by_ids = ids is not None
+    groups = ids if by_ids else offsets
+    _check_tensor(input, "input")
+    _check_tensor(groups, "ids" if by_ids else "offsets")
+    arguments = input, method, groups, by_ids, num_segments, axis, return_indices, fill_value
+    output = pool_once(_calls.segment_pool, (input, groups), arguments)
+    if output is None:
+        refuse("segment_pool")
+    return output
 
 
-def _pool_boxes(name: str, operator: Any, input: Tensor, boxes: Any, output_size: Any, scale: Any, *args: Any) -> Any:
+def _joined(boxes: Sequence[Tensor]) -> Tensor:
+    """Turn each image's corners into rows that start with the image's number."""
+    if any(own.dim() != 2 or own.shape[1] != 4 for own in boxes):
+        raise ValueError(f"a list of boxes must hold a (k, 4) for each image, got {[own.shape for own in boxes]}")
+    rows = [torch.nn.functional.pad(own.double(), (1, 0), value=image) for image, own in enumerate(boxes)]
+    return torch.cat(rows) if rows else torch.empty(0, 5)
+
+
+def _pool_boxes(operator: Operator, input: Tensor, boxes: Any, *args: Any) -> Tensor:
     if isinstance(boxes, (list, tuple)) and all(isinstance(own, Tensor) for own in boxes):
-        if any(own.dim() != 2 or own.shape[1] != 4 for own in boxes):
-            raise ValueError(f"a list of boxes must hold a (k, 4) for each image, got {[own.shape for own in boxes]}")
-        rows = [torch.nn.functional.pad(own.double(), (1, 0), value=image) for image, own in enumerate(boxes)]
-        boxes = torch.cat(rows) if rows else torch.empty(0, 5)
-    route = _route(name, input, boxes, "boxes")
-    if input.dim() != 4 or boxes.dim() != 2:
-        raise ValueError(f"input must be (N, C, H, W) and boxes (K, 5), got {input.shape} and {boxes.shape}")
-    if min(size := per_axis("output_size", output_size, 2)) < 0:
-        raise ValueError(f"output_size is {size}, but can't be negative")
-    return operator.routes[route](input, boxes.detach(), size, float(scale), *args)
+        boxes = _joined(boxes)
+    _check_tensor(input, "input")
+    _check_tensor(boxes, "boxes")
+    output = pool_once(_calls.pool_boxes, (input, boxes), (operator, input, boxes, *args))
+    if output is None:
+        refuse(operator.name)
+    return output
 
 
 def roi_pool(
@@ -127,7 +120,7 @@ def roi_pool(
     >>> fastpool.torch.roi_pool(torch.arange(16.0).view(1, 1, 4, 4), torch.tensor([[0, 0, 0, 3, 1]]), (1, 2)).tolist()
     [[[[5.0, 7.0]]]]
     """
-    return _pool_boxes("roi_pool", _region_ops.roi_pool, input, boxes, output_size, spatial_scale)
+    return _pool_boxes(_table.roi_pool, input, boxes, output_size, spatial_scale)
 
 
 def roi_align(
@@ -161,5 +154,5 @@ def roi_align(
     >>> fastpool.torch.roi_align(image, boxes, (1, 2), aligned=True).tolist()
     [[[[2.5, 4.5]]]]
     """
-    sampling = integer("sampling_ratio", sampling_ratio), bool(aligned)
-    return _pool_boxes("roi_align", _region_ops.roi_align, input, boxes, output_size, spatial_scale, *sampling)
+    sampling = _calls.integer("sampling_ratio", sampling_ratio), bool(aligned)
+    return _pool_boxes(_table.roi_align, input, boxes, output_size, spatial_scale, *sampling)

@@ -1,166 +1,401 @@
-"""All that a repeated call runs, compiled: between a model's layers caches are cold, and each Python call is dear."""
+"""All that a repeated call runs, compiled: between a model's layers caches are cold, and each Python call is dear.
+
+``torch.compile`` can't trace this module, so code that it may trace asks ``is_dynamo_compiling`` before calling it.
+"""
 
 cimport cython
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport Py_SIZE
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
+from libc.string cimport memcpy
 
 from .._numpy cimport item
 
+import ml_dtypes
+import numpy as np
 import torch
-from torch import _C
 
-from ._tensors import is_autocast, threads, view
+from .._run import _tensors
+from .._threads import chosen
+from . import _private
 
-cdef enum:
-    MAX_WORDS = 64
-    OPERANDS = -1  # as a key's flags: tensors among its arguments are data, not sizes
+# Each name is looked up once here, since a C variable is read sooner than a module's attribute.
+cdef object Tensor = torch.Tensor
+cdef object Parameter = torch.nn.Parameter
+cdef object TorchDtype = torch.dtype
+cdef object FLOAT16 = torch.float16
+cdef object BFLOAT16 = torch.bfloat16
+cdef object is_grad_enabled = torch.is_grad_enabled
+cdef object is_inference_mode_enabled = torch.is_inference_mode_enabled
+cdef object is_autocast_enabled = torch.is_autocast_enabled
+cdef object has_torch_function = torch.overrides.has_torch_function_unary
+cdef object count_dispatch_modes = _private.count_dispatch_modes
+cdef object keys_of = _private.keys_of
+cdef object keys_of_thread = _private.keys_of_thread
+cdef object bits_of = _private.bits_of
+cdef bint CAN_READ_KEYS = _private.CAN_READ_KEYS
+cdef uint64_t PLAIN_KEY_BITS = _private.PLAIN_KEY_BITS
+cdef object profiler, profiler_is_on, forward_mode, dual_level
+profiler, profiler_is_on = _private.PROFILER_IS_ON
+forward_mode, dual_level = _private.DUAL_LEVEL
+cdef object view_as = _tensors.view
 
-MOST_REMEMBERED = 2048
-remembered = {}  # steps and launches, by their `call_key`
 
-cdef object Tensor = torch.Tensor, dtype_type = torch.dtype, forward_ad = torch.autograd.forward_ad
-cdef object is_grad_enabled = torch.is_grad_enabled, is_inference_mode_enabled = torch.is_inference_mode_enabled
-cdef object profiler = torch.autograd.profiler, has_function_mode = _C._is_torch_function_mode_enabled
-cdef object count_dispatch_modes = _C._len_torch_dispatch_stack
-cdef object dispatch_keys = _C._dispatch_keys, included_keys = _C._dispatch_tls_local_include_set
-cdef object empty_strided = _C._dynamo.guards._empty_strided_cpu  # which passes the dispatcher by
+# Tensors as arrays
 
-# The dispatch keys that need nothing but a kernel. Each feature of PyTorch that must see a call adds another.
-cdef uint64_t PLAIN_KEYS = 0
-for name in "CPU", "AutogradCPU", "AutocastCPU", "ADInplaceOrView", "BackendSelect":
-    PLAIN_KEYS |= _C.DispatchKeySet(getattr(_C.DispatchKey, name)).raw_repr()
+cdef dict ARRAY_DTYPES = {torch.bfloat16: np.dtype(ml_dtypes.bfloat16)}
+for name in "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64".split():
+    ARRAY_DTYPES[getattr(torch, name)] = np.dtype(name)
+
+DTYPES = frozenset(ARRAY_DTYPES)
+
+
+cdef object view(tensor):
+    """An array over a plain tensor's memory."""
+    dtype = ARRAY_DTYPES.get(tensor.dtype)
+    if dtype is None:
+        raise TypeError(f"a tensor must hold bools, integers or floats of 16 bits or more, got {tensor.dtype}")
+    return view_as(tensor, dtype)
+
+
+cpdef tuple tensors_among(tuple values):
+    return tuple([value for value in values if is_tensor(value)])
+
+
+cdef inline bint is_tensor(value) except -1:
+    """``isinstance`` is slow to say no for PyTorch's classes, so the usual arguments are told first."""
+    kind = type(value)
+    if kind is tuple or kind is list or kind is bool or kind is int:
+        return False
+    return isinstance(value, Tensor)
+
+
+def thread_count():
+    """PyTorch's thread count, unless fastpool was given its own."""
+    return chosen() or torch.get_num_threads()
+
+
+cdef object count_threads = thread_count
+
+
+# The facts that a route follows from
+
+cdef object no_keys_left = object()
+NO_KEYS_LEFT = no_keys_left
 
 
 cpdef bint is_watched() except -1:
-    """Tell whether the profiler or a mode wants to see operators."""
-    return profiler._is_profiler_enabled or has_function_mode() or count_dispatch_modes() > 0
+    """Whether a profiler, a function mode or a dispatch mode wants to see operators."""
+    return getattr(profiler, profiler_is_on) or has_torch_function(None) or count_dispatch_modes()
 
 
-cdef bint are_plain(uint64_t keys) except -1:
-    return keys | PLAIN_KEYS == PLAIN_KEYS and forward_ad._current_level < 0
+cdef bint has_plain_keys(tensor, dispatched_keys) except -1:
+    """`dispatched_keys` saves asking for the keys. It is None, the keys that the dispatcher gave a kernel, or
+    `NO_KEYS_LEFT` from a CPU kernel, which the dispatcher reaches last."""
+    cdef uint64_t bits = 0
+    if not CAN_READ_KEYS:
+        return _private.looks_plain(tensor)
+    if dispatched_keys is None:
+        bits = <uint64_t> bits_of(keys_of(tensor)) | <uint64_t> bits_of(keys_of_thread())
+    elif dispatched_keys is not no_keys_left:
+        bits = bits_of(dispatched_keys)
+    return not bits & ~PLAIN_KEY_BITS and getattr(forward_mode, dual_level) < 0
 
 
-cpdef bint has_plain_keys(tensor) except -1:
-    return are_plain(<uint64_t> dispatch_keys(tensor).raw_repr() | <uint64_t> included_keys().raw_repr())
+def are_plain(tuple values, /):
+    """Whether all are dense CPU tensors of no subclass, with no transform, tracer or dispatch mode at work."""
+    for value in values:
+        if type(value) is not Tensor and type(value) is not Parameter:
+            return False
+        if not has_plain_keys(value, None):
+            return False
+    return True
 
 
 cpdef bint needs_grad(tensor) except -1:
     return tensor.requires_grad and is_grad_enabled() and not is_inference_mode_enabled()
 
 
-cdef struct Words:
+# Keys: calls with equal keys differ only in their tensors' data and dispatch keys
+
+cdef enum:
+    MAX_WORDS = 64
+
+cdef enum:  # The word that follows a value, so that a key can be read back from its end. A sequence's is its length.
+    INTEGER = -1
+    FLOAT = -2
+    CONSTANT = -3
+    TENSOR = -4
+
+cdef struct Key:
+    bint is_complete  # False once something didn't fit, or couldn't be told from its neighbours
     int count
-    int64_t[MAX_WORDS] at
+    int64_t[MAX_WORDS] words
 
 
-cdef inline bint put(Words *key, int64_t word) noexcept:
-    key.at[key.count % MAX_WORDS] = word
-    key.count += 1
-    return key.count <= MAX_WORDS
+cdef inline void start_key(Key *key) noexcept:
+    key.is_complete = True
+    key.count = 0
 
 
-cdef inline bint put_int(Words *key, value) noexcept:
+cdef inline void add_word(Key *key, int64_t word) noexcept:
+    if key.count == MAX_WORDS:
+        key.is_complete = False
+    else:
+        key.words[key.count] = word
+        key.count += 1
+
+
+cdef inline void add_address(Key *key, value) noexcept:
+    """For an object that is never freed."""
+    add_word(key, <uintptr_t> <void *> value)
+
+
+cdef inline void add_integer(Key *key, value) noexcept:
     cdef int overflow = 1
-    cdef int64_t number = PyLong_AsLongLongAndOverflow(value, &overflow) if type(value) is int else 0
-    return not overflow and put(key, number)
+    if type(value) is int:
+        add_word(key, PyLong_AsLongLongAndOverflow(value, &overflow))
+    if overflow:
+        key.is_complete = False
 
 
-cdef bint put_ints(Words *key, tuple values) noexcept:
+cdef inline void add_float(Key *key, double value) noexcept:
+    cdef int64_t bits
+    memcpy(&bits, &value, sizeof(bits))
+    add_word(key, bits)
+
+
+cdef void add_integers(Key *key, tuple values) noexcept:
+    cdef Py_ssize_t i
     for i in range(Py_SIZE(values)):
-        if not put_int(key, <object> item(values, i)):
-            return False
-    return put(key, Py_SIZE(values))
+        add_integer(key, <object> item(values, i))
+    add_word(key, Py_SIZE(values))
 
 
-cdef bint put_tensor(Words *key, tensor) except -1:
+cdef int add_tensor(Key *key, tensor, dtype) except -1:
     try:
-        shape, strides = tensor.shape, tensor.stride()
+        shape = tensor.shape
+        strides = tensor.stride()
     except RuntimeError:  # a sparse or a nested one
-        return False
-    dtype = tensor.dtype
-    return put_ints(key, <tuple> shape) and put_ints(key, <tuple> strides) and put(key, -<int64_t> <void *> dtype)
+        key.is_complete = False
+        return 0
+    add_integers(key, <tuple> shape)
+    add_integers(key, <tuple> strides)
+    add_address(key, dtype)
+    add_word(key, TENSOR)
 
 
-cdef bytes call_key(make, plan, int flags, tensor, tuple arguments):
-    """Calls with equal keys differ only in their tensors' data and kind. None where that can't be told.
-
-    `make` and `plan` count by their addresses, so they must never be freed. Read from its end, a key says what each
-    word is.
-    """
-    cdef Words key
-    key.at[0], key.at[1], key.at[2], key.count = <uintptr_t> <void *> make, <uintptr_t> <void *> plan, flags, 3
-    cdef bint known = put_tensor(&key, tensor)
+cdef int add_arguments(Key *key, tuple arguments, bint takes_tensors) except -1:
+    """Unless it `takes_tensors`, a tensor is a size whose value matters, and leaves the key incomplete."""
     for value in arguments:
-        if type(value) is tuple or type(value) is list:
-            known = known and put_ints(&key, tuple(value))
-        elif value is None or value is True or value is False or type(value) is dtype_type:
-            known = known and put(&key, -<int64_t> <void *> value)
-        elif flags == OPERANDS and type(value) is Tensor:
-            known = known and put_tensor(&key, value) and put(&key, -2)
+        kind = type(value)
+        if kind is tuple or kind is list:
+            add_integers(key, tuple(value))
+        elif value is None or kind is bool or kind is TorchDtype:
+            add_address(key, value)
+            add_word(key, CONSTANT)
+        elif kind is float:
+            add_float(key, value)
+            add_word(key, FLOAT)
+        elif takes_tensors and kind is Tensor:
+            add_tensor(key, value, value.dtype)
         else:
-            known = known and put_int(&key, value) and put(&key, -1)
-    return (<char *> key.at)[: key.count * sizeof(int64_t)] if known and put(&key, len(arguments)) else None
+            add_integer(key, value)
+            add_word(key, INTEGER)
+    add_word(key, Py_SIZE(arguments))
 
 
-cdef remember(bytes key, ready):
-    if key is not None:
-        if len(remembered) >= MOST_REMEMBERED:
-            remembered.popitem()  # the newest, so that a cycle of more shapes than this still finds most of them
-        remembered[key] = ready
+cdef inline bytes finish_key(Key *key):
+    if not key.is_complete:
+        return None
+    return (<char *> key.words)[: key.count * sizeof(int64_t)]
+
+
+# What is remembered
+
+MOST_REMEMBERED = 2048
+remembered = {}  # steps and launches, by their keys
+
+cdef enum:
+    MOST_OPERATIONS = 256
+cdef dict operations = {}  # what describe functions returned
+
+
+cdef remember(bytes key, value):
+    if key is None:
+        return
+    if len(remembered) >= MOST_REMEMBERED:
+        remembered.popitem()  # the newest, so that a cycle of more shapes than this still finds most of them
+    remembered[key] = value
+
+
+def operation_for(describe, tuple arrays, *options):
+    """``describe(*arrays, *options)``, which holds for any arrays of the same dtypes and ranks, and is remembered."""
+    key = (describe, options, *[(array.dtype, array.ndim) for array in arrays])
+    operation = operations.get(key)
+    if operation is None:
+        operation = describe(*arrays, *options)
+        if len(operations) >= MOST_OPERATIONS:
+            operations.clear()
+        operations[key] = operation
+    return operation
+
+
+@cython.final
+cdef class Step:
+    """`run` makes one call of a public function, on the route that was chosen for it, and takes only the input.
+
+    If it `is_reusable`, it serves any plain input of the same layout, with the same arguments and modes. If it
+    `is_pytorchs`, it only hands the call to PyTorch.
+    """
+
+    cdef readonly object run
+    cdef readonly bint is_reusable, is_pytorchs
+
+    def __cinit__(self, run, *, bint is_reusable=True, bint is_pytorchs=False):
+        self.run = run
+        self.is_reusable = is_reusable
+        self.is_pytorchs = is_pytorchs
+
+
+def step_for(new_step, read, int rank, input, tuple arguments, dispatched_keys=None, /):
+    """The step that ``new_step(read, rank, input, arguments)`` gives, which is remembered if it may be reused.
+
+    `new_step` and `read` must never be freed.
+    """
+    cdef Key words
+    cdef bytes key = None
+    cdef Step step
+    if type(input) is Tensor and not is_watched():
+        dtype = input.dtype
+        start_key(&words)
+        add_address(&words, new_step)
+        add_address(&words, read)
+        add_word(&words, rank)
+        add_word(&words, needs_grad(input))
+        add_word(&words, (dtype is FLOAT16 or dtype is BFLOAT16) and is_autocast_enabled("cpu"))
+        add_tensor(&words, input, dtype)
+        add_arguments(&words, arguments, False)
+        key = finish_key(&words)
+        step = remembered.get(key)
+        # PyTorch is right for any kind of tensor.
+        if step is not None and (step.is_pytorchs or has_plain_keys(input, dispatched_keys)):
+            return step
+    step = new_step(read, rank, input, arguments)
+    if step is not None and step.is_reusable:
+        remember(key, step)
+    return step
+
+
+def run_kernel(operator, tuple arguments, /):
+    """Runs an `Operator` on plain tensors."""
+    cdef Key words
+    cdef bytes key = None
+    cdef Launch launch = None
+    if operator.is_remembered:
+        start_key(&words)
+        add_address(&words, operator)
+        add_arguments(&words, arguments, True)
+        key = finish_key(&words)
+        launch = remembered.get(key)
+    if launch is None:
+        launch = Launch(operator, arguments)
+        remember(key, launch)
+    return launch.run(tensors_among(arguments))
+
+
+# Launches
+
+cdef object TENSOR_PLACE = object()  # among a launch's arguments
+
+
+cdef object channels_moved_last(tensor, bint channels_last):
+    return tensor.movedim(1, -1) if channels_last else tensor
 
 
 @cython.final
 cdef class Launch:
-    """Allocates results and fills them, for tensors that are laid out alike.
+    """An `Operator`'s kernel, ready for tensors that are laid out as those among these arguments.
 
-    ``bind(inputs, outputs)`` takes arrays over the first call's tensors, and gives the `BoundOperation`. A launch holds
-    on to no tensor. With an `index_dtype` there are two results.
+    Called with such tensors, it allocates the results and fills them. It holds on to no tensor.
     """
 
-    cdef object bind, bound, shape, strides, dtype, index_dtype
+    cdef object allocate, bind, fill  # as in the operator
+    cdef list arguments
+    cdef tuple shape, strides, dtypes  # of the results
+    cdef bint copies_grad  # into the result's memory format
+    cdef bint channels_last  # that format
+    cdef object run_bound  # the `run` of the BoundOperation, once the first call has made that
 
-    def __cinit__(self, bind, layout, dtype, index_dtype=None):
-        self.bind, self.dtype, self.index_dtype = bind, dtype, index_dtype
-        self.shape, self.strides = layout
+    def __cinit__(self, operator, tuple arguments):
+        self.allocate = operator.allocate
+        self.bind = operator.bind
+        self.fill = operator.fill
+        self.arguments = [TENSOR_PLACE if is_tensor(value) else value for value in arguments]
+        self.shape, self.strides = operator.layout(*arguments)
+        self.dtypes = operator.dtypes(*arguments)
         if max(self.shape + self.strides) >> 63:
             raise ValueError(f"a result of shape {self.shape} is too large")
+        if operator.reformats_grad:
+            self.channels_last = len(self.strides) > 2 and self.strides[1] < self.strides[len(self.strides) - 1]
+            self.copies_grad = not channels_moved_last(arguments[0], self.channels_last).is_contiguous()
 
-    def __call__(self, *inputs):
-        cdef tuple outputs = (empty_strided(self.shape, self.strides, self.dtype),)
-        if self.index_dtype is not None:
-            outputs += (empty_strided(self.shape, self.strides, self.index_dtype),)
-        if self.bound is None:
-            self.bound = self.bind(tuple(map(view, inputs)), tuple(map(view, outputs)))
-        self.bound.run(inputs, outputs, threads)
-        return outputs[0] if self.index_dtype is None else outputs
+    def __call__(self, *tensors):
+        return self.run(tensors)
+
+    cdef object run(self, tuple tensors):
+        cdef tuple results = (self.allocate(self.shape, self.strides, self.dtypes[0]),)
+        if Py_SIZE(self.dtypes) > 1:
+            results += (self.allocate(self.shape, self.strides, self.dtypes[1]),)
+        if self.copies_grad:
+            tensors = (self.reformatted(tensors[0]), *tensors[1:])
+        if self.bind is None:
+            self.call_with_arrays(self.fill, tensors, results)
+        else:
+            if self.run_bound is None:
+                self.run_bound = self.call_with_arrays(self.bind, tensors, results).run
+            self.run_bound(tensors, results, count_threads)
+        return results if Py_SIZE(results) > 1 else results[0]
+
+    cdef object reformatted(self, grad):
+        copy = channels_moved_last(grad, self.channels_last).contiguous()
+        return copy.movedim(-1, 1) if self.channels_last else copy
+
+    cdef object call_with_arrays(self, kernel, tuple tensors, tuple results):
+        remaining = iter(tensors)
+        arguments = [view(next(remaining)) if value is TENSOR_PLACE else value for value in self.arguments]
+        outputs = tuple([view(result) for result in results])
+        return kernel(outputs, *arguments)
 
 
-def launched(prepare, first, *arguments):
-    """Run ``prepare(first, *arguments)``, a function of the tensors among those, which is remembered."""
-    key = call_key(prepare, None, OPERANDS, first, arguments)
-    launch = remembered.get(key)
-    if launch is None:
-        launch = prepare(first, *arguments)
-        remember(key, launch)
-    return launch(first, *[value for value in arguments if isinstance(value, Tensor)])
+# The forward pass of an operator's autograd function
 
+@cython.final
+cdef class ForwardPass:
+    """All that it needs besides the operator's first argument.
 
-def step_of(make, plan, int rank, input, tuple arguments, keys=None):
-    """Remember what ``make(plan, rank, input, arguments)`` gives: a `Step` or None, and whether it may be used again.
-
-    A kernel passes the dispatcher's `keys`, which save asking for them.
+    `compute` takes that argument and gives the results. `saved_positions` count through the arguments and then the
+    results. `pull_back` is as in a `Gradient`.
     """
-    cdef bytes key = None
-    cdef bint widens
-    if type(input) is Tensor and not is_watched():
-        widens = rank == 3 and is_autocast(input)
-        key = call_key(make, plan, 4 * rank + 2 * widens + needs_grad(input), input, arguments)
-        step = remembered.get(key)
-        # PyTorch is right for any kind of tensor.
-        if step is not None and (step.is_pytorchs or (has_plain_keys(input) if keys is None else are_plain(keys))):
-            return step
-    step, is_reusable = make(plan, rank, input, arguments)
-    if is_reusable:
-        remember(key, step)
-    return step
+
+    cdef object compute, pull_back
+    cdef tuple other_arguments, saved_positions
+    cdef bint drops_indices
+
+    def __cinit__(self, compute, tuple other_arguments, tuple saved_positions, pull_back, bint drops_indices, /):
+        self.compute = compute
+        self.other_arguments = other_arguments
+        self.saved_positions = saved_positions
+        self.pull_back = pull_back
+        self.drops_indices = drops_indices
+
+
+def forward(ctx, ForwardPass forward_pass not None, first, /):
+    output = forward_pass.compute(first)
+    cdef tuple results = output if type(output) is tuple else (output,)
+    if Py_SIZE(forward_pass.saved_positions):
+        operands = (first,) + forward_pass.other_arguments + results
+        ctx.save_for_backward(*[operands[position] for position in forward_pass.saved_positions])
+    ctx.set_materialize_grads(False)  # or autograd fills a tensor with zeros as the indices' gradient
+    ctx.pull_back = forward_pass.pull_back
+    return results[0] if forward_pass.drops_indices else output

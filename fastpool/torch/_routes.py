@@ -1,52 +1,87 @@
-"""Who computes a call. fastpool reads a tensor only where it is known to be plain."""
+"""Who computes a call. `choose_route` alone decides, and fastpool reads a tensor only where that found it plain."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import torch
-from torch import _C, Tensor
-from torch._subclasses.fake_tensor import FakeTensor
-from torch._subclasses.functional_tensor import FunctionalTensor
-from torch.autograd import forward_ad
-from torch.compiler import is_compiling
+from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
-from ._repeats import has_plain_keys, is_watched, needs_grad
+from ._private import is_stand_in, is_transformed
+from ._repeats import are_plain, is_watched, needs_grad
 
-# The routes. PyTorch's own function; ``torch.ops.fastpool.*``, for what records operators; the bare kernel, since the
-# dispatcher costs more than a small pooling; and that inside an autograd function.
-PYTORCH, OPERATOR, KERNEL, AUTOGRAD = range(4)
-
-_TENSORS = (Tensor, torch.nn.Parameter)
-_STAND_INS = (FakeTensor, FunctionalTensor)  # what torch.export passes in place of those
-
-
-def is_plain(tensor: Any) -> bool:
-    """Tell a dense CPU tensor in eager mode, with no transform or tracer active."""
-    return type(tensor) in _TENSORS and not is_compiling() and has_plain_keys(tensor)
-
-
-def is_transformed() -> bool:
-    """Tell whether what is active understands only PyTorch's own operators."""
-    return (
-        forward_ad._current_level >= 0
-        or _C._are_functorch_transforms_active()
-        or torch.jit.is_tracing()
-        or torch.onnx.is_in_onnx_export()
-    )
+Route: TypeAlias = Literal[
+    "pytorch",  # PyTorch's own operators, with their results and errors
+    "operator",  # torch.ops.fastpool.*, through the dispatcher, for whatever watches or records operators
+    "kernel",  # the bare kernel, since the dispatcher costs more than a small pooling
+    "autograd",  # the kernel inside an autograd function
+    "small",  # PyTorch's autograd, for a call that is too small to repay an autograd function in Python
+]
+Caller: TypeAlias = Literal[
+    "function",  # a public function
+    "override",  # a kernel that `enabled` put behind one of PyTorch's operators
+    "gradient",  # an operator's gradient, which calls other operators
+    "dispatcher",  # an operator's own autograd kernel; its "kernel" is the rest of the dispatch
+]
 
 
-def route_of(tensor: Any, dtypes: frozenset[torch.dtype], fewest_axes: int = 0, most_axes: int = 64) -> int:
-    if is_plain(tensor) and not is_watched():
-        route = AUTOGRAD if needs_grad(tensor) else KERNEL
-    elif type(tensor) in _TENSORS or isinstance(tensor, _STAND_INS) and is_compiling():
-        is_dense = tensor.is_cpu and tensor.layout is torch.strided and not tensor.is_nested
-        route = OPERATOR if is_dense and not is_transformed() else PYTORCH
-    else:
-        return PYTORCH
-    return route if route and tensor.dtype in dtypes and fewest_axes <= tensor.dim() <= most_axes else PYTORCH
+class Call(NamedTuple):
+    """A call of a public function, read as a call of an operator on the same input."""
+
+    operator: Any  # an `Operator`
+    arguments: tuple[Any, ...]  # after the input
+    widens: bool = False  # autocast has the input turned into float32 first
+    drops_indices: bool = False  # the operator's indices are only for the gradient
 
 
-def is_learnable(*arguments: Any) -> bool:
-    """Tell whether some number is a tensor whose derivative may be asked for."""
-    return any(isinstance(value, Tensor) and value.requires_grad for value in arguments)
+# Takes the number of pooled axes and a function's arguments. Gives None if no operator computes that call.
+Reader: TypeAlias = Callable[..., Call | None]
+
+
+def _can_be_dispatched(value: Any) -> bool:
+    """Tell a dense CPU tensor of no subclass, or what stands in for one."""
+    if type(value) not in (Tensor, torch.nn.Parameter) and not is_stand_in(value):
+        return False
+    return value.is_cpu and value.layout is torch.strided and not value.is_nested
+
+
+def choose_route(
+    caller: Caller, tensors: tuple[Any, ...], read: Reader | None = None, arguments: tuple[Any, ...] = ()
+) -> tuple[Route, Call | None]:
+    """Choose the route of a call on these tensors, of which the first is its input.
+
+    A function or an override also gets ``read(*arguments)``. Arguments are read only once the tensors are known to be
+    fastpool's, so that PyTorch alone judges the calls that go to it.
+    """
+    is_plain = not is_dynamo_compiling() and are_plain(tensors)
+    if not is_plain:
+        if caller == "override":
+            return "pytorch", None
+        if caller == "gradient":
+            return "operator", None
+        if caller == "function" and not all([_can_be_dispatched(tensor) for tensor in tensors]):
+            return "pytorch", None
+        if is_transformed(tensors):
+            return "pytorch", None
+
+    call = None
+    if read is not None:
+        call = read(*arguments)
+        if call is None:
+            return "pytorch", None
+
+    if caller != "dispatcher" and (not is_plain or is_watched()):
+        return "operator", call
+    if call is None:
+        route: Route = "autograd" if any(map(needs_grad, tensors)) else "kernel"
+        return route, None
+
+    input = tensors[0]  # a function's other tensors get no gradient
+    if not needs_grad(input):
+        return "kernel", call
+    small = call.operator.small
+    if small is not None and small.applies(input, *call.arguments):
+        return "small", call
+    return "autograd", call

@@ -1,4 +1,4 @@
-"""Pooling in PyTorch's own operators: its functions, and under its name what each of ``torch.ops.fastpool`` computes.
+"""Pooling in PyTorch's own operators: its functions, and the `standard` column of the table of operators.
 
 Transforms and exporters that know only standard operators see these.
 """
@@ -13,6 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from . import _private
+
 _Sizes = Sequence[int]
 _FAMILIES = ("max_pool", "avg_pool", "adaptive_max_pool", "adaptive_avg_pool", "lp_pool", "max_unpool")
 
@@ -22,12 +24,6 @@ PYTORCH: dict[tuple[str, int], Callable[..., Any]] = {
 }
 PYTORCH |= {("fractional_max_pool", rank): getattr(F, f"fractional_max_pool{rank}d") for rank in (2, 3)}
 PYTORCH["local_response_norm", 0] = F.local_response_norm
-# What those functions call, at some cost.
-PYTORCH["adaptive_argmax", 1], PYTORCH["adaptive_average", 1] = torch.adaptive_max_pool1d, torch.adaptive_avg_pool1d
-PYTORCH |= {("adaptive_argmax", rank): getattr(torch._C._nn, f"adaptive_max_pool{rank}d") for rank in (2, 3)}
-PYTORCH |= {("adaptive_average", rank): getattr(torch._C._nn, f"adaptive_avg_pool{rank}d") for rank in (2, 3)}
-PYTORCH |= {("max", rank): getattr(torch, f"max_pool{rank}d") for rank in (1, 2, 3)}
-PYTORCH |= {("argmax", rank): getattr(F, f"max_pool{rank}d_with_indices") for rank in (1, 2, 3)}
 
 
 def _narrowed(output: tuple[Tensor, Tensor], index_dtype: torch.dtype) -> tuple[Tensor, Tensor]:
@@ -75,10 +71,7 @@ def max_pool_backward(grad: Tensor, input_size: _Sizes, _: bool, indices: Tensor
     return sums.reshape(*grad.shape[:-rank], *input_size)
 
 
-adaptive_max_pool_backward = fractional_max_pool_backward = max_pool_backward
-
-
-def gathered(planes: Tensor, indices: Tensor, rank: int) -> Tensor:
+def gather(planes: Tensor, indices: Tensor, rank: int) -> Tensor:
     return _planes(planes, rank).gather(-1, _planes(indices, rank).long()).reshape(indices.shape)
 
 
@@ -102,11 +95,27 @@ def adaptive_avg_pool(input: Tensor, size: _Sizes) -> Tensor:
 
 
 def adaptive_avg_pool_backward(grad: Tensor, input_size: _Sizes, _: bool) -> Tensor:
-    rank, aten = len(input_size), torch.ops.aten
+    rank = len(input_size)
     if rank == 1:
         return adaptive_avg_pool_backward(grad.unsqueeze(-2), [1, *input_size], False).squeeze(-2)
-    backward = aten._adaptive_avg_pool2d_backward if rank == 2 else aten._adaptive_avg_pool3d_backward
-    return backward(grad, grad.new_zeros(*grad.shape[:-rank], *input_size))
+    backward = _private.ADAPTIVE_AVG_POOL_BACKWARD[rank]
+    if backward is not None:
+        return backward(grad, grad.new_zeros(*grad.shape[:-rank], *input_size))
+    for axis, length in enumerate(input_size, -rank):
+        grad = _share_along_rows(grad.movedim(axis, -1), length).movedim(-1, axis)
+    return grad
+
+
+def _share_along_rows(grad: Tensor, length: int) -> Tensor:
+    """Give the gradient of adaptive averages along the last axis, of that length in the input."""
+    count = grad.shape[-1]
+    windows = [range(i * length // count, ((i + 1) * length + count - 1) // count) for i in range(count)]
+    shares = grad / torch.tensor([len(window) for window in windows], device=grad.device)
+    owners = torch.tensor(
+        [i for i, window in enumerate(windows) for _ in window], dtype=torch.int64, device=grad.device
+    )
+    taps = torch.tensor([tap for window in windows for tap in window], dtype=torch.int64, device=grad.device)
+    return grad.new_zeros(*grad.shape[:-1], length).index_add(-1, taps, shares.index_select(-1, owners))
 
 
 def _signed_power(x: Tensor, exponent: float) -> Tensor:
@@ -133,7 +142,8 @@ def lp_pool(input: Tensor, p: float, kernel_size: _Sizes, stride: _Sizes, ceil_m
 
 def lp_pool_backward(grad: Tensor, input: Tensor, p: float, kernel_size: _Sizes, stride: _Sizes, ceil: bool) -> Tensor:
     """Give sign(x) * |x|**(p - 1) times the sum of grad * norm**(1 - p) over the windows that hold x."""
-    x, size = input.double(), input.shape[-len(kernel_size) :]
+    x = input.double()
+    size = input.shape[-len(kernel_size) :]
     if p == math.inf:
         _, indices = max_pool(x.detach().abs(), kernel_size, stride, 0, 1, ceil, True)
         return (x.sign() * max_pool_backward(grad.double(), size, False, indices)).to(input.dtype)
@@ -154,11 +164,8 @@ def max_unpool(input: Tensor, indices: Tensor, *sizes: _Sizes) -> Tensor:
     return max_pool_backward(torch.where(_wins(indices, sizes[-1]), input, 0), sizes[-1], False, indices)
 
 
-max_unpool_windows = max_unpool
-
-
 def max_unpool_backward(grad: Tensor, indices: Tensor, rank: int) -> Tensor:
-    return torch.where(_wins(indices, grad.shape[-rank:]), gathered(grad, indices, rank), 0)
+    return torch.where(_wins(indices, grad.shape[-rank:]), gather(grad, indices, rank), 0)
 
 
 def local_response_norm(input: Tensor, *args: Any) -> Tensor:
@@ -169,10 +176,14 @@ def local_response_norm_backward(grad: Tensor, input: Tensor, size: int, alpha: 
     def channel_mean(x: Tensor, below: int, above: int) -> Tensor:
         padded = F.pad(x.movedim(1, -1), (below, above))
         rows = padded.reshape(-1, 1, padded.shape[-1])
-        return PYTORCH["avg_pool", 1](rows, size, 1).reshape(*padded.shape[:-1], -1).movedim(-1, 1)
+        return PYTORCH["avg_pool", 1](rows, size, 1).reshape(*padded.shape[:-1], x.shape[1]).movedim(-1, 1)
 
+    if input.shape[1] == 0:  # which PyTorch can't average
+        return grad.clone()
     wide = torch.promote_types(input.dtype, torch.float32)
-    x, below, above = input.to(wide), size // 2, (size - 1) // 2
+    x = input.to(wide)
+    below = size // 2
+    above = (size - 1) // 2
     base = k + alpha * channel_mean(x * x, below, above)
     direct = grad.to(wide) * base**-beta
     return (direct - 2 * alpha * beta * x * channel_mean(direct * x / base, above, below)).to(input.dtype)

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 import fastpool.torch as ft
 from fastpool._inspect import traced
-from fastpool.torch import _ops
+from fastpool.torch import _table
 
 from .torch_cases import CASES, even_small_calls, parts, pooling_stack  # noqa: F401
 
@@ -62,7 +62,10 @@ def operator_arguments(rank, channels_last):
     }
 
 
-@pytest.mark.parametrize("name", [name for name, value in vars(_ops).items() if isinstance(value, _ops.Operator)])
+# Those without a standard form are the operators of regions, which test_torch_regions.py checks.
+@pytest.mark.parametrize(
+    "name", [row.name for row in vars(_table).values() if isinstance(row, _table.Operator) and row.standard]
+)
 def test_opcheck(name):
     operator, quick = getattr(torch.ops.fastpool, name), ("test_schema", "test_faketensor")
     torch.library.opcheck(operator, operator_arguments(2, True)[name])

@@ -43,7 +43,7 @@ def test_an_exception_ends_the_block():
 
 def test_the_dispatcher_is_left_as_it_was():
     def tables():
-        names = [f"aten::{name}" for name, *_ in _enabled._PLACES]
+        names = [f"aten::{name}" for name, *_ in _enabled._OVERRIDDEN]
         return [(torch._C._dispatch_dump(name), torch._C._dispatch_dump_table(name)) for name in names]
 
     before = tables(), set(torch.library._impls), dict(vars(F))

@@ -83,3 +83,11 @@ def test_sizes_that_pytorch_takes():
 def test_a_function_may_take_the_place_of_pytorchs(monkeypatch):
     monkeypatch.setattr(F, "avg_pool2d", ft.avg_pool2d)
     assert F.avg_pool2d(torch.empty(1, 4, 4, device="meta"), 2).shape == (1, 2, 2)
+
+
+@pytest.mark.parametrize("shape", [(0, 2, 3), (2, 0, 3), (2, 3, 0)])
+def test_a_watched_response_norm_of_nothing_has_a_differentiable_gradient(shape):
+    x = torch.ones(shape, requires_grad=True)
+    with torch.device("cpu"):
+        (grad,) = torch.autograd.grad(ft.local_response_norm(x, 2).square().sum(), x, create_graph=True)
+    assert grad.shape == shape

@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import fastpool
 import fastpool.torch as ft
 from fastpool._inspect import traced
-from fastpool.torch import _launches, _repeats
+from fastpool.torch import _repeats, _table
 
 from .torch_cases import CASES, Case, even_small_calls, every_case, parts, weights_for  # noqa: F401
 
@@ -198,13 +198,13 @@ def test_bad_arguments(call, error, message, requires_grad):
 @pytest.fixture
 def bound_arrays(monkeypatch):
     """The input and output arrays of every operation that is bound."""
-    calls, bind = [], _launches.bind
+    calls, bind = [], _table.bind
 
     def spy(operation, inputs, window, outputs, *like):
         calls.append((*inputs, *outputs))
         return bind(operation, inputs, window, outputs, *like)
 
-    monkeypatch.setattr(_launches, "bind", spy)
+    monkeypatch.setattr(_table, "bind", spy)
     return calls
 
 
