@@ -52,6 +52,7 @@ from ._api.max import (
     max_pool3d,
     max_pool3d_backward,
 )
+from ._api.pool import pool
 from ._api.pyramid import pyramid
 from ._api.response_norm import local_response_norm, local_response_norm_backward
 from ._api.rois import roi_align, roi_align_backward, roi_pool, roi_pool_backward
@@ -119,6 +120,7 @@ __all__ = [
     "min_pool",
     "mode_pool",
     "output_shape",
+    "pool",
     "pyramid",
     "quantile_pool",
     "roi_align",

@@ -4,52 +4,93 @@ from libc.stdint cimport int64_t, uint64_t
 cdef extern from "fastpool.h" nogil:
     cpdef enum:
         FP_BOOL, FP_U8, FP_I8, FP_U16, FP_I16, FP_U32, FP_I32, FP_U64, FP_I64, FP_F16, FP_BF16, FP_F32, FP_F64, FP_TYPES
-        FP_MAX, FP_MIN, FP_SUM, FP_NORM, FP_NORM_GRADIENT, FP_RESPONSE, FP_RESPONSE_GRADIENT, FP_QUANTILE, FP_MODE
-        FP_VARIANCE, FP_DEVIATION, FP_SHORT, FP_SCATTER_ADD, FP_SCATTER_PUT, FP_GATHER_LAST
-        FP_COUNT, FP_AREA, FP_SPREAD, FP_ROI_POOL, FP_ROI_ALIGN, FP_ROI_ALIGN_MAX
+        FP_UNLISTED, FP_GIVES_ELEMENT, FP_GIVES_TOTAL, FP_GIVES_CENTRE, FP_GIVES_FLOAT, FP_GIVES_COUNT
+        FP_GIVES_POSITION
         FP_KEPT, FP_REGULAR, FP_ADAPTIVE, FP_FRACTIONAL, FP_OFFSETS, FP_IDS, FP_ROIS, FP_BINS
         FP_SHRINK, FP_CONSTANT, FP_EDGE, FP_REFLECT, FP_SYMMETRIC, FP_WRAP
         FP_HALF_EVEN, FP_HALF_AWAY, FP_TRUNC, FP_FLOOR
         FP_LINEAR, FP_LOWER, FP_HIGHER, FP_NEAREST, FP_MIDPOINT
-        FP_BY_CONSTANT, FP_BY_REAL_TAPS, FP_BY_PADDED_TAPS
+        FP_BY_VALID_TAPS, FP_BY_PADDED_TAPS, FP_BY_CONSTANT
     enum:
-        FP_MAX_AXES, FP_CACHE_LINE, FP_REGIONS, FP_RESULT, FP_BESIDE, FP_OPERANDS
+        FP_MAX_AXES, FP_CACHE_LINE
+        FP_DATA, FP_GRADIENT, FP_INDICES, FP_NORMS, FP_SAMPLES, FP_WHERE, FP_MASK, FP_COUNTS, FP_REGIONS, FP_INPUTS
         FP_OK, FP_NO_MEMORY, FP_OVERFLOW, FP_NEEDS_FLOAT64, FP_BAD_INDEX, FP_STRAY_INDEX
     const int64_t FP_LIMIT
+
+    ctypedef struct fp_missing:
+        bint omit_nan, has_nodata
+        uint64_t nodata
+
+    ctypedef struct fp_shortfall:
+        int64_t min_count
+        uint64_t fill
+        bint is_error
+
+    ctypedef struct fp_mean:
+        int divide
+        int64_t divisor, zero_point
+
+    ctypedef struct fp_quantile:
+        double q
+        int interpolation
+
+    ctypedef struct fp_response:
+        double bias, scale, power
+
+    ctypedef struct fp_clamp:
+        bint applies
+        int64_t low, high
+
+    ctypedef struct fp_output:
+        int statistic, rounding
+        fp_shortfall shortfall
+        fp_clamp clamp
+        fp_mean mean
+        fp_quantile quantile
+        double ddof, norm_type
+        fp_response response
+
+    ctypedef struct fp_operation:
+        uint64_t serial, padding_value
+        fp_missing missing
+        bint splits_inputs
+        int output_count
+        const fp_output *outputs
 
     ctypedef struct fp_window:
         int64_t kind, length, count, kernel, stride, dilation, before, after
 
-    ctypedef struct fp_reduction:
-        int family, divide, rounding
-        bint backward, omit_nan, has_nodata, clamp
-        int64_t divisor, min_count, low, high, zero_point, interpolation, masked, tallied
-        uint64_t nodata, fill, padding
-        double fill_value, ddof, power, scale, bias, quantile
+    ctypedef struct fp_axis:
+        fp_window window
+        int64_t border
+
+    ctypedef struct fp_storage:
+        unsigned char type
+        bint swapped
 
     ctypedef struct fp_tuning:
         int isa, all_threads, small_tiles
         uint64_t forced, forbidden
 
-    ctypedef struct fp_dimension:
-        fp_window window
-        int64_t border
-        int64_t *stride
-
     ctypedef struct fp_request:
-        fp_reduction reduction
+        const fp_operation *operation
         fp_tuning tuning
-        unsigned char *type
-        bint *swapped
-        int strays, rank
-        fp_dimension *axis
+        bint strays
+        int rank, arrays
+        fp_axis *axis
+        int64_t *strides
+        fp_storage *storage
 
     ctypedef struct fp_report:
-        int status
-        int64_t index, task, copied, scratch, work
+        int status, output, short_output
+        int64_t task, index, copied, scratch, work
         uint64_t methods
 
     void fp_memory_order(int rank, const int64_t *shape, const int64_t *strides, int *order)
 
+# The engine is linked into this module alone.
+cdef uint64_t new_serial() noexcept
+cdef int open_request(fp_request *request, const fp_operation *operation, int rank) except -1
+cdef void close_request(fp_request *request) noexcept
 cdef int run(fp_request *request, char **data, thread_count, threads, fp_report *report) except -1
 cdef list block_extents(fp_request *request)

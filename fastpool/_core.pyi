@@ -4,6 +4,7 @@ OPENMP: bool
 LIMIT: int
 VECTOR_BYTES: dict[str, int]
 METHODS: list[str]
+STATISTICS: dict[str, tuple[int, int, bool, bool, bool, bool, bool, bool]]
 
 class DefaultFloats:
     def __enter__(self) -> None: ...

@@ -3,7 +3,7 @@
 from cython.parallel cimport parallel, threadid
 from libc.stdint cimport uintptr_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 import threading
 
@@ -23,18 +23,21 @@ cdef extern from * nogil:
     #define omp_get_num_procs() 1
     #define omp_get_num_threads() 1
     #endif
-    void fp_join_team(int member, int size);
     """
     bint FP_OPENMP
     int omp_get_level()
     int omp_get_max_threads()
     int omp_get_num_procs()
     int omp_get_num_threads()
-    void fp_join_team(int member, int size)
 
 cdef extern from "fastpool.h" nogil:
     enum:
         FP_WHOLE_TILES, FP_REDUCE_PARTS, FP_MERGE_PARTS, FP_MAX_THREADS
+
+    ctypedef struct fp_statistic:
+        const char *name
+        int result
+        bint takes_ddof, takes_quantile, allows_empty, sorts, uses_positions, backward
 
     ctypedef struct fp_plan:
         pass
@@ -51,12 +54,16 @@ cdef extern from "fastpool.h" nogil:
     ctypedef struct fp_call:
         char **data
         char *parts
-        int phase, shares
+        int stage, shares
         fp_share *share
         int (*interrupted)() noexcept nogil
         int64_t next_poll
         bint stopped
 
+    const fp_statistic *fp_statistic_at(int number)
+    uint64_t fp_new_serial()
+    bint fp_open_request(fp_request *request, const fp_operation *operation, int rank)
+    void fp_close_request(fp_request *request)
     fp_plan *fp_borrow_plan(const fp_request *request)
     void fp_return_plan(fp_plan *plan)
     const fp_summary *fp_summary_of(const fp_plan *plan)
@@ -64,6 +71,7 @@ cdef extern from "fastpool.h" nogil:
     void fp_run_share(const fp_plan *plan, fp_call *call, int share, bint is_caller)
     void fp_await_shares(fp_call *call)
     int fp_team_size(const fp_plan *plan, int wanted, int processors, int64_t now)
+    void fp_join_team(int member, int size)
     void fp_settle(fp_plan *plan, const fp_call *call, int64_t start)
     bint fp_was_forked()
     int64_t fp_now()
@@ -74,20 +82,44 @@ cdef extern from "fastpool.h" nogil:
 
 cdef fp_tuning tuning = fp_tuning(isa=-1, all_threads=False, small_tiles=False, forced=0, forbidden=0)
 cdef object observer = None
-cdef int vector_bytes, processors = 1
+cdef int processors = 1
 cdef int64_t processors_read = 0
 cdef unsigned long main_thread = threading.main_thread().ident
 
 cdef enum:
     AFFINITY_AGE = 500_000  # nanoseconds after which it is read again; that takes a system call
 
-OPENMP, LIMIT = FP_OPENMP, FP_LIMIT
-VECTOR_BYTES = {}  # of each instruction set that this CPU runs, best last
-while fp_isa_name(len(VECTOR_BYTES), &vector_bytes):
-    VECTOR_BYTES[fp_isa_name(len(VECTOR_BYTES), &vector_bytes).decode()] = vector_bytes
-METHODS = []
-while fp_method_name(len(METHODS)):
-    METHODS.append(fp_method_name(len(METHODS)).decode())
+
+cdef dict list_vector_bytes():
+    cdef int size
+    cdef dict found = {}
+    while fp_isa_name(len(found), &size):
+        name = fp_isa_name(len(found), &size).decode()
+        found[name] = size
+    return found
+
+
+cdef list list_methods():
+    cdef list found = []
+    while fp_method_name(len(found)):
+        found.append(fp_method_name(len(found)).decode())
+    return found
+
+
+cdef dict list_statistics():
+    cdef dict found = {}
+    while fp_statistic_at(len(found)):
+        s = fp_statistic_at(len(found))
+        facts = [s.result, s.takes_ddof, s.takes_quantile, s.allows_empty, s.sorts, s.uses_positions, s.backward]
+        found[s.name.decode()] = len(found), *facts
+    return found
+
+
+OPENMP = FP_OPENMP
+LIMIT = FP_LIMIT
+VECTOR_BYTES = list_vector_bytes()  # of each instruction set that this CPU runs, best last
+METHODS = list_methods()
+STATISTICS = list_statistics()  # by name: the number, and the other fields of its fp_statistic
 
 
 cdef class DefaultFloats:
@@ -128,6 +160,19 @@ def observe(listener):
     return before
 
 
+cdef uint64_t new_serial() noexcept:
+    return fp_new_serial()
+
+
+cdef int open_request(fp_request *request, const fp_operation *operation, int rank) except -1:
+    if not fp_open_request(request, operation, rank):
+        raise MemoryError("fastpool could not allocate its scratch memory")
+
+
+cdef void close_request(fp_request *request) noexcept:
+    fp_close_request(request)
+
+
 cdef list block_extents(fp_request *request):
     cdef int64_t[FP_MAX_AXES] extents
     request.tuning = tuning
@@ -165,11 +210,25 @@ cdef int team_size(const fp_plan *plan, int allowed) noexcept:
     return fp_team_size(plan, allowed, processors, now)
 
 
-cdef void run_phase(fp_plan *plan, fp_call *call, int phase, int shares, int team, fp_report *total) noexcept nogil:
-    """Adds to the total, whose status is that of the first task that failed."""
+cdef void add_report(fp_report *total, const fp_report *own) noexcept nogil:
+    """The total's failure is that of the first task that failed."""
+    total.methods |= own.methods
+    total.work += own.work
+    total.copied += own.copied
+    total.scratch = max(total.scratch, own.scratch)
+    if own.short_output and (not total.short_output or own.short_output < total.short_output):
+        total.short_output = own.short_output
+    if own.status != FP_OK and (total.status == FP_OK or own.task < total.task):
+        total.status = own.status
+        total.output = own.output
+        total.task = own.task
+        total.index = own.index
+
+
+cdef void run_stage(fp_plan *plan, fp_call *call, int stage, int shares, int team, fp_report *total) noexcept nogil:
     cdef int share
     cdef int64_t start
-    call.phase, call.shares = phase, shares
+    call.stage, call.shares = stage, shares
     memset(call.share, 0, shares * sizeof(fp_share))
     if shares == 1:  # without a parallel region, which a forked child must never enter
         fp_run_share(plan, call, 0, True)
@@ -179,11 +238,7 @@ cdef void run_phase(fp_plan *plan, fp_call *call, int phase, int shares, int tea
             run_shares(plan, call, threadid(), team)
         fp_settle(plan, call, start)
     for share in range(shares):
-        own = call.share[share].report
-        total.methods, total.work = total.methods | own.methods, total.work + own.work
-        total.copied, total.scratch = total.copied + own.copied, max(total.scratch, own.scratch)
-        if own.status != FP_OK and (total.status == FP_OK or own.task < total.task):
-            total.status, total.index, total.task = own.status, own.index, own.task
+        add_report(total, &call.share[share].report)
 
 
 cdef int run(fp_request *request, char **data, thread_count, threads, fp_report *report) except -1:
@@ -191,7 +246,8 @@ cdef int run(fp_request *request, char **data, thread_count, threads, fp_report 
     cdef fp_call call
     cdef fp_share own
     cdef char *memory = NULL
-    report[0] = fp_report(status=FP_NO_MEMORY, index=0, task=0, copied=0, scratch=0, work=0, methods=0)
+    memset(report, 0, sizeof(fp_report))
+    report.status = FP_NO_MEMORY
     request.tuning = tuning
     cdef fp_plan *plan = fp_borrow_plan(request)
     if not plan:
@@ -210,13 +266,13 @@ cdef int run(fp_request *request, char **data, thread_count, threads, fp_report 
             if not memory:
                 return 0
             call.share = <fp_share *> (memory + FP_CACHE_LINE - <uintptr_t> memory % FP_CACHE_LINE)
-        memcpy(call.data, data, FP_OPERANDS * sizeof(char *))
+        call.data = data
         call.parts = <char *> (call.share + shares) if summary.part_bytes else NULL
         report.status = FP_OK
         with nogil:
-            run_phase(plan, &call, FP_REDUCE_PARTS if call.parts else FP_WHOLE_TILES, shares, team, report)
+            run_stage(plan, &call, FP_REDUCE_PARTS if call.parts else FP_WHOLE_TILES, shares, team, report)
             if call.parts and report.status == FP_OK:
-                run_phase(plan, &call, FP_MERGE_PARTS, 1, 1, report)
+                run_stage(plan, &call, FP_MERGE_PARTS, 1, 1, report)
     finally:
         free(memory)
         fp_return_plan(plan)

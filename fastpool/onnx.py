@@ -27,7 +27,6 @@ import numpy as np
 
 import fastpool
 
-from . import _core
 from ._api.rois import pool_boxes
 from ._check.arguments import choice
 
@@ -182,7 +181,7 @@ def _max_roi_pool(node: OpRun, x: np.ndarray, rois: np.ndarray, pooled_shape: An
 def _roi_align(node: OpRun, x: np.ndarray, rois: np.ndarray, images: np.ndarray, **given: Any) -> _Outputs:
     if rois.shape != (*images.shape, 4) or images.ndim != 1:
         raise ValueError(f"rois must be (K, 4) and batch_indices (K,), got {rois.shape} and {images.shape}")
-    modes = {"avg": _core.FP_ROI_ALIGN, "max": _core.FP_ROI_ALIGN_MAX}
+    modes = {"avg": "roi_align", "max": "roi_align_max"}
     shifts = choice(
         given["coordinate_transformation_mode"], "coordinate_transformation_mode", ("half_pixel", "output_half_pixel")
     )

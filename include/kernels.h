@@ -198,13 +198,34 @@ typedef struct {
     ptrdiff_t dst_step, src_step;
 } transposing;
 
+/* How values become keys: see kernels/keys.h. */
+typedef struct {
+    fp_missing missing;
+    bool merges_zeros;
+} key_settings;
+
+typedef struct {
+    fp_rounding rounding;
+    int64_t zero_point;
+} division_settings;
+
+/* What an elementwise kernel needs beside its arrays. Its contract names the member that it reads. */
+typedef union {
+    fp_missing missing;
+    key_settings keys;
+    division_settings division;
+    fp_clamp clamp;
+    fp_response response;
+    double q;
+} map_settings;
+
 /* An elementwise kernel's run, of 64 elements or more. */
 typedef struct {
     char *out;
     const char *in[3];
     format type[3];
     int64_t count;
-    const fp_reduction *reduction;
+    const map_settings *settings;
     double number;
     uint64_t bits;
 } elements;
@@ -220,7 +241,7 @@ typedef enum {
     MAP_FLIP,
     MAP_CLAMP,
     MAP_NEUTRALIZE,
-    MAP_FILL_SHORT,
+    MAP_FILL,
     MAP_DIVIDE_F32,
     MAP_DIVIDE_F64,
     MAP_DIVIDE_BYTES,

@@ -12,6 +12,12 @@
 #define LEAST_ORDINARY 0x1p-400
 #define MOST_ORDINARY 0x1p440
 
+/* How moments become a result. It is NaN unless the count is above `ddof`. */
+typedef struct {
+    double ddof;
+    bool takes_root; /* which gives the deviation */
+} variance_rule;
+
 /* The windows of a track, for each element of a run. Steps are in bytes. The source of a short run is read as a whole
  * vector, but nothing is written past its results. dst may be a tap, if the run is a whole number of vectors. */
 typedef struct {
@@ -22,7 +28,7 @@ typedef struct {
     ptrdiff_t src_plane, dst_plane; /* from one plane of moments to the next; 0 for values, and for finished results */
     format source, result;          /* where NaN is loaded as 0, it is missing */
     int64_t run;
-    const fp_reduction *reduction;
+    variance_rule rule;            /* of finished results */
     int64_t block;                 /* the most windows that may share a pivot */
     char *heads;                   /* for each of those, HEAD_VECTORS vectors or short runs; and one vector more */
     void (*look_up)(void *worker); /* is called now and then within a very long window, and may not return */

@@ -28,7 +28,8 @@ typedef struct {
  * rows without gaps. Other cells are whole vectors. Rows are read as far as that, or a vector past their streak. */
 typedef struct {
     char *cells;
-    char *twins; /* laid out alike: what float sums have set aside, or the indices of maxima, which start as -1 */
+    char *settled; /* of float sums, laid out as the cells: what they have set aside */
+    char *indices; /* of maxima with their indices, laid out as the cells; they start as -1 */
     const char *src;
     ptrdiff_t cell_step, row_step;
     int64_t pixel, first_index;

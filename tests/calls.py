@@ -27,6 +27,7 @@ def sample_calls(x):
         "max_unpool2d_backward": (x, indices),
         "local_response_norm_backward": (x, x, 5),
         **{f"{name}_pool": (x, (3, 2), 1) for name in ("max", "min", "mean", "sum", "var", "std", "median", "mode")},
+        "pool": (x, "last", (3, 2), 1),
         "quantile_pool": (x, 0.3, (3, 2), 1),
         "area_pool": (x, (x.shape[2] - 1, x.shape[3] - 2)),
         "roi_pool": (x, boxes, 2),

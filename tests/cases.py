@@ -7,6 +7,7 @@ import numpy as np
 
 from tests import reference
 from tests.arrays import arrange, choose, limits, masked, random_array, random_where
+from tests.reference.statistics import STATISTICS, listed
 from tests.reference.windows import per_axis
 
 ROUNDINGS = ["half_even", "half_away", "trunc", "floor"]
@@ -185,6 +186,53 @@ def quantile_options(rng, x):
     dtype = choose(rng, [None, np.float32, np.float64] + [own] * 3 * keeps_type)
     q = choose(rng, [0, 0.25, 0.5, 0.9, 1, rng.random()])
     return {"q": q, "method": method, "dtype": dtype, "rounding": choose(rng, ROUNDINGS)}
+
+
+def random_methods(rng, choices):
+    """Return a list or a tuple of distinct ones: mostly a few, and now and then all."""
+    count = choose(rng, [1, 2, 2, 3, 4, len(choices)])
+    return choose(rng, [list, tuple])(str(method) for method in rng.permutation(choices)[:count])
+
+
+def methods_for(windows):
+    """Those that `pool` takes with these keywords: padding that holds taps has no indices."""
+    return [name for name in STATISTICS if STATISTICS[name].gives != "indices" or "padding_mode" not in windows]
+
+
+def random_quantiles(rng):
+    """Return a sequence `q`, in any order and perhaps with repeats."""
+    return choose(rng, [list, tuple, np.array])(
+        [choose(rng, [0.0, 0.25, 0.5, 1.0, rng.random(), rng.random()]) for _ in range(log_uniform(rng, 5))]
+    )
+
+
+def statistics_options(rng, method, x):
+    """Return keywords that the methods of a `pool` call take. A dtype is one for all, or a dict."""
+    options, dtypes = {}, {}
+    for name in listed(method):
+        if "dtype" in STATISTICS[name].keywords:
+            options |= value_options(rng, f"{name}_pool", x)
+            dtypes[name] = options.pop("dtype")
+    if "q" in options:
+        options["interpolation"] = options.pop("method")
+        options["q"] = random_quantiles(rng) if flip(rng) else options["q"]
+    if dtypes and flip(rng, 0.7):
+        by_method = {name: dtype for name, dtype in dtypes.items() if dtype is not None}
+        shared = dtypes.popitem()[1] if len(dtypes) == 1 else choose(rng, [np.float32, np.float64])
+        options["dtype"] = by_method if by_method and not isinstance(method, str) and flip(rng) else shared
+    return options
+
+
+def statistics_gaps(rng, method, x):
+    """As `missing_data`, for the methods of a `pool` call. A fill is one for all, or a dict that may leave some out."""
+    options, methods = missing_data(rng, x), listed(method)
+    filled = [name for name in methods if "fill_value" in STATISTICS[name].keywords]
+    if "fill_value" in options and filled and not isinstance(method, str) and flip(rng, 0.4):
+        given = filled[flip(rng, 0.2) and len(filled) > 1 :]
+        options["fill_value"] = {name: choose(rng, [options["fill_value"], 0, 1]) for name in given}
+    if {*methods} <= {"sum", "count"} and flip(rng, 0.3):
+        options["min_count"] = 0
+    return options
 
 
 def divisor_options(rng):

@@ -4,6 +4,7 @@ import os
 import zlib
 from contextlib import contextmanager, nullcontext
 from functools import partial
+from inspect import signature
 from operator import attrgetter
 
 import ml_dtypes
@@ -16,16 +17,21 @@ from fastpool._inspect import small_tiles, traced, use_isa
 from tests import reference
 from tests.arrays import FLOATS, choose, dirty
 from tests.reference import regions
-from tests.reference.any_axes import Unfilled, pool
+from tests.reference.any_axes import Unfilled, over_boxes
+from tests.reference.statistics import keywords_of, listed
 
 ISAS = fastpool.runtime_info()["available_isas"]
 # An emulator names the instruction set that it is there for. The others are checked natively.
 CHECKED_ISAS = [fastpool.runtime_info()["isa"]] if os.environ.get("FASTPOOL_ISA") else ISAS
+PICKS = "max", "min", "mode", "first", "last", "roi_pool"  # words in the names of those that return an element
 SUMS = reference.sum_pool, reference.segment_pool, reference.pyramid
+TAKE_LISTS = "pool", "segment_pool"
 OUT_LAYOUTS = [None] * 8 + ["c", "c", "channels_last", "transposed", "sliced", "cropped", "reversed", "unaligned"]
 
 
 def parts(result):
+    if isinstance(result, dict):
+        return tuple(result.values())
     return result if isinstance(result, tuple) else (result,)
 
 
@@ -103,7 +109,7 @@ def _missing(options):
 def _of_windows(name, reduce, args, options, **own):
     """Another reduction over the windows or the groups of a call."""
     if name != "segment_pool":
-        return pool(reduce, *args, **options | {"fill_value": 0}, **own)
+        return over_boxes(reduce, *args, **options | {"fill_value": 0}, **own)
     groups = *map(options.get, ("offsets", "ids", "num_segments")), options.get("axis", 0)
     return regions.reduce_groups(reduce, args[0], *groups, *_missing(options), **own)
 
@@ -142,7 +148,7 @@ def _exact_and_magnitude(name, args, options):
 
 
 def _statistic(name, args):
-    return f"{args[1]}_pool" if name == "segment_pool" else name
+    return f"{args[1]}_pool" if name in TAKE_LISTS else name
 
 
 def _comparison(name, args, options, expected):
@@ -153,7 +159,7 @@ def _comparison(name, args, options, expected):
         exact, magnitude = map(np.asarray, _exact_and_magnitude(name, args, options))
         return lambda actual, at: assert_within(actual[at].astype(float), exact[at], 1 + 1e-13 * magnitude[at])
     statistic = _statistic(name, args)
-    picks = any(word in statistic for word in ("max", "min", "mode", "roi_pool")) and "backward" not in name
+    picks = any(word in statistic for word in PICKS) and "backward" not in name
     if picks or "unpool" in name or not is_float(expected):
         return lambda actual, at: assert_equal(actual[at], expected[at])
     if statistic not in ("var_pool", "std_pool"):
@@ -196,6 +202,8 @@ def _refusals(twin, args, options):
 
 def _checker(name, args, options, expected):
     """Return a function that checks a whole result."""
+    if np.ndim(options.get("q")):
+        return _quantiles_checker(name, args, options, expected)
     compare, mask = _comparison(name, args, options, _data(expected)), np.ma.getmask(parts(expected)[0])
     shown = ... if mask is np.ma.nomask or options.get("fill_value") is not None else ~mask
 
@@ -207,6 +215,71 @@ def _checker(name, args, options, expected):
         compare(_data(actual), shown)
 
     return check_result
+
+
+def _quantiles_checker(name, args, options, expected):
+    """As `_checker`, for a sequence `q`."""
+    checkers = [_checker(name, args, options | {"q": q}, row) for q, row in zip(options["q"], expected, strict=True)]
+
+    def check_quantiles(actual):
+        assert (type(actual), actual.dtype, actual.shape) == (type(expected), expected.dtype, expected.shape)
+        for check_row, row in zip(checkers, actual, strict=True):
+            check_row(row)
+
+    return check_quantiles
+
+
+def _single_calls(name, args, options):
+    """Split a call that names its methods into a call for each: of the method's own function, where it has one."""
+    keywords = signature(getattr(reference, name)).bind(*args, **options).arguments
+    x, calls = keywords.pop("input"), {}
+    for method in listed(keywords.pop("method")):
+        own = keywords_of(method, keywords)
+        if name == "pool" and hasattr(reference, f"{method}_pool"):
+            own = {"method" if key == "interpolation" else key: value for key, value in own.items()}
+            calls[method] = f"{method}_pool", (x,), own
+        else:
+            calls[method] = name, (x, method), own
+    return calls
+
+
+def _statistics_checker(name, args, options, expected):
+    """As `_checker`. Each entry of a dict is held to the bounds of its method alone."""
+    calls = _single_calls(name, args, options)
+    if not isinstance(expected, dict):
+        return _checker(*calls.popitem()[1], expected)
+    checkers = {method: _checker(*call, expected[method]) for method, call in calls.items()}
+
+    def check_entries(actual):
+        assert type(actual) is dict
+        assert list(actual) == list(expected)
+        for method, check_entry in checkers.items():
+            with note(f"in the entry {method!r}"):
+                check_entry(actual[method])
+
+    return check_entries
+
+
+def _expected(name, args, options):
+    """As `_refusals`. A list of methods may be refused for the sake of any of them."""
+    twin = attrgetter(name)(reference)
+    if name not in TAKE_LISTS:
+        return _refusals(twin, args, options)
+    try:
+        return twin(*args, **options), ()
+    except (Unfilled, OverflowError):
+        calls = _single_calls(name, args, options).values()
+        refusals = [_refusals(getattr(reference, single), *arguments)[1] for single, *arguments in calls]
+        assert any(refusals)
+        return None, sum(refusals, ())
+
+
+def _dirty_out(rng, expected, layout):
+    """Return an `out=` for a result: an array, a pair or a dict."""
+    if isinstance(expected, dict):
+        return {method: dirty(rng, part, layout) for method, part in expected.items()}
+    buffers = tuple(dirty(rng, part, layout) for part in parts(expected))
+    return buffers if isinstance(expected, tuple) else buffers[0]
 
 
 def _level_checker(_, args, options, expected):
@@ -243,25 +316,25 @@ def check(name, *args, **options):
     arrays = [a for a in (*args, *options.values()) if isinstance(a, np.ndarray)]
     inputs = [(a, a.tobytes()) for array in arrays for a in (np.asarray(array), np.ma.getmask(array))]
     with note(case):
-        expected, errors = _refusals(attrgetter(name)(reference), args, options)
+        expected, errors = _expected(name, args, options)
     if errors:
         for isa in CHECKED_ISAS:
             with note(f"{case} on {isa}"), use_isa(isa), pytest.raises(errors) as caught:
                 function(*args, **options)
             assert caught.errisinstance(OverflowError) or "fill_value" in str(caught.value), case
         return None
-    compare = (_level_checker if name == "pyramid" else _checker)(name, args, options, expected)
+    checker = _level_checker if name == "pyramid" else _statistics_checker if name in TAKE_LISTS else _checker
+    compare = checker(name, args, options, expected)
     for isa in CHECKED_ISAS:
         tiled, layout = rng.random() < 0.4, choose(rng, [None] if name == "pyramid" else OUT_LAYOUTS)
         extra = {"threads": 3} if tiled else {}
         if layout:
-            buffers = tuple(dirty(rng, part, layout) for part in parts(expected))
-            extra["out"] = buffers if isinstance(expected, tuple) else buffers[0]
+            extra["out"] = _dirty_out(rng, expected, layout)
         with note(f"{case} on {isa}, small tiles: {tiled}, out: {layout}"), use_isa(isa):
             with small_tiles() if tiled else nullcontext():
                 actual = function(*args, **options, **extra)
             if layout:
-                assert all(a is b for a, b in zip(parts(actual), buffers, strict=True))
+                assert all(a is b for a, b in zip(parts(actual), parts(extra["out"]), strict=True))
             compare(actual)
             assert all(a.tobytes() == before for a, before in inputs), "an input was written"
     return expected

@@ -79,6 +79,19 @@ def statistics():
     yield "min_pool", (data("f4", IMAGE), 3, 2), {"return_indices": True}
 
 
+def several():
+    """Lists of statistics, sequences of quantiles, and the statistics that have no function of their own."""
+    x, series = data("f4", IMAGE), data("f8", SERIES)
+    for method in "count", "first", "last", "argmin", "argmax":
+        yield "pool", (x, method, 4), {"nodata": 0}
+    yield "pool", (data("i2", SERIES), ["min", "max"], 512), {}
+    yield "pool", (series, ["mean", "std"], 20, 1, "causal"), {}
+    yield "pool", (x, ["mean", "std"], None), {"axes": 0}
+    yield "pool", (np.ma.masked_equal(x, 0), ["count", "min", "max", "mean", "median"], 3, 2), {}
+    yield "quantile_pool", (data("f8", (20_000,)), [0.1, 0.5, 0.9], 101, 1), {}
+    yield "segment_pool", (series, ["count", "mean", "std", "max"]), {"ids": scattered(SERIES, 1000)}
+
+
 def borders():
     x = data("f4", IMAGE)
     for mode in PADDING_MODES:
@@ -136,5 +149,5 @@ def boxes():
 
 
 def family_calls():
-    for family in layers, quantized, statistics, borders, masks, segments, areas, boxes:
+    for family in layers, quantized, statistics, several, borders, masks, segments, areas, boxes:
         yield from family()

@@ -53,7 +53,7 @@ def test_memmap(x, tmp_path):
 class TestEveryFamily:
     def test_a_masked_array_is_honoured_or_refused(self, x, name):
         first, *rest = sample_calls(x)[name]
-        if name in [*ANY_AXES, "area_pool"]:
+        if name in [*ANY_AXES, "pool", "area_pool"]:
             assert check(name, np.ma.masked_less(first, 0), *rest).mask.any()
         else:
             with pytest.raises(TypeError, match="where="):

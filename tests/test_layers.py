@@ -40,6 +40,6 @@ def test_imports_go_down():
     uses = {module: set() for module in SOURCES.values()}
     for path, module in SOURCES.items():
         uses[module] |= set(imports(path))
-    assert "fastpool._check.reductions" in uses["fastpool._api.max"]
+    assert "fastpool._check.statistics" in uses["fastpool._api.max"]
     assert [(module, used) for module in uses for used in uses[module] if layer(used) > layer(module)] == []
     TopologicalSorter(uses).prepare()

@@ -131,7 +131,7 @@ def test_long_series(rng, tiles, pattern):
     [
         ({"q": 50}, ValueError, "divide a percentile by 100"),
         ({"q": np.nan}, ValueError, "q must be from 0 to 1"),
-        ({"q": [0.25, 0.75]}, TypeError, "a call for each"),
+        ({"q": [0.25, 75]}, ValueError, "divide a percentile by 100"),
         ({"q": "half"}, TypeError, "q must be a real number"),
         ({"q": 0.5, "method": "weibull"}, ValueError, "method must be one of 'linear'"),
     ],

@@ -52,6 +52,18 @@ def signature(function, name, input, result, indices=None, positional=False):
     return f"@overload\ndef {name}({ast.unparse(args)}) -> {result}: ..."
 
 
+def by_method(function, name):
+    """One name of a statistic gives an array, and a list of them a dict. A name is a sequence too, so it goes first."""
+    method = function.args.args[1].annotation
+    if not isinstance(method, ast.BinOp) or function.args.args[1].arg != "method":
+        yield from overloads(function, name)
+        return
+    one, several = copy.deepcopy(function), copy.deepcopy(function)
+    one.args.args[1].annotation, several.args.args[1].annotation = method.left, method.right
+    yield from overloads(one, name)
+    yield signature(several, name, "ArrayLike | _Lazy", "dict[str, Any]", "Literal[False]")
+
+
 def overloads(function, name):
     own = {arg.arg: arg for arg in function.args.args + function.args.kwonlyargs}
     plain = ast.unparse(function.args.args[0].annotation)
@@ -84,7 +96,7 @@ def stub_for(package):
         for name in (alias.name for alias in statement.names):
             function = functions.get(name) or functions.get(f"_{name[:-2]}Nd")
             written = (
-                list(overloads(function, function.name))
+                list(by_method(function, function.name))
                 if function and function.args.args and function.args.args[0].arg == "input"
                 else []
             )
@@ -99,6 +111,7 @@ def stub_for(package):
     )
     exports = "".join(f"{line}\n" for line in lines if " import " in line)
     aliases = ", ".join(name for name in arguments.__annotations__ if re.search(rf"\b{name}\b", body))
+    containers = ", ".join(name for name in ("Mapping", "Sequence") if f"{name}[" in body)
     if package == PACKAGE:
         imports = "from typing import Any, Literal, Protocol, TypeAlias, overload\n"
         imports += "import numpy as np\nfrom numpy.typing import ArrayLike, DTypeLike\n"
@@ -107,7 +120,7 @@ def stub_for(package):
     else:
         imports = "from typing import Literal, overload\nfrom torch import Tensor\n"
         imports += f"from .._check.arguments import {aliases}\n"
-    return f"{HEADER}from collections.abc import Sequence\n{imports}{exports}\n{body}\n"
+    return f"{HEADER}from collections.abc import {containers}\n{imports}{exports}\n{body}\n"
 
 
 @pytest.mark.parametrize("package", [PACKAGE, PACKAGE / "torch"], ids=lambda package: package.name)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from bench.field.filters import blocks, focal, moving, sentences
 from bench.field.networks import changing, layer
 from bench.field.regions import boxes, by_ids, by_offsets, overviews, resized
+from bench.field.several import bands, envelope, fan, moments
 from bench.libraries.job import Job
 
 
@@ -52,6 +53,11 @@ TASKS = {
     "statistics/block-std-10": _task("numpy", blocks, "std", (2000, 2000), 10),
     "statistics/reflected-mean-7": _task("opencv scipy", focal, "mean", "float32", _HD, 7),
     "statistics/masked-tokens": _task("numpy", sentences, (24, 160, 512)),
+    "several/envelope-400": _task("numpy", envelope, (6_000_000,), 400),
+    "several/bands-30": _task(_ROLLERS, bands, ["mean", "std"], _SERIES, 30),
+    "several/panel-range-50": _task("bottleneck pandas", bands, ["min", "max"], _PANEL, 50),
+    "several/utterance-moments": _task("numpy torch", moments, (24, 800, 256)),
+    "several/fan-501": _task("polars pandas", fan, [0.1, 0.5, 0.9], _SHORT, 501),
     "regions/overviews": _task("tinybrain", overviews, (192, 192, 192), 3),
     "regions/thumbnail": _task("opencv", resized, "uint8", (1200, 1600, 3), (250, 333)),
     "regions/regrid": _task("opencv", resized, "float32", (1500, 3000), (640, 1280)),

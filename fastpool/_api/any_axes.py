@@ -8,7 +8,7 @@ from typing import Any, Never
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._check._windows import ANY_AXES, any_axes_windows
+from .._check._windows import any_axes_windows
 from .._check.arguments import (
     Flag,
     Integer,
@@ -23,34 +23,35 @@ from .._check.arguments import (
     Shape,
     checked_shape,
     entry_count,
+    frozen,
 )
 from .._check.arrays import Array
-from .._check.missing import with_missing
-from .._check.reductions import statistic
-from .._run._call import Recipe, pool
+from .._check.statistics import extreme_outputs, output_of
+from .._run._call import call_masked
+from .._run._operation import Operation
 from .public import public
-from .recipes import pooling
+from .recipes import any_axes_operation
 
 _KERNEL_SIZE = ("int, None or a sequence of them", "The taps of a window along each pooled axis; None is all of it.")
-_ANY_AXES = {
+ANY_AXES_PARAMETERS = {
     "input": ("array_like or dask array", "Of any shape. A masked array gives a masked result, and a Dask one a lazy."),
     "kernel_size": _KERNEL_SIZE,
 }
-_SPREAD = {
-    "ddof": (
-        "float",
-        "The divisor is the count of valid taps less this. A window falls short unless that is positive.",
-    ),
+_FLOAT_RESULT = {
     "dtype": ("dtype, optional", "The result's type: the default one, float32 or float64."),
 }
 
 
-def _describe(input: Array, name: str, *options: Any) -> Recipe:
-    """The first five options are those of `with_missing`."""
-    return pooling(input, with_missing(statistic(name, input, *options[5:]), input.dtype, *options[:5]), ANY_AXES)
+def _describe(input: Array, name: str, *options: Any) -> Operation:
+    """The first five options are those for missing data, and the others the statistic's own."""
+    return any_axes_operation(input, [output_of(name, input, *options[5:])], *options[:5])
 
 
-@public(**_ANY_AXES)
+def _describe_extreme(input: Array, name: str, *options: Any) -> Operation:
+    return any_axes_operation(input, extreme_outputs(name, input, *options[5:]), *options[:5])
+
+
+@public(**ANY_AXES_PARAMETERS)
 def max_pool(
     input: ArrayLike,
     kernel_size: KernelSize,
@@ -90,10 +91,10 @@ def max_pool(
     """
     options = "max", nan_policy, nodata, min_count, fill_value, padding_value, return_indices, index_dtype
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    return pool(_describe, input, where, options, window, out, threads, unknown)
+    return call_masked(_describe_extreme, input, where, options, window, out, threads, unknown)
 
 
-@public(**_ANY_AXES)
+@public(**ANY_AXES_PARAMETERS)
 def min_pool(
     input: ArrayLike,
     kernel_size: KernelSize,
@@ -133,10 +134,10 @@ def min_pool(
     """
     options = "min", nan_policy, nodata, min_count, fill_value, padding_value, return_indices, index_dtype
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    return pool(_describe, input, where, options, window, out, threads, unknown)
+    return call_masked(_describe_extreme, input, where, options, window, out, threads, unknown)
 
 
-@public(**_ANY_AXES)
+@public(**ANY_AXES_PARAMETERS)
 def mean_pool(
     input: ArrayLike,
     kernel_size: KernelSize,
@@ -176,10 +177,10 @@ def mean_pool(
     """
     options = "mean", nan_policy, nodata, min_count, fill_value, padding_value, dtype, rounding
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    return pool(_describe, input, where, options, window, out, threads, unknown)
+    return call_masked(_describe, input, where, options, window, out, threads, unknown)
 
 
-@public(**_ANY_AXES)
+@public(**ANY_AXES_PARAMETERS)
 def sum_pool(
     input: ArrayLike,
     kernel_size: KernelSize,
@@ -218,10 +219,10 @@ def sum_pool(
     """
     options = "sum", nan_policy, nodata, min_count, fill_value, padding_value, dtype
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    return pool(_describe, input, where, options, window, out, threads, unknown)
+    return call_masked(_describe, input, where, options, window, out, threads, unknown)
 
 
-@public(**_ANY_AXES, **_SPREAD)
+@public(**ANY_AXES_PARAMETERS, **_FLOAT_RESULT)
 def var_pool(
     input: ArrayLike,
     kernel_size: KernelSize,
@@ -259,12 +260,12 @@ def var_pool(
     >>> fastpool.var_pool([30000, 30001, 30002, 30002], 2, stride=1, ddof=1).tolist()
     [0.5, 0.5, 0.0]
     """
-    options = "var", nan_policy, nodata, min_count, fill_value, padding_value, dtype, ddof
+    options = "var", nan_policy, nodata, min_count, fill_value, padding_value, dtype, "half_even", ddof
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    return pool(_describe, input, where, options, window, out, threads, unknown)
+    return call_masked(_describe, input, where, options, window, out, threads, unknown)
 
 
-@public(**_ANY_AXES, **_SPREAD)
+@public(**ANY_AXES_PARAMETERS, **_FLOAT_RESULT)
 def std_pool(
     input: ArrayLike,
     kernel_size: KernelSize,
@@ -302,12 +303,12 @@ def std_pool(
     >>> fastpool.std_pool([1e12, 1, 5, 5], 2, stride=1).tolist()
     [499999999999.5, 2.0, 0.0]
     """
-    options = "std", nan_policy, nodata, min_count, fill_value, padding_value, dtype, ddof
+    options = "std", nan_policy, nodata, min_count, fill_value, padding_value, dtype, "half_even", ddof
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    return pool(_describe, input, where, options, window, out, threads, unknown)
+    return call_masked(_describe, input, where, options, window, out, threads, unknown)
 
 
-@public(**_ANY_AXES)
+@public(**ANY_AXES_PARAMETERS)
 def median_pool(
     input: ArrayLike,
     kernel_size: KernelSize,
@@ -345,22 +346,22 @@ def median_pool(
     >>> fastpool.median_pool([1, 9, 2, 4], 3, stride=1).tolist()
     [2.0, 4.0]
     """
-    options = "quantile", nan_policy, nodata, min_count, fill_value, padding_value, dtype, rounding, 0.5, "midpoint"
+    options = "median", nan_policy, nodata, min_count, fill_value, padding_value, dtype, rounding
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    return pool(_describe, input, where, options, window, out, threads, unknown)
+    return call_masked(_describe, input, where, options, window, out, threads, unknown)
 
 
 @public(
-    q=("float", "The quantile, from 0 to 1."),
+    q=("float or a sequence of them", "The quantile, from 0 to 1. Several share one sort, and give a leading axis."),
     method=(
         "{{'linear', 'lower', 'higher', 'nearest', 'midpoint'}}",
         "What lies between two taps, as in `numpy.quantile`.",
     ),
-    **_ANY_AXES,
+    **ANY_AXES_PARAMETERS,
 )
 def quantile_pool(
     input: ArrayLike,
-    q: Real,
+    q: Real | Sequence[Real] | Array,
     kernel_size: KernelSize,
     stride: PerAxis | None = None,
     padding: Padding = 0,
@@ -397,12 +398,13 @@ def quantile_pool(
     >>> fastpool.quantile_pool([1, 9, 3, 5], 0.25, 3, stride=1).tolist()
     [2.0, 4.0]
     """
-    options = "quantile", nan_policy, nodata, min_count, fill_value, padding_value, dtype, rounding, q, method
+    own = dtype, rounding, 0, frozen(q), method, "method"
+    options = "quantile", nan_policy, nodata, min_count, fill_value, padding_value, *own
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    return pool(_describe, input, where, options, window, out, threads, unknown)
+    return call_masked(_describe, input, where, options, window, out, threads, unknown)
 
 
-@public(**_ANY_AXES)
+@public(**ANY_AXES_PARAMETERS)
 def mode_pool(
     input: ArrayLike,
     kernel_size: KernelSize,
@@ -440,7 +442,7 @@ def mode_pool(
     """
     options = "mode", nan_policy, nodata, min_count, fill_value, padding_value
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    return pool(_describe, input, where, options, window, out, threads, unknown)
+    return call_masked(_describe, input, where, options, window, out, threads, unknown)
 
 
 @public(shape=("sequence of int", "The input's shape."), kernel_size=_KERNEL_SIZE)

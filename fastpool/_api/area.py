@@ -6,27 +6,29 @@ from typing import Any
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from .. import _core
 from .._check._windows import AREAS
 from .._check.arguments import Integer, NanPolicy, OutputSize, PerAxis, Real, Rounding
 from .._check.arrays import Array, refuse_dask
-from .._check.missing import with_missing
-from .._check.reductions import Reduction, statistic
-from .._run._call import Recipe, pool
-from .._run.masks import pool_block
+from .._check.missing import checked_missing, with_shortfall
+from .._check.statistics import output_of
+from .._run._call import call_masked
+from .._run._operation import Operation
 from .public import public
+from .recipes import pool_any
 
 
-def _in_memory(r: Reduction, input: Any, where: Any, *rest: Any) -> Any:
+def _in_memory(operation: Operation, input: Any, where: Any, *rest: Any) -> Any:
     refuse_dask(input=input, where=where)
-    return pool_block(r, input, where, *rest)
+    return pool_any(operation, input, where, *rest)
 
 
-def _describe(input: Array, dtype: Any, rounding: Any, *missing: Any) -> Recipe:
-    mean = statistic("mean", input, dtype, rounding)._replace(family=_core.FP_AREA)
-    nan_policy, nodata, min_count, fill_value = missing
-    r = with_missing(mean, input.dtype, nan_policy, nodata, min_count, fill_value, 0)
-    return Recipe(r, [input.dtype], AREAS, indirect=_in_memory)
+def _describe(
+    input: Array, dtype: Any, rounding: Any, nan_policy: Any, nodata: Any, min_count: Any, fill_value: Any
+) -> Operation:
+    mean = output_of("mean", input, dtype, rounding)
+    missing = checked_missing(input.dtype, nan_policy, nodata)
+    outputs = with_shortfall([mean], min_count, fill_value, nodata)
+    return Operation(outputs, AREAS, missing=missing, splits_inputs=True, takes_masks=True, indirect=_in_memory)
 
 
 @public(
@@ -71,4 +73,4 @@ def area_pool(
     [3.0, 3.0]
     """
     options = dtype, rounding, nan_policy, nodata, min_count, fill_value
-    return pool(_describe, input, where, options, (axes, output_size), out, threads, {})
+    return call_masked(_describe, input, where, options, (axes, output_size), out, threads, {})

@@ -9,16 +9,28 @@ from numpy.typing import ArrayLike, DTypeLike
 from .._check._windows import ADAPTIVE, SLIDING
 from .._check.arguments import Flag, Integer, OutputSize, Padding, PerAxis, Rounding, Shape
 from .._check.arrays import Array, checked_type, gradient_shape, native, spatial_axes
-from .._check.reductions import average, result_dtype
-from .._run._call import Recipe, call
+from .._check.outputs import Output
+from .._check.statistics import average_divisor, result_dtype, rounding_of
+from .._run._call import call
+from .._run._operation import Operation
 from .public import RANK, SHAPE_INPUT, of_ranks
 from .recipes import pooling
 
 
-def describe(input: Array, arguments: int, rank: int, channels_last: Any, dtype: Any, *divisor: Any) -> Recipe:
+def describe(
+    input: Array,
+    arguments: int,
+    rank: int,
+    channels_last: Any,
+    dtype: Any,
+    count_include_pad: Any,
+    divisor_override: Any,
+    rounding: Any,
+) -> Operation:
     checked_type(input, "input")
-    mean = average(result_dtype(dtype, input, native(input.dtype)), *divisor)
-    return pooling(input, mean, arguments, spatial_axes(input.shape, "input", rank, channels_last))
+    result = result_dtype(dtype, input, native(input.dtype))
+    mean = Output("mean", result, average_divisor(count_include_pad, divisor_override), rounding_of(rounding))
+    return pooling([mean], arguments, spatial_axes(input.shape, "input", rank, channels_last))
 
 
 def _avg_poolNd(
@@ -96,10 +108,10 @@ def _adaptive_avg_poolNd(
 
 def describe_gradient(
     grad_output: Array, input: Array | Shape, arguments: int, rank: int, channels_last: Any, *divisor: Any
-) -> Recipe:
+) -> Operation:
     axes = spatial_axes(gradient_shape(grad_output, input), "input", rank, channels_last)
-    mean = average(native(grad_output.dtype), divisor[0], divisor[1], "half_even")
-    return Recipe(mean._replace(backward=True), [grad_output.dtype], arguments, axes)
+    gradient = Output("mean_gradient", native(grad_output.dtype), average_divisor(*divisor))
+    return Operation([gradient], arguments, axes, inputs=("gradient",))
 
 
 def _avg_poolNd_backward(

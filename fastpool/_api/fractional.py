@@ -12,15 +12,16 @@ from .. import _core
 from .._check._windows import FRACTIONAL
 from .._check.arguments import Flag, Integer, PerAxis, Real, Shape, shown
 from .._check.arrays import FLOATS, Array, as_array, checked_type, spatial_axes
-from .._check.reductions import extreme
-from .._run._call import Recipe, call
+from .._check.statistics import extreme_outputs
+from .._run._call import call
+from .._run._operation import Operation
 from .public import RANK, SHAPE_INPUT, of_ranks
 from .recipes import to_indices
 
 
-def _describe(input: Array, samples: Array, first: int, end: int, return_indices: Any, index_dtype: Any) -> Recipe:
-    r = extreme(_core.FP_MAX, input, return_indices, index_dtype)
-    return Recipe(r, [input.dtype, samples.dtype], FRACTIONAL, range(first, end))
+def _describe(input: Array, samples: Array, first: int, end: int, return_indices: Any, index_dtype: Any) -> Operation:
+    outputs = extreme_outputs("max", input, return_indices, index_dtype)
+    return Operation(outputs, FRACTIONAL, range(first, end), inputs=("data", "samples"))
 
 
 def _samples(given: Any, rng: Any, shape: Shape, dtype: type[np.floating[Any]]) -> Array:

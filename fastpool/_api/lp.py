@@ -7,12 +7,12 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .. import _core
 from .._check._windows import SLIDING
 from .._check.arguments import Flag, Integer, Padding, PerAxis, Real, real_number
 from .._check.arrays import FLOATS, Array, checked_type, gradient_shape, native, spatial_axes, with_values
-from .._check.reductions import Reduction
-from .._run._call import Recipe, call
+from .._check.outputs import Norm, Output
+from .._run._call import call
+from .._run._operation import Operation
 from .._run.recompute import blockwise, by_norms, to_largest_magnitudes
 from .public import RANK, of_ranks
 from .recipes import pooling
@@ -25,9 +25,9 @@ def _checked(input: Array, rank: int, channels_last: Any, norm_type: Any) -> tup
     return spatial_axes(input.shape, "input", rank, channels_last), p
 
 
-def _describe(input: Array, *options: Any) -> Recipe:
+def _describe(input: Array, *options: Any) -> Operation:
     axes, p = _checked(input, *options)
-    return pooling(input, Reduction(_core.FP_NORM, native(input.dtype), power=p), SLIDING, axes)
+    return pooling([Output("lp_norm", native(input.dtype), Norm(p))], SLIDING, axes)
 
 
 def _lp_poolNd(
@@ -64,11 +64,11 @@ def _lp_poolNd(
     return call(_describe, (input,), (RANK, channels_last, norm_type), window, out, threads)
 
 
-def _describe_gradient(grad_output: Array, input: Array, *options: Any) -> Recipe:
+def _describe_gradient(grad_output: Array, input: Array, *options: Any) -> Operation:
     gradient_shape(grad_output, input)
     (axes, p), dtypes = _checked(input, *options), (grad_output.dtype, input.dtype)
     one_block = to_largest_magnitudes(*dtypes) if p == math.inf else by_norms(*dtypes, p)
-    return blockwise(grad_output, input, SLIDING, axes, one_block)
+    return blockwise(grad_output, SLIDING, axes, one_block)
 
 
 def _lp_poolNd_backward(

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .. import _core
 from .._check._windows import ADAPTIVE, SLIDING
 from .._check.arguments import Flag, Integer, OutputSize, Padding, PerAxis, Shape
 from .._check.arrays import Array, checked_type, gradient_shape, spatial_axes, with_values
-from .._check.reductions import extreme
-from .._run._call import Recipe, call
+from .._check.statistics import extreme_outputs
+from .._run._call import call
+from .._run._operation import Operation
 from .._run.recompute import blockwise, to_maxima
 from .public import RANK, of_ranks
 from .recipes import pooling, to_indices
@@ -21,10 +21,10 @@ from .recipes import pooling, to_indices
 
 def describe(
     input: Array, arguments: int, rank: int, channels_last: Any, return_indices: Any, index_dtype: Any
-) -> Recipe:
+) -> Operation:
     checked_type(input, "input")
     axes = spatial_axes(input.shape, "input", rank, channels_last)
-    return pooling(input, extreme(_core.FP_MAX, input, return_indices, index_dtype), arguments, axes)
+    return pooling(extreme_outputs("max", input, return_indices, index_dtype), arguments, axes)
 
 
 def _max_poolNd(
@@ -95,9 +95,9 @@ def _adaptive_max_poolNd(
     return call(describe, (input,), options, (output_size,), out, threads)
 
 
-def _describe_found(grad_output: Array, input: Array, arguments: int, rank: int, channels_last: Any) -> Recipe:
+def _describe_found(grad_output: Array, input: Array, arguments: int, rank: int, channels_last: Any) -> Operation:
     axes = spatial_axes(gradient_shape(grad_output, input), "input", rank, channels_last)
-    return blockwise(grad_output, input, arguments, axes, to_maxima(grad_output.dtype, input.dtype))
+    return blockwise(grad_output, arguments, axes, to_maxima(grad_output.dtype, input.dtype))
 
 
 def _backward(grad_output: Any, input: Any, indices: Any, *rest: Any) -> Array:

@@ -33,6 +33,7 @@ _GLOSSARY = {
     "divisor_override": ("int, optional", "Divide every sum by this instead."),
     "dtype": ("dtype, optional", "The result's type: the default one, the input's own, float32 or float64."),
     "rounding": ("{{'half_even', 'half_away', 'trunc', 'floor'}}", "How an integer result is rounded."),
+    "ddof": ("float", "A variance divides by the valid taps less this. A window falls short unless that is positive."),
     "norm_type": ("float", "The p of the norm, above 0 and up to infinity."),
     "size": ("int", "The neighbouring channels in each sum."),
     "alpha": ("float", "The factor of the mean square."),

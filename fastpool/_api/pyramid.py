@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .. import _core
-from .._check._windows import GIVEN, any_axes_windows
+from .._check._windows import any_axes_windows
 from .._check.arguments import (
     Flag,
     Integer,
@@ -28,24 +28,35 @@ from .._check.arguments import (
     shown,
 )
 from .._check.arrays import Array, as_pooled, checked_where, is_dask, native, stand_in_for
-from .._check.missing import with_missing
-from .._check.reductions import Reduction, as_dtype, by_method
-from .._run._call import Recipe, described
+from .._check.missing import checked_missing, with_shortfall
+from .._check.outputs import Output
+from .._check.statistics import as_dtype, output_of
+from .._run._described import described
+from .._run._operation import Operation
 from .._run.levels import can_carry, carried_levels
 from .._threads import optional_threads
 from .public import public
 from .recipes import pool_any
 
+_ANY = Operation([Output("max", np.dtype(bool))])
 
-def _describe(input: Array, method: Any, dtype: Any, rounding: Any, *missing: Any) -> Recipe:
-    method = choice(method, "method", get_args(PyramidMethod))
+
+def _level(method: str, input: Array, dtype: Any, rounding: Any) -> Output:
+    """By default a level has the input's dtype, but for sums and the means of bool."""
     own = native(input.dtype)
-    if method == "median" and own.kind == "b" and (dtype is None or as_dtype(dtype, "dtype") == own):
-        r = by_method(method, input, None, rounding)._replace(dtype=own)
-    else:
-        r = by_method(method, input, own if dtype is None and method != "sum" and own.kind != "b" else dtype, rounding)
-    nan_policy, nodata, min_count, fill_value = missing
-    return Recipe(with_missing(r, input.dtype, nan_policy, nodata, min_count, fill_value, 0), [], GIVEN)
+    if own.kind != "b":
+        return output_of(method, input, own if dtype is None and method != "sum" else dtype, rounding)
+    if method == "median" and (dtype is None or as_dtype(dtype, "dtype") == own):
+        return output_of(method, input, None, rounding)._replace(dtype=own)
+    return output_of(method, input, dtype, rounding)
+
+
+def _describe(
+    input: Array, method: Any, dtype: Any, rounding: Any, nan_policy: Any, nodata: Any, min_count: Any, fill_value: Any
+) -> Operation:
+    level = _level(choice(method, "method", get_args(PyramidMethod)), input, dtype, rounding)
+    missing = checked_missing(input.dtype, nan_policy, nodata)
+    return Operation(with_shortfall([level], min_count, fill_value, nodata), missing=missing, takes_masks=True)
 
 
 def _abutting(length: int, factor: int) -> Window:
@@ -75,7 +86,7 @@ def _where_above(where: Any, step: Windows, threads: int | None) -> Any:
     if not is_dask(where):
         where = where[tuple([slice(None if stride else 1) for stride in where.strides])]
     own = {axis: window for axis, window in step.items() if where.shape[axis] > 1}
-    return pool_any(Reduction(_core.FP_MAX, np.dtype(bool)), where != 0, None, own, threads, None) if own else where
+    return pool_any(_ANY, where != 0, None, own, threads, None) if own else where
 
 
 @public(
@@ -124,14 +135,19 @@ def pyramid(
         )
     level, threads = as_pooled(input), optional_threads(threads)
     plain, options = stand_in_for(level), (method, dtype, rounding, nan_policy, nodata, min_count, fill_value)
-    r, cascade = described(_describe, plain, options), flag(cascade, "cascade")
+    operation = described(_describe, plain, options)
+    cascade = flag(cascade, "cascade")
     where = None if where is None else checked_where(where, plain.shape)
     windows = list(_windows(plain.shape, factors, axes))
     steps, wholes = [step for step, _ in windows], [whole for _, whole in windows]
     if not cascade:
-        if wholes and not (is_dask(level) or is_dask(where)) and can_carry(r, plain.dtype, wholes[-1]):
-            return carried_levels(r, level, where, steps, wholes, threads)
-        return [pool_any(r, level, where, whole, threads, None) for whole in wholes]
+        if (
+            wholes
+            and not (is_dask(level) or is_dask(where))
+            and can_carry(operation.outputs[0], plain.dtype, wholes[-1])
+        ):
+            return carried_levels(operation, level, where, steps, wholes, threads)
+        return [pool_any(operation, level, where, whole, threads, None) for whole in wholes]
     levels = []
     for step in steps:
         level = pool_any(described(_describe, stand_in_for(level), options), level, where, step, threads, None)

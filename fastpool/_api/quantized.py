@@ -11,8 +11,10 @@ from .. import _core
 from .._check._windows import SLIDING
 from .._check.arguments import Flag, Integer, Padding, PerAxis, integer
 from .._check.arrays import QUANTIZED, Array, checked_type, native, spatial_axes
-from .._check.reductions import Reduction, average
-from .._run._call import Recipe, call
+from .._check.outputs import Output
+from .._check.statistics import average_divisor
+from .._run._call import call
+from .._run._operation import Operation
 from .public import public
 
 _OWN = {
@@ -24,7 +26,7 @@ _OWN = {
 }
 
 
-def _describe(input: Array, low: Any, high: Any, *divisor: Any) -> Recipe:
+def _describe(input: Array, low: Any, high: Any, *divisor: Any) -> Operation:
     checked_type(input, "input", QUANTIZED)
     dtype = native(input.dtype)
     lowest, highest = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
@@ -32,13 +34,16 @@ def _describe(input: Array, low: Any, high: Any, *divisor: Any) -> Recipe:
     high = highest if high is None else integer(high, "activation_max", lowest, highest)
     if low > high:
         raise ValueError(f"activation_min must not exceed activation_max, got {low} and {high}")
-    r = Reduction(_core.FP_MAX, dtype)
+    output = Output("max", dtype)
     if divisor:
-        r = average(dtype, divisor[0], None, "half_away")
+        mean = average_divisor(divisor[0], None)
         zero_point = integer(divisor[1], "zero_point", lowest, highest)
-        r = r._replace(zero_point=zero_point if r.divide == _core.FP_BY_PADDED_TAPS else 0)
-    r = r._replace(clamp=(low, high) != (lowest, highest), low=low, high=high)
-    return Recipe(r, [dtype], SLIDING, spatial_axes(input.shape, "input", 2, True))
+        if mean.divide == _core.FP_BY_PADDED_TAPS:
+            mean = mean._replace(zero_point=zero_point)
+        output = Output("mean", dtype, mean, _core.FP_HALF_AWAY)
+    if (low, high) != (lowest, highest):
+        output = output._replace(clamp=(low, high))
+    return Operation([output], SLIDING, spatial_axes(input.shape, "input", 2, True))
 
 
 @public(**_OWN)

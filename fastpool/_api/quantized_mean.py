@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._check._windows import ANY_AXES, GIVEN
+from .._check._windows import ANY_AXES
 from .._check.arguments import Flag, Integer, PerAxis, Real, Shape, entry_count, flag, integer, real_number, shown
 from .._check.arrays import QUANTIZED, Array, as_array, checked_type
-from .._check.reductions import Reduction
-from .._run._call import Recipe, call, call_given
+from .._check.outputs import Output
+from .._run._call import call, call_given
+from .._run._operation import Operation
 from .._threads import checked_threads
 from .public import public
 from .quantized_scaling import scaling_for
@@ -31,7 +32,7 @@ class _Checked(NamedTuple):
     axes: Shape
     dropped: Shape
     window: tuple[Any, ...]
-    copy: Recipe
+    copy: Operation
 
 
 def _scale(value: Any, name: str) -> float:
@@ -64,7 +65,7 @@ def _checked(
         ratio = _scale(scale_in, "input_scale") / _scale(scale_out, "output_scale")
     zeros = _zero_point(zero_in, "input_zero_point", dtype), _zero_point(zero_out, "output_zero_point", dtype)
     dropped = () if flag(keep, "keepdims") else axes
-    copy = Recipe(Reduction(_core.FP_MAX, dtype), [dtype], GIVEN)
+    copy = Operation([Output("max", dtype)])
     return _Checked(dtype, (dtype, ratio, *zeros), axes, dropped, (axes, None, None, 0, 1, False, None), copy)
 
 
@@ -72,9 +73,9 @@ def _listed(axes: Any, rank: int) -> Any:
     return range(rank) if axes is None else axes if entry_count(axes) >= 0 else (axes,)
 
 
-def _describe(input: Array) -> Recipe:
+def _describe(input: Array) -> Operation:
     total = np.dtype(np.uint64 if input.dtype.kind == "u" else np.int64)
-    return Recipe(Reduction(_core.FP_SUM, total), [input.dtype], ANY_AXES)
+    return Operation([Output("sum", total)], ANY_AXES)
 
 
 def _means(input: Array, c: _Checked, threads: int | None) -> Array:
@@ -88,6 +89,12 @@ def _means(input: Array, c: _Checked, threads: int | None) -> Array:
     means = np.empty_like(sums, c.dtype)
     means.ravel("K")[:] = scaling(sums.ravel("K"))
     return means
+
+
+def _copied(values: Array, c: _Checked, out: Any, threads: int | None) -> Array:
+    """The engine's copy checks `out` as every other function does."""
+    copy: Array = call_given(c.copy, {"data": values}, {}, (out,), threads)[0]
+    return copy
 
 
 def _blocks(input: Array, result: Array) -> Iterator[tuple[Array, Array]]:
@@ -105,7 +112,7 @@ def _in_blocks(input: Array, c: _Checked, out: Any, threads: int | None) -> Arra
     kept = tuple(1 if axis in c.axes else length for axis, length in enumerate(input.shape))
     zeros = np.broadcast_to(c.dtype.type(0), kept).squeeze(c.dropped)
     if isinstance(out, np.ndarray) and not np.may_share_memory(input, out):
-        result: Array = call_given(c.copy, (zeros,), {}, out, threads)
+        result = _copied(zeros, c, out, threads)
     else:
         result = np.zeros_like(input, c.dtype, shape=kept).squeeze(c.dropped)
     if input.size:
@@ -170,8 +177,7 @@ def mean(
     if results > _BLOCK:
         results //= math.prod([x.shape[axis] for axis in c.axes])
     result = _means(x, c, threads).squeeze(c.dropped) if 0 < results <= _BLOCK else _in_blocks(x, c, out, threads)
-    # The engine's copy checks `out` as every other function does.
-    return result if out is None or out is result else call_given(c.copy, (result,), {}, out, threads)
+    return result if out is None or out is result else _copied(result, c, out, threads)
 
 
 mean.__module__ = "fastpool.quantized"

@@ -10,26 +10,27 @@ from .. import _core
 from .._check._windows import NEIGHBOURS
 from .._check.arguments import Flag, Integer, Real, flag, integer, real_number
 from .._check.arrays import FLOATS, Array, checked_type, gradient_shape, native, with_values
-from .._check.reductions import Reduction
-from .._run._call import Recipe, call
+from .._check.outputs import Output, Response
+from .._run._call import call
+from .._run._operation import Operation
 from .public import public
 
 _INPUT = ("array_like", "Of shape ``(N, C, ...)``, or ``(N, ..., C)`` with `channels_last`.")
 
 
-def _checked(input: Array, channels_last: Any, size: Any, alpha: Any, beta: Any, k: Any) -> tuple[Reduction, range]:
+def _checked(input: Array, channels_last: Any, size: Any, alpha: Any, beta: Any, k: Any) -> tuple[Response, range]:
     checked_type(input, "input", FLOATS)
     if input.ndim < 2:
         raise ValueError(f"input must have a batch axis and one of channels, got shape {input.shape}")
     axis = input.ndim - 1 if flag(channels_last, "channels_last") else 1
     size = integer(size, "size", 1, _core.LIMIT)
     scale, power, bias = real_number(alpha, "alpha") / size, -real_number(beta, "beta"), real_number(k, "k")
-    return Reduction(_core.FP_RESPONSE, native(input.dtype), scale=scale, power=power, bias=bias), range(axis, axis + 1)
+    return Response(bias, scale, power), range(axis, axis + 1)
 
 
-def _describe(input: Array, *options: Any) -> Recipe:
-    r, axes = _checked(input, *options)
-    return Recipe(r, [input.dtype], NEIGHBOURS, axes)
+def _describe(input: Array, *options: Any) -> Operation:
+    response, axes = _checked(input, *options)
+    return Operation([Output("response_norm", native(input.dtype), response)], NEIGHBOURS, axes)
 
 
 @public(input=_INPUT)
@@ -64,11 +65,11 @@ def local_response_norm(
     return call(_describe, (input,), (channels_last, size, alpha, beta, k), (size,), out, threads)
 
 
-def _describe_gradient(grad_output: Array, input: Array, *options: Any) -> Recipe:
+def _describe_gradient(grad_output: Array, input: Array, *options: Any) -> Operation:
     gradient_shape(grad_output, input)
-    r, axes = _checked(input, *options)
-    r = r._replace(family=_core.FP_RESPONSE_GRADIENT, dtype=native(grad_output.dtype), backward=True)
-    return Recipe(r, [grad_output.dtype, input.dtype], NEIGHBOURS, axes)
+    response, axes = _checked(input, *options)
+    gradient = Output("response_norm_gradient", native(grad_output.dtype), response)
+    return Operation([gradient], NEIGHBOURS, axes, inputs=("gradient", "data"))
 
 
 @public(input=_INPUT)

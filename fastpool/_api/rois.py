@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._check._rois import checked_rois
-from .._check._windows import GIVEN
 from .._check.arguments import Flag, Integer, PerAxis, Real, Shape, Window, entry_count, flag, integer, shown
 from .._check.arrays import FLOATS, Array, as_array, as_template, checked_type, gradient_shape, native, with_values
-from .._check.reductions import Reduction
-from .._run._call import Recipe, call_given
+from .._check.outputs import Output
+from .._run._call import call_given
+from .._run._operation import Operation
 from .._threads import optional_threads
 from .public import public
 
@@ -36,8 +36,8 @@ _BOXES = {
 
 
 @functools.cache
-def _recipe(family: int, backward: bool, first: np.dtype[Any], second: np.dtype[Any] | None) -> Recipe:
-    return Recipe(Reduction(family, native(first), backward=backward), [first, second, None, np.dtype(float)], GIVEN)
+def _operation(name: str, dtype: np.dtype[Any]) -> Operation:
+    return Operation([Output(name, native(dtype))])
 
 
 def _size(output_size: Any) -> Shape:
@@ -50,37 +50,45 @@ def _size(output_size: Any) -> Shape:
     return size[0], size[-1]
 
 
-def _run(family: int, inputs: tuple[Any, Any], like: Any, size: Shape | None, boxes: Any, *arguments: Any) -> Array:
+def _run(name: str, inputs: dict[str, Any], like: Any, size: Shape | None, boxes: Any, *arguments: Any) -> Array:
     """A gradient has no size. `cutting` is the scale, and roi_align's two arguments after it."""
     *cutting, channels_last, out, threads = arguments
-    shape, rows = like if isinstance(like, tuple) else like.shape, 2 - flag(channels_last, "channels_last")
+    shape = like if isinstance(like, tuple) else like.shape
+    rows = 1 if flag(channels_last, "channels_last") else 2
     if len(shape) != 4:
         raise ValueError(f"input must have the axes {'(N, C, H, W)' if rows == 2 else '(N, H, W, C)'}, got {shape}")
     if not all([0 < length < 2**31 for length in shape[rows : rows + 2]]):
         raise ValueError(f"input must have from 1 to 2**31 - 1 rows and columns, got shape {shape}")
-    recipe = _recipe(family, size is None, *[None if array is None else array.dtype for array in inputs])
-    size, narrow = size or inputs[0].shape[rows : rows + 2], (inputs[0] if like is shape else like).itemsize < 8
+    is_gradient = size is None
+    source = inputs["gradient" if is_gradient else "data"]
+    size = size or source.shape[rows : rows + 2]
+    is_narrow = (source if like is shape else like).itemsize < 8
     with _core.DefaultFloats():
-        rois = checked_rois(boxes, shape[0], size, narrow, *cutting)
-    if recipe.reduction.backward:
+        rois = checked_rois(boxes, shape[0], size, is_narrow, *cutting)
+    if is_gradient:
         rois = rois[rois[:, 0, 0, 0].argsort(kind="stable")]
     axes = (0, _core.FP_ROIS, len(rois)), (rows, _core.FP_BINS, size[0]), (rows + 1, _core.FP_BINS, size[1])
     windows = {axis: Window(kind, shape[axis], count, shape[axis], 1, 1, 0, 0, 0) for axis, kind, count in axes}
-    result: Array = call_given(recipe, (*inputs, None, rois), windows, out, optional_threads(threads), like)
+    given = None if out is None else (out,)
+    operation = _operation(name, source.dtype)
+    result: Array = call_given(operation, {**inputs, "regions": rois}, windows, given, optional_threads(threads), like)[
+        0
+    ]
     return result
 
 
-def pool_boxes(family: int, input: Any, boxes: Any, output_size: Any, *arguments: Any) -> Array:
+def pool_boxes(name: str, input: Any, boxes: Any, output_size: Any, *arguments: Any) -> Array:
     data = as_array(input, "input")
     checked_type(data, "input", FLOATS)
-    return _run(family, (data, None), data, _size(output_size), boxes, *arguments)
+    return _run(name, {"data": data}, data, _size(output_size), boxes, *arguments)
 
 
-def _gradient(family: int, grad_output: Any, input: Any, *arguments: Any) -> Array:
-    grad, like = as_array(grad_output, "grad_output"), as_template(input)
+def _gradient(name: str, grad_output: Any, input: Any, *arguments: Any) -> Array:
+    grad = as_array(grad_output, "grad_output")
+    like = as_template(input)
     shape = gradient_shape(grad, like)
-    data = like if family == _core.FP_ROI_POOL else None
-    return _run(family, (grad, data), shape if isinstance(like, tuple) else like, None, *arguments)
+    inputs = {"gradient": grad, "data": like if name == "roi_pool_gradient" else None}
+    return _run(name, inputs, shape if isinstance(like, tuple) else like, None, *arguments)
 
 
 @public(**_BOXES)
@@ -110,7 +118,7 @@ def roi_pool(
     >>> fastpool.roi_pool(image, [[0, 0, 0, 3, 1]], (1, 2)).tolist()
     [[[[5.0, 7.0]]]]
     """
-    return pool_boxes(_core.FP_ROI_POOL, input, boxes, output_size, spatial_scale, channels_last, out, threads)
+    return pool_boxes("roi_pool", input, boxes, output_size, spatial_scale, channels_last, out, threads)
 
 
 @public(**_BOXES)
@@ -143,7 +151,7 @@ def roi_align(
     [[[[2.5, 4.5]]]]
     """
     arguments = boxes, output_size, spatial_scale, sampling_ratio, aligned, channels_last, out, threads
-    return pool_boxes(_core.FP_ROI_ALIGN, input, *arguments)
+    return pool_boxes("roi_align", input, *arguments)
 
 
 @public(**_BOXES)
@@ -174,7 +182,7 @@ def roi_pool_backward(
     [[[[0.0, 2.0, 0.0]]]]
     """
     arguments = boxes, spatial_scale, channels_last, out, threads
-    return _gradient(_core.FP_ROI_POOL, grad_output, with_values(input), *arguments)
+    return _gradient("roi_pool_gradient", grad_output, with_values(input), *arguments)
 
 
 @public(**_BOXES | {"input": ("array_like or tuple of int", "The forward function's input, or its shape.")})
@@ -206,4 +214,4 @@ def roi_align_backward(
     [[[[0.5, 0.5, 0.0]]]]
     """
     arguments = boxes, spatial_scale, sampling_ratio, aligned, channels_last, out, threads
-    return _gradient(_core.FP_ROI_ALIGN, grad_output, input, *arguments)
+    return _gradient("roi_align_gradient", grad_output, input, *arguments)

@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Never, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .. import _core
-from .._check._windows import GIVEN
 from .._check.arguments import (
     Integer,
     LinearOrExtreme,
+    Mergeable,
     NanPolicy,
     Real,
-    SegmentMethod,
     Shape,
     checked_shape,
     choice,
     flag,
+    frozen,
     refuse_keywords,
+    shown,
 )
 from .._check.arrays import (
     FLOATS,
@@ -37,9 +38,13 @@ from .._check.arrays import (
     with_values,
 )
 from .._check.groups import Groups, checked_axis, checked_groups
-from .._check.missing import with_missing
-from .._check.reductions import Reduction, by_method
-from .._run._call import Recipe, call_given, described
+from .._check.methods import MERGEABLE, is_list, names_of, outputs_of
+from .._check.missing import checked_missing, with_shortfall
+from .._check.outputs import Output
+from .._check.statistics import extreme_outputs, output_of
+from .._run._call import call_given
+from .._run._described import described
+from .._run._operation import Operation
 from .._run.masks import pool_block
 from .._threads import optional_threads
 from .public import public
@@ -54,15 +59,34 @@ _GROUPS = {
 }
 
 
-def _describe(input: Array, method: Any, indices: Any, dtype: Any, min_count: Any, *missing: Any) -> Recipe:
-    method = choice(method, "method", get_args(SegmentMethod))
-    if flag(indices, "return_indices") and method not in ("max", "min"):
-        raise ValueError(f"return_indices needs the method 'max' or 'min', got {method!r}")
-    nan_policy, nodata, fill_value = missing
-    fewest = int(method != "sum") if min_count is None else min_count
-    r = by_method(method, input, dtype, "half_even", indices)
-    r = with_missing(r, input.dtype, nan_policy, nodata, fewest, fill_value, 0)
-    return Recipe(r._replace(min_count=r.fewest or 0), [], GIVEN)
+def _outputs(input: Array, method: Any, return_indices: Any, dtype: Any, ddof: Any) -> list[Output]:
+    names = names_of(method, MERGEABLE)
+    wants_indices = flag(return_indices, "return_indices")
+    if wants_indices and method not in ("max", "min"):
+        advice = "; list 'argmax' or 'argmin' instead" if is_list(method) else ""
+        raise ValueError(f"return_indices needs the method 'max' or 'min', got {shown(method)}{advice}")
+    if method in ("max", "min"):  # which take their own dtype too
+        output_of(method, input, dtype)
+        dtype = None
+    outputs = outputs_of(names, input, dtype, "half_even", ddof)
+    return extreme_outputs(method, input, True, np.int64) if wants_indices else outputs
+
+
+def _describe(
+    input: Array,
+    method: Any,
+    return_indices: Any,
+    dtype: Any,
+    ddof: Any,
+    nan_policy: Any,
+    nodata: Any,
+    min_count: Any,
+    fill_value: Any,
+) -> Operation:
+    outputs = _outputs(input, method, return_indices, dtype, ddof)
+    missing = checked_missing(input.dtype, nan_policy, nodata)
+    outputs = with_shortfall(outputs, min_count, fill_value, nodata, has_default=True)
+    return Operation(outputs, missing=missing, is_keyed=is_list(method), takes_masks=True)
 
 
 def _without_elements(input: Any, groups: Groups) -> tuple[Any, Groups]:
@@ -76,7 +100,7 @@ def _without_elements(input: Any, groups: Groups) -> tuple[Any, Groups]:
 
 @public(
     input=("array_like", "Of any shape. A masked array gives a masked result."),
-    method=("{{'sum', 'mean', 'max', 'min', 'var', 'std'}}", "What is taken of each group."),
+    method=("str or a sequence of them", "What is taken of each group, as in `pool`; but no median, quantile or mode."),
     num_segments=("int, optional", "The number of groups of `ids`. By default, the largest id plus 1."),
     return_indices=("bool", "Also return where each extreme is along `axis`, row-major for ids of several axes."),
     min_count=("int, optional", "A group with fewer valid elements falls short. By default 1, or 0 for a sum."),
@@ -85,20 +109,21 @@ def _without_elements(input: Any, groups: Groups) -> tuple[Any, Groups]:
 )
 def segment_pool(
     input: ArrayLike,
-    method: SegmentMethod,
+    method: Mergeable | Sequence[Mergeable],
     *,
     offsets: ArrayLike | None = None,
     ids: ArrayLike | None = None,
     num_segments: Integer | None = None,
     axis: Integer = 0,
     return_indices: bool = False,
-    dtype: DTypeLike | None = None,
+    ddof: Real = 0,
+    dtype: DTypeLike | Mapping[str, DTypeLike] | None = None,
     nan_policy: NanPolicy = "propagate",
     nodata: Real | None = None,
     min_count: Integer | None = None,
     where: ArrayLike | None = None,
-    fill_value: Real | None = None,
-    out: Array | Sequence[Array] | None = None,
+    fill_value: Real | Mapping[str, Real] | None = None,
+    out: Array | Sequence[Array] | Mapping[str, Array] | None = None,
     threads: Integer | None = None,
     **unknown: Never,
 ) -> Any:
@@ -108,7 +133,7 @@ def segment_pool(
 
     Returns
     -------
-    ndarray, or a pair with the indices
+    ndarray, a pair with the indices, or for a list of methods a dict
         With one axis of groups in place of those of the ids, in the dtype of `sum_pool`, `mean_pool` and so on.
 
     Examples
@@ -123,18 +148,19 @@ def segment_pool(
         refuse_keywords(unknown, {"dim": "axis=", "axes": "axis=", "index": "ids=", "dim_size": "num_segments="})
     refuse_dask(input=input, where=where)
     input, threads = as_pooled(input), optional_threads(threads)
-    options = method, return_indices, dtype, min_count, nan_policy, nodata, fill_value
-    r = described(_describe, np.asarray(input), options)
+    options = frozen(method), return_indices, dtype, ddof, nan_policy, nodata, min_count, fill_value
+    operation = described(_describe, np.asarray(input), options)
     where = None if where is None else checked_where(where, input.shape)
     groups = checked_groups(input.shape, offsets, ids, num_segments, axis)
     if not all([window.length for window in groups.windows.values()]):
         (input, groups), where = _without_elements(input, groups), None
-    return pool_block(r, input, where, groups.windows, threads, out, groups.regions)
+    results = pool_block(operation, input, groups.windows, threads, out, where=where, regions=groups.regions)
+    return operation.packed(results)
 
 
 @functools.cache
-def _recipe(family: int, dtype: np.dtype[Any], *inputs: np.dtype[Any] | None) -> Recipe:
-    return Recipe(Reduction(family, dtype, backward=family == _core.FP_SPREAD), inputs, GIVEN)
+def _operation(name: str, dtype: np.dtype[Any]) -> Operation:
+    return Operation([Output(name, dtype)])
 
 
 def _sizes(groups: Groups, threads: int | None) -> Array:
@@ -142,9 +168,9 @@ def _sizes(groups: Groups, threads: int | None) -> Array:
     (axis, window), *_ = groups.windows.items()
     if window.kind == _core.FP_OFFSETS:
         return np.diff(groups.regions, axis=axis)
-    ids = groups.regions
-    recipe = _recipe(_core.FP_COUNT, np.dtype(np.int64), ids.dtype, None, None, ids.dtype)
-    return call_given(recipe, (ids, None, None, ids), groups.windows, None, threads)  # type: ignore[no-any-return]
+    ids = {"data": groups.regions, "regions": groups.regions}
+    sizes: Array = call_given(_operation("count", np.dtype(np.int64)), ids, groups.windows, None, threads)[0]
+    return sizes
 
 
 @public(
@@ -212,6 +238,6 @@ def segment_pool_backward(
         winners = np.empty_like(table, np.int64)
         found = segment_pool(like, method, **named, axis=first, return_indices=True, threads=threads)
         winners[...] = found[1].reshape(table.shape)
-    inputs = table, winners, None, groups.regions
-    recipe = _recipe(_core.FP_SPREAD, dtype, *[None if array is None else array.dtype for array in inputs])
-    return call_given(recipe, inputs, groups.windows, out, threads, shape)  # type: ignore[no-any-return]
+    inputs = {"gradient": table, "indices": winners, "regions": groups.regions}
+    result: Array = call_given(_operation("group_gradient", dtype), inputs, groups.windows, (out,), threads, shape)[0]
+    return result

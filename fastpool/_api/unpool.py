@@ -6,21 +6,20 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .. import _core
 from .._check._windows import UNPOOLING
 from .._check.arguments import Flag, Integer, Padding, PerAxis
 from .._check.arrays import FLOATS, INTEGERS, Array, checked_type, native, spatial_axes
-from .._check.reductions import Reduction
-from .._run._call import Recipe, call
+from .._check.outputs import Output
+from .._run._call import call
+from .._run._operation import Operation
 from .public import RANK, of_ranks
 
 
-def _describe(input: Array, indices: Array, rank: int, channels_last: Any) -> Recipe:
+def _describe(input: Array, indices: Array, rank: int, channels_last: Any) -> Operation:
     checked_type(input, "input")
     axes = spatial_axes(input.shape, "input", rank, channels_last)
     checked_type(indices, "indices", INTEGERS)
-    put = Reduction(_core.FP_SCATTER_PUT, native(input.dtype), backward=True)
-    return Recipe(put, [input.dtype, indices.dtype], UNPOOLING, axes)
+    return Operation([Output("unpool", native(input.dtype))], UNPOOLING, axes, inputs=("data", "indices"))
 
 
 def _max_unpoolNd(
@@ -62,14 +61,14 @@ def _max_unpoolNd(
     return call(_describe, (input, indices), (RANK, channels_last), window, out, threads)
 
 
-def _describe_gradient(grad_output: Array, indices: Array, rank: int, channels_last: Any) -> Recipe:
+def _describe_gradient(grad_output: Array, indices: Array, rank: int, channels_last: Any) -> Operation:
     checked_type(grad_output, "grad_output", FLOATS)
     axes = spatial_axes(grad_output.shape, "grad_output", rank, channels_last)
     if indices.ndim != grad_output.ndim:
         raise ValueError(f"indices must have as many axes as grad_output {grad_output.shape}, got {indices.shape}")
     checked_type(indices, "indices", INTEGERS)
-    gather = Reduction(_core.FP_GATHER_LAST, native(grad_output.dtype))
-    return Recipe(gather, [grad_output.dtype, indices.dtype], UNPOOLING, axes)
+    gradient = Output("unpool_gradient", native(grad_output.dtype))
+    return Operation([gradient], UNPOOLING, axes, inputs=("gradient", "indices"))
 
 
 def _max_unpoolNd_backward(

@@ -27,32 +27,44 @@ cdef struct Extent:
     uintptr_t first, end
 
 
-cdef object allocate(dtype, int rank, const int64_t *shape, like, bint batched):
-    """Without gaps, in the memory order of `like`; but if `batched`, with the first axis outermost.
-
-    NumPy aligns to 16 bytes; a large result starts on a cache line, so that no vector's store straddles two.
-    """
-    cdef int[FP_MAX_AXES] order
+cdef object allocate_in_order(dtype, int rank, const int64_t *shape, const int *order):
+    """NumPy aligns to 16 bytes; a large result starts on a cache line, so that no vector's store straddles two."""
     cdef int64_t[FP_MAX_AXES] strides
-    cdef int64_t size = item_size(dtype), room
+    cdef int64_t size = item_size(dtype)
     cdef bint empty = False
-    fp_memory_order(rank, array_shape(like), array_strides(like), order)
-    for i in range(rank - 1 if batched else 0, 0, -1):
-        if not order[i]:
-            order[i], order[i - 1] = order[i - 1], 0
     for i in range(rank - 1, -1, -1):
-        strides[order[i]], empty = size, empty or not shape[order[i]]
+        strides[order[i]] = size
+        empty |= not shape[order[i]]
         if overflows(size, max(shape[order[i]], 1), &size) or size > INT64_MAX - FP_CACHE_LINE:
             wanted = shown(as_tuple(rank, shape))
             raise MemoryError(f"a result of shape {wanted} and dtype {dtype} is too large to allocate")
     if empty or size < MIN_ALIGNED:
         return new_array(dtype, rank, shape, NULL if empty else &strides[0], NULL)
-    room = size + FP_CACHE_LINE
+    cdef int64_t room = size + FP_CACHE_LINE
     memory = new_array(BYTE, 1, &room, NULL, NULL)
     cdef char *data = array_data(memory)
     array = new_array(dtype, rank, shape, strides, data + FP_CACHE_LINE - <uintptr_t> data % FP_CACHE_LINE)
     array_set_base(array, memory)
     return array
+
+
+cdef object allocate(dtype, int rank, const int64_t *shape, like, bint batched):
+    """Without gaps, in the memory order of `like`; but if `batched`, with the first axis outermost.
+
+    If the shape has one more axis than `like`, that is its first, and is outermost.
+    """
+    cdef int[FP_MAX_AXES] order
+    cdef int added = rank - array_rank(like)
+    order[0] = -1
+    fp_memory_order(array_rank(like), array_shape(like), array_strides(like), &order[added])
+    for i in range(rank):
+        order[i] += added
+    if batched:
+        for i in range(rank - 1, 0, -1):
+            if order[i] == 0:
+                order[i] = order[i - 1]
+                order[i - 1] = 0
+    return allocate_in_order(dtype, rank, shape, order)
 
 
 cdef bint overlaps_itself(array) except -1:
@@ -71,26 +83,26 @@ cdef bint overlaps_itself(array) except -1:
     return False
 
 
-cdef tuple checked_outputs(out, tuple dtypes, int rank, const int64_t *shape):
-    if len(dtypes) > 1 and not (isinstance(out, (tuple, list)) and len(out) == len(dtypes)):
-        raise TypeError(f"out must be a pair of arrays, for the values and the indices, got {shown(out)}")
-    cdef tuple outputs = tuple(out) if len(dtypes) > 1 else (out,)
-    for i in range(len(dtypes)):
-        array = outputs[i]
-        if not PyArray_CheckExact(array) and (not PyArray_Check(array) or hasattr(array, "mask")):
-            raise TypeError(f"out must be a NumPy array without a mask, got {type(array).__name__}")
-        if array_dtype(array) is not dtypes[i] and array_dtype(array) != dtypes[i]:
-            raise TypeError(f"out must have the result's dtype {dtypes[i]}, got {array.dtype}")
-        if not has_shape(array, rank, shape):
-            raise ValueError(f"out must have the result's shape {as_tuple(rank, shape)}, got {array.shape}")
-        if overlaps_itself(array):
-            raise ValueError(f"out must give each element its own memory, got strides {array.strides}")
+cdef int check_output(array, dtype, int rank, const int64_t *shape) except -1:
+    if not PyArray_CheckExact(array) and (not PyArray_Check(array) or hasattr(array, "mask")):
+        raise TypeError(f"out must be a NumPy array without a mask, got {type(array).__name__}")
+    if array_dtype(array) is not dtype and array_dtype(array) != dtype:
+        raise TypeError(f"out must have the result's dtype {dtype}, got {array.dtype}")
+    if not has_shape(array, rank, shape):
+        raise ValueError(f"out must have the result's shape {as_tuple(rank, shape)}, got {array.shape}")
+    if overlaps_itself(array):
+        raise ValueError(f"out must give each element its own memory, got strides {array.strides}")
+
+
+cdef int check_writable(tuple outputs) except -1:
+    """For arrays that `check_output` has passed."""
     for array in outputs:
         if not array_is_writeable(array):
             raise ValueError("out must be writeable, got a read-only array")
-    if len(outputs) > 1 and share_memory(outputs[0], outputs[1]):
-        raise ValueError("out must be two arrays that don't share memory")
-    return outputs
+    for i in range(1, len(outputs)):
+        for earlier in range(i):
+            if share_memory(outputs[earlier], outputs[i]):
+                raise ValueError(f"out must be {'two ' * (len(outputs) == 2)}arrays that don't share memory")
 
 
 cdef Extent extent_of(array) except *:
@@ -111,6 +123,6 @@ cdef bint share_memory(a, b) except -1:
 cdef bint overlaps_inputs(tuple outputs, tuple inputs) except -1:
     for array in outputs:
         for source in inputs:
-            if source is not None and share_memory(array, source):
+            if share_memory(array, source):
                 return True
     return False

@@ -16,6 +16,8 @@ cpdef enum:
 cdef struct Geometry:
     int arguments  # one of the above
     int first, count  # of the pooled axes, unless the arguments name them
+    bint backward  # the first input has an element for each window
+    bint follows_indices  # and the second an index for each
 
 cdef int keep_axes(fp_request *q, int rank, const int64_t *shape) noexcept
 cdef int keep_shape(fp_request *q, shape) except -1

@@ -6,7 +6,7 @@ from libc.stdint cimport INT64_MAX, uint64_t
 
 from .._core cimport (
     FP_ADAPTIVE, FP_CONSTANT, FP_EDGE, FP_FRACTIONAL, FP_KEPT, FP_LIMIT, FP_MAX_AXES, FP_REFLECT, FP_REGULAR,
-    FP_SCATTER_ADD, FP_SHRINK, FP_SYMMETRIC, FP_WRAP, fp_window,
+    FP_SHRINK, FP_SYMMETRIC, FP_WRAP, fp_axis, fp_window,
 )
 from .._numpy cimport array_rank, array_shape, has_shape, item
 
@@ -78,7 +78,7 @@ cdef int64_t extent(value, str name, int64_t low) except -1:
 
 
 cdef int keep_axes(fp_request *q, int rank, const int64_t *shape) noexcept:
-    """Starts a request with no axis pooled."""
+    """Starts a request, which has room for so many axes, with none of them pooled."""
     q.rank = rank
     for axis in range(rank):
         q.axis[axis].window = fp_window(FP_KEPT, shape[axis], shape[axis], 1, 1, 1, 0, 0)
@@ -388,7 +388,7 @@ cdef int pool_fractionally(fp_request *q, const Axes *axes, grad_output) except 
 
 
 cdef int find_windows(fp_request *q, Geometry g, tuple a, tuple inputs) except -1:
-    """The request has its reduction and its kept axes. A gradient's first input has the same rank."""
+    """The request has its kept axes. A gradient's first input has the same rank."""
     cdef Axes axes
     cdef int64_t size
     cdef uint64_t whole = 0
@@ -430,17 +430,18 @@ cdef int find_windows(fp_request *q, Geometry g, tuple a, tuple inputs) except -
             w.kind, size, w.count, w.kernel, w.stride, w.dilation, w.before, w.after, border = window
             q.axis[<int> axis].border = border
             assert size == w.length
-    if q.reduction.backward and not has_counts(q, inputs[0]):
+    if g.backward and not has_counts(q, inputs[0]):
         shape = inputs[0].shape
         raise ValueError(f"grad_output must have the shape of the forward result, {counts_of(q)}, got {shape}")
-    if q.reduction.family == FP_SCATTER_ADD:
+    if g.backward and g.follows_indices:
         check_indices(inputs[1], inputs[0], "grad_output")
 
 
 def any_axes_windows(tuple shape, *arguments):
     """For a checked shape."""
     cdef fp_request q
-    q.reduction.backward, q.reduction.family = False, 0
+    cdef fp_axis[FP_MAX_AXES] axes
+    q.axis = axes
     keep_shape(&q, shape)
-    find_windows(&q, Geometry(ANY_AXES, 0, 0), arguments, ())
+    find_windows(&q, Geometry(ANY_AXES, 0, 0, False, False), arguments, ())
     return windows_of(&q)

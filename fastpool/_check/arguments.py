@@ -28,6 +28,8 @@ Rounding: TypeAlias = Literal["half_even", "half_away", "trunc", "floor"]
 Interpolation: TypeAlias = Literal["linear", "lower", "higher", "nearest", "midpoint"]
 LinearOrExtreme: TypeAlias = Literal["sum", "mean", "max", "min"]
 SegmentMethod: TypeAlias = Literal[LinearOrExtreme, "var", "std"]
+Mergeable: TypeAlias = Literal[SegmentMethod, "count", "first", "last", "argmin", "argmax"]
+Method: TypeAlias = Literal[Mergeable, "median", "quantile", "mode"]
 PyramidMethod: TypeAlias = Literal[LinearOrExtreme, "median", "mode"]
 
 
@@ -128,6 +130,13 @@ def entry_count(value: Any) -> int:
     """The length of a sequence, or a smaller number that is still more than an array has axes; -1 for anything else."""
     is_sequence = isinstance(value, (tuple, list, range)) or isinstance(value, np.ndarray) and value.ndim > 0
     return len(value[:1000]) if is_sequence else -1
+
+
+def frozen(value: Any) -> Any:
+    """A list or a vector as a tuple, which an operation can be remembered by. Anything else as it is."""
+    if type(value) is list:
+        return tuple(value)
+    return tuple(value.tolist()) if type(value) is np.ndarray and value.ndim == 1 else value
 
 
 def checked_shape(shape: Any, name: str) -> Shape:

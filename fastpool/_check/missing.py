@@ -8,40 +8,85 @@ from typing import Any, get_args
 
 import numpy as np
 
+from .. import _core
 from .._core import DefaultFloats
 from .arguments import NanPolicy, choice, integer, real_number, shown
 from .arrays import native
-from .reductions import Reduction
+from .methods import by_name
+from .outputs import Missing, Output, Shortfall, Variance
 
 
-def with_missing(
-    r: Reduction, data: np.dtype[Any], nan_policy: Any, nodata: Any, min_count: Any, fill_value: Any, padding_value: Any
-) -> Reduction:
+def checked_missing(data: np.dtype[Any], nan_policy: Any, nodata: Any, padding_value: Any = 0) -> Missing:
     data = native(data)
-    omit = choice(nan_policy, "nan_policy", get_args(NanPolicy)) == "omit"
-    fewest = integer(min_count, "min_count", 0 if r.name == "sum" else 1)
-    fewest = min(max(fewest, math.floor(r.ddof) + 1 if r.ddof else 0), 2**63 - 1)
-    written = None if nodata is None else _number(nodata, "nodata")
-    if written != written:
-        omit, written = True, None
-    omit &= data.kind not in "biu"
-    skipped = 0 if written is None else _bits(_fitted(nodata, "nodata", data, "input"))
-    if fill_value is not None:
-        stated = _fitted(fill_value, "fill_value", r.dtype, "result")
-    else:
-        stated = None if written is None else _cast(written, r.dtype)
-    fill = _cast(0 if r.dtype.kind in "biu" else math.nan, r.dtype) if stated is None else stated
-    return r._replace(
-        fewest=fewest,
-        stated_fill=stated,
-        omit_nan=omit,
-        has_nodata=written is not None,
-        nodata=skipped,
-        min_count=fewest if omit or written is not None or fewest > 1 else 0,
-        fill=_bits(fill),
-        fill_value=math.nan if math.isnan(fill) else float(fill),  # a cache finds a NaN only by its identity
-        padding=_bits(_fitted(padding_value, "padding_value", data, "input")),
+    omits = choice(nan_policy, "nan_policy", get_args(NanPolicy)) == "omit"
+    has_nodata = _nodata_number(nodata) is not None
+    if nodata is not None and not has_nodata:
+        omits = True
+    return Missing(
+        omit_nan=omits and data.kind not in "biu",
+        has_nodata=has_nodata,
+        nodata=_bits(_fitted(nodata, "nodata", data, "input")) if has_nodata else 0,
+        padding_value=_bits(_fitted(padding_value, "padding_value", data, "input")),
     )
+
+
+def with_shortfall(
+    outputs: list[Output], min_count: Any, fill_value: Any, nodata: Any, has_default: bool = False
+) -> list[Output]:
+    """Gives each output its rule for windows with too few valid taps.
+
+    If `min_count` `has_default`, None stands for the least that each output allows.
+    """
+    fills = by_name(fill_value, "fill_value", [output.statistic for output in outputs if output.facts.takes_fill])
+    ruled = []
+    for output in outputs:
+        least = 0 if output.facts.allows_empty else 1
+        fewest = least if has_default and min_count is None else integer(min_count, "min_count", least)
+        ruled.append(output._replace(shortfall=_shortfall(output, fewest, fills.get(output.statistic), nodata)))
+    return ruled
+
+
+def short_error(output: Output, of_groups: bool) -> ValueError:
+    """For a window that fell short where no fill can say so."""
+    fewest = output.shortfall.min_count
+    if not of_groups:
+        lack = f"a window has fewer than {fewest} valid taps"
+    elif fewest == 1:
+        lack = "a group is empty"
+    else:
+        lack = f"a group has fewer than {fewest} valid elements"
+    advice = "give a fill_value" if of_groups else "give a fill_value, or pass a masked array"
+    return ValueError(f"{lack}, and a result of dtype {output.dtype} has no NaN to say so: {advice}")
+
+
+def _shortfall(output: Output, fewest: int, fill_value: Any, nodata: Any) -> Shortfall:
+    if isinstance(output.parameters, Variance):
+        fewest = max(fewest, math.floor(output.parameters.ddof) + 1)
+    fewest = min(fewest, 2**63 - 1)
+    if output.facts.result == _core.FP_GIVES_COUNT:
+        return Shortfall()
+    if output.facts.result == _core.FP_GIVES_POSITION:
+        return Shortfall(fewest, fill=_bits(np.int64(-1)))
+
+    stated = _stated_fill(output.dtype, fill_value, nodata)
+    if stated is not None:
+        return Shortfall(fewest, _bits(stated), stated_fill=stated)
+    if output.dtype.kind in "biu":
+        return Shortfall(fewest, is_error=True)
+    return Shortfall(fewest, _bits(_cast(math.nan, output.dtype)))
+
+
+def _stated_fill(dtype: np.dtype[Any], fill_value: Any, nodata: Any) -> Any:
+    if fill_value is not None:
+        return _fitted(fill_value, "fill_value", dtype, "result")
+    number = _nodata_number(nodata)
+    return None if number is None else _cast(number, dtype)
+
+
+def _nodata_number(nodata: Any) -> int | float | None:
+    """None for no value, and for NaN, which is omitted instead."""
+    number = None if nodata is None else _number(nodata, "nodata")
+    return number if number == number else None
 
 
 def _number(value: Any, name: str) -> int | float:

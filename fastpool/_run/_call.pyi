@@ -1,30 +1,22 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._check.arguments import Windows
-from .._check.reductions import Reduction
-
-_Hook = Callable[..., Any] | None
-
-class Recipe:
-    reduction: Reduction
-    def __init__(
-        self, r: Reduction, dtypes: Sequence[Any], arguments: int, axes: range = ..., /, **hooks: _Hook
-    ) -> None: ...
+from ._operation import Operation
 
 _Values = tuple[Any, ...]
 
 def call(
-    describe: Callable[..., Recipe],
+    describe: Callable[..., Operation],
     inputs: _Values,
     options: _Values,
     window: _Values,
     out: Any,
     threads: Any,
-    *like: Any,
+    *template: Any,
 ) -> Any: ...
-def pool(
-    describe: Callable[..., Recipe],
+def call_masked(
+    describe: Callable[..., Operation],
     input: Any,
     where: Any,
     options: _Values,
@@ -34,10 +26,6 @@ def pool(
     unknown: Mapping[str, Any],
     /,
 ) -> Any: ...
-def call_given(recipe: Recipe, inputs: _Values, windows: Windows, out: Any, threads: Any, like: Any = None) -> Any: ...
-def described(describe: Callable[..., Recipe], input: Any, options: _Values) -> Reduction: ...
-
-class BoundOperation:
-    def run(self, inputs: _Values, outputs: _Values, thread_count: Callable[[], int], /) -> None: ...
-
-def bind(operation: Recipe, inputs: _Values, window: _Values, outputs: _Values, like: Any = None) -> BoundOperation: ...
+def call_given(
+    operation: Operation, inputs: dict[str, Any], windows: Windows, out: _Values | None, threads: Any, like: Any = None
+) -> _Values: ...

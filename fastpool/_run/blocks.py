@@ -11,7 +11,7 @@ import numpy as np
 
 from .._check.arguments import Window
 from .._check.arrays import Array, as_array, is_masked
-from .._check.reductions import Reduction
+from ._operation import Operation
 from .cuts import Piece
 from .masks import pool_block
 
@@ -41,18 +41,22 @@ def copy_halo(operand: Operand, region: tuple[slice, ...], chunk: Any) -> Any:
 
 
 def pool_pieces(
-    reduction: Reduction,
+    operation: Operation,
     threads: int,
     operands: list[Operand],
     layouts: tuple[Layout, ...],
     windows: tuple[Window | None, ...],
     *chunks: Any,
 ) -> Any:
-    """`chunks` has a chunk or a halo for each piece of each operand, in row-major order. Any more are ignored."""
+    """`chunks` has a chunk or a halo for each piece of each operand, in row-major order. Any more are ignored.
+
+    Returns the one result, or a tuple of several.
+    """
     supply = iter(chunks)
     input, *where = (_block(operand, layout, supply) for operand, layout in zip(operands, layouts, strict=True))
     pooled = {axis: window for axis, window in enumerate(windows) if window is not None}
-    return pool_block(reduction, input, where[0] if where else None, pooled, threads)
+    results = pool_block(operation, input, pooled, threads, where=where[0] if where else None)
+    return results if len(results) > 1 else results[0]
 
 
 def _block(operand: Operand, layout: Layout, supply: Iterator[Any]) -> Any:

@@ -7,22 +7,23 @@ from typing import Any
 import numpy as np
 
 from .._check.arguments import Shape, Windows
-from ._call import Recipe, call_given
+from ._call import call_given
+from ._operation import Operation
 
 
-def call_grouped(recipe: Recipe, inputs: tuple[Any, ...], windows: Windows, out: Any, threads: Any) -> Any:
+def call_grouped(
+    operation: Operation, inputs: dict[str, Any], windows: Windows, out: tuple[Any, ...] | None, threads: Any
+) -> tuple[Any, ...]:
     """As `call_given`. The engine keeps the axes of ids behind the first, with length 1."""
     first, *joined = windows
     if not joined:
-        return call_given(recipe, inputs, windows, out, threads)
-    if out is None:
-        kept = call_given(recipe, inputs, windows, None, threads)
-        return tuple(one.squeeze(tuple(joined)) for one in kept) if type(kept) is tuple else kept.squeeze(tuple(joined))
-    shape = (*inputs[0].shape[:first], windows[first].count, *inputs[0].shape[joined[-1] + 1 :])
-    paired = isinstance(out, tuple | list)
-    views = [_expanded(one, shape, joined) for one in out] if paired else _expanded(out, shape, joined)
-    call_given(recipe, inputs, windows, views, threads)
-    return tuple(out) if paired else out
+        return call_given(operation, inputs, windows, out, threads)
+    lengths = inputs["data"].shape
+    shape = (*lengths[:first], windows[first].count, *lengths[joined[-1] + 1 :])
+    given = out or ()
+    views = tuple([_expanded(one, shape, joined) for one in given])
+    results = call_given(operation, inputs, windows, views or None, threads)
+    return given + tuple([one.squeeze(tuple(joined)) for one in results[len(given) :]])
 
 
 def _expanded(out: Any, shape: Shape, axes: list[int]) -> Any:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import dask.array as da
 import numpy as np
@@ -17,39 +18,69 @@ from dask.task_spec import Task, TaskRef
 
 from .._check.arguments import Windows
 from .._check.arrays import is_dask, is_masked
-from .._check.reductions import Reduction
+from .._check.outputs import Output
+from ._operation import Operation
 from .blocks import Layout, Operand, checked_chunk, copy_halo, pool_pieces
 from .cuts import Cut, Run, cut_axis, edges_of, pieces_of
 
+_Layer: TypeAlias = tuple[str, dict[Any, Task]]  # a name, and its tasks
 _BROADCAST = Cut((Run(0, 1),), 0)
 
 
-def build_graph(array: Any, windows: Windows, reduction: Reduction, threads: int | None, where: Any) -> Any:
-    """Pools `array` lazily. `where` is None, or as `checked_where` gives it; one of the two is a Dask array."""
-    sources = _as_dask(array, where)
-    operands = [_operand(sources[0], "input", reduction.fewest is not None)]
-    operands += [_operand(source, "where", False) for source in sources[1:]]
-    masked, like = is_masked(operands[0].meta), sources[0].chunks
-    axes = [cut_axis(edges_of(chunks), windows.get(axis)) for axis, chunks in enumerate(like)]
-    # A pickle of the reduction would depend on which of its fields are the same object.
-    token = tokenize([source.name for source in sources], masked, repr(windows), repr(reduction), threads)
-    name = f"{reduction.name}-{token}"
-    # Dask already runs a task per core, so an OpenMP team in each would oversubscribe the machine.
-    pool = functools.partial(pool_pieces, reduction, threads or 1, operands)
+def build_graph(array: Any, windows: Windows, operation: Operation, threads: int | None, where: Any) -> tuple[Any, ...]:
+    """A lazy array for each output. `where` is None, or as `checked_where` gives it; one of the two is a Dask array.
 
+    One task pools a block for all outputs, so computing them together reads each chunk once.
+    """
+    sources = _as_dask(array, where)
+    operands = [_operand(sources[0], "input", operation.takes_masks)]
+    operands += [_operand(source, "where", False) for source in sources[1:]]
+    masked = is_masked(operands[0].meta)
+    like = sources[0].chunks
+    axes = [cut_axis(edges_of(chunks), windows.get(axis)) for axis, chunks in enumerate(like)]
+    # A pickle of the operation would depend on which of its fields are the same object.
+    token = tokenize([source.name for source in sources], masked, repr(windows), repr(operation), threads)
+    # Dask already runs a task per core, so an OpenMP team in each would oversubscribe the machine.
+    pool = functools.partial(pool_pieces, operation, threads or 1, operands)
+
+    outputs = operation.outputs
+    name = f"{outputs[0].statistic if len(outputs) == 1 else 'pool'}-{token}"
+    leading = _leading_index(outputs[0]) if len(outputs) == 1 else ()
     layer: dict[Any, Task] = {}
     turns = _turns(layer, f"turn-{token}", like, axes)
     all_layouts = zip(*(_layouts(source.chunks, axes, like) for source in sources), strict=True)
-    blocks = zip(np.ndindex(*map(len, axes)), itertools.product(*axes), all_layouts, turns, strict=True)
-    for index, cuts, layouts, turn in blocks:
+    indices = list(np.ndindex(*map(len, axes)))
+    for index, cuts, layouts, turn in zip(indices, itertools.product(*axes), all_layouts, turns, strict=True):
         inputs: list[TaskRef] = []
         for source, operand, layout in zip(sources, operands, layouts, strict=True):
             inputs += _fetch(layer, source.name, f"{operand.name}-halo-{token}", operand, layout)
-        layer[name, *index] = Task((name, *index), pool, layouts, tuple(cut.window for cut in cuts), *inputs, *turn)
+        key = name, *leading, *index
+        layer[key] = Task(key, pool, layouts, tuple(cut.window for cut in cuts), *inputs, *turn)
 
     chunks = tuple(tuple(cut.result_length for cut in cuts) for cuts in axes)
-    meta = np.empty((0,) * len(axes), reduction.dtype)
-    return _collection(layer, name, chunks, np.ma.MaskedArray(meta) if masked else meta, sources)
+    if len(outputs) == 1:
+        return (_result(outputs[0], [(name, layer)], chunks, masked, sources),)
+    results = []
+    for number, output in enumerate(outputs):
+        own_name = f"{output.statistic}-{token}"
+        picks = {}
+        for index in indices:
+            key = own_name, *_leading_index(output), *index
+            picks[key] = Task(key, operator.getitem, TaskRef((name, *index)), number)
+        results.append(_result(output, [(name, layer), (own_name, picks)], chunks, masked, sources))
+    return tuple(results)
+
+
+def _leading_index(output: Output) -> tuple[int, ...]:
+    """An axis of quantiles is one chunk."""
+    return () if output.layers is None else (0,)
+
+
+def _result(output: Output, layers: list[_Layer], chunks: Any, masked: bool, sources: list[Any]) -> Any:
+    if output.layers is not None:
+        chunks = (output.layers,), *chunks
+    meta = np.empty((0,) * len(chunks), output.dtype)
+    return _collection(layers, chunks, np.ma.MaskedArray(meta) if masked and output.facts.takes_fill else meta, sources)
 
 
 def _as_dask(array: Any, where: Any) -> list[Any]:
@@ -124,14 +155,24 @@ def _nothing(*_: None) -> None:
     pass
 
 
-def _collection(layer: dict[Any, Task], name: str, chunks: Any, meta: Any, sources: list[Any]) -> Any:
-    """An array of the sources' kind: under ``array.query-planning`` they are expressions."""
+def _collection(layers: list[_Layer], chunks: Any, meta: Any, sources: list[Any]) -> Any:
+    """An array of the sources' kind: under ``array.query-planning`` they are expressions.
+
+    Each layer depends on the one before, and the last has the array's chunks.
+    """
+    name, last = layers[-1]
     if isinstance(sources[0], Array):
-        return Array(HighLevelGraph.from_collections(name, layer, dependencies=sources), name, chunks, meta=meta)
+        graph = HighLevelGraph.from_collections(*layers[0], dependencies=sources)
+        for (before, _), (own, tasks) in itertools.pairwise(layers):
+            graph = HighLevelGraph({**graph.layers, own: tasks}, {**graph.dependencies, own: {before}})
+        return Array(graph, name, chunks, meta=meta)
     from dask.array._array_expr._io import FromGraph
 
-    keys = [key for key in layer if key[0] == name]
-    for source in sources:
-        layer.update(source.dask)
+    keys = [key for key in last if key[0] == name]
+    everything: dict[Any, Any] = {}
+    for tasks in *(tasks for _, tasks in layers), *(source.dask for source in sources):
+        everything.update(tasks)
     prefix, token = name.rsplit("-", 1)
-    return type(sources[0])(FromGraph(layer, meta, chunks, keys, prefix + "-pool", _determ_token=token))
+    return type(sources[0])(
+        FromGraph(everything, meta, chunks, keys, prefix + "-pool", _determ_token=f"{prefix}{token}")
+    )

@@ -12,40 +12,54 @@ import numpy as np
 from .. import _core
 from .._check.arguments import Window, Windows
 from .._check.arrays import Array, is_masked
-from .._check.reductions import Reduction
-from .masks import count_taps, pool_block
+from .._check.outputs import Mean, Missing, Output
+from ._call import call_given
+from ._operation import Operation
+from .masks import pool_block
 
 
-def can_carry(r: Reduction, data: np.dtype[Any], whole: Windows) -> bool:
+def can_carry(level: Output, data: np.dtype[Any], whole: Windows) -> bool:
     """Ranks can't be merged, an extreme that falls short isn't kept, and sums must fit their type."""
-    if r.family == _core.FP_SUM:
+    if level.statistic in ("sum", "mean"):
         return data.kind not in "iu" or _taps(whole) << 8 * data.itemsize < 2**63
-    return r.family in (_core.FP_MAX, _core.FP_MIN) and r.fewest == 1
+    return level.statistic in ("max", "min") and level.shortfall.min_count == 1
 
 
 def carried_levels(
-    r: Reduction, input: Any, where: Any, steps: list[Windows], wholes: list[Windows], threads: int | None
+    operation: Operation, input: Any, where: Any, steps: list[Windows], wholes: list[Windows], threads: int | None
 ) -> list[Any]:
     """`steps` are each level's windows over the level before, and `wholes` those over the input."""
-    data, masked, sums = input.dtype, is_masked(input), r.family == _core.FP_SUM
-    misses = masked or where is not None or r.min_count > 0
+    (level,) = operation.outputs
+    data = input.dtype
+    masked = is_masked(input)
+    needs_counts = masked or where is not None or operation.missing.skips_values or level.shortfall.min_count > 1
+    validity = {"where": where}
     levels: list[Any] = []
     for step, whole in zip(steps, wholes, strict=True):
-        carries = len(levels) + 1 < len(steps)
-        r = r._replace(total_dtype=_total_dtype(data, r.dtype, _taps(whole)) if sums and carries else None)
-        if levels and not misses and r.divide != _core.FP_BY_CONSTANT:
-            result = _means(r, input, step, whole, threads)
+        is_last = len(levels) + 1 == len(steps)
+        outputs = [level] if is_last else [level, *_carried(level, data, _taps(whole), needs_counts)]
+        if levels and level.statistic == "mean" and not needs_counts:
+            results = _means(outputs, input, step, whole, threads)
         else:
-            result = pool_block(r, input, where, step, threads)
-        level, carried = (result, result) if r.total_dtype is None else result
-        levels.append(level)
+            missing = Missing() if levels else operation.missing
+            results = pool_block(operation.with_outputs(outputs, missing=missing), input, step, threads, **validity)
+        levels.append(results[0])
         if masked:
-            level.fill_value = _fill_of(levels[0])
-        if misses and carries:
-            where = count_taps(r, input, where, step, threads, np.int32 if _taps(whole) < 2**31 else np.int64)
-        input = np.ma.MaskedArray(np.asarray(carried)) if masked else carried
-        r = r._replace(omit_nan=False, has_nodata=False, tallied=misses)
+            results[0].fill_value = _fill_of(levels[0])
+        if is_last:
+            break
+        carried = np.asarray(results[1] if level.statistic in ("sum", "mean") else results[0])
+        input = np.ma.MaskedArray(carried) if masked else carried
+        validity = {"counts": results[-1] if needs_counts else None}
     return levels
+
+
+def _carried(level: Output, data: np.dtype[Any], taps: int, needs_counts: bool) -> Iterator[Output]:
+    """What the next level needs beside this one: its sums before any division or fill, and its counts."""
+    if level.statistic in ("sum", "mean"):
+        yield Output("sum", _total_dtype(data, level.dtype, taps))
+    if needs_counts:
+        yield Output("count", np.dtype(np.int32 if taps < 2**31 else np.int64))
 
 
 def _fill_of(level: Any) -> Any:
@@ -73,17 +87,20 @@ def _stretches(step: Window, whole: Window) -> Iterator[tuple[slice, slice, Wind
             yield slice(start, stop), slice(first, first + count), step._replace(length=stop - start, count=count), taps
 
 
-def _means(r: Reduction, totals: Array, step: Windows, whole: Windows, threads: int | None) -> Any:
+def _means(outputs: list[Output], totals: Array, step: Windows, whole: Windows, threads: int | None) -> tuple[Any, ...]:
     """From the sums of a level without missing taps, a part of one divisor at a time."""
+    level, *carried = outputs
     shape = [step[axis].count if axis in step else length for axis, length in enumerate(totals.shape)]
-    results = [np.empty_like(totals, dtype, shape=shape) for dtype in r.dtypes]
-    sources, targets = [slice(None)] * totals.ndim, [slice(None)] * totals.ndim
+    results = [np.empty_like(totals, output.dtype, shape=shape) for output in outputs]
+    sources = [slice(None)] * totals.ndim
+    targets = [slice(None)] * totals.ndim
     for part in itertools.product(*[_stretches(step[axis], whole[axis]) for axis in step]):
-        windows, divisor = {}, 1
+        windows = {}
+        divisor = 1
         for axis, stretch in zip(step, part, strict=True):
             sources[axis], targets[axis], windows[axis], taps = stretch
             divisor *= taps
-        out = [result[tuple(targets)] for result in results]
-        mean = r._replace(divide=_core.FP_BY_CONSTANT, divisor=divisor)
-        pool_block(mean, totals[tuple(sources)], None, windows, threads, out if len(out) > 1 else out[0])
-    return results if len(results) > 1 else results[0]
+        mean = level._replace(parameters=Mean(_core.FP_BY_CONSTANT, divisor))
+        out = tuple([result[tuple(targets)] for result in results])
+        call_given(Operation([mean, *carried]), {"data": totals[tuple(sources)]}, windows, out, threads)
+    return tuple(results)

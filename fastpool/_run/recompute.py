@@ -11,12 +11,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .. import _core
-from .._check._windows import GIVEN
 from .._check.arguments import Shape, Windows
 from .._check.arrays import Array, native
-from .._check.reductions import Reduction
-from ._call import Recipe, call_given
+from .._check.outputs import Norm, Output
+from ._call import call_given
+from ._operation import Operation
 
 # Takes the windows, grad_output, input, out and threads.
 OneBlock: TypeAlias = Callable[[Windows, Array, Array, Array, int | None], None]
@@ -66,24 +65,24 @@ def _by_blocks(one_block: OneBlock, windows: Windows, extents: list[int] | None,
             _one_band(one_block, windows, banded, block[banded], parts, threads)
 
 
-def blockwise(grad_output: Array, input: Array, arguments: int, axes: range, one_block: OneBlock) -> Recipe:
-    """The recipe of such a gradient, for arrays of these dtypes."""
-    r = Reduction(_core.FP_SUM, native(grad_output.dtype), backward=True)
-    return Recipe(r, [grad_output.dtype, input.dtype], arguments, axes, blockwise=partial(_by_blocks, one_block))
+def blockwise(grad_output: Array, arguments: int, axes: range, one_block: OneBlock) -> Operation:
+    """The operation of such a gradient. Its output only says what the result is like, since `one_block` computes it."""
+    gradient = Output("max_gradient", native(grad_output.dtype))
+    by_blocks = partial(_by_blocks, one_block)
+    return Operation([gradient], arguments, axes, inputs=("gradient", "data"), blockwise=by_blocks)
 
 
 def to_maxima(gradient: np.dtype[Any], data: np.dtype[Any]) -> OneBlock:
     """Finds the maxima again, and sends the gradient there."""
-    add = Reduction(_core.FP_SCATTER_ADD, native(gradient), backward=True)
-    narrow, wide = (
-        (Recipe(Reduction(_core.FP_MAX, native(data), width), [data], GIVEN), Recipe(add, [gradient, width], GIVEN))
-        for width in (np.dtype(np.int32), np.dtype(np.int64))
-    )
+    maxima = Output("max", native(data))
+    find_narrow = Operation([maxima, Output("argmax", np.dtype(np.int32))])
+    find_wide = Operation([maxima, Output("argmax", np.dtype(np.int64))])
+    scatter = Operation([Output("max_gradient", native(gradient))])
 
     def one_block(windows: Windows, grad_output: Array, input: Array, out: Array, threads: int | None) -> None:
-        find, scatter = narrow if math.prod([w.length for w in windows.values()]) < 2**31 else wide
-        indices = call_given(find, (input,), windows, None, threads)[1]
-        call_given(scatter, (grad_output, indices), windows, out, threads, out)
+        find = find_narrow if math.prod([w.length for w in windows.values()]) < 2**31 else find_wide
+        _, indices = call_given(find, {"data": input}, windows, None, threads)
+        call_given(scatter, {"gradient": grad_output, "indices": indices}, windows, (out,), threads, out)
 
     return one_block
 
@@ -102,18 +101,16 @@ def to_largest_magnitudes(gradient: np.dtype[Any], data: np.dtype[Any]) -> OneBl
 
 def by_norms(gradient: np.dtype[Any], data: np.dtype[Any], p: float) -> OneBlock:
     """Finds the norms again, and weighs the gradient by them. Those in float32 serve unless they near its limits."""
-    weigh = Reduction(_core.FP_NORM_GRADIENT, native(gradient), backward=True, power=p)
     exact_in_float32 = p in (1, 2) and max(gradient.itemsize, data.itemsize) <= 4
-    attempts = [
-        (Recipe(Reduction(_core.FP_NORM, norms, power=p), [data], GIVEN), Recipe(weigh, [gradient, norms, data], GIVEN))
-        for norms in map(np.dtype, ("f4", "f8") if exact_in_float32 else ("f8",))
-    ]
+    norm_dtypes = ("f4", "f8") if exact_in_float32 else ("f8",)
+    attempts = [Operation([Output("lp_norm", np.dtype(dtype), Norm(p))]) for dtype in norm_dtypes]
+    weigh = Operation([Output("lp_norm_gradient", native(gradient), Norm(p))])
 
     def one_block(windows: Windows, grad_output: Array, input: Array, out: Array, threads: int | None) -> None:
-        for find, apply in attempts:
-            norms = call_given(find, (input,), windows, None, threads)
+        for find in attempts:
+            (norms,) = call_given(find, {"data": input}, windows, None, threads)
             with suppress(FloatingPointError):
-                call_given(apply, (grad_output, norms, input), windows, out, threads)
+                call_given(weigh, {"gradient": grad_output, "norms": norms, "data": input}, windows, (out,), threads)
                 return
 
     return one_block

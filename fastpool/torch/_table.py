@@ -24,7 +24,7 @@ from .._api import max as max_family
 from .._api.recipes import to_indices
 from .._check._windows import ADAPTIVE, FRACTIONAL, SLIDING
 from .._check.arrays import Array
-from .._run._call import BoundOperation, bind
+from .._run._bound import BoundOperation, bind
 from . import _layouts, _private, _small, _standard
 from ._layouts import Layout, count_windows, is_channels_last
 from ._operator import Gradient, Operator, with_indices

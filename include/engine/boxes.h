@@ -1,4 +1,4 @@
-/* Boxes: strided views in the plan's axes, with copies and elementwise kernels between them. */
+/* Making boxes, and copies and elementwise kernels between them. */
 #pragma once
 
 #include "engine/worker.h"
@@ -6,38 +6,28 @@
 #define SLACK 256    /* bytes behind every buffer of elements that kernels may overstep into */
 #define HEADROOM 128 /* and in front of it, for padding that is loaded and then masked */
 
-typedef struct {
-    int64_t extent;
-    ptrdiff_t step;
-} dim;
-
-typedef struct {
-    char *data;
-    const dim *dim;
-    char *twin; /* indices, upper keys or more moments, laid out alike but for their size */
-    int twin_size;
-    format type;
-    bool roomy;    /* may be read SLACK bytes past any element */
-    bool headroom; /* and HEADROOM bytes before any */
-    bool swapped;
-    bool margins;  /* its rows are evenly spaced scratch, padded as the next pass needs */
-    bool in_place; /* it lies in one of the caller's arrays */
-} box;
-
 /* boxes.c */
 dim *dims_of(worker *w, const slice *slices, side which);
 dim *copy_dims(worker *w, const dim *dims);
+slice *copy_slices(worker *w, const slice *slices);
 dim *with_extent(worker *w, const dim *dims, int axis, int64_t extent);
 int64_t volume(const worker *w, const dim *dims, int from_axis);
 box new_box(worker *w, const dim *extents, format type);
+box new_planes(worker *w, const dim *extents, format type, int64_t planes);
+box new_pitched_planes(worker *w, const dim *extents, format type, int inner, int64_t pitch, int64_t planes);
 box run_box(worker *w, char *data, format type, int64_t count);
-box twin_of(box b, format type);
+box indices_of(box b, format type);
 box window_of(worker *w, box inputs, const slice *slices, const int64_t *output);
 int run_of(const worker *w, box b, int from_axis, int64_t *run);
 bool rows_of(const worker *w, box b, int row, loop *rows);
 
 /* operands.c */
-box operand_box(worker *w, fp_slot slot, const slice *slices, side which);
+box operand_box(worker *w, int array, const slice *slices, side which);
+uint64_t element_at(const worker *w, const slice *slices, const int64_t *output, int64_t position);
+
+INLINE box output_box(worker *w, const output_plan *o, const slice *slices) {
+    return operand_box(w, o->array, slices, OUTPUTS);
+}
 
 /* copies.c */
 void transpose_matrix(worker *w, format type, transposing m, bool roomy);
@@ -54,7 +44,7 @@ typedef struct {
     box in[3]; /* absent ones have no data */
     double number;
     uint64_t bits;
-    const fp_reduction *reduction; /* if not the plan's */
+    map_settings settings;
 } operands;
 
 bool map_into(worker *w, map_kernel kernel, box out, operands given);
@@ -62,9 +52,14 @@ box mapped(worker *w, map_name name, fp_type type, operands given);
 box converted(worker *w, box b, format type);
 void deliver(worker *w, box out, box b);
 box fit_for_kernels(worker *w, box b, bool staged);
-box input_box(worker *w, fp_slot slot, const slice *slices, side which);
+box input_box(worker *w, fp_input input, const slice *slices, side which);
+void fill_into(worker *w, box out, box values, box flags, uint64_t bits);
 box filled(worker *w, box values, box flags, uint64_t bits);
-void deliver_filled(worker *w, box out, box values, box flags);
+box flag_nonzero(worker *w, box b);
+
+INLINE box source_box(worker *w, const slice *slices) { return input_box(w, w->plan->source, slices, INPUTS); }
+
+INLINE uint64_t swapped_bits(int size, uint64_t bits) { return __builtin_bswap64(bits) >> (64 - 8 * size); }
 
 /* Steps `at` through a box's coordinates in row-major order. False once it has wrapped around. */
 INLINE bool advance(int64_t *at, const dim *dims, int rank) {

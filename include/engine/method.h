@@ -6,14 +6,14 @@
 
 struct method {
     method_id id;
-    pass_kind kind;
+    state_kind kind;
     bool along_row;     /* vectors run along the row, which is the pass's last axis; else behind the pass's axes */
     bool widens;        /* it loads the narrower formats that its kernels have; else they are converted for it */
-    bool fetches;       /* it reads the operand itself, a window at a time */
+    bool fetches;       /* it takes the source as it lies, and reads it a window or a block at a time */
     bool wants_margins; /* which the pass before then writes around each row */
     bool goes_first;    /* with several axes it keeps up with memory, and leaves the other passes less to do */
     bool mergeable;     /* it gains so little from sharing that another pass may as well load its taps */
-    bool takes_twins;   /* it may follow another argmax pass */
+    bool takes_indices; /* it may follow another argmax pass */
 
     /* Whether it is right for the pass, in bounded scratch. The planner asks for the whole array, and the executor
      * again for each tile, which takes the fallback if the answer has changed. NULL is always. */
@@ -56,14 +56,14 @@ INLINE box run_method(worker *w, const method *m, const pass *p, box src, const 
 
 /* Whether the pass is likely to be the first, and the source is narrower than the accumulator. */
 INLINE bool widens_source(const pass *p) {
-    const int first = p->plan->reduction.backward ? p->plan->row : first_of(p->plan->pooled);
-    return p->plan->numerics.source != (format)p->acc && p->axes & BIT(first);
+    const int first = p->plan->backward ? p->plan->row : first_of(p->plan->pooled);
+    return p->plan->state.source != (format)p->acc && p->axes & BIT(first);
 }
 
 /* The method's own cost, and that of the copies around it. */
 INLINE double cost_of(const method *m, const pass *p, double behind) {
     const fp_window *v = last_window(p);
-    const bool converts = widens_source(p) && !loads(m, p, p->plan->numerics.source);
+    const bool converts = widens_source(p) && !loads(m, p, p->plan->state.source);
     const bool copies_out = m->along_row && v->count * behind < p->lanes && !(m->needs && m->needs(p).packs);
     return m->cost(p, behind) + converts * CONVERSION * v->length * behind / p->lanes +
            copies_out * SHORT_ROW * (m->kind == ARGMAX ? 3 : 1);
@@ -127,7 +127,7 @@ box sweep_argmax(worker *w, sweeper *s, argmax_args how, const destination *to);
 contest_line contest_along(const pass *p, box source, box result, const char *src, char *dst, int64_t phase);
 double contest_cost(const pass *p, double cycles);
 /* sort_direct.c */
-void sort_sweep(worker *w, const sweep *s, char *upper, char *valid, const char *counts, fp_type key);
+void sort_sweep(worker *w, const sweep *s, ptrdiff_t plane_step, const char *counts, fp_type key);
 bool fits_network(const pass *p, double taps);
 double network_cost(const pass *p, double taps, double run);
-box sweep_network(worker *w, sweeper *s, const destination *to);
+box sweep_network(worker *w, sweeper *s);

@@ -3,8 +3,8 @@
 
 #include "engine/plan.h"
 
-typedef struct {
-    const fp_plan *plan;
+struct pass {
+    const state_plan *plan;
     const slice *slices;
     uint64_t axes;
     reduce_op op; /* of argmax and sorting, only padding follows it */
@@ -12,9 +12,9 @@ typedef struct {
     int size, lanes; /* the accumulator's bytes, and how many fill a vector */
     int64_t pixel;   /* elements behind the row */
     lattice row;     /* if its windows are regular */
-} pass;
+};
 
-INLINE pass pass_over(const fp_plan *plan, const slice *slices, uint64_t axes, reduce_op op, fp_type acc) {
+INLINE pass pass_over(const state_plan *plan, const slice *slices, uint64_t axes, reduce_op op, fp_type acc) {
     const int size = size_of(acc);
     pass p = {plan, slices, axes, op, acc, size, plan->kernels->vector_bytes >> first_of(size), 1, {0}};
     for (int a = plan->row + 1; a < plan->rank; a++) p.pixel *= slices[a].count;

@@ -1,9 +1,14 @@
-/* A plan: all that is decided about a call before its data is seen. */
+/* A plan: all that is decided about a call before its data is seen.
+ *
+ * The call's plan cuts the outputs into tiles. It has a state plan for each state that its statistics need, which says
+ * how a tile's inputs are reduced to that state. */
 #pragma once
 
 #include "engine/method_list.h"
+#include "engine/state.h"
 #include "engine/windows.h"
-#include "kernels.h"
+#include "moment_kernels.h"
+#include "rank_kernels.h"
 
 #define FOR_AXES(a, of) for (int a = 0; a < (of)->rank; a++)
 #define BIT(position) ((uint64_t)1 << (position))
@@ -14,64 +19,71 @@ INLINE int first_of(uint64_t axes) { return __builtin_ctzll(axes); }
 INLINE int last_of(uint64_t axes) { return 63 - __builtin_clzll(axes); }
 INLINE int count_of(uint64_t axes) { return __builtin_popcountll(axes); }
 
-/* Of an axis whose padding holds taps. Its window then has no padding, but the padded length. */
+typedef struct method method;
+typedef struct statistic statistic;
+typedef struct window_kind window_kind;
+
+/* An axis whose padding holds taps is planned as a longer axis without padding. This says where its real elements lie.
+ */
 typedef struct {
     fp_border mode;
-    int64_t before, length; /* where the real elements lie */
+    int64_t before, length;
 } border;
 
 typedef struct {
     fp_window window;
-    fp_window forward;         /* the caller's windows, of which a gradient's are the adjoint */
-    int64_t weight;            /* of this axis in an index */
-    int64_t sample;            /* byte offset of this axis's fractional sample */
-    int64_t tile, tiles;       /* outputs per task, and tasks */
-    int64_t piece;             /* most inputs reduced at once; longer ranges are bisected and merged */
-    int64_t step[FP_OPERANDS]; /* bytes */
+    fp_window forward; /* the caller's windows, of which a gradient's are the adjoint */
     border border;
+    int64_t *step;  /* bytes, by array */
+    int64_t weight; /* of this axis in a position; 0 if the state has no use for positions */
+    int64_t sample; /* bytes from a plane's first fractional sample to this axis's */
+    int64_t tile;   /* outputs of one task */
+    int64_t tiles;
+    int64_t piece; /* the most inputs that are reduced at once; longer ranges are bisected and merged */
 } plan_axis;
 
+/* The two sides of a tile along an axis. */
 typedef enum { INPUTS, OUTPUTS } side;
 
+/* One of a call's arrays. */
 typedef struct {
-    fp_type type;
+    fp_type type; /* FP_TYPES if it is absent */
     bool swapped;
-    bool staged;   /* tiles are copied to scratch first, because vectors can't load them in place */
-    int64_t bytes; /* of the whole array if it has no gaps, else 0 */
+    int64_t bytes; /* of an input without gaps, else 0 */
 } operand;
 
-/* What passes carry: values alone, maxima with their indices, two of sorted keys, the moments of a variance, or
- * values that follow given indices. A method for WEIGHTED values serves no others. */
-typedef enum { VALUES, ARGMAX, SORTED, MOMENTS, INDEXED, WEIGHTED } pass_kind;
-
-/* How sums become results. */
-typedef enum {
-    DIVIDE_FLOATS,       /* in the `quotient` type; by the last pass if that is the accumulator */
-    DIVIDE_INPUTS,       /* a gradient's inputs are divided before they are summed */
-    DIVIDE_BYTES,        /* in 16-bit lanes, by a reciprocal */
-    DIVIDE_NARROW,       /* the only pass takes the mean, in the data's own type: see kernels/mean.h */
-    DIVIDE_BY_OWN_COUNT, /* the only pass counts the taps that aren't NaN, and divides */
-    DIVIDE_LIMBS         /* integers are summed in limbs, and divided at full width */
+/* How an output's sums are divided. */
+typedef struct {
+    fp_divide divide;   /* the request's, in its simplest terms */
+    int64_t divisor;    /* with a count of taps, a factor of it */
+    int64_t zero_point; /* what each tap in padding adds to the sum */
+    fp_type quotient;   /* the float type that divides */
+    bool by_bytes;      /* in 16-bit lanes instead, by a reciprocal */
+    bool only_copies;   /* there is nothing to divide, and the output's type holds every sum */
 } division;
 
-/* The arithmetic that keeps a reduction exact, or within its error bound. */
-typedef struct {
-    pass_kind kind;
-    reduce_op op;
-    bool prepares;    /* a tile's inputs are worked on in scratch before the first pass */
-    format source;    /* how that pass loads them */
-    fp_type acc;      /* the accumulator: the type in which passes reduce */
-    fp_type quotient; /* the float type that divides */
-    fp_type tally;    /* the type that counts valid taps; a float one is the data's, whose NaN loads omit */
-    division division;
-    fp_divide divide; /* the request's, in their simplest terms */
-    int64_t divisor;
-    int limb_bits;
-    int small_bits; /* unless 0, a tile whose integers all fit so many bits needs no limbs */
-    uint64_t flip;  /* argmax: flipping these bits brings minima and unsigned values into the order of signed maxima */
-    double meeting; /* scatters: the most values that are expected in one cell */
-    bool compensated; /* and whether their sums need more than the accumulator's precision */
-} numerics;
+/* Writes a tile's results to `out`, given their state. */
+typedef struct output_plan output_plan;
+typedef void finisher(worker *w, const output_plan *o, slice *slices, const reduced *state, box out);
+
+struct output_plan {
+    const fp_output *asked;
+    const statistic *statistic;
+    int array;
+    fp_type type;      /* as it is stored */
+    output_plan *next; /* of the same state */
+
+    /* The statistic's `choose` may set these. */
+    finisher *finish;            /* starts as the record's */
+    bool reads_counts;           /* `finish` asks for the counts of valid taps */
+    int64_t nan_below;           /* `finish` itself gives NaN for a window with fewer valid taps */
+    division division;           /* of sums */
+    variance_rule variance;      /* of moments */
+    const fp_quantile *quantile; /* of sorted keys; NULL for their mode */
+
+    int64_t key_plane; /* of sorted keys: the first of this output's */
+    int64_t min_count; /* windows with fewer valid taps are filled; 0 if none needs that */
+};
 
 /* What a pass asks of its tiles. Zeros ask for nothing. */
 typedef struct {
@@ -92,55 +104,87 @@ typedef struct {
     bool sets_edges_apart;  /* it is quick only where padding clips no window */
 } needs;
 
-typedef struct method method;
 typedef struct {
     const method *method;
     uint64_t axes;
     needs needs;
 } planned_pass;
 
-struct fp_plan {
-    fp_summary summary;
-    fp_reduction reduction;
+/* The state plans of one call have the same axes and tiles, but their own passes and pieces. */
+struct state_plan {
+    state state;
+    output_plan *outputs; /* those that are made from it */
+    state_plan *next;
+
+    /* The same in all of them. */
+    const fp_operation *operation;
+    const operand *operand; /* by array */
     fp_tuning tuning;
-    numerics numerics;
-    const kernel_table *kernels;
-    operand operand[FP_OPERANDS];
-    int rank, passes;
-    plan_axis *axis; /* outermost first */
-    planned_pass *pass;
+    fp_input source; /* the input that is reduced */
+    bool backward;   /* the axes have the adjoints of the caller's windows */
+    bool masked;     /* there is an FP_WHERE, an FP_MASK or an FP_COUNTS */
+    bool strays;     /* indices may lie outside their windows */
+    bool transposed; /* the last axis is one of planes, and tiles are copied to and from that order */
+    int rank;
+    int row; /* the innermost pooled axis */
     uint64_t pooled, bordered;
-    int row;              /* the innermost pooled axis */
-    bool transposed;      /* the last axis is one of planes, and tiles are copied to and from that order */
-    bool grouped;         /* the pooled axes have offsets or ids, and the row has the groups */
-    bool strays;          /* indices may lie outside their windows */
+
+    plan_axis *axis; /* outermost first */
+    const kernel_table *kernels;
+    int passes;
+    planned_pass *pass;
+    fp_type source_type;     /* FP_BOOL only if its bytes must be turned into 0 and 1 */
+    fp_missing missing;      /* the operation's; for sorted keys, also what stands for a masked element */
+    order_statistics wanted; /* of sorted keys */
+    bool staged;             /* the source's tiles are copied first, because vectors can't load them in place */
+    bool copies;             /* they go through scratch, for that reason or another */
+    int64_t slot_offset;     /* of its partial results, within a part's slot */
+};
+
+/* So many outputs of the first and the last tile, along one axis, are tiles of their own. Only those are then copied
+ * for a pass that needs room. */
+typedef struct {
+    int axis;
+    int64_t first, last;
+} trim;
+
+struct fp_plan {
+    void *key; /* by which the cache finds it */
+    fp_summary summary;
+    fp_tuning tuning;
+    const window_kind *windows;
+    state_plan *states;
+    state_plan *counts;     /* the one that counts valid taps, or NULL. It is the last, and runs only when asked. */
+    output_plan *stateless; /* the outputs that need nothing but those counts */
+    bool narrows_to_masks;  /* a tile may lose the inputs at its ends that the masks leave out */
+    uint64_t edges_apart;   /* the axes along which a tile's clipped windows are computed apart from the others */
+    trim trim;
     int parts, part_axis; /* few tiles with long windows: each is first reduced in `parts` parts */
     int64_t slot_bytes;   /* for one part of one tile */
-    /* So many outputs of the first and the last tile, along one axis, are tiles of their own. Only those are then
-     * copied for a pass that needs room. */
-    int trim_axis;
-    int64_t trim_first, trim_last;
-    int64_t nanoseconds; /* on one thread: a guess, until a call with several has timed it */
+    int64_t nanoseconds;  /* on one thread: a guess, until a call with several has timed it */
 };
+
+#define FOR_STATES(s, plan) for (state_plan *s = (plan)->states; s; s = s->next)
+#define FOR_OUTPUTS(o, first) for (const output_plan *o = (first); o; o = o->next)
+
+/* A state with one output may write it in its last pass. */
+INLINE const output_plan *sole_output(const state_plan *plan) {
+    return plan->outputs && !plan->outputs->next ? plan->outputs : NULL;
+}
 
 /* Booleans are stored as bytes. */
 INLINE fp_type stored_type(fp_type t) { return t == FP_BOOL ? FP_U8 : t; }
 INLINE format squares_of(fp_type t) { return t == FP_F32 ? FP_F32_SQUARED : FP_F64_SQUARED; }
-/* An argmax gives half floats back bit for bit. */
-INLINE format argmax_format(format data, fp_type acc) {
-    return !is_half(data) || acc != FP_F32 ? data : data == FP_F16 ? FP_F16_BITS : FP_BF16_BITS;
+INLINE bool skips_values(fp_missing missing) { return missing.omit_nan || missing.has_nodata; }
+INLINE bool has_input(const state_plan *plan, fp_input input) { return plan->operand[input].type != FP_TYPES; }
+INLINE bool masks_vary_along(const plan_axis *axis) {
+    return axis->step[FP_WHERE] || axis->step[FP_MASK] || axis->step[FP_COUNTS];
 }
-INLINE bool skips_missing(const fp_reduction *r) { return r->omit_nan || r->has_nodata || r->masked; }
-/* Whether the sums are a result too, before they are divided. */
-INLINE bool keeps_sums(const fp_plan *plan) { return plan->operand[FP_BESIDE].type != FP_TYPES; }
-INLINE bool divides_uniformly(const fp_plan *plan) {
-    return plan->numerics.divide == FP_BY_CONSTANT && !plan->reduction.min_count && !plan->reduction.zero_point;
-}
-INLINE bool is_forced(const fp_plan *plan, method_id id) { return plan->tuning.forced & BIT(id); }
-INLINE bool is_allowed(const fp_plan *plan, method_id id) { return !(plan->tuning.forbidden & BIT(id)); }
+INLINE bool is_forced(const state_plan *plan, method_id id) { return plan->tuning.forced & BIT(id); }
+INLINE bool is_allowed(const state_plan *plan, method_id id) { return !(plan->tuning.forbidden & BIT(id)); }
 
 /* With their borders, they may pass 2**63. */
-INLINE double elements_behind(const fp_plan *plan, int axis) {
+INLINE double elements_behind(const state_plan *plan, int axis) {
     double count = 1;
     for (int a = axis + 1; a < plan->rank; a++) count *= (double)plan->axis[a].window.length;
     return count;

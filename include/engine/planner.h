@@ -1,41 +1,55 @@
-/* The steps from a request to a plan, in their order. Each is a file in _native/plan/. */
+/* The steps from a request to a plan. exec/planning.c takes them in order, with the help of the kind of window. */
 #pragma once
 
+#include "engine/facts.h"
 #include "engine/method.h"
 
-/* plan.c. The plan's `axis` and `pass` have room for one more than the request's rank. */
-void make_plan(fp_plan *plan, const fp_request *request);
+/* exec/planning.c. NULL if there is no memory. The plan's `key` has so many bytes. */
+fp_plan *make_plan(const fp_request *request, size_t key_bytes);
+void free_plan(fp_plan *plan);
 
-/* numerics.c */
-void choose_numerics(fp_plan *plan, const fp_request *request);
-/* Whether partial results merge by the passes' own operation, and need no map before or after it. */
-INLINE bool is_plain(fp_family f) {
-    return f == FP_MAX || f == FP_MIN || f == FP_SUM || f == FP_SHORT || f == FP_COUNT;
-}
+/* facts.c */
+void describe_windows(call_facts *f, fp_window *axis, bool ignores_repeats, bool takes_any_windows);
 
 /* axes.c */
-void arrange_axes(fp_plan *plan, const fp_request *request);
-void move_axis_last(fp_plan *plan, int axis);
-fp_window known_window(const fp_request *request, int axis);
-void order_of(const fp_request *request, int *order);
-bool is_contiguous(const fp_plan *plan, fp_slot slot, int from_axis);
-pass whole_pass(const fp_plan *plan, slice *slices, bool one_tile);
+void order_in_memory(const fp_request *request, int array, int *order);
+void put_planes_first(const fp_request *request, int *order, int count);
+int end_of_pooled(const fp_request *request, const int *order);
+void put_pooled_in_logical_order(const fp_request *request, int *order, int end);
+void arrange_axes(state_plan *plan, const call_facts *f, bool uses_positions, int64_t *steps);
+bool follows(const plan_axis *outer, const plan_axis *inner, int arrays);
+void remove_axis(state_plan *plan, int axis);
+void move_axis_last(state_plan *plan, int axis);
+pass whole_pass(const state_plan *plan, slice *slices, bool one_tile);
+
+/* operands.c */
+void describe_operands(const state_plan *plan, const fp_request *request, operand *operands);
+bool is_contiguous(const state_plan *plan, int array, int from_axis);
 
 /* passes.c */
-int choose_narrow_kernels(fp_plan *plan);
-void choose_passes(fp_plan *plan);
+int choose_narrow_kernels(state_plan *plan);
+void choose_passes(state_plan *plan);
+const method *cheapest_method(pass p);
 
 /* transposing.c */
-void consider_transposing(fp_plan *plan, const numerics *chosen);
-int64_t min_plane_group(const fp_plan *plan, double *plane_bytes);
+void consider_transposing(fp_plan *plan, const state *unfused);
+int64_t min_plane_group(const state_plan *plan, double *plane_bytes);
 
 /* tiling.c, bands.c, groups.c and rois.c. Each returns the call's work, in bytes that take as long to move. */
 double cut_tiles(fp_plan *plan);
-double cut_bands(fp_plan *plan);
+double cut_bands(state_plan *plan);
 double cut_groups(fp_plan *plan);
-double cut_rois(fp_plan *plan);
+double cut_rois(state_plan *plan);
 
-INLINE int64_t tile_count(const fp_plan *plan) {
+/* Gives each state so many bytes of every part's slot. */
+INLINE void share_slots(fp_plan *plan, int64_t bytes) {
+    FOR_STATES (s, plan) {
+        s->slot_offset = plan->slot_bytes;
+        plan->slot_bytes += bytes;
+    }
+}
+
+INLINE int64_t tile_count(const state_plan *plan) {
     int64_t count = 1;
     FOR_AXES (a, plan) count *= ceil_div(plan->axis[a].window.count, plan->axis[a].tile);
     return count;

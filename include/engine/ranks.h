@@ -1,12 +1,23 @@
-/* What the methods of quantiles and modes share. They return a box of lower keys, whose twin has the upper ones. */
+/* What the methods of quantiles and modes share. They return the planes of keys that rank_kernels.h describes. */
 #pragma once
 
 #include "engine/sweeps.h"
-#include "rank_kernels.h"
 
 /* ordinals.c */
+INLINE map_settings key_settings_of(const state_plan *plan) {
+    return (map_settings){.keys = {plan->missing, .merges_zeros = plan->wanted.has_mode}};
+}
+
+/* A block's keys in their order. An item has the place that one came from, in its low half. */
+typedef struct {
+    int64_t *keys;
+    uint64_t *items;
+    int64_t count;
+} sorted_keys;
+
 box keys_of(worker *w, box values, fp_type key);
-ordinals replace_by_ordinals(worker *w, box *keys, bool shared);
+sorted_keys sort_keys(worker *w, box keys);
+ordinals number_keys(worker *w, sorted_keys sorted, bool shared, box *keys);
 
 /* A block of a tile, within one plane and without dilation, through which windows slide along `axis`. */
 typedef struct {
@@ -18,11 +29,10 @@ typedef struct {
     const dim *results; /* their steps, in elements */
 } sliding_block;
 
-/* glides.c */
-typedef void glide_visitor(worker *w, const glide *g, void *context);
+/* sliding.c */
+typedef void sliding_visitor(worker *w, const sliding_window *g, void *context);
 typedef void block_visitor(worker *w, sliding_block b);
 fp_window first_phase(const slice *s);
 int sliding_axis(const pass *p, uint64_t axes);
-box slide_blocks(worker *w, const pass *p, box src, const destination *to, const int64_t *extents, int axis,
-                 block_visitor *visit);
-void visit_glides(worker *w, sliding_block b, glide_visitor *visit, void *context);
+box slide_blocks(worker *w, const pass *p, box src, const int64_t *extents, int axis, block_visitor *visit);
+void visit_lines(worker *w, sliding_block b, sliding_visitor *visit, void *context);

@@ -1,4 +1,4 @@
-/* What the families share whose outputs read regions: groups of rows, and windows with weights. */
+/* What serves the kinds of window that read regions: groups of rows, and windows with weights. */
 #pragma once
 
 #include "engine/sweeps.h"
@@ -8,14 +8,14 @@
 typedef struct {
     streak *streak;
     int64_t count;
-    int64_t rows; /* once they are tallied: of all together, and whether any settles */
+    int64_t rows; /* once they are counted: of all together, and whether any settles */
     bool settles;
 } streaks;
 
 streaks list_streaks(worker *w, const slice *piece);
 bool are_streak_rows(const worker *w, box b, ptrdiff_t *row_step);
 int64_t first_index_of(const worker *w, const slice *piece);
-void spread_rows(worker *w, box rows, box table, streaks list, const box *winners, int64_t first_index);
+void broadcast_rows(worker *w, box rows, box table, streaks list, const box *winners, int64_t first_index);
 
 INLINE int64_t pixel_of(const worker *w, box b) { return volume(w, b.dim, w->plan->row + 1); }
 /* The axes before the pooled ones hold planes, which share their streaks. */

@@ -7,11 +7,11 @@
 /* Where a pass should put its result, if it can. */
 typedef struct {
     const box *target;
-    double divisor; /* for a result that goes to the target */
+    double divisor;         /* unless 0, of sums that go to the target */
+    variance_rule variance; /* of moments, if there is a target */
     bool margins;
     int64_t lead, trail; /* pixels around each row, to hold `padding` */
     uint64_t padding;
-    box *valid; /* unless NULL, a quantile's method puts here the counts of valid taps */
 } destination;
 
 static const destination anywhere = {0};
@@ -31,8 +31,9 @@ struct sweeper {
     int64_t row_run; /* if not 0, the row is part of each run, and has the taps below */
     int row_taps;
     const ptrdiff_t *row_offsets;
-    bool twins;   /* the result has a twin */
-    bool narrows; /* `visit` can store the target's type, where that isn't the accumulator */
+    bool has_indices; /* the result has */
+    int64_t planes;   /* of the result, if it has several */
+    bool narrows;     /* `visit` can store the target's type, where that isn't the accumulator */
     double divisor;
 };
 
@@ -40,8 +41,8 @@ INLINE const reducer *reducer_of(const pass *p, format source) {
     return p->plan->kernels->reducers[p->op][source][p->acc];
 }
 INLINE const reducer *sweep_kernels(const sweeper *s) { return reducer_of(s->pass, s->src.type); }
-INLINE char *twin_at(const sweeper *s, const char *dst) {
-    return s->dst.twin + (dst - s->dst.data) / size_of(s->dst.type) * s->dst.twin_size;
+INLINE char *indices_at(const sweeper *s, const char *dst) {
+    return s->dst.indices + (dst - s->dst.data) / size_of(s->dst.type) * s->dst.index_size;
 }
 
 /* Outputs first + i*stride for i < count, each with `taps` taps from start + i*advance on. Relative to their slice. */

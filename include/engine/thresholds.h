@@ -13,6 +13,10 @@
 #define L2_CACHE (512 << 10)
 #define CROWDING 1024 /* rows a multiple of this apart crowd into a few sets of L1 */
 
+/* Below these magnitudes, dividing integers as floats rounds exactly: see kernels/divide.h. */
+#define EXACT_IN_F32 0x1p22
+#define EXACT_IN_F64_BITS 51
+
 /* Passes. */
 #define LOAD 0.6           /* a tap's share of a vector of results */
 #define WIDENING_LOAD 0.27 /* the same, of a type that is narrower than the accumulator */
@@ -57,8 +61,9 @@ INLINE bool pays_to_close_up(double inputs, double results) { return inputs <= 2
 #define MOST_REPEATS 6    /* times that halos may have an input read, whatever scratch that takes */
 #define SPARSE_GAP 4096   /* elements between taps that take longer to copy than a tile takes to set up */
 #define MASKED_PLANE 8192 /* bytes that take longer to mask than a tile takes to set up */
-#define BLOCK_TILES 4     /* of the largest size, that a block of a recomputed forward result may take */
-#define BAND_SPANS 8      /* a recomputed band is this many windows high, since those at its edges are computed twice */
+#define MOST_PLANES 9 /* of 8 bytes a result, that a state's part may take: eight limbs, or moments and their gaps */
+#define BLOCK_TILES 4 /* of the largest size, that a block of a recomputed forward result may take */
+#define BAND_SPANS 8  /* a recomputed band is this many windows high, since those at its edges are computed twice */
 
 /* Scatters. */
 #define ELEMENT_WORK 40                /* bytes that take as long to move as one index takes to follow */

@@ -27,6 +27,11 @@ INLINE int64_t gcd(int64_t a, int64_t b) {
     return b ? 1 : a;
 }
 
+/* Windows whose kind says all there is to know of their taps. */
+INLINE fp_window plain_window(fp_window_kind kind, int64_t length, int64_t count) {
+    return (fp_window){kind, length, count, .kernel = 1, .stride = 1, .dilation = 1};
+}
+
 INLINE bool has_regions(const fp_window *v) { return v->kind >= FP_OFFSETS; }
 INLINE bool has_groups(const fp_window *v) { return v->kind == FP_OFFSETS || v->kind == FP_IDS; }
 

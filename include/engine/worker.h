@@ -15,23 +15,46 @@ typedef struct {
     int64_t held;
 } scratch_mark;
 
+/* What is known of the current tile's counts of valid taps. They are worked out once, for all outputs. */
 typedef struct {
-    const fp_plan *plan;
+    box counts;
+    box enough;         /* as flag_enough gives it */
+    int64_t enough_for; /* the `min_count` of those flags; 0 if there are none yet */
+    int updates;        /* how often any of that has been worked out */
+} tile_counts;
+
+struct worker {
+    const fp_plan *call_plan;
+    const state_plan *plan; /* of the state that it is working on */
     fp_call *call;
-    const kernel_table *kernels;
-    const numerics *numerics;
-    int rank, vector_bytes;
+    const kernel_table *kernels; /* that state's */
+    int vector_bytes;
+    int rank;
+    bool is_caller;
+
     block *first_block, *second_block; /* of its two stacks; few plans need the second */
     scratch_mark scratch;
-    char *part; /* the free room in the current part's slot; when merging, in that of the tile's first part */
+
+    char *slot; /* of the current part; when merging, of the tile's first part */
+    char *part; /* the free room in it */
     int part_number;
-    uint64_t *tallies; /* of the current tile's groups, once they are known */
-    bool is_caller;
-    bool ignores_masks; /* they leave out none of the current tile's inputs */
-    int64_t last_look;  /* the work at which it last looked for an interruption */
+
+    bool ignores_masks;    /* they leave out none of the current tile's inputs */
+    tile_counts known;     /* in scratch */
+    uint64_t *group_sizes; /* of the current tile: see windows/cells.c */
+    bool has_group_sizes;
+
+    int64_t last_look; /* the work at which it last looked for an interruption */
     fp_report report;
     jmp_buf on_failure;
-} worker;
+};
+
+INLINE void enter_state(worker *w, const state_plan *plan) {
+    w->plan = plan;
+    w->kernels = plan->kernels;
+    w->vector_bytes = plan->kernels->vector_bytes;
+    if (w->slot) w->part = w->slot + plan->slot_offset;
+}
 
 /* Abandons the thread's share of the call. */
 _Noreturn void fail(worker *w, fp_status status, int64_t index);
@@ -46,8 +69,11 @@ void look_up(worker *w);
 INLINE void *take(worker *w, int64_t bytes) {
     bytes = round_up(bytes, FP_CACHE_LINE);
     if (RARELY(w->scratch.end - w->scratch.next < bytes)) grow_scratch(w, bytes);
-    w->report.scratch = max(w->report.scratch, w->scratch.held += bytes);
-    return (w->scratch.next += bytes) - bytes;
+    char *const room = w->scratch.next;
+    w->scratch.next += bytes;
+    w->scratch.held += bytes;
+    w->report.scratch = max(w->report.scratch, w->scratch.held);
+    return room;
 }
 #define TAKE(w, type, count) ((type *)take(w, (int64_t)sizeof(type) * (count)))
 
@@ -55,6 +81,7 @@ INLINE void *take(worker *w, int64_t bytes) {
 INLINE void ran(worker *w, method_id id) { w->report.methods |= BIT(id); }
 /* Reports work. Every long loop does, since this is also where a call is interrupted. */
 INLINE void spend(worker *w, int64_t work) {
-    if (RARELY((w->report.work += work) - w->last_look > LOOK_WORK)) look_up(w);
+    w->report.work += work;
+    if (RARELY(w->report.work - w->last_look > LOOK_WORK)) look_up(w);
 }
-INLINE bool only_reducing(const worker *w) { return w->call->phase == FP_REDUCE_PARTS; }
+INLINE bool only_reducing(const worker *w) { return w->call->stage == FP_REDUCE_PARTS; }

@@ -25,52 +25,56 @@ INLINE vec v_round(fp_type t, fp_rounding rounding, vec v) {
     return v_or(v_floor(t, magnitude), v_sign(t, v));
 }
 
-/* in[0] over in[1], or over `number` without it. in[2], if given, counts the real or valid taps: the others add the
- * zero point, and too few give the fill. Out of range: an integer result that doesn't fit.
+/* in[0] over in[1], or over `number` without it, by the settings' `division`. in[2], if given, counts the real taps,
+ * and each of the others adds the zero point. Out of range: an integer result that doesn't fit. 0 / 0 is NaN, or any
+ * integer.
  *
  * Integer results are exact for sums within v_integer_maker's range: a quotient that is neither whole nor a tie is at
  * least 1 / (2 * divisor) from both, which is more than the division's error. */
-INLINE bool divide_loop(fp_type ft, fp_type result, elements e, const fp_reduction r) {
-    const double lowest = is_signed(result) ? -(double)sign_bit(result) : 0, highest = (double)highest_bits(result);
+INLINE bool divide_loop(fp_type ft, fp_type result, elements e, division_settings how) {
+    const vec lowest = v_float(ft, is_signed(result) ? -(double)sign_bit(result) : 0);
+    const vec highest = v_float(ft, (double)highest_bits(result));
     mask overflow = m_none();
     FOR_VECTORS (i, e.count, lanes_of(ft)) {
         vec v = load_number(ft, &e, 0, i);
         const vec divisor = e.in[1] ? load_number(ft, &e, 1, i) : v_float(ft, e.number);
-        vec count = divisor;
         if (e.in[2]) {
-            if (e.in[2] != e.in[1]) count = load_number(ft, &e, 2, i);
-            if (r.zero_point) v = v_mul_add(ft, v_sub(ft, divisor, count), v_float(ft, (double)r.zero_point), v);
+            const vec padding = v_sub(ft, divisor, load_number(ft, &e, 2, i));
+            v = v_mul_add(ft, padding, v_float(ft, (double)how.zero_point), v);
         }
         v = v_div(ft, v, divisor);
-        if (!is_float(result)) v = v_round(ft, r.rounding, v);
-        if (e.in[2] && r.min_count)
-            v = v_select(ft, v_greater(ft, v_float(ft, (double)r.min_count), count), v_float(ft, r.fill_value), v);
-        if (!is_float(result))
-            overflow =
-                m_or(overflow, m_or(v_greater(ft, v, v_float(ft, highest)), v_greater(ft, v_float(ft, lowest), v)));
+        if (!is_float(result)) {
+            v = v_round(ft, how.rounding, v);
+            overflow = m_or(overflow, m_or(v_greater(ft, v, highest), v_greater(ft, lowest, v)));
+        }
         prefetch(e.out + i * size_of(result), 4 * STORE_AHEAD);
         store_as(ft, result, e.out + i * size_of(result), v);
     }
     return m_any(overflow);
 }
-INLINE bool divide_plainly(fp_type ft, fp_type result, fp_type sums, elements e) {
-    const elements plain = {.out = e.out, .in = {e.in[0]}, .type = {sums}, .count = e.count, .number = e.number};
-    return divide_loop(ft, result, plain, (fp_reduction){.rounding = FP_HALF_EVEN});
+
+/* A loop in which the types of the sums and of the divisors are constants. FP_TYPES stands for no divisors. */
+INLINE bool divide_plainly(fp_type ft, fp_type result, fp_type sums, fp_type divisors, elements e) {
+    const elements plain = {.out = e.out,
+                            .in = {e.in[0], divisors == FP_TYPES ? NULL : e.in[1]},
+                            .type = {sums, divisors},
+                            .count = e.count,
+                            .number = e.number};
+    return divide_loop(ft, result, plain, (division_settings){.rounding = FP_HALF_EVEN});
 }
-/* The commonest cases have loops of their own, in which all choices are constants. */
+
+/* The commonest cases have loops of their own. */
 INLINE bool divide(fp_type ft, fp_type result, elements e) {
-    const bool by_counts = result == ft && e.type[0] == (format)ft && e.in[1] && e.in[1] == e.in[2];
-    if (by_counts && e.type[1] == FP_I16 && !e.reduction->zero_point)
-        return divide_loop(ft, result, (elements){e.out, {e.in[0], e.in[1], e.in[1]}, {ft, FP_I16}, .count = e.count},
-                           (fp_reduction){.min_count = e.reduction->min_count, .fill_value = e.reduction->fill_value});
-    /* In a mean without NaN, 0 / 0 is its own fill. */
-    if (by_counts && e.type[1] == (format)ft && e.reduction->min_count == 1 && isnan(e.reduction->fill_value))
-        return divide_loop(ft, result, (elements){e.out, {e.in[0], e.in[1]}, {ft, ft}, .count = e.count},
-                           (fp_reduction){0});
-    const bool plain = !e.in[1] && !e.in[2] && e.reduction->rounding == FP_HALF_EVEN;
-    if (plain && e.type[0] == (format)ft) return divide_plainly(ft, result, ft, e);
-    if (plain && e.type[0] == FP_I32 && !is_float(result)) return divide_plainly(ft, result, FP_I32, e);
-    return divide_loop(ft, result, e, *e.reduction);
+    const bool plain = !e.in[2] && (is_float(result) || e.settings->division.rounding == FP_HALF_EVEN);
+    const bool float_sums = e.type[0] == (format)ft;
+    if (plain && !e.in[1]) {
+        if (float_sums) return divide_plainly(ft, result, ft, FP_TYPES, e);
+        if (e.type[0] == FP_I32 && !is_float(result)) return divide_plainly(ft, result, FP_I32, FP_TYPES, e);
+    } else if (plain && float_sums && result == ft) {
+        if (e.type[1] == FP_I16) return divide_plainly(ft, result, ft, FP_I16, e);
+        if (e.type[1] == (format)ft) return divide_plainly(ft, result, ft, ft, e);
+    }
+    return divide_loop(ft, result, e, e.settings->division);
 }
 INLINE bool divide_f32(fp_type result, elements e) { return divide(FP_F32, result, e); }
 INLINE bool divide_f64(fp_type result, elements e) { return divide(FP_F64, result, e); }
@@ -109,21 +113,21 @@ INLINE bool divide_bytes_loop(fp_type result, elements e, fp_rounding rounding) 
 }
 
 INLINE bool divide_bytes(fp_type result, elements e) {
-    const fp_rounding rounding = e.reduction->rounding;
+    const fp_rounding rounding = e.settings->division.rounding;
     assert(e.number >= 2 && e.number <= 128 && e.type[0] == FP_I16);
     return rounding == FP_HALF_EVEN ? divide_bytes_loop(result, e, FP_HALF_EVEN)
                                     : divide_bytes_loop(result, e, rounding);
 }
 
-/* Halfway between in[0] and in[1], without overflow; the fill where in[0] is the greater. */
+/* Halfway between in[0] and in[1], without overflow. */
 INLINE bool midpoint(fp_type t, elements e) {
-    const vec half = v_float(t, 0.5), fill = v_float(t, e.reduction->fill_value),
-              infinity = v_splat(t, highest_bits(t));
+    const vec half = v_float(t, 0.5);
+    const vec infinity = v_splat(t, highest_bits(t));
     FOR_VECTORS (i, e.count, lanes_of(t)) {
         const vec a = load_input(t, &e, 0, i), b = load_input(t, &e, 1, i), sum = v_add(t, a, b);
         const vec summed_apart = v_add(t, v_mul(t, a, half), v_mul(t, b, half));
         const vec middle = v_select(t, v_equal(t, v_abs(t, sum), infinity), summed_apart, v_mul(t, sum, half));
-        store_output(t, &e, i, v_select(t, v_greater(t, a, b), fill, middle));
+        store_output(t, &e, i, middle);
     }
     return false;
 }

@@ -40,17 +40,17 @@ INLINE int bin_at(fp_type t, const histogram *h, int64_t place) {
 
 /* The coarse histograms of all columns come first, then the fine ones of each bin. */
 INLINE char *column_histograms(fp_type t, const columns_of_keys *c, int64_t level) {
-    return c->state + level * c->across.length * histogram_bytes(t);
+    return c->memory + level * c->across.length * histogram_bytes(t);
 }
 
 INLINE void count_key(fp_type t, const columns_of_keys *c, int64_t column, uint8_t bits, int sign) {
     const unsigned key = bits ^ 0x80, bins = bins_of(t);
     if (key == 255 && c->missing) return;
-    count_in(t, c->state + column * histogram_bytes(t), key / bins, sign);
+    count_in(t, c->memory + column * histogram_bytes(t), key / bins, sign);
     count_in(t, column_histograms(t, c, 1 + key / bins) + column * histogram_bytes(t), key % bins, sign);
 }
 
-INLINE void count_row(fp_type t, const glide *g, columns_of_keys c, int64_t place, int sign) {
+INLINE void count_row(fp_type t, const sliding_window *g, columns_of_keys c, int64_t place, int sign) {
     FOR_FACE (*g) {
         const char *src = g->src + place * g->src_step + g->face[tap];
         int64_t column = 0;
@@ -60,6 +60,11 @@ INLINE void count_row(fp_type t, const glide *g, columns_of_keys c, int64_t plac
         }
         for (; column < c.across.length; column++) count_key(t, &c, column, src[column], sign);
     }
+}
+
+INLINE void exchange_rows(fp_type t, const sliding_window *g, columns_of_keys c, range held) {
+    count_row(t, g, c, held.first, -1);
+    count_row(t, g, c, held.last, 1);
 }
 
 /* A window's histogram at one level, and the columns that it has. */
@@ -127,40 +132,49 @@ INLINE int64_t mode_from(fp_type t, const columns_of_keys *c, const window_histo
     return best - 128;
 }
 
-INLINE void rank_row(fp_type t, bool mode, const glide *g, columns_of_keys c, int64_t first_result) {
+/* One row of results: its quantiles, or without one its modes. `to` has their first plane. */
+INLINE void rank_row(fp_type t, const fp_quantile *quantile, key_results to, columns_of_keys c) {
     const int size = size_of(t);
-    const int64_t fewest = max(g->reduction->min_count, 1);
-    const key_results to = {g->to.lower, g->to.upper, g->to.valid, c.dst_step, 1};
-    window_histogram coarse = {0}, fine[16];
+    window_histogram coarse = {0};
+    window_histogram fine[16];
     for (int bin = 0; bin < 256 / bins_of(t); bin++) fine[bin] = coarse;
     _Alignas(64) char counts[128] = {0};
+    const char *const before = counts + 64 - size;
     places wanted = {0, 0};
-    for (int64_t o = 0, valid_before = 0, guess = 0; o < c.across.count; o++) {
-        catch_up(t, &coarse, c.state, window_on(c.across, o));
+    int64_t valid_before = 0;
+    int64_t last_mode = 0;
+    for (int64_t o = 0; o < c.across.count; o++) {
+        catch_up(t, &coarse, c.memory, window_on(c.across, o));
         FOR_PARTS (v, t) v_store(counts + 64 + v * VECTOR_BYTES, coarse.counts.part[v]);
         const int64_t valid = read_signed(size, counts + 64 + (256 / bins_of(t) - 1) * size);
-        int64_t lower = SHORT_KEY(FP_I8), upper = 0;
-        if (valid >= fewest && mode) {
-            lower = upper = guess = mode_from(t, &c, &coarse, fine, counts + 64 - size, guess);
-        } else if (valid >= fewest) {
-            if (valid != valid_before) wanted = places_of(g->reduction, valid_before = valid);
-            lower = upper = key_at(t, &c, &coarse, fine, counts + 64 - size, wanted.lower);
-            if (wanted.upper > wanted.lower) upper = key_at(t, &c, &coarse, fine, counts + 64 - size, wanted.upper);
+        int64_t lower = missing_key(to);
+        int64_t upper = lower;
+        if (valid && !quantile) {
+            last_mode = mode_from(t, &c, &coarse, fine, before, last_mode);
+            lower = last_mode;
+        } else if (valid) {
+            if (valid != valid_before) wanted = places_of(*quantile, valid);
+            valid_before = valid;
+            lower = key_at(t, &c, &coarse, fine, before, wanted.lower);
+            upper = wanted.upper > wanted.lower ? key_at(t, &c, &coarse, fine, before, wanted.upper) : lower;
         }
-        put_keys(to, first_result + o * to.step, lower, upper, valid);
+        put_key(to, 0, o * to.step, lower);
+        if (quantile) put_key(to, 1, o * to.step, upper);
     }
 }
 
-INLINE void slide_histogram(fp_type t, glide g, columns_of_keys c) {
+INLINE void slide_histogram(fp_type t, sliding_window g, columns_of_keys c) {
     assert(g.to.size == 1 && (1 + 256 / bins_of(t)) * histogram_bytes(t) <= HISTOGRAM_BYTES);
-    memset(c.state, 0, (1 + 256 / bins_of(t)) * c.across.length * histogram_bytes(t));
+    memset(c.memory, 0, (1 + 256 / bins_of(t)) * c.across.length * histogram_bytes(t));
     range held = {0, 0};
     for (int64_t o = 0; o < g.along.count; o++) {
-        MOVE_WINDOW(held, g, o, count_row(t, &g, c, place, sign),
-                    (count_row(t, &g, c, held.first, -1), count_row(t, &g, c, held.last, 1)));
-        if (g.reduction->family == FP_MODE)
-            rank_row(t, true, &g, c, o * g.to.step);
-        else
-            rank_row(t, false, &g, c, o * g.to.step);
+        MOVE_WINDOW(held, g, o, count_row(t, &g, c, place, sign), exchange_rows(t, &g, c, held));
+        key_results row = {g.to.data + o * g.to.step, g.to.plane_step, c.dst_step, 1};
+        for (int64_t i = 0; i < c.wanted->quantile_count; i++) {
+            const fp_quantile quantile = c.wanted->quantiles[i];
+            rank_row(t, &quantile, row, c);
+            row.data += 2 * row.plane_step;
+        }
+        if (c.wanted->has_mode) rank_row(t, NULL, row, c);
     }
 }

@@ -11,15 +11,16 @@ INLINE vec plain_key(fp_type t, vec v) {
     return is_float(t) ? v_float_order(t, v) : is_signed(t) ? v : v_xor(v, v_splat(t, sign_bit(t)));
 }
 
-/* Elementwise. May work in place on whole vectors. */
+/* Elementwise, by the settings' `keys`. May work in place on whole vectors. */
 INLINE bool to_keys(fp_type t, elements e) {
-    const fp_reduction r = *e.reduction;
+    const fp_missing r = e.settings->keys.missing;
+    const bool merges_zeros = is_float(t) && e.settings->keys.merges_zeros;
     const fp_type key = signed_of(size_of(t));
     const vec nodata = plain_key(t, v_splat(t, r.nodata));
     FOR_VECTORS (i, e.count, lanes_of(t)) {
         const vec v = load_input(t, &e, 0, i);
         vec k = plain_key(t, v);
-        if (is_float(t) && r.family == FP_MODE) k = v_select(t, v_equal(key, k, v_splat(key, UINT64_MAX)), v_zero(), k);
+        if (merges_zeros) k = v_select(t, v_equal(key, k, v_splat(key, UINT64_MAX)), v_zero(), k);
         if (is_float(t))
             k = v_select(t, v_is_nan(t, v), v_splat(key, lowest_bits(key)), k);
         else if (r.has_nodata)
@@ -33,8 +34,9 @@ INLINE bool to_keys(fp_type t, elements e) {
 /* Elementwise: the values again. */
 INLINE bool from_keys(fp_type t, elements e) {
     const fp_type key = signed_of(size_of(t));
-    const bool moved = !is_float(t) && e.reduction->has_nodata;
-    const vec nodata = plain_key(t, v_splat(t, e.reduction->nodata));
+    const fp_missing missing = e.settings->keys.missing;
+    const bool moved = !is_float(t) && missing.has_nodata;
+    const vec nodata = plain_key(t, v_splat(t, missing.nodata));
     FOR_VECTORS (i, e.count, lanes_of(t)) {
         vec k = load_input(t, &e, 0, i);
         if (moved) k = v_select(t, v_greater(key, nodata, k), k, v_add(key, k, v_splat(key, 1)));

@@ -3,7 +3,7 @@
 
 #include "common.h"
 
-INLINE mask is_missing(fp_type t, const fp_reduction *r, vec v) {
+INLINE mask is_missing(fp_type t, const fp_missing *r, vec v) {
     mask missing = r->omit_nan ? v_is_nan(t, v) : m_none();
     if (!r->has_nodata) return missing;
     /* The two zeros are equal, and no other half floats with different bits are. */
@@ -11,9 +11,9 @@ INLINE mask is_missing(fp_type t, const fp_reduction *r, vec v) {
     return m_or(missing, v_equal(is_half(t) ? FP_I16 : t, v, v_splat(t, r->nodata)));
 }
 
-/* in[0], with `bits` in place of missing values. */
+/* in[0], with `bits` in place of the `missing` values. */
 INLINE bool neutralize(fp_type t, elements e) {
-    const fp_reduction r = *e.reduction;
+    const fp_missing r = e.settings->missing;
     FOR_VECTORS (i, e.count, lanes_of(t)) {
         const vec v = load_input(t, &e, 0, i);
         store_output(t, &e, i, v_select(t, is_missing(t, &r, v), v_splat(t, e.bits), v));
@@ -21,9 +21,9 @@ INLINE bool neutralize(fp_type t, elements e) {
     return false;
 }
 
-/* A byte for each of in[0]: 0 if it is missing, else 1. */
+/* A byte for each of in[0]: 0 if it is `missing`, else 1. */
 INLINE bool flag_valid(fp_type t, elements e) {
-    const fp_reduction r = *e.reduction;
+    const fp_missing r = e.settings->missing;
     FOR_VECTORS (i, e.count, VECTOR_BYTES) {
         vec flags[8];
         UNROLLED for (int v = 0; v < size_of(t); v++) {
@@ -40,19 +40,20 @@ INLINE bool flag_valid(fp_type t, elements e) {
     return false;
 }
 
-/* in[0], but `bits` where the byte in[1] is 0. */
-INLINE bool fill_short(fp_type t, elements e) {
+/* in[0], but `bits` where the byte in[1] is 0. May work in place. */
+INLINE bool fill_unflagged(fp_type t, elements e) {
     const vec fill = v_splat(t, e.bits);
     FOR_VECTORS (i, e.count, lanes_of(t)) {
-        const vec enough = load_as(t, FP_U8, e.in[1] + i);
-        store_output(t, &e, i, v_select(t, v_equal(t, enough, v_zero()), fill, load_input(t, &e, 0, i)));
+        const vec flags = load_as(t, FP_U8, e.in[1] + i);
+        store_output(t, &e, i, v_select(t, v_equal(t, flags, v_zero()), fill, load_input(t, &e, 0, i)));
     }
     return false;
 }
 
-/* in[0], held between the reduction's low and high. May work in place. */
+/* in[0], held within the `clamp`. May work in place. */
 INLINE bool clamp(fp_type t, elements e) {
-    const vec low = v_splat(t, e.reduction->low), high = v_splat(t, e.reduction->high);
+    const vec low = v_splat(t, e.settings->clamp.low);
+    const vec high = v_splat(t, e.settings->clamp.high);
     FOR_VECTORS (i, e.count, lanes_of(t))
         store_output(t, &e, i, v_min(t, v_max(t, load_input(t, &e, 0, i), low), high));
     return false;

@@ -92,8 +92,8 @@ INLINE void store_lanes(fp_type t, char *dst, vec v, int64_t run) {
 }
 
 typedef struct {
-    vec ddof, min_count, fill;
-    bool root;
+    vec ddof;
+    bool takes_root;
 } finishing;
 
 INLINE void store_moments(const moment_lines *l, const finishing *how, char *dst, centred_sums s) {
@@ -103,10 +103,10 @@ INLINE void store_moments(const moment_lines *l, const finishing *how, char *dst
         store_lanes(FP_F64, dst + l->dst_plane, minus(s.squares, times(s.sum, distance)), l->run);
         return store_lanes(FP_F64, dst + 2 * l->dst_plane, s.count, l->run);
     }
-    const vec spread = v_max(FP_F64, v_zero(), minus(times(s.count, s.squares), times(s.sum, s.sum)));
-    vec v = v_div(FP_F64, spread, times(s.count, minus(s.count, how->ddof)));
-    if (how->root) v = v_sqrt(FP_F64, v);
-    v = v_select(FP_F64, v_greater(FP_F64, how->min_count, s.count), how->fill, v);
+    const vec scaled_squares = v_max(FP_F64, v_zero(), minus(times(s.count, s.squares), times(s.sum, s.sum)));
+    vec v = v_div(FP_F64, scaled_squares, times(s.count, minus(s.count, how->ddof)));
+    if (how->takes_root) v = v_sqrt(FP_F64, v);
+    v = v_select(FP_F64, v_greater(FP_F64, s.count, how->ddof), v, number(NAN));
     l->result == FP_F32 ? store_lanes(FP_F32, dst, v, l->run) : store_lanes(FP_F64, dst, v, l->run);
 }
 
@@ -145,9 +145,7 @@ INLINE void moment_column(format source, bool merging, const moment_lines *l, co
 
 INLINE void moments(format source, bool merging, moment_lines l) {
     assert(l.block >= 1 && l.run >= 1 && !l.src_plane == !merging);
-    const fp_reduction *r = l.reduction;
-    const finishing how = {number(r->ddof), number((double)r->min_count), number(r->fill_value),
-                           r->family == FP_DEVIATION};
+    const finishing how = {number(l.rule.ddof), l.rule.takes_root};
     for (int64_t first = 0, count; first < l.along.count; first += count) {
         count = min(windows_at_pivot(l.along, first), l.block);
         FOR_VECTORS (i, l.run, lanes_of(FP_F64))

@@ -173,7 +173,7 @@ INLINE bool weigh_loop(fp_type t, elements e, exponent p) {
 INLINE bool weigh(fp_type t, elements e) { return WITH_EXPONENT(weigh_loop, e.number, ONE); }
 
 INLINE bool respond_loop(fp_type t, elements e, exponent p) {
-    const vec scale = v_float(t, e.reduction->scale), bias = v_float(t, e.reduction->bias);
+    const vec scale = v_float(t, e.settings->response.scale), bias = v_float(t, e.settings->response.bias);
     FOR_VECTORS (i, e.count, lanes_of(t)) {
         const vec base = v_mul_add(t, load_input(t, &e, 1, i), scale, bias);
         store_output(t, &e, i, v_mul(t, load_input(t, &e, 0, i), v_pow(t, base, p)));
@@ -185,7 +185,7 @@ INLINE bool respond_loop(fp_type t, elements e, exponent p) {
 INLINE bool respond_as_usual(elements e) {
     enum { WIDTH = 4 };
     const fp_type t = FP_F32;
-    const vec scale = v_float(t, e.reduction->scale), bias = v_float(t, e.reduction->bias);
+    const vec scale = v_float(t, e.settings->response.scale), bias = v_float(t, e.settings->response.bias);
     vec lowest = v_float(t, 1), highest = lowest;
     FOR_VECTORS (i, e.count, WIDTH * lanes_of(t)) {
         vec v[WIDTH];
@@ -202,13 +202,13 @@ INLINE bool respond_as_usual(elements e) {
 
 /* in[0] * (bias + scale * in[1]) ** power. */
 INLINE bool respond(fp_type t, elements e) {
-    if (t == FP_F32 && e.reduction->power == -0.75 && respond_as_usual(e)) return false;
-    return WITH_EXPONENT(respond_loop, e.reduction->power, MINUS_THREE_QUARTERS);
+    if (t == FP_F32 && e.settings->response.power == -0.75 && respond_as_usual(e)) return false;
+    return WITH_EXPONENT(respond_loop, e.settings->response.power, MINUS_THREE_QUARTERS);
 }
 
 /* in[0] * in[1] / (bias + scale * in[2]). */
 INLINE bool response_share(fp_type t, elements e) {
-    const vec scale = v_float(t, e.reduction->scale), bias = v_float(t, e.reduction->bias);
+    const vec scale = v_float(t, e.settings->response.scale), bias = v_float(t, e.settings->response.bias);
     FOR_VECTORS (i, e.count, lanes_of(t)) {
         const vec base = v_mul_add(t, load_input(t, &e, 2, i), scale, bias);
         store_output(t, &e, i, v_div(t, v_mul(t, load_input(t, &e, 0, i), load_input(t, &e, 1, i)), base));

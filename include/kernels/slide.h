@@ -9,13 +9,13 @@
 
 #define EACH_BYTE 0x0101010101010101u
 
-INLINE void put_keys(key_results to, int64_t at, int64_t lower, int64_t upper, int64_t valid) {
-    write_bits(to.size, to.lower + at * to.size, (uint64_t)lower);
-    write_bits(to.size, to.upper + at * to.size, (uint64_t)upper);
-    if (to.valid) to.valid[at] = valid;
+INLINE void put_key(key_results to, int64_t plane, int64_t at, int64_t key) {
+    write_bits(to.size, to.data + plane * to.plane_step + at * to.size, (uint64_t)key);
 }
 
-INLINE void pause_at(const glide *g, int64_t number) {
+INLINE int64_t missing_key(key_results to) { return (int64_t)highest_bits(signed_of(to.size)); }
+
+INLINE void pause_at(const sliding_window *g, int64_t number) {
     if (RARELY(number && !(number & g->pause_mask))) g->pause(g->worker);
 }
 
@@ -40,7 +40,7 @@ INLINE void pause_at(const glide *g, int64_t number) {
         held = next_;                                                                                                  \
     } while (0)
 
-INLINE uint32_t ordinal_at(const glide *g, int64_t place, int64_t tap) {
+INLINE uint32_t ordinal_at(const sliding_window *g, int64_t place, int64_t tap) {
     return (uint32_t)read_bits(4, g->src + place * g->src_step + g->face[tap]);
 }
 
@@ -78,6 +78,11 @@ INLINE void toggle(ordinal_set *s, const ordinals *all, bool plain, int64_t ordi
     if (plain) return;
     s->nans += sign * (ordinal < all->numbers.first), s->missing += sign * (ordinal >= all->numbers.last);
     for (int level = 0; level < s->levels; level++) s->counts[level][word >> FANOUT_BITS * (level + 1)] += sign;
+}
+
+INLINE void exchange_members(ordinal_set *s, const ordinals *all, bool plain, int64_t lost, int64_t gained) {
+    toggle(s, all, plain, lost, -1);
+    toggle(s, all, plain, gained, 1);
 }
 
 /* Of a word's bytes, which rise, those that are at most `limit`. All are below 128. */
@@ -119,41 +124,47 @@ INLINE int64_t member_at(ordinal_set *s, bool plain, int64_t place) {
 }
 
 /* With `plain`, all ordinals are numbers and the set has no levels. */
-INLINE void slide_set_of(bool plain, glide g, ordinals all) {
-    const int64_t words = set_words(all.count), fewest = max(g.reduction->min_count, 1);
-    const int64_t too_short = (int64_t)SHORT_KEY(signed_of(g.to.size));
+INLINE void slide_set_of(bool plain, sliding_window g, ordinals all, fp_quantile quantile) {
+    const int64_t words = set_words(all.count);
+    const int64_t nothing = missing_key(g.to);
     ordinal_set s = {
-        .bits = (uint64_t *)all.state, .counts = {(uint32_t *)(all.state + 8 * words)}, .levels = all.levels};
+        .bits = (uint64_t *)all.memory, .counts = {(uint32_t *)(all.memory + 8 * words)}, .levels = all.levels};
     for (int level = 1; level < s.levels; level++)
         s.counts[level] = s.counts[level - 1] + (words >> FANOUT_BITS * level) + 1;
     range held = {0, 0};
     places wanted = {0, 0};
-    for (int64_t o = 0, valid_before = 0; o < g.along.count; o++) {
+    int64_t valid_before = 0;
+    for (int64_t o = 0; o < g.along.count; o++) {
         MOVE_WINDOW(held, g, o, FOR_FACE (g) toggle(&s, &all, plain, ordinal_at(&g, place, tap), sign),
-                    FOR_EXCHANGES(g, held, (toggle(&s, &all, plain, lost, -1), toggle(&s, &all, plain, gained, 1))));
+                    FOR_EXCHANGES(g, held, exchange_members(&s, &all, plain, lost, gained)));
         const int64_t valid = (held.last - held.first) * g.face_taps - s.missing;
-        int64_t lower = too_short, upper = 0;
-        if (valid >= fewest) {
-            if (valid != valid_before) wanted = places_of(g.reduction, valid_before = valid);
-            lower = upper = all.keys[s.nans ? 0 : member_at(&s, plain, wanted.lower)];
-            if (wanted.upper > wanted.lower && !s.nans) upper = all.keys[member_at(&s, plain, wanted.upper)];
+        int64_t lower = nothing;
+        int64_t upper = nothing;
+        if (valid) {
+            if (valid != valid_before) wanted = places_of(quantile, valid);
+            valid_before = valid;
+            lower = all.keys[s.nans ? 0 : member_at(&s, plain, wanted.lower)];
+            upper = wanted.upper > wanted.lower && !s.nans ? all.keys[member_at(&s, plain, wanted.upper)] : lower;
         }
-        put_keys(g.to, o * g.to.step, lower, upper, valid);
+        put_key(g.to, 0, o * g.to.step, lower);
+        put_key(g.to, 1, o * g.to.step, upper);
     }
 }
 
-static void slide_set(const glide *g, const ordinals *all) {
+static void slide_set(const sliding_window *g, const ordinals *all, fp_quantile quantile) {
     assert(all->levels <= MAX_SET_LEVELS);
     static const ptrdiff_t here = 0;
-    if (all->levels || all->numbers.last - all->numbers.first < all->count)
-        slide_set_of(false, *g, *all);
-    else if (g->face_taps > 1)
-        slide_set_of(true, *g, *all);
-    else /* with constants, for a series */
-        slide_set_of(true,
-                     (glide){g->along, g->src + g->face[0], g->src_step, &here, 1, g->to, g->reduction, g->pause,
-                             g->worker, g->pause_mask},
-                     *all);
+    if (all->levels || all->numbers.last - all->numbers.first < all->count) {
+        slide_set_of(false, *g, *all, quantile);
+    } else if (g->face_taps > 1) {
+        slide_set_of(true, *g, *all, quantile);
+    } else { /* a series, whose face is then a constant */
+        sliding_window series = *g;
+        series.src += g->face[0];
+        series.face = &here;
+        series.face_taps = 1;
+        slide_set_of(true, series, *all, quantile);
+    }
 }
 
 /* A binary tree over the counts. A node is no less than any score below it, but isn't lowered until it misleads. */
@@ -189,19 +200,18 @@ INLINE uint32_t champion(tournament *t) {
     }
 }
 
-static void slide_tournament(const glide *given, const ordinals *all) {
-    const glide g = *given;
-    const int64_t leaves = tournament_leaves(all->count), fewest = max(g.reduction->min_count, 1);
+static void slide_tournament(const sliding_window *given, const ordinals *all) {
+    const sliding_window g = *given;
+    const int64_t leaves = tournament_leaves(all->count);
     const int64_t valid_end = all->numbers.last;
-    tournament t = {(uint64_t *)all->state, (uint32_t *)(all->state + 8 * leaves), leaves, 0};
+    tournament t = {(uint64_t *)all->memory, (uint32_t *)(all->memory + 8 * leaves), leaves, 0};
     range held = {0, 0};
     for (int64_t o = 0; o < g.along.count; o++) {
         MOVE_WINDOW(
             held, g, o, FOR_FACE (g) vote(&t, valid_end, ordinal_at(&g, place, tap), sign),
             FOR_EXCHANGES(g, held, if (lost != gained)(vote(&t, valid_end, lost, -1), vote(&t, valid_end, gained, 1))));
         const int64_t valid = (held.last - held.first) * g.face_taps - t.missing;
-        const int64_t key = valid < fewest ? (int64_t)SHORT_KEY(signed_of(g.to.size))
-                                           : all->keys[all->numbers.first && t.counts[0] ? 0 : champion(&t)];
-        put_keys(g.to, o * g.to.step, key, valid < fewest ? 0 : key, valid);
+        const bool has_nan = all->numbers.first && t.counts[0];
+        put_key(g.to, 0, o * g.to.step, valid ? all->keys[has_nan ? 0 : champion(&t)] : missing_key(g.to));
     }
 }

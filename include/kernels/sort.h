@@ -1,7 +1,7 @@
 /* Quantiles and modes of small windows: a sorting network orders the taps of a vector of windows at once.
  *
  * Taps are keys, at most as many as a key's highest value. Padding and missing values hold the highest key, so they
- * sort behind the `count` taps that matter. dst gets the lower key. */
+ * sort behind the `count` taps that matter. */
 #pragma once
 
 #include "common.h"
@@ -24,61 +24,73 @@ INLINE void sort_few(fp_type t, vec *keys, int count) {
     }
 }
 
+/* The longest run of equal keys so far, and the one that the last key belongs to. */
 typedef struct {
-    vec lower, upper, streak, longest;
-} middles;
+    vec mode, longest, current;
+} equal_runs;
 
-INLINE void consider(fp_type t, bool mode, middles *r, const vec *keys, int j, const sorting *how, vec count) {
-    if (mode) {
-        const vec one = v_splat(t, 1);
-        r->streak = v_select(t, v_equal(t, keys[j], keys[j - 1]), v_add(t, r->streak, one), one);
-        const mask won = m_and(v_greater(t, r->streak, r->longest), v_greater(t, count, v_splat(t, j)));
-        r->lower = r->upper = v_select(t, won, keys[j], r->lower);
-        r->longest = v_max(t, r->longest, r->streak);
-    } else if (how->wanted.first <= j && j < how->wanted.last) {
-        r->lower = v_select(t, v_greater(t, count, v_splat(t, how->too_few[j].lower)), keys[j], r->lower);
-        r->upper = v_select(t, v_greater(t, count, v_splat(t, how->too_few[j].upper)), keys[j], r->upper);
+INLINE void extend_runs(fp_type t, equal_runs *r, const vec *keys, int j, vec count) {
+    const vec one = v_splat(t, 1);
+    r->current = v_select(t, v_equal(t, keys[j], keys[j - 1]), v_add(t, r->current, one), one);
+    const mask won = m_and(v_greater(t, r->current, r->longest), v_greater(t, count, v_splat(t, j)));
+    r->mode = v_select(t, won, keys[j], r->mode);
+    r->longest = v_max(t, r->longest, r->current);
+}
+
+typedef struct {
+    vec lower, upper;
+} key_pair;
+
+/* Takes the j-th key in the lanes whose quantile lies at it or behind. */
+INLINE void pick_key(fp_type t, key_pair *pair, const vec *keys, int j, const picking *how, vec count) {
+    if (j < how->possible.first || j >= how->possible.last) return;
+    pair->lower = v_select(t, v_greater(t, count, v_splat(t, how->too_few[j].lower)), keys[j], pair->lower);
+    pair->upper = v_select(t, v_greater(t, count, v_splat(t, how->too_few[j].upper)), keys[j], pair->upper);
+}
+
+INLINE void sort_by_network(fp_type t, vec *keys, const sorting *r) {
+    for (int64_t c = 0; c < r->comparators; c += AT_ONCE) {
+        uint64_t pairs[AT_ONCE / 2];
+        UNROLLED for (int j = 0; j < AT_ONCE / 2; j++) pairs[j] = read_bits(8, r->network + 2 * c + 4 * j);
+        UNROLLED for (int j = 0; j < AT_ONCE; j++) {
+            const uint64_t pair = pairs[j / 2] >> j % 2 * 32;
+            put_in_order(t, keys, (uint16_t)pair, (uint16_t)(pair >> 16));
+        }
     }
 }
 
 INLINE void sort_of(fp_type t, int fixed, const sweep *given, const sorting *extra) {
     const sweep s = *given;
     const sorting r = *extra;
-    const int size = size_of(t), taps = fixed ? fixed : s.taps;
-    const vec one = v_splat(t, 1), lowest = v_splat(t, lowest_bits(t)), highest = v_splat(t, highest_bits(t));
-    const vec too_few = v_splat(t, min(r.min_count - 1, taps));
+    const int size = size_of(t);
+    const int taps = fixed ? fixed : s.taps;
+    const vec one = v_splat(t, 1);
+    const vec nan = v_splat(t, lowest_bits(t));
+    const vec missing = v_splat(t, highest_bits(t));
     FOR_LINES (at, s) {
         FOR_VECTORS (i, s.run, lanes_of(t)) {
-            vec registers[9], *const keys = fixed ? registers : (vec *)r.spare;
+            vec registers[9];
+            vec *const keys = fixed ? registers : (vec *)r.spare;
             EACH_TAP(0, keys[j] = v_load(at.src + i * size + s.offsets[j]));
             sort_few(t, keys, fixed);
-            for (int64_t c = 0; !fixed && c < r.comparators; c += AT_ONCE) {
-                uint64_t pairs[AT_ONCE / 2];
-                UNROLLED for (int j = 0; j < AT_ONCE / 2; j++) pairs[j] = read_bits(8, r.network + 2 * c + 4 * j);
-                UNROLLED for (int j = 0; j < AT_ONCE; j++) put_in_order(t, keys, (uint16_t)(pairs[j / 2] >> j % 2 * 32),
-                                                                        (uint16_t)(pairs[j / 2] >> (j % 2 * 32 + 16)));
-            }
+            if (!fixed) sort_by_network(t, keys, &r);
 
             vec count = r.counts ? v_load(r.counts + i * size) : v_splat(t, taps);
-            if (r.missing) EACH_TAP(0, count = v_select(t, v_equal(t, keys[j], highest), v_sub(t, count, one), count));
-            middles result = {keys[0], keys[0], one, one};
-            if (r.mode)
-                EACH_TAP(1, consider(t, true, &result, keys, j, &r, count));
-            else
-                EACH_TAP(1, consider(t, false, &result, keys, j, &r, count));
-            if (r.floats) {
-                const mask nan = v_equal(t, keys[0], lowest);
-                result.lower = v_select(t, nan, lowest, result.lower),
-                result.upper = v_select(t, nan, lowest, result.upper);
+            if (r.missing) EACH_TAP(0, count = v_select(t, v_equal(t, keys[j], missing), v_sub(t, count, one), count));
+            const mask has_nan = r.floats ? v_equal(t, keys[0], nan) : m_none();
+            char *dst = at.dst + i * size;
+            for (const picking *how = r.quantiles; how < r.quantiles + r.quantile_count; how++) {
+                key_pair pair = {keys[0], keys[0]};
+                EACH_TAP(1, pick_key(t, &pair, keys, j, how, count));
+                v_store(dst, v_select(t, has_nan, nan, pair.lower));
+                v_store(dst + r.plane_step, v_select(t, has_nan, nan, pair.upper));
+                dst += 2 * r.plane_step;
             }
-            if (r.min_count) {
-                const mask enough = v_greater(t, count, too_few);
-                result.lower = v_select(t, enough, result.lower, v_splat(t, SHORT_KEY(t))),
-                result.upper = v_select(t, enough, result.upper, v_zero());
+            if (r.has_mode) {
+                equal_runs runs = {keys[0], one, one};
+                EACH_TAP(1, extend_runs(t, &runs, keys, j, count));
+                v_store(dst, v_select(t, has_nan, nan, runs.mode));
             }
-            v_store(at.dst + i * size, result.lower);
-            v_store(r.upper + (at.dst - s.dst) + i * size, result.upper);
-            if (r.valid) v_store(r.valid + (at.dst - s.dst) + i * size, count);
         }
     }
 }

@@ -14,7 +14,7 @@
 #define DEFINE_SORT(t) static void sort_##t(const sweep *s, const sorting *r) { sort(FP_##t, s, r); }
 #define DEFINE_SQUARE(t) static bool square_##t(const sweep *s, const squares *q) { return median_square(FP_##t, s, q); }
 #define DEFINE_HISTOGRAM(t) \
-    static void histogram_##t(const glide *g, const columns_of_keys *c) { slide_histogram(FP_##t, *g, *c); }
+    static void histogram_##t(const sliding_window *g, const columns_of_keys *c) { slide_histogram(FP_##t, *g, *c); }
 #define DEFINE_MOMENTS(t) static void moments_##t(const moment_lines *l) { moments(FP_##t, false, *l); }
 static void merged_moments(const moment_lines *l) { moments(FP_F64, true, *l); }
 SAMPLES(DEFINE_MOMENTS)

@@ -86,10 +86,10 @@ INLINE void combine_pixels(reducing r, grouping g) {
         }
         for (int64_t at = 0; r.op == OP_SUM && is_float(r.acc) && RARELY(s->settles) && at < bytes;
              at += VECTOR_BYTES) {
-            char *const twin = g.twins + s->group * bytes + at;
-            vec earlier = v_load(twin), recent = v_load(cell + at);
+            char *const settled = g.settled + s->group * bytes + at;
+            vec earlier = v_load(settled), recent = v_load(cell + at);
             set_aside(r.acc, &earlier, &recent);
-            v_store(twin, earlier), v_store(cell + at, recent);
+            v_store(settled, earlier), v_store(cell + at, recent);
         }
     }
 }
@@ -107,9 +107,9 @@ INLINE void combine_elements(reducing r, grouping g) {
         }
         v = leave(r.op, r.acc, r.combine(enter(r.op, r.acc, load_one(r.acc, cell)), v));
         if (r.op == OP_SUM && is_float(r.acc) && RARELY(s->settles)) {
-            vec earlier = load_one(r.acc, g.twins + (cell - g.cells));
+            vec earlier = load_one(r.acc, g.settled + (cell - g.cells));
             set_aside(r.acc, &earlier, &v);
-            store_one(r.acc, g.twins + (cell - g.cells), earlier);
+            store_one(r.acc, g.settled + (cell - g.cells), earlier);
         }
         store_one(r.acc, cell, v);
     }
@@ -126,33 +126,33 @@ INLINE winner challenge(fp_type t, winner held, vec tap, int64_t index) {
     return (winner){v_select(t, won, tap, held.best), v_select(t, won, v_splat(indices, index), held.where)};
 }
 
-INLINE void contest_elements(fp_type t, char *cell, char *twin, const char *p, int64_t count, int64_t index) {
+INLINE void contest_elements(fp_type t, char *cell, char *where, const char *p, int64_t count, int64_t index) {
     const int size = size_of(t), lanes = lanes_of(t);
-    winner held = challenge(t, (winner){load_one(t, cell), load_one(t, twin)}, load_one(t, p), index);
+    winner held = challenge(t, (winner){load_one(t, cell), load_one(t, where)}, load_one(t, p), index);
     for (int64_t first = 1; first < count; first += lanes) {
         if (!m_any(wins(t, v_load(p + first * size), held.best))) continue;
         for (int64_t i = first; i < min(first + lanes, count); i++)
             held = challenge(t, held, load_one(t, p + i * size), index + i);
     }
-    store_one(t, cell, held.best), store_one(t, twin, held.where);
+    store_one(t, cell, held.best), store_one(t, where, held.where);
 }
 
 /* Maxima with their indices, by the rules of argmax.h. A group's streaks come in the order of their indices. */
 INLINE void contest_streaks(fp_type t, grouping g) {
     for (const streak *s = g.streaks; s < g.streaks + g.count; s++) {
-        char *const cell = g.cells + s->group * g.cell_step, *const twin = g.twins + s->group * g.cell_step;
+        char *const cell = g.cells + s->group * g.cell_step, *const where = g.indices + s->group * g.cell_step;
         const char *const p = g.src + s->first * g.row_step;
         assert(s->count > 0);
         if (g.pixel == 1) {
-            contest_elements(t, cell, twin, p, s->count, g.first_index + s->first);
+            contest_elements(t, cell, where, p, s->count, g.first_index + s->first);
             continue;
         }
         prefetch_streak(&g, s, g.cell_step);
         for (int64_t at = 0; at < g.cell_step; at += VECTOR_BYTES) {
-            winner held = {v_load(cell + at), v_load(twin + at)};
+            winner held = {v_load(cell + at), v_load(where + at)};
             for (int64_t i = 0; i < s->count; i++)
                 held = challenge(t, held, v_load(p + i * g.row_step + at), g.first_index + s->first + i);
-            v_store(cell + at, held.best), v_store(twin + at, held.where);
+            v_store(cell + at, held.best), v_store(where + at, held.where);
         }
     }
 }

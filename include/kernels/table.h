@@ -38,7 +38,7 @@
 #define ELEMENTWISE(F) \
     WIDE_INTEGERS(F, FLIP, flip) FULL_FLOATS(F, FLIP, flip) \
     NARROW_INTEGERS(F, CLAMP, clamp) \
-    NUMBERS(F, NEUTRALIZE, neutralize) NUMBERS(F, FLAG_VALID, flag_valid) UNSIGNED(F, FILL_SHORT, fill_short) \
+    NUMBERS(F, NEUTRALIZE, neutralize) NUMBERS(F, FLAG_VALID, flag_valid) UNSIGNED(F, FILL, fill_unflagged) \
     NARROW_INTEGERS(F, DIVIDE_F32, divide_f32) HALVES(F, DIVIDE_F32, divide_f32) F(DIVIDE_F32, divide_f32, F32) \
     INTEGER_TYPES(F, DIVIDE_F64, divide_f64) FULL_FLOATS(F, DIVIDE_F64, divide_f64) \
     F(DIVIDE_BYTES, divide_bytes, U8) F(DIVIDE_BYTES, divide_bytes, I8) \

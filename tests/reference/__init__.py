@@ -24,6 +24,7 @@ from .backward import local_response_norm_backward
 from .forward import local_response_norm
 from .regions import area_pool, pyramid, segment_pool, segment_pool_backward
 from .rois import roi_align, roi_align_backward, roi_pool, roi_pool_backward
+from .statistics import pool
 
 __all__ = [
     "area_pool",
@@ -35,6 +36,7 @@ __all__ = [
     "min_pool",
     "mode_pool",
     "output_shape",
+    "pool",
     "pyramid",
     "quantile_pool",
     "quantized",

@@ -1,5 +1,6 @@
 """Pooling over any axes, with borders and missing data."""
 
+from functools import partial
 from inspect import Signature, signature
 
 import numpy as np
@@ -40,7 +41,7 @@ def _with_constant(array, axes, value):
     return longer
 
 
-def pool(
+def over_boxes(
     reduce,
     input,
     kernel_size,
@@ -66,7 +67,14 @@ def pool(
     windows = Windows.sliding(shape, axes, kernels, stride, padding, dilation, ceil_mode, padding_mode)
     constant = [axis for axis, mode in zip(axes, per_axis(padding_mode, len(axes)), strict=True) if mode == "constant"]
     missing = where, nan_policy, nodata, min_count, fill_value
-    return deliver(reduce_windows(reduce, input, windows, constant, padding_value, *missing, **own), out)
+    over_windows = partial(reduce_windows, reduce, input, windows, constant, padding_value, *missing)
+    return deliver(_each_quantile(over_windows, **own) if np.ndim(own.get("q")) else over_windows(**own), out)
+
+
+def _each_quantile(over_windows, q, **own):
+    """Stack the results of a sequence `q`. An empty one gives none of the median's."""
+    results = [over_windows(q=one, **own) for one in (q if len(q) else [0.5])]
+    return (np.ma.stack if np.ma.isMaskedArray(results[0]) else np.stack)(results)[: len(q)]
 
 
 def reduce_windows(
@@ -98,12 +106,12 @@ def reduce_windows(
 
 
 def _pooling(reduce):
-    """Turn a reduction into a function that takes its arguments and those of `pool`."""
-    _, input, *shared, _ = signature(pool).parameters.values()
+    """Turn a reduction into a function that takes its arguments and those of `over_boxes`."""
+    _, input, *shared, _ = signature(over_boxes).parameters.values()
     _, _, *own = signature(reduce).parameters.values()
 
     def function(*args, **options):
-        return pool(reduce, **function.__signature__.bind(*args, **options).arguments)
+        return over_boxes(reduce, **function.__signature__.bind(*args, **options).arguments)
 
     function.reduce = reduce
     function.__signature__ = Signature(sorted([input, *own, *shared], key=lambda parameter: parameter.kind))

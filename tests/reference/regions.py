@@ -6,6 +6,7 @@ import numpy as np
 
 from . import any_axes, reductions
 from .any_axes import axes_and_kernels, mean_dtype, reduce_windows
+from .statistics import each_statistic
 from .windows import Windows, as_array, deliver
 
 
@@ -43,6 +44,7 @@ def segment_pool(
     num_segments=None,
     axis=0,
     return_indices=False,
+    ddof=0,
     dtype=None,
     nan_policy="propagate",
     nodata=None,
@@ -52,10 +54,14 @@ def segment_pool(
     out=None,
     threads=None,
 ):
-    own = {"return_indices": return_indices} if method in ("max", "min") else {"dtype": dtype}
-    missing = where, nan_policy, nodata, int(method != "sum") if min_count is None else min_count, fill_value
-    reduce = getattr(any_axes, f"{method}_pool").reduce
-    return deliver(reduce_groups(reduce, input, offsets, ids, num_segments, axis, *missing, **own), out)
+    def over(name, reduce, min_count, fill_value, **own):
+        missing = where, nan_policy, nodata, int(name != "sum") if min_count is None else min_count, fill_value
+        return reduce_groups(reduce, input, offsets, ids, num_segments, axis, *missing, **own)
+
+    options = {"ddof": ddof, "dtype": dtype, "min_count": min_count, "fill_value": fill_value}
+    if return_indices:
+        options["return_indices"] = True
+    return deliver(each_statistic(over, method, options), out)
 
 
 def segment_pool_backward(grad_output, input, method, *, offsets=None, ids=None, axis=0, out=None, threads=None):

@@ -15,9 +15,11 @@ def as_array(input):
 
 
 def deliver(result, out):
-    """Return `result`, an array or a pair, by way of `out` if there is one."""
+    """Return `result`, an array, a pair or a dict, by way of `out` if there is one."""
     if out is None:
         return result
+    if isinstance(result, dict):
+        return {method: deliver(part, out[method]) for method, part in result.items()}
     if isinstance(result, tuple):
         return tuple(deliver(part, target) for part, target in zip(result, out, strict=True))
     if (out.shape, out.dtype) != (result.shape, result.dtype):

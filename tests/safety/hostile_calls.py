@@ -16,16 +16,21 @@ from tests.cases import (
     divisor_options,
     flip,
     log_uniform,
+    methods_for,
     missing_data,
     random_border,
+    random_methods,
+    statistics_gaps,
+    statistics_options,
     value_options,
 )
+from tests.reference.statistics import STATISTICS, listed
 from tests.reference.windows import per_axis
 from tests.region_cases import region_call
 
 REGIONS = [name for name in fastpool.__all__ if name.startswith(("segment", "area", "pyramid", "roi"))]
 NAMES = [name for name in fastpool.__all__ if ("pool" in name or "norm" in name) and name not in REGIONS]
-NAMES += [*ANY_AXES, "output_shape", "quantized.max_pool2d", "quantized.avg_pool2d"]
+NAMES += [*ANY_AXES, *["pool"] * 6, "output_shape", "quantized.max_pool2d", "quantized.avg_pool2d"]
 HUGE = [127, 256, 2**15, 2**16 + 1, 2**31 - 1, 2**31, 2**32 + 1, 2**47, 2**48 - 1, 2**48, 2**63, 2**64 + 2]
 
 JUNK = ["two", 2.5, 1j, object(), {1: 2}, [[[1]]], np.ones(2)]
@@ -49,8 +54,9 @@ MALFORMED = {
     "output_size": [*JUNK, -1, True, -(2**70), (1,) * 9],
     "axes": [*JUNK, (), 9, -9, 2**70, (0, 0)],
     "norm_type": [*NOT_NUMBERS, 0, -1, np.nan, -np.inf],
-    "q": [*NOT_NUMBERS, -0.1, 50, np.nan, [0.5], True],
-    "method": [*JUNK, None, "weibull"],
+    "q": [*NOT_NUMBERS, -0.1, 50, np.nan, True, [[0.5]], [0.5, -0.1], [0.5, np.nan], [None]],
+    "method": [*JUNK, None, "weibull", [], ["max", "max"], ["max", None], [["max"]]],
+    "interpolation": [*JUNK, None, "weibull"],
     "divisor_override": [*JUNK, 0, True],
     "dtype": ["two", 2.5, complex, object, "U1"],
     "rounding": [*JUNK, None, 0],
@@ -84,8 +90,12 @@ MALFORMED = {
     "out": [*JUNK[:-1], (), np.zeros((1,) * 9), (None,) * 3],
 }
 # Values that only some functions take.
-ONLY_FOR = {"kernel_size": (None, [*ANY_AXES, "output_shape"]), "min_count": (0, ["sum_pool", "segment_pool"])}
-TAKE_MASKS = [*ANY_AXES, "segment_pool", "area_pool", "pyramid"]
+ONLY_FOR = {
+    "kernel_size": (None, [*ANY_AXES, "pool", "output_shape"]),
+    "min_count": (0, ["sum_pool", "segment_pool", "pool"]),
+    "q": (None, ["pool"]),
+}
+TAKE_MASKS = [*ANY_AXES, "pool", "segment_pool", "area_pool", "pyramid"]
 
 
 class Call(NamedTuple):
@@ -169,8 +179,12 @@ def _shape_and_axes(rng, name, last):
     return shape, tuple(map(int, rng.permutation(len(shape))[:n] if any_axes else axes))
 
 
-def _value_options(rng, name, x):
+def _value_options(rng, name, x, windows):
     """Return options that don't bear on the windows; the caller keeps those that the function has."""
+    if name == "pool":
+        method = choose(rng, methods_for(windows)) if flip(rng, 0.3) else random_methods(rng, methods_for(windows))
+        gaps = statistics_gaps(rng, method, x) if flip(rng) else {}
+        return {"method": method} | statistics_options(rng, method, x) | gaps
     options = divisor_options(rng) | {
         "norm_type": choose(rng, [0.5, 1, 2, 3, np.inf]),
         "rounding": choose(rng, ROUNDINGS),
@@ -208,7 +222,8 @@ def _window_options(rng, name, x, axes):
         return {}
     any_axes = "axes" in parameters(name)
     border = random_border(rng, x, len(axes)) if any_axes and flip(rng, 0.4) else {}
-    modes, holds_span = per_axis(border.get("padding_mode"), len(axes)), name.startswith(("median", "quantile", "mode"))
+    modes = per_axis(border.get("padding_mode"), len(axes))
+    holds_span = name.startswith(("median", "quantile", "mode", "pool"))
     windows = _sliding(rng, lengths, modes, any_axes and flip(rng, 0.1), holds_span)
     return border | windows | ({"dilation": 1} if name.startswith("quantized") else {})
 
@@ -243,11 +258,11 @@ def well_formed(rng):
     elif "indices" in parameters(name) and (name.startswith("fractional") or flip(rng)):
         arrays["indices"] = indices(shape, other)
     arrays = {key: _layout(rng, array) for key, array in arrays.items() if key in parameters(name)}
-    options = windows | _value_options(rng, name, x) | {"axes": axes, "channels_last": last}
-    if name in ANY_AXES and flip(rng, 0.2):
+    options = windows | _value_options(rng, name, x, windows) | {"axes": axes, "channels_last": last}
+    if name in TAKE_MASKS and flip(rng, 0.2):
         arrays["input"] = masked(rng, arrays["input"])
     if "padding_mode" in options:
-        del options["return_indices"]
+        options.pop("return_indices", None)
     if name.startswith("max_pool") and "indices" in arrays:
         options["indices"] = arrays.pop("indices")
     options = {key: value for key, value in options.items() if key in parameters(name)}
@@ -307,8 +322,15 @@ def _with_bad_region(rng, call):
     return _malformed(rng, call)
 
 
+def _is_unread(call, key):
+    """Whether it is a keyword that may be given although none of the call's methods takes it."""
+    if call.name != "pool" or key not in ("fill_value", "rounding"):
+        return False
+    return not any(key in STATISTICS[method].keywords for method in listed(call.options["method"]))
+
+
 def _malformed(rng, call):
-    key = choose(rng, [key for key in parameters(call.name) if key in MALFORMED])
+    key = choose(rng, [key for key in parameters(call.name) if key in MALFORMED and not _is_unread(call, key)])
     taken, takers = ONLY_FOR.get(key, (None, []))
     values = MALFORMED[key] + [np.ma.ones((2,) * 4)] * (
         key in ("input", "grad_output", "indices") and call.name not in TAKE_MASKS

@@ -1,48 +1,91 @@
-/* Keeps recent plans, one in each slot. A miss costs only the planning, so there is nothing to tune or to evict.
+/* Requests, and the recent plans that were made for them: one in each slot. A miss costs only the planning, so there is
+ * nothing to tune or to evict.
  *
  * A borrowed plan has left its slot, by one atomic exchange. So no plan is ever shared or locked: a thread that finds
- * its slot empty plans for itself. */
+ * its slot empty plans for itself. A plan may outlive its operation, but is then never found again. */
 #include <stdatomic.h>
 
 #include "engine/planner.h"
 
 #define SLOT_BITS 9
+#define LANES 4 /* of a hash. One sum alone would wait for each rotation. */
 
-/* The plan's passes and its key follow its axes. */
+uint64_t fp_new_serial(void) {
+    static _Atomic uint64_t next;
+    return next++;
+}
+
+/* A request's axes, strides and storage lie in one block, in that order. Its size is filled up to whole lanes. */
+static size_t layout_bytes(const fp_request *request) {
+    const size_t axes = request->rank * sizeof(fp_axis);
+    const size_t strides = (size_t)request->rank * request->arrays * sizeof(int64_t);
+    return round_up(axes + strides + request->arrays * sizeof(fp_storage), LANES * 8);
+}
+
+bool fp_open_request(fp_request *request, const fp_operation *operation, int rank) {
+    *request = (fp_request){.operation = operation, .rank = rank, .arrays = FP_INPUTS + operation->output_count};
+    const size_t bytes = layout_bytes(request);
+    request->axis = malloc(bytes);
+    if (!request->axis) return false;
+    request->strides = (int64_t *)(request->axis + rank);
+    request->storage = (fp_storage *)(request->strides + (size_t)rank * request->arrays);
+    memset(request->strides, 0, bytes - rank * sizeof(fp_axis));
+    for (int array = 0; array < request->arrays; array++) request->storage[array].type = FP_TYPES;
+    return true;
+}
+
+void fp_close_request(fp_request *request) {
+    free(request->axis);
+    request->axis = NULL;
+}
+
+/* All of the request that a plan was made for. */
 typedef struct {
-    fp_plan plan;
-    size_t slot, key_bytes;
-    const void *key;
-    plan_axis axis[];
-} entry;
+    size_t slot;
+    uint64_t serial;
+    fp_tuning tuning;
+    bool strays;
+    int rank;
+    char layout[];
+} key;
 
-static _Atomic(entry *) slots[1 << SLOT_BITS];
+static _Atomic(fp_plan *) slots[1 << SLOT_BITS];
 
-/* Several sums side by side, since one would wait for each rotation. */
 static size_t slot_of(const fp_request *request, size_t bytes) {
-    uint64_t sums[4] = {0};
-    const char *word = (const char *)request, *const end = word + bytes;
-    for (; word + sizeof sums <= end; word += sizeof sums)
-        for (int i = 0; i < 4; i++) sums[i] = (sums[i] << 7 | sums[i] >> 57) + read_bits(8, word + 8 * i);
+    const char *const layout = (const char *)request->axis;
+    uint64_t sums[LANES] = {request->operation->serial, request->strays};
+    for (size_t at = 0; at < bytes; at += sizeof sums)
+        for (int i = 0; i < LANES; i++) sums[i] = (sums[i] << 7 | sums[i] >> 57) + read_bits(8, layout + at + 8 * i);
     uint64_t mixed = 0;
-    for (int i = 0; i < 4; i++) mixed = (mixed + sums[i]) * 0x9e3779b97f4a7c15u;
+    for (int i = 0; i < LANES; i++) mixed = (mixed + sums[i]) * 0x9e3779b97f4a7c15u;
     return mixed >> (64 - SLOT_BITS);
 }
 
-fp_plan *fp_borrow_plan(const fp_request *request) {
-    const size_t key_bytes = (const char *)&request->axis[request->rank] - (const char *)request;
-    const size_t slot = slot_of(request, key_bytes), room = request->rank + 1;
-    entry *e = atomic_exchange(&slots[slot], NULL);
-    if (e && e->key_bytes == key_bytes && !memcmp(e->key, request, key_bytes)) return &e->plan;
-    free(e);
-    if (!(e = malloc(sizeof(entry) + room * (sizeof(plan_axis) + sizeof(planned_pass)) + key_bytes))) return NULL;
-    e->plan = (fp_plan){.axis = e->axis, .pass = (planned_pass *)(e->axis + room)};
-    e->slot = slot, e->key_bytes = key_bytes, e->key = memcpy(e->plan.pass + room, request, key_bytes);
-    const uint64_t mode = fp_reset_float_mode();
-    make_plan(&e->plan, request), fp_restore_float_mode(mode);
-    return &e->plan;
+static bool matches(const key *k, const fp_request *request, size_t bytes) {
+    return k->serial == request->operation->serial && k->rank == request->rank && k->strays == request->strays &&
+           !memcmp(&k->tuning, &request->tuning, sizeof(fp_tuning)) && !memcmp(k->layout, request->axis, bytes);
 }
 
-void fp_return_plan(fp_plan *plan) { free(atomic_exchange(&slots[((entry *)plan)->slot], (entry *)plan)); }
+fp_plan *fp_borrow_plan(const fp_request *request) {
+    const size_t bytes = layout_bytes(request);
+    const size_t slot = slot_of(request, bytes);
+    fp_plan *plan = atomic_exchange(&slots[slot], NULL);
+    if (plan && matches(plan->key, request, bytes)) return plan;
+    free_plan(plan);
+
+    const uint64_t mode = fp_reset_float_mode();
+    plan = make_plan(request, sizeof(key) + bytes);
+    fp_restore_float_mode(mode);
+    if (!plan) return NULL;
+    key *const k = plan->key;
+    *k = (key){slot, request->operation->serial, request->tuning, request->strays, request->rank};
+    memcpy(k->layout, request->axis, bytes);
+    return plan;
+}
+
+void fp_return_plan(fp_plan *plan) {
+    const key *const k = plan->key;
+    free_plan(atomic_exchange(&slots[k->slot], plan));
+}
 
 const fp_summary *fp_summary_of(const fp_plan *plan) { return &plan->summary; }

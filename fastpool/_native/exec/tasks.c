@@ -1,72 +1,68 @@
-/* A thread's share of a call: which tiles it takes, each handed to the plan's family. */
+/* A thread's share of a call: which tiles it takes. */
 #include <time.h>
 
-#include "engine/ops.h"
+#include "engine/outputs.h"
 
 #define NEIGHBOURS 3      /* shares that a thread helps with: a look at each costs a cache miss */
 #define SPIN_TIME 2000000 /* nanoseconds that the calling thread waits for the others before it sleeps */
 
-static family_tile *const families[] = {
-    [FP_MAX] = extreme_tile,
-    [FP_MIN] = extreme_tile,
-    [FP_SUM] = sum_tile,
-    [FP_NORM] = norm_tile,
-    [FP_NORM_GRADIENT] = norm_gradient_tile,
-    [FP_RESPONSE] = response_tile,
-    [FP_RESPONSE_GRADIENT] = response_gradient_tile,
-    [FP_QUANTILE] = rank_tile,
-    [FP_MODE] = rank_tile,
-    [FP_VARIANCE] = variance_tile,
-    [FP_DEVIATION] = variance_tile,
-    [FP_SHORT] = short_tile,
-    [FP_COUNT] = count_tile,
-    [FP_AREA] = area_tile,
-    [FP_SPREAD] = spread_tile,
-    [FP_ROI_POOL] = roi_tile,
-    [FP_ROI_ALIGN] = roi_tile,
-    [FP_ROI_ALIGN_MAX] = roi_tile,
-    [FP_SCATTER_ADD] = indexed_tile,
-    [FP_SCATTER_PUT] = indexed_tile,
-    [FP_GATHER_LAST] = indexed_tile,
-};
+/* A tile with fractional windows has one plane, whose sample places them. */
+static void read_sample(const worker *w, const int64_t *at, int a, slice *s) {
+    const char *sample = w->call->data[FP_SAMPLES] + w->plan->axis[a].sample;
+    FOR_AXES (other, w) sample += at[other] * w->plan->axis[other].step[FP_SAMPLES];
+    const fp_type type = w->plan->operand[FP_SAMPLES].type;
+    s->sample = read_float(type, sample);
+    s->wide_sample = type == FP_F64;
+}
 
-/* `at` counts tiles along each axis. A tile with fractional windows has one plane, whose samples it reads. */
-static void aim_tile(worker *w, const int64_t *at, slice *slices) {
+/* `at` counts tiles along each axis. */
+static void aim_tile(const worker *w, const int64_t *at, slice *slices) {
     FOR_AXES (a, w) {
         const plan_axis *axis = &w->plan->axis[a];
         const int64_t first = at[a] * axis->tile;
-        if (axis->window.kind == FP_FRACTIONAL) {
-            const fp_type type = w->plan->operand[FP_SECOND].type;
-            const char *sample = w->call->data[FP_SECOND] + axis->sample;
-            FOR_AXES (other, w) sample += at[other] * w->plan->axis[other].step[FP_SECOND];
-            slices[a].sample = read_float(type, sample), slices[a].wide_sample = type == FP_F64;
-        } else if (slices[a].first == first) {
+        if (axis->window.kind == FP_FRACTIONAL)
+            read_sample(w, at, a, &slices[a]);
+        else if (slices[a].first == first)
             continue;
-        }
         aim(&slices[a], first, min(axis->tile, axis->window.count - first));
     }
 }
 
+/* A region is a tile, or what is left of one once its ends or its edges are set apart. */
 static void run_region(worker *w, slice *slices) {
-    const fp_plan *plan = w->plan;
-    slices = plan->grouped ? within_groups(w, slices) : plan->reduction.masked ? within_masks(w, slices) : slices;
-    families[plan->reduction.family](w, slices);
+    const fp_plan *const plan = w->call_plan;
+    w->ignores_masks = false;
+    if (plan->windows->find_inputs) slices = plan->windows->find_inputs(w, slices);
+    if (RARELY(only_reducing(w)))
+        reduce_tile_part(w, slices);
+    else if (RARELY(plan->edges_apart))
+        set_edges_apart(w, slices, plan->edges_apart, compute_outputs);
+    else
+        compute_outputs(w, slices);
+    enter_state(w, plan->states);
 }
 
 static void run_tile(worker *w, slice *slices, int64_t tile) {
-    const fp_plan *plan = w->plan;
+    const fp_plan *const plan = w->call_plan;
     const scratch_mark mark = w->scratch;
-    slice *const cut = &slices[plan->trim_axis];
+    slice *const cut = &slices[plan->trim.axis];
     const slice whole = *cut;
-    const int64_t head = tile == 0 ? min(plan->trim_first, whole.count) : 0;
-    const int64_t tail = tile == plan->summary.tiles - 1 ? min(plan->trim_last, whole.count - head) : 0;
+    const int64_t head = tile == 0 ? min(plan->trim.first, whole.count) : 0;
+    const int64_t tail = tile == plan->summary.tiles - 1 ? min(plan->trim.last, whole.count - head) : 0;
     const int64_t counts[] = {head, whole.count - head - tail, tail};
-    for (int64_t i = 0, first = whole.first; i < 3; first += counts[i++]) {
+    int64_t first = whole.first;
+    for (int i = 0; i < 3; i++) {
         if (!counts[i]) continue;
-        if (counts[i] < whole.count) aim(cut, first, counts[i]), ran(w, ID_trim);
-        RARELY(plan->bordered) ? set_edges_apart(w, slices, thin_borders(w, slices), run_region)
-                               : run_region(w, slices);
+        if (counts[i] < whole.count) {
+            aim(cut, first, counts[i]);
+            ran(w, ID_trim);
+        }
+        if (RARELY(w->plan->bordered))
+            set_edges_apart(w, slices, thin_borders(w, slices), run_region);
+        else
+            run_region(w, slices);
         w->scratch = mark;
+        first += counts[i];
     }
     *cut = whole;
 }
@@ -74,22 +70,34 @@ static void run_tile(worker *w, slice *slices, int64_t tile) {
 /* The tiles along each axis, and which of them the slices cover. */
 typedef struct {
     dim *counts;
-    int64_t *at, tile;
+    int64_t *at;
+    int64_t tile;
     slice *slices;
 } tile_grid;
 
-static void run_task(worker *w, tile_grid *grid, int64_t task) {
-    const fp_plan *plan = w->plan;
-    const int64_t tile = only_reducing(w) ? task / plan->parts : task;
-    w->report.task = task, w->part_number = only_reducing(w) ? (int)(task % plan->parts) : 0;
-    if (w->call->parts) w->part = w->call->parts + (tile * plan->parts + w->part_number) * plan->slot_bytes;
-    if (tile == grid->tile + 1)
+static void move_to_tile(const worker *w, tile_grid *grid, int64_t tile) {
+    if (tile == grid->tile + 1) {
         advance(grid->at, grid->counts, w->rank);
-    else if (tile != grid->tile)
-        for (int64_t a = w->rank - 1, rest = tile; a >= 0; rest /= grid->counts[a--].extent)
+    } else if (tile != grid->tile) {
+        int64_t rest = tile;
+        for (int a = w->rank - 1; a >= 0; a--) {
             grid->at[a] = rest % grid->counts[a].extent;
+            rest /= grid->counts[a].extent;
+        }
+    }
+    grid->tile = tile;
     aim_tile(w, grid->at, grid->slices);
-    run_tile(w, grid->slices, grid->tile = tile);
+}
+
+/* A task is a tile, or while only reducing, a part of one. */
+static void run_task(worker *w, tile_grid *grid, int64_t task) {
+    const fp_plan *const plan = w->call_plan;
+    const int64_t tile = only_reducing(w) ? task / plan->parts : task;
+    w->report.task = task;
+    w->part_number = only_reducing(w) ? (int)(task % plan->parts) : 0;
+    if (w->call->parts) w->slot = w->call->parts + (tile * plan->parts + w->part_number) * plan->slot_bytes;
+    move_to_tile(w, grid, tile);
+    run_tile(w, grid->slices, tile);
 }
 
 INLINE int64_t count_up(int64_t *counter) { return __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED); }
@@ -97,21 +105,23 @@ INLINE int64_t count_up(int64_t *counter) { return __atomic_fetch_add(counter, 1
 /* A thread keeps to its own range while it can, since that is what its cache holds from the call before. Cores that are
  * shared or of another kind differ in speed, so it then takes tasks from the far end of others' ranges. */
 static __attribute__((noinline)) void run_tasks(worker *w, int own) {
-    const fp_plan *plan = w->plan;
     const int shares = w->call->shares;
-    const int64_t tasks = plan->summary.tiles * (only_reducing(w) ? plan->parts : 1), each = floor_div(tasks, shares),
-                  extra = tasks - each * shares;
+    const int64_t tasks = w->call_plan->summary.tiles * (only_reducing(w) ? w->call_plan->parts : 1);
+    const int64_t each = floor_div(tasks, shares);
+    const int64_t extra = tasks - each * shares;
     open_scratch(w, own);
-    if (plan->transposed) ran(w, ID_transpose);
-    tile_grid grid = {TAKE(w, dim, w->rank), origin(w), 0, TAKE(w, slice, w->rank)};
+    if (w->plan->transposed) ran(w, ID_transpose);
+    tile_grid grid = {.counts = TAKE(w, dim, w->rank), .at = origin(w), .slices = TAKE(w, slice, w->rank)};
     FOR_AXES (a, w) {
-        grid.slices[a] = (slice){.window = &plan->axis[a].window, .first = -1};
-        grid.counts[a].extent = plan->axis[a].tiles;
+        grid.slices[a] = (slice){.window = &w->plan->axis[a].window, .first = -1};
+        grid.counts[a].extent = w->plan->axis[a].tiles;
     }
-    for (int helped = 0; helped < min(shares, each > 1 ? 1 + NEIGHBOURS : 1); helped++) {
-        const int number = own + helped - (own + helped < shares ? 0 : shares);
-        fp_share *share = &w->call->share[number];
-        const int64_t first = number * each + min(number, extra), count = each + (number < extra);
+    const int ranges = (int)min(shares, each > 1 ? 1 + NEIGHBOURS : 1);
+    for (int helped = 0; helped < ranges; helped++) {
+        const int number = own + helped < shares ? own + helped : own + helped - shares;
+        fp_share *const share = &w->call->share[number];
+        const int64_t first = number * each + min(number, extra);
+        const int64_t count = each + (number < extra);
         for (int64_t next = first; count_up(&share->claimed) < count; next++)
             run_task(w, &grid, helped ? first + count - 1 - count_up(&share->stolen) : next);
     }
@@ -125,13 +135,8 @@ static __attribute__((noinline)) void try_tasks(worker *w, int share) {
 void fp_run_share(const fp_plan *plan, fp_call *call, int share, bool is_caller) {
     const int64_t start = call->shares > 1 ? fp_now() : 0;
     const uint64_t mode = fp_reset_float_mode();
-    worker w = {.plan = plan,
-                .call = call,
-                .is_caller = is_caller,
-                .kernels = plan->kernels,
-                .numerics = &plan->numerics,
-                .rank = plan->rank,
-                .vector_bytes = plan->kernels->vector_bytes};
+    worker w = {.call_plan = plan, .call = call, .rank = plan->states->rank, .is_caller = is_caller};
+    enter_state(&w, plan->states);
     try_tasks(&w, share);
     close_scratch(&w, share);
     fp_restore_float_mode(mode);
@@ -143,8 +148,11 @@ void fp_run_share(const fp_plan *plan, fp_call *call, int share, bool is_caller)
 void fp_await_shares(fp_call *call) {
     if (call->share->busy < SPIN_TIME) return;
     const int64_t start = fp_now();
-    for (int share = 1; share < call->shares; share++)
-        while (!__atomic_load_n(&call->share[share].busy, __ATOMIC_RELAXED))
-            if (fp_now() - start > SPIN_TIME)
-                nanosleep(&(struct timespec){0, SPIN_TIME / 20}, NULL), poll_signals(call);
+    for (int share = 1; share < call->shares; share++) {
+        while (!__atomic_load_n(&call->share[share].busy, __ATOMIC_RELAXED)) {
+            if (fp_now() - start <= SPIN_TIME) continue;
+            nanosleep(&(struct timespec){0, SPIN_TIME / 20}, NULL);
+            poll_signals(call);
+        }
+    }
 }

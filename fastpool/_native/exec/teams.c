@@ -44,7 +44,6 @@ static __attribute__((constructor)) void watch_members(void) {
     has_membership = pthread_key_create(&membership, note_end_of_member) == 0;
 }
 
-/* Each thread of a team calls this first. Member 0 is the calling thread, and `size` is what it asked for. */
 void fp_join_team(int member, int size) {
     if (member == 0) {
         last_team.size = size;

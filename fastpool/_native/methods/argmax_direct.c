@@ -4,14 +4,14 @@
 #define REVISITED_BYTES (L1_CACHE / 2) /* of lines whose padded vectors, which come last, still find them in L1 */
 
 static void argmax_lines(worker *w, const sweeper *p, const sweep *s, argmax_args l) {
-    l.indices = twin_at(p, s->dst), l.earlier = p->src.twin ? p->src.twin + (s->src - p->src.data) : NULL;
+    l.indices = indices_at(p, s->dst), l.earlier = p->src.indices ? p->src.indices + (s->src - p->src.data) : NULL;
     (l.earlier ? w->kernels->argmax_again : w->kernels->argmax)[p->src.type](s, &l);
 }
 
 static void visit(worker *w, const sweeper *p, sweep *s) {
     argmax_args l = *(const argmax_args *)p->context;
     if (!s->taps) return;
-    l.index_size = p->dst.twin_size, l.narrow = p->dst.type != (format)p->pass->acc;
+    l.index_size = p->dst.index_size, l.narrow = p->dst.type != (format)p->pass->acc;
     l.spare = take(w, s->taps * w->vector_bytes);
     if (!l.row_taps) l.unpadded = (range){0, s->run};
     const int64_t at_once = max(1, REVISITED_BYTES / max(1, llabs(s->inner.src)));
@@ -42,13 +42,13 @@ static void list_origins(worker *w, const sweeper *p, argmax_args *how) {
     how->origins = origins, how->first_real = first_real;
 }
 
-/* Later passes carry the indices of earlier ones, in their source's twin. */
+/* Later passes carry the indices of earlier ones, which their source has. */
 box sweep_argmax(worker *w, sweeper *s, argmax_args how, const destination *to) {
     const int64_t row_weight = w->plan->axis[w->plan->row].weight;
     how.unordered = takes_row(s->pass) && row_weight == 1;
     FOR_EACH (a, s->pass->axes) how.unordered |= w->plan->axis[a].weight < row_weight; /* the row may have gone first */
     if (s->row_run) list_origins(w, s, &how);
-    s->twins = s->narrows = true, s->visit = visit, s->context = &how;
+    s->has_indices = s->narrows = true, s->visit = visit, s->context = &how;
     return run_sweeps(w, s, to);
 }
 
@@ -61,4 +61,4 @@ static double cost(const pass *p, double behind) {
            listing_cost(p, behind, 18);
 }
 
-METHOD(argmax_direct, ARGMAX, .widens = true, .takes_twins = true, .cost = cost, .needs = direct_needs);
+METHOD(argmax_direct, ARGMAX, .widens = true, .takes_indices = true, .cost = cost, .needs = direct_needs);

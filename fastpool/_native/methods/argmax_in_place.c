@@ -5,7 +5,7 @@
 static bool fits(const pass *p) {
     return has_short_margins(p) && p->plan->axis[p->plan->row].weight == 1 &&
            (p->row.stride == 1 || (p->row.stride == 2 && p->pixel == 1)) &&
-           padding_bytes(p, size_of(p->plan->numerics.source)) <= HEADROOM;
+           padding_bytes(p, size_of(p->plan->state.source)) <= HEADROOM;
 }
 
 static box run(worker *w, const pass *p, box src, const destination *to) {

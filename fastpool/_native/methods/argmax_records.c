@@ -85,7 +85,7 @@ static __attribute__((noinline)) void find_any_records(fp_type t, const contest_
 static box run(worker *w, const pass *p, box src, const destination *to) {
     const int a = first_of(p->axes);
     box result = new_box(w, with_extent(w, src.dim, a, p->slices[a].count), p->acc);
-    result.twin = new_box(w, result.dim, p->acc).data, result.twin_size = p->size;
+    result.indices = new_box(w, result.dim, p->acc).data, result.index_size = p->size;
     const dim *lines = with_extent(w, result.dim, a, 1);
     int64_t *at = origin(w);
     (void)to, ran(w, ID_argmax_records);
@@ -105,5 +105,5 @@ static double cost(const pass *p, double behind) {
     return behind * contest_cost(p, 2.4 + 29 * log2(1 + taps) / taps);
 }
 
-METHOD(argmax_records, ARGMAX, .takes_twins = true, .applies = has_one_regular_axis, .fallback = &argmax_direct_method,
-       .cost = cost, .needs = flat_needs);
+METHOD(argmax_records, ARGMAX, .takes_indices = true, .applies = has_one_regular_axis,
+       .fallback = &argmax_direct_method, .cost = cost, .needs = flat_needs);

@@ -8,8 +8,9 @@ contest_line contest_along(const pass *p, box source, box result, const char *sr
     int64_t first;
     contest_line c = {track_of(axis, phase, &first), .dst = dst + phase * result.dim[a].step};
     const int64_t spacing = c.along.length > 1 ? axis->window->dilation : 0, weight = p->plan->axis[a].weight;
-    c.src = src + first * source.dim[a].step, c.earlier = source.twin ? source.twin + (c.src - source.data) : NULL;
-    c.indices = result.twin + (c.dst - result.data);
+    c.src = src + first * source.dim[a].step,
+    c.earlier = source.indices ? source.indices + (c.src - source.data) : NULL;
+    c.indices = result.indices + (c.dst - result.data);
     c.src_step = spacing * source.dim[a].step,
     c.dst_step = c.along.count > 1 ? period_of(axis->window) * result.dim[a].step : 0;
     c.first_index = (axis->low + first) * weight, c.index_step = spacing * weight;
@@ -35,7 +36,7 @@ static void visit(worker *w, const sweeper *p, sweep *s) {
 
 static box run(worker *w, const pass *p, box src, const destination *to) {
     return (void)to,
-           run_sweeps(w, &(sweeper){ID_argmax_van_herk, p, src, .visit = visit, .whole = p->axes, .twins = true},
+           run_sweeps(w, &(sweeper){ID_argmax_van_herk, p, src, .visit = visit, .whole = p->axes, .has_indices = true},
                       &anywhere);
 }
 
@@ -47,5 +48,5 @@ double contest_cost(const pass *p, double cycles) {
 
 static double cost(const pass *p, double behind) { return vectors_for(p, behind) * contest_cost(p, 15); }
 
-METHOD(argmax_van_herk, ARGMAX, .takes_twins = true, .applies = has_one_regular_axis, .fallback = &argmax_direct_method,
-       .cost = cost, .needs = flat_needs);
+METHOD(argmax_van_herk, ARGMAX, .takes_indices = true, .applies = has_one_regular_axis,
+       .fallback = &argmax_direct_method, .cost = cost, .needs = flat_needs);

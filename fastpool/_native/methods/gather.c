@@ -39,6 +39,6 @@ static box run(worker *w, const pass *p, box src, const destination *to) {
     return result;
 }
 
-static bool fits(const pass *p) { return p->plan->reduction.family == FP_GATHER_LAST; }
+static bool fits(const pass *p) { return !p->plan->backward; }
 
 METHOD(gather, INDEXED, .applies = fits);

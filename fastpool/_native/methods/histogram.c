@@ -14,7 +14,7 @@ static int64_t block_width(const pass *p) {
     return min(ceil_div(max(LEAST_BLOCK, 2 * max_taps(&v)), v.stride), v.count);
 }
 
-static void visit_glide(worker *w, const glide *g, void *context) {
+static void visit_line(worker *w, const sliding_window *g, void *context) {
     const columns_of_keys *c = context;
     const double taps =
         (double)g->face_taps * min(g->along.taps, g->along.length) * min(c->across.taps, c->across.length);
@@ -24,17 +24,23 @@ static void visit_glide(worker *w, const glide *g, void *context) {
 
 static void visit_block(worker *w, sliding_block b) {
     const int row = w->plan->row;
-    int64_t first;
-    columns_of_keys c = {track_of(&b.slices[row], 0, &first), b.results[row].step, skips_missing(&w->plan->reduction),
-                         NULL};
-    c.state = take(w, c.across.length * HISTOGRAM_BYTES), b.whole = BIT(row);
-    visit_glides(w, b, visit_glide, &c);
+    int64_t first_tap;
+    columns_of_keys c = {.across = track_of(&b.slices[row], 0, &first_tap),
+                         .dst_step = b.results[row].step,
+                         .missing = skips_values(w->plan->missing),
+                         .wanted = &w->plan->wanted};
+    c.memory = take(w, c.across.length * HISTOGRAM_BYTES);
+    b.whole = BIT(row);
+    visit_lines(w, b, visit_line, &c);
 }
 
 static box run(worker *w, const pass *p, box src, const destination *to) {
-    int64_t *extents = TAKE(w, int64_t, w->rank);
-    FOR_AXES (a, w) extents[a] = a == w->plan->row ? block_width(p) : p->axes & BIT(a) ? p->slices[a].count : 1;
-    return ran(w, ID_histogram), slide_blocks(w, p, src, to, extents, sliding_axis(p, outer_axes(p)), visit_block);
+    (void)to;
+    int64_t *const extents = TAKE(w, int64_t, w->rank);
+    FOR_AXES (a, w) extents[a] = p->axes & BIT(a) ? p->slices[a].count : 1;
+    extents[w->plan->row] = block_width(p);
+    ran(w, ID_histogram);
+    return slide_blocks(w, p, src, extents, sliding_axis(p, outer_axes(p)), visit_block);
 }
 
 /* The columns' histograms take a few MiB, or a few times a window. A block holds the gaps between its windows too. */
@@ -42,8 +48,7 @@ static bool fits(const pass *p) {
     double gaps = 1;
     FOR_EACH (a, outer_axes(p))
         gaps *= (double)ceil_div(taps_between(p->slices[a].window), max_taps(p->slices[a].window));
-    return size_of(p->plan->operand[FP_FIRST].type) == 1 && outer_axes(p) && gaps <= 4 &&
-           taps_along(p, p->axes) <= INT32_MAX &&
+    return size_of(p->plan->source_type) == 1 && outer_axes(p) && gaps <= 4 && taps_along(p, p->axes) <= INT32_MAX &&
            (max_taps(last_window(p)) <= 1024 || taps_along(p, outer_axes(p)) >= 64);
 }
 
@@ -53,8 +58,9 @@ static double cost(const pass *p, double behind) {
     const double width = (double)block_width(p), columns = (double)inputs_of(&across, block_width(p)) / width;
     const double rows = 2.0 * min(down.stride, max_taps(&down)) + (max_taps(&down) + 4.0) / (double)down.count;
     const double counting = columns * (COUNTING * rows * taps_along(p, outer_axes(p) ^ BIT(axis)) + 4);
-    return (void)behind, counting + (ROW + SET_UP / (double)down.count) / width +
-                             RESULT * (p->plan->reduction.family == FP_MODE ? 2 : 1);
+    const double results = RESULT * (p->plan->wanted.quantile_count + 2 * p->plan->wanted.has_mode);
+    (void)behind;
+    return counting + (ROW + SET_UP / (double)down.count) / width + results;
 }
 
 METHOD(histogram, SORTED, .fetches = true, .applies = fits, .fallback = &slide_method, .cost = cost,

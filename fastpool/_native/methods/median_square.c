@@ -1,22 +1,22 @@
 /* Medians of 3x3 and 5x5 windows at stride 1, straight from the values: see kernels/median_square.h. It returns values,
- * in a box without a twin. Edges and tiles with NaN are sorted as keys. */
+ * in a box of one plane. Edges and tiles with NaN are sorted as keys. */
 #include "engine/method.h"
 #include "engine/ranks.h"
 
 static fp_type value_type(const pass *p) {
-    const fp_type data = stored_type(p->plan->operand[FP_FIRST].type);
+    const fp_type data = stored_type(p->plan->source_type);
     return is_half(data) ? FP_F32 : data;
 }
 
 static bool fits(const pass *p) {
-    const fp_reduction *asked = &p->plan->reduction;
+    const order_statistics *wanted = &p->plan->wanted;
     const fp_window *above = p->slices[first_of(p->axes)].window, *row = last_window(p);
     const int64_t taps = row->kernel * (row->kernel == 3 || row->kernel == 5 ? row->kernel : 0);
     if (!taps || count_of(p->axes) != 2 || above->kernel != row->kernel || above->stride > 1 || row->stride > 1)
         return false;
-    const places middle = places_of(asked, taps);
-    return asked->family == FP_QUANTILE && middle.lower == taps / 2 && middle.upper == taps / 2 && !asked->has_nodata &&
-           !asked->masked && asked->min_count <= taps && above->dilation == 1 &&
+    if (wanted->quantile_count != 1 || wanted->has_mode || p->plan->missing.has_nodata || p->plan->masked) return false;
+    const places middle = places_of(*wanted->quantiles, taps);
+    return middle.lower == taps / 2 && middle.upper == taps / 2 && above->dilation == 1 &&
            p->plan->kernels->ranks->median_square[value_type(p)] && applies(&sort_polyphase_method, p);
 }
 
@@ -28,14 +28,14 @@ static void visit(worker *w, const sweeper *p, sweep *s) {
 
 /* The few results at an end of each row. Their keys have no gaps, so one run for each column of results takes all rows,
  * and its other elements go unused. */
-static box sort_row_ends(worker *w, const pass *p, box keys, const destination *to) {
+static box sort_row_ends(worker *w, const pass *p, box keys) {
     const slice *row = last_slice(p);
     const int above = first_of(p->axes), side = (int)row->window->kernel;
     const int64_t elements = volume(w, keys.dim, 0), room = elements * p->size + SLACK;
     dim *dims = copy_dims(w, keys.dim);
     dims[above].extent = p->slices[above].count, dims[w->plan->row] = (dim){row->count, room};
-    const box sorted = {take(w, row->count * room), dims, take(w, row->count * room), p->size, p->acc, .roomy = true};
-    if (to->valid) *to->valid = (box){take(w, row->count * room), dims, .type = p->acc};
+    const ptrdiff_t plane_step = row->count * room;
+    const box sorted = {take(w, 2 * plane_step), dims, .plane_step = plane_step, .type = p->acc, .roomy = true};
     for (int64_t o = 0; o < row->count; o++) {
         const taps t = taps_of(row, row->first + o);
         ptrdiff_t offsets[25];
@@ -45,16 +45,17 @@ static box sort_row_ends(worker *w, const pass *p, box keys, const destination *
                 j / t.count * keys.dim[above].step + (t.first - row->low + j % t.count) * keys.dim[w->plan->row].step;
         const sweep s =
             one_line(sorted.data + o * room, keys.data, elements - offsets[count - 1] / p->size, count, offsets);
-        sort_sweep(w, &s, sorted.twin + o * room, to->valid ? to->valid->data + o * room : NULL, NULL, p->acc);
+        sort_sweep(w, &s, sorted.plane_step, NULL, p->acc);
     }
-    return ran(w, ID_median_square), sorted;
+    ran(w, ID_median_square);
+    return sorted;
 }
 
 static box run(worker *w, const pass *p, box src, const destination *to) {
     const slice *above = &p->slices[first_of(p->axes)], *row = last_slice(p);
-    src = fit_for_kernels(w, src, w->plan->operand[FP_FIRST].staged);
+    src = fit_for_kernels(w, src, w->plan->staged);
     if (is_unclipped(above) && row->count < row->window->kernel && row->window->dilation == 1)
-        return sort_row_ends(w, p, keys_of(w, src, p->acc), to);
+        return sort_row_ends(w, p, keys_of(w, src, p->acc));
     if (above->count > 1 && is_unclipped(above) && is_unclipped(row)) {
         const pass native = pass_over(w->plan, p->slices, p->axes, p->op, value_type(p));
         bool met_nan = false;

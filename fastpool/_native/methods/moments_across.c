@@ -45,7 +45,7 @@ static moment_lines with_missing_margins(worker *w, moment_lines l, int64_t leng
         map_into(w, w->kernels->maps[MAP_NEUTRALIZE][type], run_box(w, real, type, length * l.run),
                  (operands){.in = {run_box(w, (char *)l.src, type, length * l.run)},
                             .bits = highest_bits(type),
-                            .reduction = &(fp_reduction){.omit_nan = true}});
+                            .settings.missing = {.omit_nan = true}});
         l.source = type == FP_F32 ? FP_F32_NAN_AS_0 : FP_F64_NAN_AS_0;
     }
     return l.src = copy + (row.start + row.lead) * l.src_step, l.src_plane = l.src_plane ? bytes : 0, l;

@@ -10,7 +10,7 @@ static box run(worker *w, const pass *p, box src, const destination *to) {
     const bool target_suits = to->target && run_of(w, *to->target, inner, &target_run) == inner;
     const box dst = moment_results(w, with_extent(w, src.dim, axis, p->slices[axis].count), to, target_suits);
     const dim *lines = with_extent(w, dst.dim, axis, 1);
-    moment_lines l = lines_between(w, dst, src, axis, run);
+    moment_lines l = lines_between(dst, src, axis, run, to->variance);
     int64_t *at = origin(w);
     do l.src = address(src, at, inner), l.dst = address(dst, at, inner), run_slice(w, l, &p->slices[axis]);
     while (advance(at, lines, inner));

@@ -5,8 +5,7 @@
 
 static bool fits(const pass *p) {
     const fp_window *v = last_window(p);
-    return !outer_axes(p) && p->plan->reduction.backward && p->pixel <= p->lanes && v->dilation == 1 &&
-           max_taps(v) <= MAX_TAPS;
+    return !outer_axes(p) && p->plan->backward && p->pixel <= p->lanes && v->dilation == 1 && max_taps(v) <= MAX_TAPS;
 }
 
 static bool same_taps(const slice *row, int64_t o, taps t) {
@@ -37,7 +36,7 @@ static void repeat_rows(worker *w, const void *job, char *dst, loop rows, int64_
     repeating some = *(const repeating *)job;
     some.dst = dst, some.src += first * some.rows.src, some.rows.count = rows.count, some.rows.dst = rows.dst;
     spend(w, rows.count * (rows.dst / w->vector_bytes + some.count));
-    w->kernels->repeat[w->numerics->acc](&some);
+    w->kernels->repeat[w->plan->state.acc](&some);
 }
 
 static box run(worker *w, const pass *p, box src, const destination *to) {

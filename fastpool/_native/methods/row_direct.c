@@ -54,7 +54,7 @@ static bool joins(const pass *p, const method *outer, const method *inner) {
 }
 
 needs every_pixel_needs(const pass *p) {
-    const bool copies = needs_copy(p, p->plan->numerics.source);
+    const bool copies = needs_copy(p, p->plan->state.source);
     return (needs){.pads_rows = true,
                    .copies = copies,
                    .flat = p->row.taps > DIRECT_TAPS,

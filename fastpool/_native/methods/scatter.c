@@ -5,7 +5,8 @@
 #define ZERO_AHEAD 2048  /* bytes cleared beyond an index that calls for it */
 #define FETCH_AHEAD 4096 /* bytes beyond the cleared ones that are fetched, so that clearing them doesn't wait */
 #define VALUES_AHEAD 256 /* fetched with their indices, which the hardware is too slow to do beside so many stores */
-#define AT_ONCE 4 /* indices that are loaded before their stores, behind which a cautious CPU would hold each load */
+#define LOADED_TOGETHER                                                                                                \
+    4 /* indices that are loaded before their stores, behind which a cautious CPU would hold each load */
 
 /* The bytes from which memset beats plain stores. On AMD's CPUs it may leave the lines outside L1. */
 static int64_t long_clearing(void) {
@@ -60,7 +61,7 @@ INLINE void scatter_own(scattering k, pixel_kind kind, uint64_t start, worker *w
     const int64_t pixel_bytes = kind == ONE_CHANNEL ? size : b->pixel_bytes, group_bytes = b->group_bytes;
 #define FOLLOW(from, count)                                                                                            \
     do {                                                                                                               \
-        uint64_t place[AT_ONCE];                                                                                       \
+        uint64_t place[LOADED_TOGETHER];                                                                               \
         _Pragma("GCC unroll 8") for (int j = 0; j < count; j++) {                                                      \
             place[j] = read_signed(k.index_size, indices + (from + j) * k.index_size) - start;                         \
             if (RARELY(place[j] >= zeroed)) zeroed = reach_place(w, b, place[j]);                                      \
@@ -95,7 +96,7 @@ INLINE void scatter_own(scattering k, pixel_kind kind, uint64_t start, worker *w
                     same = first = cells + *channel;
                     __asm__("" : "+r"(first), "+r"(same));
                 }
-                _Pragma("GCC unroll 16") for (int i = 0; i < GROUP; i += AT_ONCE) FOLLOW(i, AT_ONCE);
+                _Pragma("GCC unroll 16") for (int i = 0; i < GROUP; i += LOADED_TOGETHER) FOLLOW(i, LOADED_TOGETHER);
             }
             for (int i = 0; kind != GROUPS_OF_CHANNELS && i < count % GROUP;
                  i++, values += size, indices += k.index_size, channel++)
@@ -208,7 +209,7 @@ static void fill(worker *w, const scatter_job *job) {
     }
 }
 
-static bool fits(const pass *p) { return p->plan->reduction.backward && !p->plan->numerics.compensated; }
+static bool fits(const pass *p) { return p->plan->backward && !p->plan->state.compensated; }
 
 static box run(worker *w, const pass *p, box src, const destination *to) {
     return scatter_groups(w, open_scatter(w, p, src, *to->target, to->target->type), fill);

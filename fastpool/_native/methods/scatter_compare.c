@@ -18,7 +18,7 @@ static bool fits(const pass *p) {
             return false;
         taps *= (double)v->kernel, cells *= (double)v->length;
     }
-    return p->plan->reduction.backward && !p->plan->strays && p->size >= 4 && p->pixel >= p->lanes &&
+    return p->plan->backward && !p->plan->strays && p->size >= 4 && p->pixel >= p->lanes &&
            (false COMPARED_COUNTS(OR_HAS_TAPS)) && cells < 1 << 30;
 }
 

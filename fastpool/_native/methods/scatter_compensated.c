@@ -28,7 +28,7 @@ static void fill(worker *w, const scatter_job *job) {
     }
 }
 
-static bool fits(const pass *p) { return p->plan->numerics.compensated; }
+static bool fits(const pass *p) { return p->plan->state.compensated; }
 
 static box run(worker *w, const pass *p, box src, const destination *to) {
     return scatter_groups(w, open_scatter(w, p, src, *to->target, to->target->type), fill);

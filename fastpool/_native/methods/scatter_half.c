@@ -83,7 +83,7 @@ static void fill(worker *w, const scatter_job *job) {
 static bool fits(const pass *p) {
     double values = p->pixel;
     FOR_EACH (a, p->axes) values *= (double)(p->slices[a].high - p->slices[a].low);
-    return is_half(p->plan->operand[FP_FIRST].type) && p->acc == FP_F32 && values <= NUMBERED;
+    return is_half(p->plan->source_type) && p->acc == FP_F32 && values <= NUMBERED;
 }
 
 /* The places that the windows reach, for each of their taps; 0 if that isn't known. */
@@ -98,7 +98,7 @@ static bool pays(const pass *p) {
         const fp_window *v = &p->plan->axis[a].forward;
         cells *= inputs_per_output(v), alone *= unshared(v), plane *= (double)v->length;
     }
-    const double late = p->plan->numerics.meeting == 1 ? 0 : 1 - alone; /* about this share finds its cell taken */
+    const double late = p->plan->state.meeting == 1 ? 0 : 1 - alone; /* about this share finds its cell taken */
     return plane >= PLANE_CELLS && cells >= PUT_CELLS + late * MEETING_CELLS;
 }
 

@@ -23,7 +23,7 @@ static box run(worker *w, const pass *p, box src, const destination *to) {
 static bool joins(const pass *p, const method *outer, const method *inner) {
     (void)outer, (void)inner;
     return !has_narrow_pixels(p) && p->slices[first_of(p->axes)].window->stride > 1 && last_window(p)->count > 3 &&
-           !is_float(p->plan->numerics.tally);
+           !omits_nan(p->plan->state.source) && !counts_numbers(p->plan->state.source);
 }
 
 static double cost(const pass *p, double behind) { return direct_cost(p, behind, 6); }

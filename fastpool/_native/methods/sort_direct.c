@@ -34,49 +34,57 @@ static const char *list_counts(worker *w, const sweeper *p, int64_t taps) {
     return counts;
 }
 
-/* For each place, the most valid taps whose lower key, and whose upper one, stands before it. */
-static const places *list_too_few(worker *w, int taps) {
-    places *too_few = TAKE(w, places, taps), reached = {0, 0};
+/* Unless `counts_differ`, every window has all its taps. */
+static picking picking_of(worker *w, fp_quantile quantile, int taps, bool counts_differ) {
+    places *const too_few = TAKE(w, places, taps);
+    places reached = {0, 0};
     for (int count = 1; count <= taps + 1; count++) {
-        const places at = count > taps ? (places){taps - 1, taps - 1} : places_of(&w->plan->reduction, count);
+        const places at = count > taps ? (places){taps - 1, taps - 1} : places_of(quantile, count);
         for (; reached.lower <= at.lower; reached.lower++) too_few[reached.lower].lower = count - 1;
         for (; reached.upper <= at.upper; reached.upper++) too_few[reached.upper].upper = count - 1;
     }
-    return too_few;
+    const places full = places_of(quantile, taps);
+    return (picking){too_few, .possible = {counts_differ ? 0 : full.lower, full.upper + 1}};
 }
 
 /* See `sorting`. */
-void sort_sweep(worker *w, const sweep *s, char *upper, char *valid, const char *counts, fp_type key) {
-    const fp_reduction *asked = &w->plan->reduction;
-    sorting r = {upper,
-                 valid,
-                 asked->family == FP_MODE,
-                 skips_missing(asked),
-                 is_float(w->plan->operand[FP_FIRST].type),
-                 asked->min_count,
-                 counts,
-                 list_too_few(w, s->taps),
-                 .comparators = sorting_network(s->taps, NULL)};
-    const int64_t network_bytes = round_up(r.comparators, AT_ONCE) * 2 * sizeof(uint16_t);
-    uint16_t *network = memset(take(w, network_bytes), 0, network_bytes);
+void sort_sweep(worker *w, const sweep *s, ptrdiff_t plane_step, const char *counts, fp_type key) {
+    const order_statistics *const wanted = &w->plan->wanted;
+    const bool missing = skips_values(w->plan->missing);
+    picking *const quantiles = TAKE(w, picking, wanted->quantile_count);
+    for (int64_t i = 0; i < wanted->quantile_count; i++)
+        quantiles[i] = picking_of(w, wanted->quantiles[i], s->taps, missing || counts);
+
+    const int64_t comparators = sorting_network(s->taps, NULL);
+    const int64_t network_bytes = round_up(comparators, AT_ONCE) * 2 * sizeof(uint16_t);
+    uint16_t *const network = memset(take(w, network_bytes), 0, network_bytes);
     sorting_network(s->taps, network);
-    r.network = network, r.spare = take(w, s->taps * w->vector_bytes);
-    const places full = places_of(asked, s->taps);
-    r.wanted = (range){r.missing || counts ? 0 : full.lower, full.upper + 1};
-    spend(w, s->outer.count * s->inner.count * (s->run * size_of(key) / w->vector_bytes + 1) * r.comparators);
-    w->kernels->ranks->sort[key](s, &r);
+
+    const sorting how = {.plane_step = plane_step,
+                         .quantiles = quantiles,
+                         .quantile_count = wanted->quantile_count,
+                         .has_mode = wanted->has_mode,
+                         .missing = missing,
+                         .floats = is_float(w->plan->source_type),
+                         .counts = counts,
+                         .network = network,
+                         .comparators = comparators,
+                         .spare = take(w, s->taps * w->vector_bytes)};
+    const int64_t vectors = s->outer.count * s->inner.count * (s->run * size_of(key) / w->vector_bytes + 1);
+    spend(w, vectors * (comparators + max(wanted->quantile_count - 1, 0) * s->taps));
+    w->kernels->ranks->sort[key](s, &how);
 }
 
 static void visit(worker *w, const sweeper *p, sweep *s) {
-    const box *valid = p->context;
-    const bool padded = !skips_missing(&w->plan->reduction) && p->row_run && (p->pass->row.lead || p->pass->row.trail);
-    sort_sweep(w, s, twin_at(p, s->dst), valid ? valid->data + (s->dst - p->dst.data) : NULL,
-               padded ? list_counts(w, p, s->taps) : NULL, p->src.type);
+    const bool has_padding = p->row_run && (p->pass->row.lead || p->pass->row.trail);
+    const bool needs_counts = has_padding && !skips_values(w->plan->missing); /* or padding is counted as missing */
+    sort_sweep(w, s, p->dst.plane_step, needs_counts ? list_counts(w, p, s->taps) : NULL, p->src.type);
 }
 
-box sweep_network(worker *w, sweeper *s, const destination *to) {
-    s->visit = visit, s->context = to->valid, s->twins = true;
-    return run_sweeps(w, s, &(destination){.valid = to->valid});
+box sweep_network(worker *w, sweeper *s) {
+    s->visit = visit;
+    s->planes = key_planes(&w->plan->wanted);
+    return run_sweeps(w, s, &anywhere);
 }
 
 /* The keys of a whole window are held in scratch, with its gaps, which are wasted unless other windows fill them. */
@@ -93,14 +101,16 @@ bool fits_network(const pass *p, double taps) {
 double network_cost(const pass *p, double taps, double run) {
     const double comparators = taps * log2(taps) * log2(taps) / 4.5 * (taps <= 9 ? 0.4 : 1);
     const double slowness = p->size == 8 && p->lanes < WIDE_BYTES / 8 ? 1.5 : 1;
-    return (COMPARATOR * slowness * comparators + 3 * taps + 10) * vectors_for(p, run) / run;
+    const double picks = (double)(p->plan->wanted.quantile_count + p->plan->wanted.has_mode);
+    return (COMPARATOR * slowness * comparators + (2 + picks) * taps + 10 * picks) * vectors_for(p, run) / run;
 }
 
 static bool fits(const pass *p) { return fits_network(p, taps_along(p, p->axes)); }
 static double cost(const pass *p, double behind) { return network_cost(p, taps_along(p, p->axes), behind); }
 
 static box run(worker *w, const pass *p, box src, const destination *to) {
-    return sweep_network(w, &(sweeper){ID_sort_direct, p, src, .axes = p->axes}, to);
+    (void)to;
+    return sweep_network(w, &(sweeper){ID_sort_direct, p, src, .axes = p->axes});
 }
 
 METHOD(sort_direct, SORTED, .applies = fits, .cost = cost);

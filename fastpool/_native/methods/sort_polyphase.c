@@ -13,9 +13,10 @@ static double cost(const pass *p, double behind) {
 }
 
 static box run(worker *w, const pass *p, box src, const destination *to) {
+    (void)to;
     sweeper s = {ID_sort_polyphase, p, src, .axes = outer_axes(p)};
     split_phases(w, &s);
-    return sweep_network(w, &s, to);
+    return sweep_network(w, &s);
 }
 
 METHOD(sort_polyphase, SORTED, .along_row = true, .applies = fits, .fallback = &sort_direct_method, .pays = pays,

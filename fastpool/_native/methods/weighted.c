@@ -34,11 +34,8 @@ static box run(worker *w, const pass *p, box src, const destination *to) {
     return (void)to, weigh_axis(w, OP_SUM, narrow ? FP_F32 : p->acc, src, axis, list_cells(w, &p->slices[axis]), NULL);
 }
 
-/* Counts of taps have no weights. */
-static bool sums_floats(const pass *p) { return is_float(p->acc); }
-
 static needs needs_of(const pass *p) {
     return (needs){.piece_taps = DIRECT_PIECE, .step = takes_row(p) ? 0 : SHARING_LINES};
 }
 
-METHOD(weighted, WEIGHTED, .widens = true, .applies = sums_floats, .fallback = &direct_method, .needs = needs_of);
+METHOD(weighted, WEIGHTED, .widens = true, .needs = needs_of);

@@ -23,25 +23,24 @@ static int64_t band_height(banding b, int64_t count, int64_t fewest, bool sparse
     return ceil_div(max(b.span, height), b.step) * b.step;
 }
 
-static double tile_bytes(const fp_plan *plan) {
-    double bytes = (double)max(size_of(plan->numerics.acc), 4);
+static double tile_bytes(const state_plan *plan) {
+    double bytes = (double)max(size_of(plan->state.acc), 4);
     FOR_AXES (a, plan) bytes *= (double)max(plan->axis[a].tile, inputs_of(&plan->axis[a].window, plan->axis[a].tile));
     return bytes;
 }
 
 static void shrink(plan_axis *axis, double times) { axis->tile = (int64_t)ceil(axis->tile / times); }
 
-double cut_bands(fp_plan *plan) {
+double cut_bands(state_plan *plan) {
     const budget limits = budget_of(&plan->tuning);
     const int first = first_of(plan->pooled);
-    const bool scatters = plan->reduction.backward,
-               holds_tiles = plan->summary.copies || !scatters || plan->numerics.compensated;
+    const bool scatters = plan->backward, holds_tiles = plan->copies || !scatters || plan->state.compensated;
     double cells = 1, values = 1;
     FOR_AXES (a, plan) {
         plan->axis[a].tile = plan->axis[a].window.count;
         cells *= (double)plan->axis[a].forward.length, values *= (double)plan->axis[a].forward.count;
     }
-    const double work = cells * size_of(plan->operand[FP_FIRST].type) + values * ELEMENT_WORK;
+    const double work = cells * size_of(plan->source_type) + values * ELEMENT_WORK;
     const int wanted = tiles_for(limits, fmax(work, 3 * tile_bytes(plan)));
     const double limit = fmin(holds_tiles ? limits.near : limits.far, floor(tile_bytes(plan) / wanted));
     for (int a = 0; a < first; a++)
@@ -52,7 +51,7 @@ double cut_bands(fp_plan *plan) {
                   for_scratch = holds_tiles ? (int64_t)fmin(tile_bytes(plan) / limits.far, 0x1p62) : 1;
     const int64_t count =
         max(for_scratch, wanted > 1 && (planes == 1 || planes == 3) ? max(2, wanted / 2 / planes) : 1);
-    if (count > 1 && scatters && rows->forward.kind != FP_FRACTIONAL && !plan->strays && !plan->numerics.compensated) {
+    if (count > 1 && scatters && rows->forward.kind != FP_FRACTIONAL && !plan->strays && !plan->state.compensated) {
         const banding b = banding_of(&rows->forward);
         const int64_t height =
             band_height(b, count, max(for_scratch, 1 + (planes == 1)), cells >= SPARSE_CELLS * values);

@@ -1,62 +1,64 @@
 /* Cuts the reduction of groups into tiles, pieces and parts, and their gradient into tiles. */
 #include "engine/planner.h"
 
-#define PIECE_ROWS 8192   /* more would overflow a group's count of additions; see ops/groups.c */
+#define PIECE_ROWS 8192   /* more would overflow a group's count of additions; see windows/cells.c */
 #define WIDEST_PIXEL 4096 /* bytes */
 #define ID_WORK 32        /* bytes that take as long to move as an id takes to read and sort out */
 #define STREAK_WORK 256   /* and as a streak takes to start */
 #define MERGE_SHARE 8     /* the work of a part, over that of merging its results; two parts may have less */
 #define MOST_READINGS 16  /* of the ids, to keep scratch small; half as many if the data is copied each time too */
 
-static double tile_volume(const fp_plan *plan, int first, int end) {
+static double tile_volume(const state_plan *plan, int first, int end) {
     double elements = 1;
     for (int a = first; a < end; a++) elements *= (double)plan->axis[a].tile;
     return elements;
 }
 
 /* The outermost of these axes that can be. */
-static bool bisect_first(fp_plan *plan, int first, int end) {
+static bool bisect_first(state_plan *plan, int first, int end) {
     while (first < end && plan->axis[first].tile == 1) first++;
     if (first < end) plan->axis[first].tile = ceil_div(plan->axis[first].tile, 2);
     return first < end;
 }
 
 /* A piece is a range of row-major indices: an axis is cut only once those before it have single places. */
-static void cut_pieces(fp_plan *plan, double most_rows) {
+static void cut_pieces(state_plan *plan, double most_rows) {
     int64_t room = (int64_t)fmax(1, fmin(most_rows, PIECE_ROWS));
     for (int a = plan->row; a >= first_of(plan->pooled); room = max(1, room / plan->axis[a--].forward.length))
         plan->axis[a].piece = min(room, plan->axis[a].forward.length);
 }
 
 /* Each part has cells for all of a tile's groups, so parts suit few groups. Only uneven offsets need any. */
-static void cut_parts(fp_plan *plan, double rows, double row_bytes, int wanted) {
+static void cut_parts(fp_plan *call, bool copies, double rows, double row_bytes, int wanted) {
+    const state_plan *const plan = call->states;
     const plan_axis *groups = &plan->axis[plan->row];
     const double merges = rows * (row_bytes + ID_WORK) / ((double)groups->window.count * (row_bytes + 8));
-    const bool gathers_well = row_bytes >= SHORT_RUN && !plan->summary.copies;
+    const bool gathers_well = row_bytes >= SHORT_RUN && !copies;
     double parts = fmax(merges / MERGE_SHARE, gathers_well || merges < MERGE_SHARE / 2 ? 1 : 2);
     parts = fmin(parts, (double)wanted / (double)tile_count(plan));
     if (groups->window.kind == FP_OFFSETS) parts = fmin(parts, wanted * (double)groups->window.kernel / rows / 2);
-    plan->part_axis = first_of(plan->pooled);
-    plan->parts = 1 << last_of((int64_t)fmax(1, fmin(parts, (double)plan->axis[plan->part_axis].window.length)));
+    call->part_axis = first_of(plan->pooled);
+    call->parts = 1 << last_of((int64_t)fmax(1, fmin(parts, (double)plan->axis[call->part_axis].window.length)));
 }
 
 /* A tile of groups reads every id. That is cheap beside wide rows that are read in place, or beside many cells. */
-static void cut_groups_apart(fp_plan *plan, budget b, double rows, double row_bytes, int wanted) {
+static void cut_groups_apart(fp_plan *call, bool copies, double rows, double row_bytes, int wanted) {
+    state_plan *const plan = call->states;
+    const budget b = budget_of(&plan->tuning);
     plan_axis *const groups = &plan->axis[plan->row];
     const bool by_ids = groups->window.kind == FP_IDS;
     const double cell_bytes = fmax(row_bytes, elements_behind(plan, plan->row) > 1 ? plan->kernels->vector_bytes : 8);
     for (int64_t tiles = 2; groups->tile > 1; groups->tile = ceil_div(groups->tile, 2), tiles *= 2) {
         const double bytes = (double)groups->tile * cell_bytes;
-        const bool too_few = tile_count(plan) * (by_ids ? plan->parts : 1) < wanted;
-        const bool cheap = !by_ids || (plan->parts == 1 && !plan->summary.copies && tiles * ID_WORK <= row_bytes);
-        const bool crowded =
-            bytes > b.most && (groups->tile > 2 * rows || tiles <= MOST_READINGS >> plan->summary.copies);
+        const bool too_few = tile_count(plan) * (by_ids ? call->parts : 1) < wanted;
+        const bool cheap = !by_ids || (call->parts == 1 && !copies && tiles * ID_WORK <= row_bytes);
+        const bool crowded = bytes > b.most && (groups->tile > 2 * rows || tiles <= MOST_READINGS >> copies);
         if (!(cheap && (too_few || bytes > b.near / 2)) && !crowded) return;
     }
 }
 
 /* Pixels and planes few enough that a piece holds many rows. */
-static void cut_kept_axes(fp_plan *plan, budget b, int size, double rows) {
+static void cut_kept_axes(state_plan *plan, budget b, int size, double rows) {
     const int inner = plan->row + 1;
     while (tile_volume(plan, inner, plan->rank) * size > fmin(WIDEST_PIXEL, b.near))
         bisect_first(plan, inner, plan->rank);
@@ -65,46 +67,79 @@ static void cut_kept_axes(fp_plan *plan, budget b, int size, double rows) {
 }
 
 /* Where groups and parts leave threads idle. */
-static void share_kept_axes(fp_plan *plan, int wanted) {
-    const int inner = plan->row + 1, size = size_of(plan->operand[FP_FIRST].type);
-    while (tile_count(plan) * plan->parts < wanted) {
+static void share_kept_axes(state_plan *plan, int parts, int wanted) {
+    const int inner = plan->row + 1, size = size_of(plan->source_type);
+    while (tile_count(plan) * parts < wanted) {
         const bool wide = tile_volume(plan, inner, plan->rank) * size >= SHORT_RUN;
         if (!bisect_first(plan, 0, first_of(plan->pooled)) && !(wide && bisect_first(plan, inner, plan->rank))) return;
     }
 }
 
-double cut_groups(fp_plan *plan) {
+static void plan_copies(state_plan *plan) {
+    const state *const s = &plan->state;
+    plan->staged = plan->operand[plan->source].swapped;
+    plan->copies = plan->staged || enters_by_copy(s) || plan->source_type != s->acc || s->source != (format)s->acc ||
+                   s->kind == MOMENTS || !is_contiguous(plan, plan->source, plan->row + 1);
+}
+
+/* The bytes of one element's cell. Moments take two walks of two sums. */
+static int cell_size(const state *s) { return size_of(s->acc) * (s->kind == VALUES ? 1 : s->kind == ARGMAX ? 2 : 4); }
+
+static void share_cuts(fp_plan *call) {
+    const state_plan *const first = call->states;
+    for (state_plan *s = first->next; s; s = s->next) {
+        FOR_AXES (a, s) {
+            s->axis[a].tile = first->axis[a].tile;
+            s->axis[a].piece = first->axis[a].piece;
+        }
+    }
+}
+
+/* All states are cut alike, as the largest needs. Counts have no say unless they are alone. */
+double cut_groups(fp_plan *call) {
+    state_plan *const plan = call->states;
+    int size = 0;
+    int walks = 0;
+    bool copies = false;
+    FOR_STATES (s, call) {
+        plan_copies(s);
+        if (s == call->counts && s != plan) continue;
+        size = (int)max(size, cell_size(&s->state));
+        copies |= s->copies;
+        walks++;
+    }
+
     const budget b = budget_of(&plan->tuning);
-    const numerics *n = &plan->numerics;
-    const int inner = plan->row + 1, size = size_of(n->acc) * (n->kind == VALUES ? 1 : n->kind == ARGMAX ? 2 : 4);
-    const fp_window *groups = &plan->axis[plan->row].forward;
-    operand *const source = &plan->operand[FP_FIRST];
-    source->staged = source->swapped;
-    plan->summary.copies = source->swapped || n->prepares || source->type != n->acc || n->source != (format)n->acc ||
-                           n->kind == MOMENTS || !is_contiguous(plan, FP_FIRST, inner);
+    const fp_window *const groups = &plan->axis[plan->row].forward;
     double rows = 1;
-    FOR_AXES (a, plan) plan->axis[a].tile = plan->pooled & BIT(a) ? 1 : plan->axis[a].window.count;
     FOR_EACH (a, plan->pooled) rows *= (double)plan->axis[a].forward.length;
-    const double work = (rows + (double)groups->count) * tile_volume(plan, 0, plan->rank) * size +
-                        (groups->kind == FP_IDS ? rows * ID_WORK : (double)groups->count * STREAK_WORK);
+    FOR_AXES (a, plan) plan->axis[a].tile = plan->pooled & BIT(a) ? 1 : plan->axis[a].window.count;
+    const double moving = (rows + (double)groups->count) * tile_volume(plan, 0, plan->rank) * size;
+    const double sorting_out = groups->kind == FP_IDS ? rows * ID_WORK : (double)groups->count * STREAK_WORK;
+    const double work = walks * (moving + sorting_out);
     cut_kept_axes(plan, b, size, fmax(rows, (double)groups->count));
     const double row_bytes = tile_volume(plan, 0, plan->rank) * size;
-    if (plan->reduction.backward) {
+    if (plan->backward) {
         cut_pieces(plan, b.near / row_bytes);
         FOR_EACH (a, plan->pooled) plan->axis[a].tile = plan->axis[a].piece;
         return work;
     }
+
     const int wanted = tiles_for(b, work);
     plan->axis[plan->row].tile = groups->count;
-    cut_parts(plan, rows, row_bytes, wanted);
-    cut_groups_apart(plan, b, rows, row_bytes, wanted);
-    share_kept_axes(plan, wanted);
+    cut_parts(call, copies, rows, row_bytes, wanted);
+    cut_groups_apart(call, copies, rows, row_bytes, wanted);
+    share_kept_axes(plan, call->parts, wanted);
 
-    const int64_t results = (int64_t)tile_volume(plan, 0, plan->rank),
-                  row_results = results / plan->axis[plan->row].tile;
-    const int planes = n->division == DIVIDE_LIMBS ? 9 : 3; /* limbs and a count, or moments */
-    plan->slot_bytes = (round_up(8 * results, FP_CACHE_LINE) + FP_CACHE_LINE) * planes + SLACK;
-    const bool whole_vectors = (int64_t)tile_volume(plan, inner, plan->rank) * size % WIDE_BYTES == 0;
-    cut_pieces(plan, (whole_vectors && !plan->summary.copies ? b.most : b.near / 2) / (double)(row_results * size));
+    const int64_t results = (int64_t)tile_volume(plan, 0, plan->rank);
+    int planes = MOMENT_PLANES;
+    FOR_STATES (s, call)
+        if (s->state.limb_bits) planes = MOST_PLANES;
+    share_slots(call, (round_up(8 * results, FP_CACHE_LINE) + FP_CACHE_LINE) * planes + SLACK);
+
+    const int64_t row_results = results / plan->axis[plan->row].tile;
+    const bool whole_vectors = (int64_t)tile_volume(plan, plan->row + 1, plan->rank) * size % WIDE_BYTES == 0;
+    cut_pieces(plan, (whole_vectors && !copies ? b.most : b.near / 2) / (double)(row_results * size));
+    share_cuts(call);
     return work;
 }

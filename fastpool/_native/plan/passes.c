@@ -4,10 +4,13 @@
 #define FOR_METHODS(m) for (const method *const *next_ = all_methods, *m; (m = *next_); next_++)
 #define LAST_RESORT 1e300
 
-static pass along(pass p, uint64_t axes) { return p.axes = axes, p; }
+static pass along(pass p, uint64_t axes) {
+    p.axes = axes;
+    return p;
+}
 
 static bool serves(const method *m, const pass *p) {
-    return m->kind == p->plan->numerics.kind && (!m->along_row || takes_row(p)) && applies(m, p);
+    return m->kind == p->plan->state.kind && (!m->along_row || takes_row(p)) && applies(m, p);
 }
 
 static double price(const method *m, const pass *p) {
@@ -27,14 +30,16 @@ typedef struct {
 static offer cheapest(pass p, bool follows_argmax) {
     offer best = {NULL, INFINITY};
     FOR_METHODS (m) {
-        const double asked = follows_argmax && !m->takes_twins ? INFINITY : price(m, &p);
+        const double asked = follows_argmax && !m->takes_indices ? INFINITY : price(m, &p);
         if (asked < best.price) best = (offer){m, asked};
     }
     return best;
 }
 
-static void add_pass(fp_plan *plan, const method *m, uint64_t axes) {
-    plan->pass[plan->passes].method = m, plan->pass[plan->passes++].axes = axes;
+static void add_pass(state_plan *plan, const method *m, uint64_t axes) {
+    planned_pass *const added = &plan->pass[plan->passes++];
+    added->method = m;
+    added->axes = axes;
 }
 
 /* The method that reduces a pass's axes at once, if one does and that pays. */
@@ -51,7 +56,7 @@ static const method *joining(pass p, const method *outer, const method *inner) {
 }
 
 /* Maxima, minima and sums are separable. From the row outwards, each axis joins the pass within it or starts one. */
-static void separable_passes(fp_plan *plan, pass p) {
+static void separable_passes(state_plan *plan, pass p) {
     double inputs_per_row = 1;
     for (int a = plan->row; a >= 0; a--) {
         if (!(plan->pooled & BIT(a))) continue;
@@ -71,40 +76,17 @@ static void separable_passes(fp_plan *plan, pass p) {
     for (planned_pass *a = plan->pass, *b = a + plan->passes - 1, held; a < b; a++, b--) held = *a, *a = *b, *b = held;
 }
 
-static bool takes_one_call(const method *m, pass p) { return serves(m, &p) && m->needs && m->needs(&p).one_call; }
+const method *cheapest_method(pass p) { return cheapest(p, false).method; }
 
-/* A mean of 2, 4 or 8 small integers needs no wider type, if one kernel call takes them all. */
-static bool plan_narrow_mean(fp_plan *plan, pass p) {
-    numerics *n = &plan->numerics;
-    const bool narrow =
-        !is_float(n->acc) && size_of(n->source) <= 2 && n->source == (format)plan->operand[FP_RESULT].type;
-    const bool shifts = divides_uniformly(plan) && plan->reduction.rounding == FP_HALF_EVEN &&
-                        (n->divisor == 2 || n->divisor == 4 || n->divisor == 8);
-    if (!narrow || !shifts || plan->reduction.backward || taps_along(&p, p.axes) != n->divisor ||
-        !is_allowed(plan, ID_narrow_mean))
-        return false;
-    FOR_EACH (a, p.axes)
-        if (plan->axis[a].window.dilation > 1 || is_clipped(&plan->axis[a].window)) return false;
-    p = pass_over(plan, p.slices, p.axes, OP_MEAN, n->source);
-    const method *m = cheapest(along(p, BIT(plan->row)), false).method;
-    if (!takes_one_call(m, p)) return false;
-    n->division = DIVIDE_NARROW, n->op = p.op, n->acc = p.acc;
-    add_pass(plan, m, p.axes);
-    return true;
+/* Axes that grow go last. */
+static void weighted_passes(state_plan *plan) {
+    FOR_EACH (a, plan->pooled)
+        if (inputs_per_output(&plan->axis[a].window) >= 1) add_pass(plan, &weighted_method, BIT(a));
+    FOR_EACH (a, plan->pooled)
+        if (inputs_per_output(&plan->axis[a].window) < 1) add_pass(plan, &weighted_method, BIT(a));
 }
 
-static void value_passes(fp_plan *plan, pass p) {
-    if (keeps_sums(plan)) return separable_passes(plan, p);
-    if (plan_narrow_mean(plan, p)) return;
-    separable_passes(plan, p);
-    numerics *n = &plan->numerics;
-    if (omits_nan(n->source) && n->divide == FP_BY_VALID_TAPS && plan->reduction.min_count == 1 &&
-        isnan(plan->reduction.fill_value) && plan->passes == 1 && takes_one_call(plan->pass->method, p) &&
-        is_allowed(plan, ID_own_count))
-        n->division = DIVIDE_BY_OWN_COUNT;
-}
-
-static int lightest(const fp_plan *plan, uint64_t axes) {
+static int lightest(const state_plan *plan, uint64_t axes) {
     int found = axes & BIT(plan->row) ? plan->row : first_of(axes);
     FOR_EACH (a, axes) found = plan->axis[a].weight < plan->axis[found].weight ? (int)a : found;
     return found;
@@ -112,7 +94,7 @@ static int lightest(const fp_plan *plan, uint64_t axes) {
 
 /* Reducing the axes that weigh least first keeps the rule for ties. Only a first pass can run along the row, so it
  * takes all axes up to that. If they have too many taps, they follow it, and compare their indices too. */
-static void argmax_in_order(fp_plan *plan, pass p, uint64_t axes, const method *first) {
+static void argmax_in_order(state_plan *plan, pass p, uint64_t axes, const method *first) {
     uint64_t lighter = 0;
     FOR_EACH (a, axes) lighter |= plan->axis[a].weight < plan->axis[plan->row].weight ? BIT(a) : 0;
     const bool row_goes_ahead = first->along_row && taps_along(&p, lighter) > FUSED_ARGMAX;
@@ -133,7 +115,7 @@ static void argmax_in_order(fp_plan *plan, pass p, uint64_t axes, const method *
 }
 
 /* A row with few results may go last instead, when few rows are left. It then compares the indices too. */
-static void argmax_passes(fp_plan *plan, pass p) {
+static void argmax_passes(state_plan *plan, pass p) {
     const uint64_t row = BIT(plan->row), others = plan->pooled ^ row;
     const offer early = cheapest(along(p, row), false);
     if (others && plan->axis[plan->row].weight == 1 && has_narrow_pixels(&p)) {
@@ -154,14 +136,14 @@ static void argmax_passes(fp_plan *plan, pass p) {
 /* The widest vectors gain about a quarter: in runs that fill them, with work enough beside the loads. Float sums, and
  * most extremes along a row, wait for their loads, which at that size nearly all straddle two lines. */
 static bool pays_to_widen(pass p) {
-    const numerics *n = &p.plan->numerics;
-    const fp_type data = stored_type(p.plan->operand[FP_FIRST].type);
+    const state *n = &p.plan->state;
+    const fp_type data = stored_type(p.plan->source_type);
     if (n->kind == INDEXED) return n->acc != data; /* every cell is converted */
     const double pixel_bytes = (double)p.pixel * p.size;
     const int64_t run = max(last_window(&p)->count, n->kind == ARGMAX ? max_taps(last_window(&p)) : 0);
     if (pixel_bytes * (pixel_bytes >= WIDE_BYTES / 2 ? 1 : run) < WIDE_BYTES) return false;
     const bool slow_to_order = is_half(data) || data == FP_I64 || data == FP_U64;
-    if (n->kind != VALUES || !is_plain(p.plan->reduction.family) || data != n->acc || slow_to_order) return true;
+    if (n->kind != VALUES || n->maps_results || data != n->acc || slow_to_order) return true;
     p.axes = BIT(p.plan->row);
     FOR_METHODS (m)
         if (m->pays_wide && serves(m, &p) && m->pays_wide(&p)) return true;
@@ -169,36 +151,38 @@ static bool pays_to_widen(pass p) {
 }
 
 /* Those that are asked for, or else the best short of the widest. Returns their position. */
-int choose_narrow_kernels(fp_plan *plan) {
+int choose_narrow_kernels(state_plan *plan) {
     int isa = plan->tuning.isa;
     if (isa < 0)
         for (isa = 0; available_kernels(isa + 1) && available_kernels(isa + 1)->vector_bytes < WIDE_BYTES;) isa++;
-    return plan->kernels = available_kernels(isa), isa;
+    plan->kernels = available_kernels(isa);
+    return isa;
 }
 
-void choose_passes(fp_plan *plan) {
-    const bool indexed = plan->numerics.kind == INDEXED;
+void choose_passes(state_plan *plan) {
+    const bool indexed = plan->state.kind == INDEXED;
     const int isa = choose_narrow_kernels(plan);
     plan->passes = 0;
     slice slices[plan->rank];
     pass p = whole_pass(plan, slices, indexed);
-    if (plan->tuning.isa < 0 && available_kernels(isa + 1) && pays_to_widen(p))
-        plan->kernels = available_kernels(isa + 1), p.lanes = plan->kernels->vector_bytes / p.size;
-
-    switch (plan->reduction.family == FP_AREA ? WEIGHTED : plan->numerics.kind) {
-    case WEIGHTED: /* axes that grow go last */
-        for (int grows = 0; grows < 2; grows++)
-            FOR_EACH (a, plan->pooled)
-                if ((inputs_per_output(&plan->axis[a].window) < 1) == grows) add_pass(plan, &weighted_method, BIT(a));
-        break;
-    case VALUES: value_passes(plan, p); break;
-    case ARGMAX: argmax_passes(plan, p); break;
-    case MOMENTS: /* the row goes last, when the others have left it the least to transpose */
-        FOR_EACH (a, plan->pooled) add_pass(plan, cheapest(along(p, BIT(a)), false).method, BIT(a));
-        break;
-    case SORTED: /* a median of medians is no median */
-    case INDEXED: add_pass(plan, cheapest(p, false).method, p.axes);
+    if (plan->tuning.isa < 0 && available_kernels(isa + 1) && pays_to_widen(p)) {
+        plan->kernels = available_kernels(isa + 1);
+        p.lanes = plan->kernels->vector_bytes / p.size;
     }
-    for (planned_pass *one = plan->pass; one < plan->pass + plan->passes; one++)
-        p.axes = one->axes, one->needs = one->method->needs ? one->method->needs(&p) : (needs){0};
+
+    switch (plan->state.weighted ? WEIGHTED : plan->state.kind) {
+    case WEIGHTED: weighted_passes(plan); break;
+    case VALUES: separable_passes(plan, p); break;
+    case ARGMAX: argmax_passes(plan, p); break;
+    case MOMENTS: /* The row goes last, when the others have left it the least to transpose. */
+        FOR_EACH (a, plan->pooled) add_pass(plan, cheapest_method(along(p, BIT(a))), BIT(a));
+        break;
+    case SORTED:
+    case INDEXED: add_pass(plan, cheapest_method(p), p.axes);
+    }
+    if (plan->state.fuse) plan->state.fuse(plan, &p);
+    for (planned_pass *one = plan->pass; one < plan->pass + plan->passes; one++) {
+        p.axes = one->axes;
+        one->needs = one->method->needs ? one->method->needs(&p) : (needs){0};
+    }
 }

@@ -6,7 +6,7 @@
 #define WHOLE_PLANES 8    /* times the most scratch, beyond which a gradient takes fewer even than those */
 
 /* Of one region, or of one image of a gradient. */
-static double plane_bytes(const fp_plan *plan, int size) {
+static double plane_bytes(const state_plan *plan, int size) {
     double bytes = size;
     for (int a = 1; a < plan->rank; a++) bytes *= (double)plan->axis[a].tile;
     return bytes;
@@ -16,10 +16,10 @@ static bool bisect(plan_axis *axis, int64_t least) {
     return axis && axis->tile >= 2 * least && (axis->tile = round_up(ceil_div(axis->tile, 2), least));
 }
 
-double cut_rois(fp_plan *plan) {
+double cut_rois(state_plan *plan) {
     const budget b = budget_of(&plan->tuning);
-    const bool backward = plan->reduction.backward;
-    const int size = backward ? 8 : size_of(plan->numerics.acc);
+    const bool backward = plan->backward;
+    const int size = backward ? 8 : size_of(plan->state.acc);
     const uint64_t sides = plan->pooled ^ 1;
     plan_axis *const images = plan->axis, *channels = NULL;
     double results = 1, inputs = 1;
@@ -28,8 +28,8 @@ double cut_rois(fp_plan *plan) {
         axis->tile = axis->window.count, results *= (double)axis->forward.count, inputs *= (double)axis->forward.length;
         if (axis->window.kind == FP_KEPT) channels = axis;
     }
-    plan->operand[FP_FIRST].staged = plan->operand[FP_FIRST].swapped;
-    plan->summary.copies = backward || plan->operand[FP_FIRST].swapped;
+    plan->staged = plan->operand[plan->source].swapped;
+    plan->copies = backward || plan->staged;
     const double work = (results * BIN_WORK + inputs * backward) * size;
     const int wanted = tiles_for(b, work);
     while (images->tile > 1 && (backward || tile_count(plan) < 2 * wanted)) bisect(images, 1);

@@ -1,23 +1,29 @@
 /* Cuts a reduction into tiles, pieces and parts. docs/architecture.md explains the model. */
 #include "engine/planner.h"
 
+/* One state's view of the tile. */
 typedef struct {
-    fp_plan *plan;
+    state_plan *plan;
     budget budget;
-    int size, lane_size; /* of an input element, and of an accumulator with its twins */
+    int size;      /* of an input element */
+    int lane_size; /* of all that a state holds */
     int vector;
-    bool can_cut;   /* whether a window may be reduced in pieces */
-    uint64_t fixed; /* axes whose tile stays as it is */
-    uint64_t flat;  /* axes whose cost is flat in the window's span, if tiles are about as long */
-    double *inputs; /* the extents of a tile's largest piece */
+    bool can_cut;       /* whether a window may be reduced in pieces */
+    bool shares_inputs; /* other states read them too, so they should stay in the cache */
+    bool holds_results; /* they stay in the cache for more work */
+    uint64_t own_flat;  /* axes whose cost is flat in the window's span, if tiles are about as long */
+    uint64_t flat;      /* the same for any of the states */
+    uint64_t fixed;     /* axes whose tile stays as it is */
+    double *inputs;     /* the extents of a tile's largest piece */
 } tiling;
 
 static void set_tile(const tiling *t, int a, int64_t tile) {
     plan_axis *axis = &t->plan->axis[a];
-    axis->tile = tile, t->inputs[a] = (double)min(inputs_of(&axis->window, tile), axis->piece);
+    axis->tile = tile;
+    t->inputs[a] = (double)min(inputs_of(&axis->window, tile), axis->piece);
 }
 
-static double tile_outputs(const fp_plan *plan) {
+static double tile_outputs(const state_plan *plan) {
     double count = 1;
     FOR_AXES (a, plan) count *= (double)plan->axis[a].tile;
     return count;
@@ -45,11 +51,11 @@ static void group_planes(tiling *t, int wanted) {
 /* A mask that is the same for all channels often leaves out only the ends of each plane, which a tile of one plane
  * needn't read: see within_masks. */
 static void set_planes_apart(const tiling *t) {
-    const fp_plan *plan = t->plan;
+    const state_plan *plan = t->plan;
     const plan_axis *last = &plan->axis[plan->rank - 1];
-    if (last->step[FP_SECOND] || last->step[FP_THIRD] || plan->transposed) return;
+    if (masks_vary_along(last) || plan->transposed) return;
     for (int a = 0; a < first_of(plan->pooled); a++)
-        if (plan->axis[a].step[FP_SECOND] && product(t->inputs, a + 1, plan->rank) * t->size >= MASKED_PLANE)
+        if (plan->axis[a].step[FP_WHERE] && product(t->inputs, a + 1, plan->rank) * t->size >= MASKED_PLANE)
             set_tile(t, a, 1);
 }
 
@@ -62,7 +68,8 @@ static void limit_taps(const tiling *t, const planned_pass *one) {
         const int64_t limit = one->needs.piece_taps ? min(one->needs.piece_taps, room) : room, taps = max_taps(v);
         if (taps > limit) {
             axis->piece = limit * (v->kind == FP_REGULAR ? v->dilation : 1);
-            set_tile(t, a, (int64_t)fmax(1, fmin(v->count, (double)axis->piece * v->count / v->length)));
+            const double outputs = (double)axis->piece * v->count / v->length;
+            set_tile(t, a, (int64_t)fmax(1, fmin((double)axis->tile, outputs)));
         }
         room = max(1, room / min(taps, limit));
     }
@@ -81,18 +88,25 @@ static double row_scratch(const tiling *t, const planned_pass *one, const double
            (reduced_rows * extents[row] + one->needs.row_copies * (extents[row] + margins)) * pixel_bytes;
 }
 
+/* The bytes of one window's state. Sorted keys may have many planes. */
+static double result_size(const tiling *t) {
+    const double planes = (double)key_planes(&t->plan->wanted);
+    return fmax(t->lane_size, planes * size_of(t->plan->state.acc));
+}
+
 /* About what a tile keeps in the cache. What is only streamed counts for little. */
 static double tile_bytes(const tiling *t) {
-    const fp_plan *plan = t->plan;
-    const numerics *n = &plan->numerics;
-    const double built = plan->bordered || plan->reduction.masked ? product(t->inputs, 0, plan->rank) * t->size : 0;
-    if (plan->pass->method->fetches) return tile_outputs(plan) * t->lane_size + built;
-    const bool copies = plan->summary.copies;
+    const state_plan *plan = t->plan;
+    const state *n = &plan->state;
+    const double built = plan->bordered || plan->masked ? product(t->inputs, 0, plan->rank) * t->size : 0;
+    if (plan->pass->method->fetches) return tile_outputs(plan) * result_size(t) + built;
+    const bool copies = plan->copies;
     const double streamed = plan->passes == 1 ? 8 : 4;
     double extents[plan->rank];
     memcpy(extents, t->inputs, sizeof extents);
-    double total = product(extents, 0, plan->rank) *
-                   (copies ? max(t->size, n->kind == MOMENTS ? 8 : t->lane_size) : t->size / streamed);
+    const double copy_size = (double)max(t->size, n->kind == MOMENTS ? 8 : t->lane_size);
+    const double input_size = copies ? copy_size : t->shares_inputs ? t->size : t->size / streamed;
+    double total = product(extents, 0, plan->rank) * input_size;
     for (const planned_pass *one = plan->pass, *last = one + plan->passes - 1; one <= last; one++) {
         if (one->method->along_row) total += row_scratch(t, one, extents);
         FOR_EACH (a, one->axes) extents[a] = (double)plan->axis[a].tile;
@@ -102,20 +116,19 @@ static double tile_bytes(const tiling *t) {
         if (held && (one < last || run_bytes < t->vector))
             total += product(extents, 0, inner) * fmax(run_bytes, t->vector);
     }
-    const bool counts_apart = plan->reduction.min_count && n->division != DIVIDE_BY_OWN_COUNT;
-    const bool held = copies || counts_apart || !is_plain(plan->reduction.family);
+    const bool held = copies || t->holds_results;
     const bool straight_to_result = t->size == size_of(n->acc) || n->kind == ARGMAX;
-    return total + tile_outputs(plan) * t->lane_size / (held ? 1 : straight_to_result ? streamed : 4);
+    return total + tile_outputs(plan) * result_size(t) / (held ? 1 : straight_to_result ? streamed : 4);
 }
 
 /* The share of work that bisecting this axis adds: inputs that both tiles need, and shorter runs. */
 static double harm(const tiling *t, int a) {
-    const fp_plan *plan = t->plan;
+    const state_plan *plan = t->plan;
     const int64_t tile = plan->axis[a].tile, smaller = ceil_div(tile, 2);
     const double inputs = (double)inputs_of(&plan->axis[a].window, smaller);
     double repeated = fmax(0, inputs * tile / smaller / inputs_of(&plan->axis[a].window, tile) - 1);
     const needs *first = &plan->pass->needs;
-    if (plan->pass->axes & BIT(a) && first->free_halo_from && tile >= first->free_halo_from && !plan->summary.copies)
+    if (plan->pass->axes & BIT(a) && first->free_halo_from && tile >= first->free_halo_from && !plan->copies)
         repeated /= 8;
     for (const planned_pass *one = plan->pass; one < plan->pass + plan->passes; one++) {
         const int64_t step = one->needs.step;
@@ -150,18 +163,18 @@ static bool may_bisect(const tiling *t, int a) {
     const double stretch = v->kind == FP_ADJOINT ? (double)smaller / v->stride : (double)smaller * v->stride;
     if (t->flat & BIT(a)) return 1.5 * stretch >= (double)inputs_of(v, 1);
     return !t->flat || a <= t->plan->row || t->plan->pass->method->fetches ||
-           smaller * product(t->inputs, a + 1, t->plan->rank) * size_of(t->plan->numerics.acc) >= t->vector;
+           smaller * product(t->inputs, a + 1, t->plan->rank) * size_of(t->plan->state.acc) >= t->vector;
 }
 
 /* Whether a tile has several lines in front of this axis, which a cut along it would set apart in memory. */
-static bool breaks_runs(const fp_plan *plan, int cut) {
+static bool breaks_runs(const state_plan *plan, int cut) {
     for (int a = 0; a < cut; a++)
         if (plan->axis[a].tile > 1) return true;
     return false;
 }
 
 static void shrink_tiles(const tiling *t, int wanted) {
-    const fp_plan *plan = t->plan;
+    const state_plan *plan = t->plan;
     for (;;) {
         const double bytes = tile_bytes(t);
         const int64_t tiles = tile_count(plan);
@@ -188,7 +201,7 @@ static void fit_blocks(const tiling *t, const planned_pass *one) {
 }
 
 /* Along one axis. Each piece gives all of a tile's results, and some methods also those that the stride skips. */
-static double results_of_piece(const fp_plan *plan, int a) {
+static double results_of_piece(const state_plan *plan, int a) {
     for (const planned_pass *one = plan->pass; a == plan->row && one < plan->pass + plan->passes; one++)
         if (one->needs.unstrided) return (plan->axis[a].tile - 1.0) * plan->axis[a].window.stride + 1;
     return (double)plan->axis[a].tile;
@@ -196,12 +209,12 @@ static double results_of_piece(const fp_plan *plan, int a) {
 
 /* An input at the array's end, or of an odd layout, is copied whole, so its size counts in full here. */
 static void shrink_pieces(const tiling *t) {
-    const fp_plan *plan = t->plan;
+    const state_plan *plan = t->plan;
     while (t->can_cut && fmax(tile_bytes(t), product(t->inputs, 0, plan->rank) * t->size) > t->budget.most) {
         int longest = -1;
         FOR_EACH (a, plan->pooled) {
             const double results = results_of_piece(plan, (int)a);
-            const double least = t->flat & BIT(a) ? 4 * results : fmax(t->flat ? 16 : 1, 2 * results - 1);
+            const double least = t->own_flat & BIT(a) ? 4 * results : fmax(t->own_flat ? 16 : 1, 2 * results - 1);
             if (t->inputs[a] > least && (longest < 0 || t->inputs[a] > t->inputs[longest])) longest = (int)a;
         }
         if (longest < 0) return;
@@ -211,7 +224,7 @@ static void shrink_pieces(const tiling *t) {
 }
 
 static double work_of(const tiling *t) {
-    const fp_plan *plan = t->plan;
+    const state_plan *plan = t->plan;
     double inputs = 1, outputs = 1, taps = 0;
     FOR_AXES (a, plan) {
         const fp_window *v = &plan->axis[a].window;
@@ -220,79 +233,146 @@ static double work_of(const tiling *t) {
     for (const planned_pass *one = plan->pass; one < plan->pass + plan->passes; one++) {
         double own = 1;
         FOR_EACH (a, one->axes) own *= (double)max_taps(&plan->axis[a].window);
-        if (plan->numerics.kind == SORTED) return outputs * own * t->lane_size;
+        if (plan->state.kind == SORTED) return outputs * own * t->lane_size;
         taps += fmin(own, 16);
     }
-    const bool maps = plan->summary.copies || !is_plain(plan->reduction.family);
+    const bool maps = plan->copies || plan->state.maps_results;
     return (inputs + outputs * (1 + floor(taps / 4))) * t->lane_size * (maps ? 2 : 1);
 }
 
+static bool can_merge_parts(const tiling *all, int states) {
+    for (int i = 0; i < states; i++)
+        if (!all[i].can_cut || all[i].plan->state.needs_whole_tiles) return false;
+    return true;
+}
+
 /* Where tiles are too few for the threads, each is first reduced in parts along its longest window. */
-static void cut_parts(const tiling *t, int wanted) {
-    fp_plan *plan = t->plan;
+static void cut_parts(fp_plan *call, const tiling *t, int wanted) {
+    const state_plan *const plan = t->plan;
     const double result_bytes = 8 * tile_outputs(plan);
-    const bool merges = is_plain(plan->reduction.family) || plan->numerics.kind == MOMENTS;
-    if (wanted < 2 || !t->can_cut || !merges || result_bytes > t->budget.far / 16) return;
+    if (wanted < 2 || result_bytes > t->budget.far / 16) return;
     int64_t longest = 0;
     FOR_EACH (a, plan->pooled) {
         const int64_t reach = inputs_of(&plan->axis[a].window, plan->axis[a].tile) / plan->axis[a].tile;
-        if (min(reach, t->budget.tiles) > min(longest, t->budget.tiles)) longest = reach, plan->part_axis = (int)a;
+        if (min(reach, t->budget.tiles) <= min(longest, t->budget.tiles)) continue;
+        longest = reach;
+        call->part_axis = (int)a;
     }
-    plan->parts = (int)max(1, min(wanted / tile_count(plan), longest / 4));
-    plan->slot_bytes = round_up((int64_t)result_bytes, FP_CACHE_LINE) * 9 + SLACK; /* eight limbs and a count */
+    call->parts = (int)max(1, min(wanted / tile_count(plan), longest / 4));
+    share_slots(call, round_up((int64_t)result_bytes, FP_CACHE_LINE) * MOST_PLANES + SLACK);
 }
 
 /* Sets apart the outputs whose kernels would read past the array's ends. A small tile is copied sooner than another is
  * set up. */
-static void trim_ends(const tiling *t) {
-    fp_plan *plan = t->plan;
+static void trim_ends(fp_plan *call, const tiling *t) {
+    const state_plan *const plan = t->plan;
     int a = 0;
     while (a <= plan->row && plan->axis[a].tile == 1) a++;
-    if (a > plan->row || plan->summary.copies || plan->bordered || plan->parts > 1 || !plan->operand[FP_FIRST].bytes ||
-        product(t->inputs, 0, plan->rank) * t->size < t->budget.thread / 3 || !is_allowed(plan, ID_trim))
-        return;
-    const needs *first = &plan->pass->needs;
-    const fp_window *row = &plan->axis[plan->row].window, *v = &plan->axis[a].window;
-    const int64_t pixels = first->run ? first->run : plan->pass->method->along_row ? row->count : row->length;
-    const bool short_runs = (double)pixels * elements_behind(plan, plan->row) * t->lane_size <= t->vector;
-    const int64_t reach = ceil_div(SLACK, max(1, llabs(plan->axis[a].step[FP_FIRST]))) + span_of(v) - 1;
+    if (a > plan->row || plan->copies || plan->bordered || call->parts > 1 || !is_allowed(plan, ID_trim)) return;
+    const bool is_small = product(t->inputs, 0, plan->rank) * t->size < t->budget.thread / 3;
+    if (is_small || !plan->operand[plan->source].bytes) return;
+
+    const fp_window *const v = &plan->axis[a].window;
+    const int64_t reach = ceil_div(SLACK, max(1, llabs(plan->axis[a].step[plan->source]))) + span_of(v) - 1;
     const double outputs = ceil((double)reach * v->count / v->length);
     if (4 * outputs > plan->axis[a].tile) return;
-    plan->trim_axis = a, plan->trim_first = first->room_before ? (int64_t)outputs : 0;
-    plan->trim_last = first->room_after || short_runs ? (int64_t)outputs : 0;
+
+    const needs *const first = &plan->pass->needs;
+    const fp_window *const row = &plan->axis[plan->row].window;
+    const int64_t pixels = first->run ? first->run : plan->pass->method->along_row ? row->count : row->length;
+    const bool short_runs = (double)pixels * elements_behind(plan, plan->row) * t->lane_size <= t->vector;
+    call->trim.axis = a;
+    if (first->room_before) call->trim.first = (int64_t)outputs;
+    if (first->room_after || short_runs) call->trim.last = (int64_t)outputs;
 }
 
-double cut_tiles(fp_plan *plan) {
-    const numerics *n = &plan->numerics;
-    double inputs[plan->rank];
+/* Whether the state's results are compared with counts or divided by them, after its passes. */
+static bool meets_counts(const state_plan *plan) {
+    FOR_OUTPUTS (o, plan->outputs)
+        if (o->min_count || (o->reads_counts && (plan->masked || skips_values(plan->missing)))) return true;
+    return false;
+}
+
+/* Starts with the whole result as one tile. `inputs` has room for the plan's rank. */
+static tiling start_tiling(state_plan *plan, double *inputs) {
+    const state *const s = &plan->state;
+    const int planes = s->kind == VALUES ? 1 : s->kind == MOMENTS ? MOMENT_PLANES : 2;
     tiling t = {.plan = plan,
                 .budget = budget_of(&plan->tuning),
-                .size = size_of(plan->operand[FP_FIRST].type),
-                .lane_size = size_of(n->acc) * (n->kind == VALUES    ? 1
-                                                : n->kind == MOMENTS ? 3
-                                                                     : 2),
+                .size = size_of(plan->source_type),
+                .lane_size = size_of(s->acc) * planes,
                 .vector = plan->kernels->vector_bytes,
-                .can_cut = n->kind != SORTED && n->op != OP_MEAN,
+                .can_cut = s->kind != SORTED && s->op != OP_MEAN,
+                .holds_results = s->maps_results || (!s->counts_itself && meets_counts(plan)),
                 .inputs = inputs};
     const bool fractional = plan->axis[plan->row].window.kind == FP_FRACTIONAL;
     FOR_AXES (a, plan) {
         const fp_window *v = &plan->axis[a].window;
-        set_tile(&t, a, (v->kind == FP_KEPT ? fractional : is_sparse(v)) ? 1 : v->count);
-        if (v->dilation > 1 && !is_sparse(v)) t.flat |= BIT(a); /* a shorter tile would hold mostly gaps */
+        const bool one_at_a_time = v->kind == FP_KEPT ? fractional : is_sparse(v);
+        set_tile(&t, a, one_at_a_time ? 1 : v->count);
+        if (v->dilation > 1 && !is_sparse(v)) t.own_flat |= BIT(a); /* a shorter tile would hold mostly gaps */
     }
-    const double work = work_of(&t);
-    const int wanted = tiles_for(t.budget, work);
-    if (plan->transposed) group_planes(&t, wanted);
-    if (plan->reduction.masked) set_planes_apart(&t);
     for (int i = 0; i < plan->passes; i++) {
         if (plan->pass[i].method->along_row) t.fixed |= ~(2 * BIT(plan->row) - 1); /* pixels stay whole */
-        if (plan->pass[i].needs.flat) t.flat |= plan->pass[i].axes;
-        if (t.can_cut) limit_taps(&t, &plan->pass[i]);
+        if (plan->pass[i].needs.flat) t.own_flat |= plan->pass[i].axes;
     }
-    shrink_tiles(&t, wanted);
-    for (int i = 0; i < plan->passes; i++) fit_blocks(&t, &plan->pass[i]);
-    shrink_pieces(&t);
-    cut_parts(&t, wanted);
-    trim_ends(&t);
+    return t;
+}
+
+/* Gives every state the tile that one of them has come to. */
+static void share_tile(const tiling *all, int states, const tiling *from) {
+    for (const tiling *t = all; t < all + states; t++)
+        if (t != from)
+            FOR_AXES (a, t->plan) set_tile(t, a, from->plan->axis[a].tile);
+}
+
+/* An axis that one state can't have cut is one that none cuts. */
+static void share_limits(tiling *all, int states, bool shares_inputs) {
+    uint64_t fixed = 0;
+    uint64_t flat = 0;
+    for (int i = 0; i < states; i++) {
+        fixed |= all[i].fixed;
+        flat |= all[i].own_flat;
+    }
+    for (int i = 0; i < states; i++) {
+        all[i].fixed = fixed;
+        all[i].flat = flat;
+        all[i].shares_inputs = shares_inputs;
+    }
+}
+
+/* The states take turns at shrinking the one tile. Counts come last, and are small beside what they serve, so they have
+ * no say in its size unless they are alone. */
+double cut_tiles(fp_plan *call) {
+    int states = 0;
+    FOR_STATES (s, call) states++;
+    const int sizing = call->counts && states > 1 ? states - 1 : states;
+    double inputs[states][call->states->rank];
+    tiling all[states];
+    int started = 0;
+    FOR_STATES (s, call) {
+        all[started] = start_tiling(s, inputs[started]);
+        started++;
+    }
+    double work = 0;
+    for (int i = 0; i < sizing; i++) work += work_of(&all[i]);
+    const int wanted = tiles_for(all->budget, work);
+
+    if (all->plan->transposed) group_planes(all, wanted);
+    if (all->plan->masked) set_planes_apart(all);
+    share_tile(all, states, all);
+    share_limits(all, states, sizing > 1);
+    for (const tiling *t = all; t < all + states; t++) {
+        for (int i = 0; t->can_cut && i < t->plan->passes; i++) limit_taps(t, &t->plan->pass[i]);
+        share_tile(all, states, t);
+    }
+    for (const tiling *t = all; t < all + sizing; t++) {
+        shrink_tiles(t, wanted);
+        for (int i = 0; i < t->plan->passes; i++) fit_blocks(t, &t->plan->pass[i]);
+        share_tile(all, states, t);
+    }
+    for (const tiling *t = all; t < all + states; t++) shrink_pieces(t);
+    if (can_merge_parts(all, states)) cut_parts(call, all, wanted);
+    for (const tiling *t = all; t < all + sizing; t++) trim_ends(call, t);
     return work;
 }

@@ -3,7 +3,7 @@
 #include "engine/planner.h"
 
 /* Runs shorter than a vector stay apart in later passes, until they are copied one by one. */
-static double passes_cost(const fp_plan *plan) {
+static double passes_cost(const state_plan *plan) {
     slice slices[plan->rank];
     pass p = whole_pass(plan, slices, false);
     double extents[plan->rank], total = 0;
@@ -23,22 +23,22 @@ static double passes_cost(const fp_plan *plan) {
     return total + (apart ? SHORT_RUN_COPY * product(extents, 0, apart) : 0);
 }
 
-static double plane_size(const fp_plan *plan, int first, int end) {
+static double plane_size(const state_plan *plan, int first, int end) {
     double size = 1;
     for (int a = first; a < end; a++) size *= (double)max(plan->axis[a].window.length, plan->axis[a].window.count);
     return size;
 }
 
 /* Of a transposed plan: the planes that fill whole vectors, and the bytes that one of them takes. */
-int64_t min_plane_group(const fp_plan *plan, double *plane_bytes) {
-    const int size = size_of(plan->numerics.acc);
-    *plane_bytes = plane_size(plan, 0, plan->rank - 1) * size * (plan->numerics.kind == ARGMAX ? 2 : 1);
-    return max(PLANE_GROUP / size, plan->kernels->vector_bytes / size_of(plan->operand[FP_FIRST].type));
+int64_t min_plane_group(const state_plan *plan, double *plane_bytes) {
+    const int size = size_of(plan->state.acc);
+    *plane_bytes = plane_size(plan, 0, plan->rank - 1) * size * (plan->state.kind == ARGMAX ? 2 : 1);
+    return max(PLANE_GROUP / size, plan->kernels->vector_bytes / size_of(plan->source_type));
 }
 
-static double transposed_cost(const fp_plan *plan) {
-    const int size = size_of(plan->operand[FP_FIRST].type), acc_size = size_of(plan->numerics.acc);
-    const bool indices = plan->numerics.kind == ARGMAX;
+static double transposed_cost(const state_plan *plan) {
+    const int size = size_of(plan->source_type), acc_size = size_of(plan->state.acc);
+    const bool indices = plan->state.kind == ARGMAX;
     double inputs = 1, outputs = 1, plane_bytes;
     FOR_AXES (a, plan) inputs *= (double)plan->axis[a].window.length, outputs *= (double)plan->axis[a].window.count;
     const double copying = (inputs + outputs) * size * TRANSPOSED_BYTE + inputs * TRANSPOSED_INPUT +
@@ -50,38 +50,61 @@ static double transposed_cost(const fp_plan *plan) {
 }
 
 /* Whether what the windows reach of a plane has no gaps. */
-static bool reads_one_run(const fp_plan *plan, int first) {
+static bool reads_one_run(const state_plan *plan, int first) {
     for (int a = first + 1; a < plan->rank; a++) {
         const fp_window *v = &plan->axis[a].window;
         if (v->kind == FP_REGULAR && overhang(v) < 0) return false;
     }
-    return is_contiguous(plan, FP_FIRST, first);
+    return is_contiguous(plan, plan->source, first);
 }
 
-/* `chosen` are the numerics from before the plan had passes. */
-void consider_transposing(fp_plan *plan, const numerics *chosen) {
+/* The axis in front of the pooled ones that has the most planes. */
+static int most_planes(const state_plan *plan) {
+    int best = 0;
+    for (int a = 1; a < first_of(plan->pooled); a++)
+        if (plan->axis[a].window.count > plan->axis[best].window.count) best = a;
+    return best;
+}
+
+static bool can_transpose(const fp_plan *call) {
+    const state_plan *const plan = call->states;
     const int first = first_of(plan->pooled);
-    const fp_family family = plan->reduction.family;
-    if (!first || !(is_plain(family) || family == FP_NORM) || plan->axis[first].window.kind == FP_FRACTIONAL ||
-        !is_allowed(plan, ID_transpose))
-        return;
-    int planes = 0;
-    for (int a = 1; a < first; a++) planes = plan->axis[a].window.count > plan->axis[planes].window.count ? a : planes;
+    if (!first || plan->axis[first].window.kind == FP_FRACTIONAL || !is_allowed(plan, ID_transpose)) return false;
+    FOR_STATES (s, call)
+        if (s->state.keeps_order) return false;
+    return plane_size(plan, first, plan->rank) <= MAX_PLANE;
+}
+
+/* One side of the copy must fill a vector, and a plane with gaps may not. */
+static bool has_planes_enough(const state_plan *plan, int planes) {
+    const int least_bytes = reads_one_run(plan, first_of(plan->pooled)) ? MIN_PLANES : plan->kernels->vector_bytes;
+    return plan->axis[planes].window.count >= least_bytes / size_of(plan->source_type);
+}
+
+/* The first state decides for all. Only it has passes yet, and `unfused` is what it was before it got them. */
+void consider_transposing(fp_plan *call, const state *unfused) {
+    if (!can_transpose(call)) return;
+    state_plan *const plan = call->states;
+    const int planes = most_planes(plan);
     const bool forced = is_forced(plan, ID_transpose);
-    /* One side of the copy must fill a vector, and a plane with gaps may not. */
-    const int least = reads_one_run(plan, first) ? MIN_PLANES : plan->kernels->vector_bytes;
-    const bool few = plan->axis[planes].window.count < least / size_of(plan->operand[FP_FIRST].type);
-    if (plane_size(plan, first, plan->rank) > MAX_PLANE || (few && !forced)) return;
+    if (!forced && !has_planes_enough(plan, planes)) return;
 
     plan_axis axes[plan->rank];
     planned_pass passes[plan->rank];
-    fp_plan moved = *plan;
-    moved.axis = memcpy(axes, plan->axis, sizeof axes), moved.pass = passes, moved.numerics = *chosen,
+    state_plan moved = *plan;
+    moved.state = *unfused;
+    moved.axis = memcpy(axes, plan->axis, sizeof axes);
+    moved.pass = passes;
     moved.transposed = true;
     move_axis_last(&moved, planes);
     choose_passes(&moved);
     if (!forced && TRANSPOSE_MARGIN * transposed_cost(&moved) >= passes_cost(plan)) return;
-    moved.axis = memcpy(plan->axis, axes, sizeof axes),
+
+    moved.axis = memcpy(plan->axis, axes, sizeof axes);
     moved.pass = memcpy(plan->pass, passes, moved.passes * sizeof *passes);
     *plan = moved;
+    for (state_plan *other = plan->next; other; other = other->next) {
+        other->transposed = true;
+        move_axis_last(other, planes);
+    }
 }

@@ -9,7 +9,7 @@ _Noreturn void reject(worker *w, const band *b, int64_t index) {
 }
 
 box index_planes(worker *w, const slice *slices, side which, loop *planes) {
-    box b = input_box(w, FP_SECOND, slices, which);
+    box b = input_box(w, FP_INDICES, slices, which);
     if (b.type == FP_U64) b.type = FP_I64; /* the upper half turns negative, and is as bad as before */
     return as_rows(w, b.type == FP_I32 ? b : converted(w, b, FP_I64), first_of(w->plan->pooled), false, planes);
 }
@@ -74,8 +74,7 @@ scatter_job open_scatter(worker *w, const pass *p, box values, box out, format c
     const slice *slices = p->slices;
     const int axis = first_of(p->axes), size = size_of(values.type);
     const int64_t weight = w->plan->axis[axis].weight, channels = p->pixel;
-    scatter_job job = {.result = out,
-                       .type = w->plan->reduction.family == FP_SCATTER_ADD ? (fp_type)values.type : unsigned_of(size)};
+    scatter_job job = {.result = out, .type = w->plan->state.overwrites ? unsigned_of(size) : (fp_type)values.type};
     job.values = as_rows(w, values, axis, false, &job.value_planes);
     job.indices = index_planes(w, slices, INPUTS, &job.index_planes);
     if (out.type != cells || !rows_of(w, out, axis, &job.planes))

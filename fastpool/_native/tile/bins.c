@@ -13,7 +13,7 @@ static int64_t held(double place, int64_t low, int64_t high) {
 /* In float32, as in torchvision, unless the data is float64: the rounding decides which pixels a bin has. */
 static double pooled_edge(const worker *w, fp_roi_side side, int64_t bin) {
     const double edge = (double)bin * side.bin;
-    const fp_type data = w->plan->operand[w->plan->reduction.backward ? FP_SECOND : FP_FIRST].type;
+    const fp_type data = w->plan->operand[FP_DATA].type;
     return data != FP_F64 && edge < FP_NARROW_PLACES ? (float)edge : edge;
 }
 
@@ -26,7 +26,7 @@ range pooled_bin(const worker *w, fp_roi_side side, int64_t bin, const slice *s)
 /* Those of the slice's pixels that its bins may read: at least one. */
 range pixels_under(const worker *w, fp_roi_side side, const slice *s) {
     range found;
-    if (w->plan->reduction.family == FP_ROI_POOL) {
+    if (w->plan->state.whole_pixels) {
         found = (range){pooled_bin(w, side, s->first, s).first, pooled_bin(w, side, s->first + s->count - 1, s).last};
     } else {
         const double inset = side.samples ? 0.5 / side.samples : 0;
@@ -99,13 +99,12 @@ static void list_samples(listing *l, fp_roi_side side, int64_t bin, int64_t leng
 /* The slice's bins, over its pixels. For a maximum, this sets `has_zero` for each bin in which a 0 competes as well:
  * one that is empty, or has a weight of 0. */
 weighted_windows list_bins(worker *w, fp_roi_side side, const slice *s, bool *has_zero) {
-    const fp_family family = w->plan->reduction.family;
-    const int64_t length = w->plan->reduction.backward ? s->window->count : s->window->length;
+    const int64_t length = w->plan->backward ? s->window->count : s->window->length;
     const weighted_windows bins = new_windows(w, s->count, 4 * (s->high - s->low + 2 * s->count + 2));
-    listing l = {.next = bins.taps, .pixels = s, .sums = family == FP_ROI_ALIGN};
+    listing l = {.next = bins.taps, .pixels = s, .sums = w->plan->state.op == OP_SUM};
     for (int64_t o = 0; o < s->count; bins.ends[o++] = l.next - bins.taps) {
         l.first = l.next, l.has_zero = &has_zero[o];
-        if (family != FP_ROI_POOL) {
+        if (!w->plan->state.whole_pixels) {
             list_samples(&l, side, s->first + o, length);
             continue;
         }

@@ -13,6 +13,10 @@ dim *copy_dims(worker *w, const dim *dims) {
     return copy;
 }
 
+slice *copy_slices(worker *w, const slice *slices) {
+    return memcpy(TAKE(w, slice, w->rank), slices, w->rank * sizeof(slice));
+}
+
 dim *with_extent(worker *w, const dim *dims, int axis, int64_t extent) {
     dim *copy = copy_dims(w, dims);
     copy[axis].extent = extent;
@@ -37,6 +41,26 @@ box new_box(worker *w, const dim *extents, format type) {
     return (box){room + HEADROOM, dims, .type = type, .roomy = true, .headroom = true};
 }
 
+/* Scratch for several boxes that are laid out alike. Each run, made of the axes from `inner` on, starts `pitch` bytes
+ * after the last. Planes start in different sets of the cache, and may be overstepped to a whole vector. */
+box new_pitched_planes(worker *w, const dim *extents, format type, int inner, int64_t pitch, int64_t planes) {
+    dim *const dims = copy_dims(w, extents);
+    int64_t bytes = inner == w->rank ? pitch : size_of(type);
+    for (int a = w->rank - 1; a >= 0; a--) {
+        dims[a].step = bytes;
+        bytes = a == inner ? pitch : bytes * dims[a].extent;
+    }
+    const ptrdiff_t plane_step = round_up(bytes, FP_CACHE_LINE) | FP_CACHE_LINE;
+    if ((double)plane_step * (double)planes >= 0x1p60) fail(w, FP_NO_MEMORY, 0);
+    char *const room = take(w, planes * plane_step + SLACK);
+    return (box){room, dims, .plane_step = plane_step, .type = type, .roomy = true};
+}
+
+/* The same without gaps. Boxes of one volume have their planes equally far apart. */
+box new_planes(worker *w, const dim *extents, format type, int64_t planes) {
+    return new_pitched_planes(w, extents, type, 0, volume(w, extents, 0) * size_of(type), planes);
+}
+
 /* Elements without gaps, whatever their shape. */
 box run_box(worker *w, char *data, format type, int64_t count) {
     dim *dims = TAKE(w, dim, w->rank);
@@ -44,8 +68,8 @@ box run_box(worker *w, char *data, format type, int64_t count) {
     return (box){.data = data, .dim = dims, .type = type};
 }
 
-/* Of a box in scratch, whose twin has elements of its own size. */
-box twin_of(box b, format type) { return (box){.data = b.twin, .dim = b.dim, .type = type, .roomy = true}; }
+/* Of a box in scratch, whose indices are as wide as its elements. */
+box indices_of(box b, format type) { return (box){.data = b.indices, .dim = b.dim, .type = type, .roomy = true}; }
 
 /* The real taps of one of the slices' outputs, given the box of their inputs. */
 box window_of(worker *w, box inputs, const slice *slices, const int64_t *output) {

@@ -133,7 +133,7 @@ void fill_box(worker *w, box dst, uint64_t bits) {
 }
 
 INLINE void swap_bytes(int size, char *p, int64_t count) {
-    for (; count; count--, p += size) write_bits(size, p, __builtin_bswap64(read_bits(size, p)) >> (64 - 8 * size));
+    for (; count; count--, p += size) write_bits(size, p, swapped_bits(size, read_bits(size, p)));
 }
 
 /* A copy in scratch, without gaps and in native byte order. */

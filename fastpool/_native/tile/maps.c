@@ -30,22 +30,19 @@ static box packed(worker *w, box b) {
 /* Returns the kernel's flag. */
 bool map_into(worker *w, map_kernel kernel, box out, operands given) {
     const box result = is_short(w, out) ? new_run(w, out.dim, out.type) : out;
-    const bool counts_divide = given.in[2].data == given.in[1].data;
-    elements e = {.reduction = given.reduction ? given.reduction : &w->plan->reduction,
-                  .number = given.number,
-                  .bits = given.bits};
+    elements e = {.settings = &given.settings, .number = given.number, .bits = given.bits};
     int64_t run;
-    int outer = run_of(w, result, 0, &run), inputs = 0;
+    int outer = run_of(w, result, 0, &run);
+    int inputs = 0;
     for (int i = 0; i < 3; i++) {
         if (!given.in[i].data) continue;
-        if (i == 2 && counts_divide)
-            given.in[2] = given.in[1];
-        else if (is_short(w, given.in[i]))
+        if (is_short(w, given.in[i]))
             given.in[i] = packed(w, given.in[i]);
         else if (!out.in_place)
             report_copy(w, given.in[i]);
         outer = (int)max(outer, run_of(w, given.in[i], 0, &run));
-        e.type[i] = given.in[i].type, inputs = i + 1;
+        e.type[i] = given.in[i].type;
+        inputs = i + 1;
     }
     const int64_t count = max(volume(w, out.dim, outer), SHORTEST_RUN);
     int64_t *at = origin(w);
@@ -56,7 +53,8 @@ bool map_into(worker *w, map_kernel kernel, box out, operands given) {
             e.out = address(result, at, outer) + done * size_of(result.type);
             for (int i = 0; i < inputs; i++)
                 e.in[i] = given.in[i].data ? address(given.in[i], at, outer) + done * size_of(e.type[i]) : NULL;
-            flag |= kernel(&e), spend(w, e.count / 8);
+            flag |= kernel(&e);
+            spend(w, e.count / 8);
         }
     } while (advance(at, out.dim, outer));
     if (result.data != out.data) copy_box(w, out, result);
@@ -95,22 +93,30 @@ box fit_for_kernels(worker *w, box b, bool staged) {
     return b.type == FP_BOOL ? converted(w, b, FP_U8) : b;
 }
 
-box input_box(worker *w, fp_slot slot, const slice *slices, side which) {
-    return fit_for_kernels(w, operand_box(w, slot, slices, which), w->plan->operand[slot].staged);
+box input_box(worker *w, fp_input input, const slice *slices, side which) {
+    const bool staged = input == w->plan->source && w->plan->staged;
+    return fit_for_kernels(w, operand_box(w, input, slices, which), staged);
 }
 
-static void fill_into(worker *w, box out, box values, box flags, uint64_t bits) {
-    map_into(w, w->kernels->maps[MAP_FILL_SHORT][unsigned_of(size_of(out.type))], out,
-             (operands){.in = {values, flags}, .bits = bits});
+/* Writes the values, but `bits` where the flag is 0. They may be `out` itself. */
+void fill_into(worker *w, box out, box values, box flags, uint64_t bits) {
+    const map_kernel fill = w->kernels->maps[MAP_FILL][unsigned_of(size_of(out.type))];
+    map_into(w, fill, out, (operands){.in = {values, flags}, .bits = bits});
 }
 
-/* The values, but `bits` where the flag is 0. */
+/* The same in new scratch. */
 box filled(worker *w, box values, box flags, uint64_t bits) {
     const box result = new_box(w, values.dim, values.type);
-    return fill_into(w, result, values, flags, bits), result;
+    fill_into(w, result, values, flags, bits);
+    return result;
 }
 
-/* Writes the values, but the fill where the flag is 0. */
-void deliver_filled(worker *w, box out, box values, box flags) {
-    fill_into(w, out, values, flags, w->plan->reduction.fill);
+/* A byte for each element: 0 if all its bits are, else 1. */
+box flag_nonzero(worker *w, box b) {
+    const box flags = new_box(w, b.dim, FP_U8);
+    b.type = unsigned_of(size_of(b.type));
+    b.swapped = false;
+    const operands zeros = {.in = {b}, .settings.missing = {.has_nodata = true, .nodata = 0}};
+    map_into(w, w->kernels->maps[MAP_FLAG_VALID][b.type], flags, zeros);
+    return flags;
 }

@@ -8,8 +8,9 @@
 /* Bytes are widened if the key is, for a lane that must count many taps. */
 box keys_of(worker *w, box values, fp_type key) {
     if (size_of(key) > size_of(values.type)) values = converted(w, values, key);
-    box keys = mapped(w, MAP_TO_KEYS, values.type, (operands){.in = {values}});
-    return keys.type = key, keys;
+    box keys = mapped(w, MAP_TO_KEYS, values.type, (operands){.in = {values}, .settings = key_settings_of(w->plan)});
+    keys.type = key;
+    return keys;
 }
 
 /* An item has a key's position in its low half. */
@@ -84,31 +85,46 @@ static void sort_items(worker *w, const int64_t *keys, uint64_t *items, uint64_t
     }
 }
 
-/* Gives the box, which has no gaps, ordinals in place of its keys. Equal keys may have a `shared` one. */
-ordinals replace_by_ordinals(worker *w, box *b, bool shared) {
-    const int64_t count = volume(w, b->dim, 0), highest = (int64_t)highest_bits(b->type);
-    const int64_t *keys = (const int64_t *)converted(w, *b, FP_I64).data;
-    uint64_t *items = TAKE(w, uint64_t, count);
-    int64_t *sorted = TAKE(w, int64_t, count), listed = shared ? 0 : count;
-    for (int64_t i = 0; i < count; spend(w, min(count, LONGEST_STRETCH)))
-        for (const int64_t end = min(count, i + LONGEST_STRETCH); i < end; i++) items[i] = i;
-    sort_items(w, keys, items, (uint64_t *)sorted, count);
-    *b = new_box(w, b->dim, FP_U32);
-    uint32_t *const ordinal = (uint32_t *)b->data;
-    IN_BATCHES(items, count, FOR_BATCH sorted[i + j] = keys[(uint32_t)batch[j]])
-
-    if (shared) {
-        for (int64_t i = 0; i < count; i++) {
-            if (!i || sorted[i] != sorted[listed - 1]) sorted[listed++] = sorted[i];
-            items[i] = (uint64_t)(listed - 1) << 32 | (uint32_t)items[i];
-        }
+/* Of a box without gaps. */
+sorted_keys sort_keys(worker *w, box b) {
+    const int64_t count = volume(w, b.dim, 0);
+    const int64_t *const keys = (const int64_t *)converted(w, b, FP_I64).data;
+    uint64_t *const items = TAKE(w, uint64_t, count);
+    int64_t *const sorted = TAKE(w, int64_t, count);
+    for (int64_t done = 0; done < count; done += LONGEST_STRETCH) {
+        const int64_t end = min(count, done + LONGEST_STRETCH);
+        for (int64_t i = done; i < end; i++) items[i] = i;
+        spend(w, min(count, LONGEST_STRETCH));
     }
-    IN_BATCHES(items, count,
+    sort_items(w, keys, items, (uint64_t *)sorted, count);
+    IN_BATCHES(items, count, FOR_BATCH sorted[i + j] = keys[(uint32_t)batch[j]])
+    return (sorted_keys){sorted, items, count};
+}
+
+/* Keeps one of each run of equal keys, and puts each item's place among those into its high half. Returns their count.
+ */
+static int64_t merge_equal_keys(sorted_keys sorted) {
+    int64_t distinct = 0;
+    for (int64_t i = 0; i < sorted.count; i++) {
+        if (!i || sorted.keys[i] != sorted.keys[distinct - 1]) sorted.keys[distinct++] = sorted.keys[i];
+        sorted.items[i] = (uint64_t)(distinct - 1) << 32 | (uint32_t)sorted.items[i];
+    }
+    return distinct;
+}
+
+/* Replaces the box of keys by one of their ordinals. If equal keys have a `shared` one, `sorted` is used up. */
+ordinals number_keys(worker *w, sorted_keys sorted, bool shared, box *keys) {
+    const int64_t missing = (int64_t)highest_bits(keys->type);
+    const int64_t nan = -missing - 1;
+    const int64_t listed = shared ? merge_equal_keys(sorted) : sorted.count;
+    *keys = new_box(w, keys->dim, FP_U32);
+    uint32_t *const ordinal = (uint32_t *)keys->data;
+    IN_BATCHES(sorted.items, sorted.count,
                FOR_BATCH ordinal[(uint32_t)batch[j]] = (uint32_t)(shared ? batch[j] >> 32 : (uint64_t)i + j))
     range numbers = {0, listed};
-    if (is_float(w->plan->operand[FP_FIRST].type))
-        while (numbers.first < listed && sorted[numbers.first] == -highest - 1) numbers.first++;
-    if (skips_missing(&w->plan->reduction))
-        while (numbers.last && sorted[numbers.last - 1] == highest) numbers.last--;
-    return (ordinals){.keys = sorted, .count = listed, .numbers = numbers};
+    if (is_float(w->plan->source_type))
+        while (numbers.first < listed && sorted.keys[numbers.first] == nan) numbers.first++;
+    if (skips_values(w->plan->missing))
+        while (numbers.last && sorted.keys[numbers.last - 1] == missing) numbers.last--;
+    return (ordinals){.keys = sorted.keys, .count = listed, .numbers = numbers};
 }

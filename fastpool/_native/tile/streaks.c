@@ -118,9 +118,9 @@ typedef struct {
     const char *table, *winners;
     ptrdiff_t row_step, table_step, winner_step;
     int64_t pixel, first_index;
-} spreading;
+} broadcasting;
 
-INLINE void spread_plane(int size, spreading p, streaks list) {
+INLINE void broadcast_plane(int size, broadcasting p, streaks list) {
     for (const streak *s = list.streak; s < list.streak + list.count; s++) {
         const char *const src = p.table + s->group * p.table_step;
         char *const dst = p.rows + s->first * p.row_step;
@@ -142,9 +142,9 @@ INLINE void spread_plane(int size, spreading p, streaks list) {
 
 /* Gives each row its group's row of the table, or 0. With `winners`, an element gets its value only if its index is
  * theirs. The rows are those of `are_streak_rows`, and the tables' pixels have no gaps. */
-void spread_rows(worker *w, box rows, box table, streaks list, const box *winners, int64_t first_index) {
+void broadcast_rows(worker *w, box rows, box table, streaks list, const box *winners, int64_t first_index) {
     const int row = w->plan->row, size = size_of(rows.type);
-    spreading p = {.table_step = table.dim[row].step, .pixel = pixel_of(w, rows), .first_index = first_index};
+    broadcasting p = {.table_step = table.dim[row].step, .pixel = pixel_of(w, rows), .first_index = first_index};
     are_streak_rows(w, rows, &p.row_step);
     const int64_t count = volume(w, rows.dim, first_of(w->plan->pooled)) / p.pixel;
     int64_t covered = 0;
@@ -155,6 +155,6 @@ void spread_rows(worker *w, box rows, box table, streaks list, const box *winner
         if (winners) p.winners = plane_at(w, *winners, at), p.winner_step = winners->dim[row].step;
         for (int64_t i = 0; cleared && i < count; i += cleared)
             memset(p.rows + i * p.row_step, 0, cleared * p.pixel * size);
-        WITH_SIZE(size, spread_plane, p, list), spend(w, count * (p.pixel / 8 + 1));
+        WITH_SIZE(size, broadcast_plane, p, list), spend(w, count * (p.pixel / 8 + 1));
     }
 }

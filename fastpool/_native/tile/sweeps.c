@@ -108,7 +108,7 @@ static int source_run(worker *w, const sweeper *p, int limit) {
 
 /* Whether a copy without gaps has longer runs, and pays. */
 static bool closes_up(worker *w, const sweeper *p, const dim *results, int inner, int limit) {
-    return !p->row_run && !p->src.twin && (p->axes | p->whole) && inner > max(limit, behind_pass(p)) &&
+    return !p->row_run && !p->src.indices && (p->axes | p->whole) && inner > max(limit, behind_pass(p)) &&
            pays_to_close_up((double)volume(w, p->src.dim, 0), (double)volume(w, results, 0));
 }
 
@@ -135,9 +135,16 @@ box run_sweeps(worker *w, sweeper *p, const destination *to) {
     } else {
         run = volume(w, dims, inner);
         const int64_t pitch = max(run * size, w->vector_bytes);
-        p->dst = to->margins && inner == row ? new_rows(w, dims, acc, to) : new_pitched(w, dims, acc, inner, pitch, 0);
-        if (p->twins) p->dst.twin = new_pitched(w, dims, acc, inner, pitch, 0).data, p->dst.twin_size = size;
-        if (to->valid) *to->valid = new_pitched(w, dims, acc, inner, pitch, 0);
+        if (p->planes)
+            p->dst = new_pitched_planes(w, dims, acc, inner, pitch, p->planes);
+        else if (to->margins && inner == row)
+            p->dst = new_rows(w, dims, acc, to);
+        else
+            p->dst = new_pitched(w, dims, acc, inner, pitch, 0);
+        if (p->has_indices) {
+            p->dst.indices = new_pitched(w, dims, acc, inner, pitch, 0).data;
+            p->dst.index_size = size;
+        }
     }
     ran(w, p->id);
     walk_pass(w, p, inner, run);

@@ -1,0 +1,68 @@
+/* Computes all outputs of one tile. Its inputs are reduced to each state in turn, while they are still in the cache,
+ * and each state becomes its outputs before the next begins. */
+#include "engine/outputs.h"
+#include "engine/states.h"
+
+static reduced reduce_state(worker *w, slice *slices) {
+    if (w->plan->state.reduce) return w->plan->state.reduce(w, slices);
+    const reduction r = planned_reduction(w);
+    const output_plan *const sole = sole_output(w->plan);
+    if (sole && !sole->finish) return reduce_into(w, &r, slices, output_box(w, sole, slices));
+    return (reduced){.values = reduce(w, &r, slices, &anywhere)};
+}
+
+static void clamp(worker *w, const output_plan *o, const slice *slices) {
+    const box out = output_box(w, o, slices);
+    map_into(w, w->kernels->maps[MAP_CLAMP][out.type], out, (operands){.in = {out}, .settings.clamp = o->asked->clamp});
+}
+
+/* Gives back the scratch since the mark, unless counts that the other outputs share have been put there since. */
+static void release(worker *w, scratch_mark mark, int updates_at_mark) {
+    if (w->known.updates == updates_at_mark) w->scratch = mark;
+}
+
+/* A state may lie in one of its outputs, so all are written before any is changed. */
+static void write_outputs(worker *w, const output_plan *outputs, slice *slices, const reduced *state) {
+    FOR_OUTPUTS (o, state->is_delivered ? NULL : outputs) {
+        const scratch_mark mark = w->scratch;
+        const int updates = w->known.updates;
+        const box out = output_box(w, o, slices);
+        w->report.output = o->array - FP_INPUTS;
+        if (o->finish)
+            o->finish(w, o, slices, state, out);
+        else
+            deliver(w, out, state->values);
+        release(w, mark, updates);
+    }
+    FOR_OUTPUTS (o, outputs) {
+        if (RARELY(o->asked->clamp.applies)) clamp(w, o, slices);
+        if (RARELY(o->min_count)) fill_short_windows(w, o, slices);
+    }
+}
+
+void reduce_tile_part(worker *w, slice *slices) {
+    const scratch_mark mark = w->scratch;
+    FOR_STATES (s, w->call_plan) {
+        enter_state(w, s);
+        if (s != w->call_plan->counts || counts_take_a_walk(w)) reduce_state(w, slices);
+        w->scratch = mark;
+    }
+}
+
+void compute_outputs(worker *w, slice *slices) {
+    const fp_plan *const plan = w->call_plan;
+    w->known.counts.data = NULL;
+    w->known.enough_for = 0;
+    w->known.updates = 0;
+    FOR_STATES (s, plan) {
+        if (s == plan->counts) break;
+        const scratch_mark mark = w->scratch;
+        const int updates = w->known.updates;
+        enter_state(w, s);
+        const reduced state = reduce_state(w, slices);
+        write_outputs(w, s->outputs, slices, &state);
+        release(w, mark, updates);
+    }
+    enter_state(w, plan->states);
+    if (plan->stateless) write_outputs(w, plan->stateless, slices, &(reduced){0});
+}

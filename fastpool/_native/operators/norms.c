@@ -1,0 +1,122 @@
+/* Lp pooling, and its gradient. */
+#include <float.h>
+
+#include "engine/operators.h"
+
+#define MIN_VECTOR_POWER 0x1p-6 /* below it, the root magnifies a sum's error past the bound */
+
+/* The powers of magnitudes, which set the flag in the context if one of them is unsafe. */
+static box fetch_powers(worker *w, const reduction *r, const slice *slices) {
+    const box x = float_input(w, FP_DATA, slices, INPUTS, r->acc), powers = new_box(w, x.dim, r->acc);
+    const bool largest = r->op == OP_MAX;
+    const operands given = {.in = {x}, .number = largest ? 1 : asked_of(w)->norm_type};
+    *(bool *)r->context |= map_into(w, w->kernels->maps[MAP_RAISE][r->acc], powers, given) && given.number != 1;
+    return powers;
+}
+
+/* Returns whether one of the sums is unsafe. */
+static bool take_roots(worker *w, box results, box sums) {
+    const double p = asked_of(w)->norm_type;
+    const operands given = {.in = {sums}, .number = isinf(p) ? 1 : 1 / p};
+    return map_into(w, w->kernels->maps[MAP_ROOT][results.type], results, given);
+}
+
+/* Flags the sums that overflowed, are so small that a term which underflowed could matter, or have logarithms too large
+ * for a precise root. Returns NULL if there are none. */
+static const bool *flag_unsafe(worker *w, box sums) {
+    const int64_t count = volume(w, sums.dim, 0);
+    const bool by_logarithms = sums.type == FP_F64 && asked_of(w)->norm_type != 2;
+    const double least = by_logarithms ? 0x1p-480 : MIN_SAFE_SUM(sums.type), most = by_logarithms ? 0x1p500 : DBL_MAX;
+    const char *const data = contiguous(w, sums, 0).data;
+    bool *unsafe = TAKE(w, bool, count), any = false;
+    for (int64_t i = 0; i < count; i++) {
+        const double sum = sums.type == FP_F32 ? ((const float *)data)[i] : ((const double *)data)[i];
+        any |= unsafe[i] = (sum < least) | (sum > most);
+    }
+    return any ? unsafe : NULL;
+}
+
+/* Returns flags for the results that their type wasn't wide enough for, or NULL. Squares are summed as they are loaded,
+ * unchecked. Only a sum that is unsafe, as that of zeros is, makes it worth finding out whether one of the powers was.
+ */
+static const bool *try_norms(worker *w, slice *slices, box results) {
+    const scratch_mark mark = w->scratch;
+    if (asked_of(w)->norm_type == 2) {
+        const bool widened = results.type == FP_F64 && w->plan->source_type != FP_F64;
+        if (!take_roots(w, results, sums_of_squares(w, slices, results.type)) || widened) return NULL;
+        w->scratch = mark;
+    }
+    bool unsafe = false;
+    const reduction r = {.op = w->plan->state.op, .acc = results.type, .fetch = fetch_powers, .context = &unsafe};
+    const box sums = reduce(w, &r, slices, &anywhere);
+    take_roots(w, results, sums);
+    return unsafe ? flag_unsafe(w, sums) : NULL;
+}
+
+/* Only unsafe results are replaced, so an extreme value leaves no trace in the others. */
+static box norms_in(worker *w, slice *slices, box results) {
+    const bool *unsafe = try_norms(w, slices, results);
+    if (!unsafe) return results;
+    results = gathered(w, results);
+    if (results.type == FP_F64) return rescale_norms(w, slices, results, unsafe), results;
+    const double *wider = (const double *)norms_in(w, slices, new_box(w, results.dim, FP_F64)).data;
+    for (int64_t i = 0, count = volume(w, results.dim, 0); i < count; i++)
+        ((float *)results.data)[i] = unsafe[i] ? (float)wider[i] : ((float *)results.data)[i];
+    return results;
+}
+
+static reduced compute_norms(worker *w, slice *slices) {
+    const box out = result_box(w, slices);
+    box results = results_for(w, out, w->plan->state.acc);
+    if (asked_of(w)->norm_type >= MIN_VECTOR_POWER)
+        results = norms_in(w, slices, results);
+    else
+        redo_carefully(w, slices, results, NULL, careful_norm);
+    deliver(w, out, results);
+    return delivered;
+}
+
+/* A root multiplies the sum's error by 1 / p, and high powers of ordinary data overflow float32. */
+static state choose_norms(output_plan *o, const call_facts *f) {
+    const double p = o->asked->norm_type;
+    const bool fits_float32 = (p >= 1 && p <= 4) || isinf(p);
+    state s = power_state(f, o->type != FP_F64 && fits_float32 ? FP_F32 : FP_F64, p == 2, compute_norms);
+    s.op = isinf(p) ? OP_MAX : OP_SUM;
+    s.keeps_order = false;
+    return s;
+}
+
+STATISTIC(lp_norm, .choose = choose_norms);
+
+/* Each gradient times a power of its norm. Sets the flag in the context if one of them is unsafe. */
+static box fetch_weighted(worker *w, const reduction *r, const slice *slices) {
+    const box gradients = float_input(w, FP_GRADIENT, slices, INPUTS, r->acc);
+    const box norms = float_input(w, FP_NORMS, slices, INPUTS, r->acc);
+    const operands given = {.in = {gradients, norms}, .number = 1 - asked_of(w)->norm_type};
+    const box weighted = new_box(w, gradients.dim, r->acc);
+    *(bool *)r->context |= map_into(w, w->kernels->maps[MAP_WEIGH][r->acc], weighted, given);
+    return weighted;
+}
+
+/* The same sum as careful_gradient's, with the power of x taken out of it. */
+static reduced compute_gradients(worker *w, slice *slices) {
+    const box out = result_box(w, slices);
+    bool unsafe = false;
+    const reduction r = {VALUES, OP_SUM, w->plan->state.acc, fetch_weighted, .context = &unsafe};
+    const box sums = reduce(w, &r, slices, &anywhere);
+    const box x = float_input(w, FP_DATA, slices, OUTPUTS, r.acc);
+    const operands given = {.in = {sums, x}, .number = asked_of(w)->norm_type - 1};
+    box results = results_for(w, out, r.acc);
+    unsafe |= map_into(w, w->kernels->maps[MAP_WEIGH][r.acc], results, given);
+    if (unsafe && r.acc == FP_F32) fail(w, FP_NEEDS_FLOAT64, 0);
+    if (unsafe) results = scaled_norm_gradients(w, slices);
+    deliver(w, out, results);
+    return delivered;
+}
+
+static state choose_gradients(output_plan *o, const call_facts *f) {
+    (void)o;
+    return power_state(f, type_of_input(f, FP_NORMS), false, compute_gradients);
+}
+
+STATISTIC(lp_norm_gradient, .facts.backward = true, .source = FP_GRADIENT, .choose = choose_gradients);

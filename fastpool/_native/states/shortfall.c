@@ -1,0 +1,63 @@
+/* Which windows have too few valid taps, and what becomes of them. No statistic and no kernel decides that. */
+#include "engine/states.h"
+#include "engine/thresholds.h"
+
+static bool is_nan(fp_type type, uint64_t bits) {
+    return is_float(type) && (bits & (sign_bit(type) - 1)) > highest_bits(type);
+}
+
+/* Leaves `min_count` at 0 where no window can fall short, or where the statistic's own NaN is the fill. */
+void plan_shortfall(output_plan *o, const call_facts *f) {
+    const fp_shortfall *const rule = &o->asked->shortfall;
+    const int64_t sure_taps = f->may_miss || f->windows->may_be_empty ? 0 : 1;
+    const bool fills_itself = is_nan(o->type, rule->fill) && rule->min_count <= o->nan_below;
+    o->min_count = rule->min_count > sure_taps && !fills_itself ? rule->min_count : 0;
+}
+
+/* Counts aren't negative, so those that are floats have the order of their bits. */
+INLINE void flag_above(int size, char *restrict flags, const char *restrict counts, int64_t count, int64_t limit) {
+    for (int64_t i = 0; i < count; i++) {
+        const char *const p = counts + i * size;
+        if (size == 2) /* in the counts' own width, which vectors can compare */
+            flags[i] = (int16_t)read_bits(2, p) > (int16_t)limit;
+        else if (size == 4)
+            flags[i] = (int32_t)read_bits(4, p) > (int32_t)limit;
+        else
+            flags[i] = read_signed(size, p) > limit;
+    }
+}
+
+static box compare_counts(worker *w, slice *slices, int64_t min_count) {
+    const fp_type exact_float = min_count < EXACT_IN_F32 ? FP_F32 : FP_F64;
+    const box counts = contiguous(w, valid_counts(w, slices, exact_float), 0);
+    const int64_t too_few = min_count - 1;
+    const int64_t limit = is_float(counts.type) ? (int64_t)float_bits(counts.type, (double)too_few)
+                                                : min(too_few, (int64_t)highest_bits(counts.type));
+    const box flags = new_box(w, counts.dim, FP_U8);
+    const int64_t count = volume(w, flags.dim, 0);
+    WITH_SIZE(size_of(counts.type), flag_above, flags.data, counts.data, count, limit);
+    return memchr(flags.data, 0, count) ? flags : (box){0};
+}
+
+box flag_enough(worker *w, const output_plan *o, slice *slices) {
+    if (!o->min_count) return (box){0};
+    if (!may_miss(w) && w->call_plan->windows->fewest_taps(w, slices) >= o->min_count) return (box){0};
+    if (w->known.enough_for != o->min_count) {
+        w->known.enough = compare_counts(w, slices, o->min_count);
+        w->known.enough_for = o->min_count;
+        w->known.updates++;
+    }
+    return w->known.enough;
+}
+
+void fill_short_windows(worker *w, const output_plan *o, slice *slices) {
+    const box enough = flag_enough(w, o, slices);
+    if (!enough.data) return;
+    if (o->asked->shortfall.is_error) {
+        const int number = 1 + o->array - FP_INPUTS;
+        if (!w->report.short_output || number < w->report.short_output) w->report.short_output = number;
+        return;
+    }
+    const box out = output_box(w, o, slices);
+    fill_into(w, out, out, enough, o->asked->shortfall.fill);
+}

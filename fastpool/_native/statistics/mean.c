@@ -1,0 +1,15 @@
+/* The mean of the valid taps; or in average pooling, their sum over another divisor. */
+#include "engine/states.h"
+
+static state choose(output_plan *o, const call_facts *f) {
+    o->nan_below = 1; /* 0 / 0 */
+    if (f->windows->weighs_taps) {
+        o->finish = divide_by_weights;
+        return weighted_sum_state(o, f);
+    }
+    o->division = simplest_division(&o->asked->mean, f);
+    o->division.zero_point = o->asked->mean.zero_point;
+    return sum_state(o, f);
+}
+
+STATISTIC(mean, .facts.result = FP_GIVES_CENTRE, .choose = choose, .finish = divide_sums);

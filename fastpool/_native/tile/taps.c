@@ -1,0 +1,54 @@
+/* Counts the taps of windows from their geometry. */
+#include "engine/tile.h"
+
+/* Each of `count` blocks is the first one times its own factor. */
+INLINE void scale_blocks(fp_type t, char *restrict dst, const char *restrict src, int64_t block, const double *factors,
+                         int64_t count) {
+    for (int64_t o = 0; o < count; o++) {
+        for (int64_t i = 0; i < block; i++) {
+            if (t == FP_F32)
+                ((float *)dst)[o * block + i] = ((const float *)src)[i] * (float)factors[o];
+            else
+                ((double *)dst)[o * block + i] = ((const double *)src)[i] * factors[o];
+        }
+    }
+}
+
+/* The taps of the slice's windows: among its inputs, or in the padded input. */
+static const double *list_taps(worker *w, slice s, fp_divide which) {
+    const fp_window *v = s.window;
+    double *listed = TAKE(w, double, s.count);
+    const bool padded = which == FP_BY_PADDED_TAPS;
+    if (v->kind == FP_KEPT || (v->kind == FP_REGULAR && v->dilation == 1)) {
+        const int64_t low = padded ? -v->before : s.low, high = padded ? v->length + v->after : s.high;
+        for (int64_t o = 0, start = s.first * v->stride - v->before, kernel = v->kernel; o < s.count;
+             o++, start += v->stride)
+            listed[o] = (double)max(0, min(start + kernel, high) - max(start, low));
+        return listed;
+    }
+    for (int64_t o = 0; o < s.count; o++)
+        listed[o] = (double)(padded ? padded_taps_of(v, s.first + o) : taps_of(&s, s.first + o).count);
+    return listed;
+}
+
+/* Each window's taps, real or padded, times `factor`. In a gradient the forward windows count, along the inputs. */
+box tap_counts(worker *w, const slice *slices, fp_divide which, int64_t factor, fp_type t) {
+    const bool gradient = w->plan->backward;
+    const box counts = new_box(w, dims_of(w, slices, gradient ? INPUTS : OUTPUTS), t);
+    const scratch_mark mark = w->scratch;
+    write_bits(size_of(t), counts.data, float_bits(t, (double)factor));
+    for (int64_t a = w->rank - 1, block = 1; a >= 0; block *= counts.dim[a--].extent, w->scratch = mark) {
+        const int64_t count = counts.dim[a].extent;
+        const fp_window *forward = &w->plan->axis[a].forward;
+        const double *taps =
+            list_taps(w, gradient ? (slice){forward, slices[a].low, count, .high = forward->length} : slices[a], which);
+        const char *inner = memcpy(take(w, block * size_of(t)), counts.data, block * size_of(t));
+        if (block == 1)
+            t == FP_F32 ? scale_blocks(FP_F32, counts.data, inner, 1, taps, count)
+                        : scale_blocks(FP_F64, counts.data, inner, 1, taps, count);
+        else
+            t == FP_F32 ? scale_blocks(FP_F32, counts.data, inner, block, taps, count)
+                        : scale_blocks(FP_F64, counts.data, inner, block, taps, count);
+    }
+    return counts;
+}

@@ -1,0 +1,81 @@
+/* Groups: windows that offsets or ids name. cells.c walks them. */
+#include "engine/cells.h"
+#include "engine/planner.h"
+
+static bool takes(const fp_request *request) {
+    FOR_AXES (a, request)
+        if (has_groups(&request->axis[a].window)) return true;
+    return false;
+}
+
+/* Ids are followed through whole planes; and where positions matter, in their order. */
+static void order_axes(const call_facts *f, bool uses_positions, int *order) {
+    const int end = end_of_pooled(f->request, order);
+    put_planes_first(f->request, order, end);
+    if (uses_positions) put_pooled_in_logical_order(f->request, order, end);
+}
+
+/* Whether an array has an entry for each group, and not for each element. */
+static bool is_by_group(const state_plan *plan, int array) {
+    return plan->backward ? array == FP_GRADIENT || array == FP_INDICES : array >= FP_INPUTS;
+}
+
+/* Makes one axis of each two through which all arrays step as through one. */
+static void merge_ids(state_plan *plan, int arrays) {
+    for (int a = plan->row; a > first_of(plan->pooled); a--) {
+        const plan_axis *const inner = &plan->axis[a];
+        plan_axis *const outer = &plan->axis[a - 1];
+        if (outer->window.length > 1 && inner->window.length > 1 && !follows(outer, inner, arrays)) continue;
+        const int64_t length = outer->window.length * inner->window.length;
+        if (inner->window.length > 1) *outer = *inner;
+        outer->window.length = length;
+        outer->window.kernel = length;
+        remove_axis(plan, a);
+    }
+}
+
+/* The caller's first pooled axis has all the groups. In a plan the row has them, which leaves the others free to merge.
+ */
+static void merge_axes(state_plan *plan, const call_facts *f) {
+    const int arrays = f->request->arrays;
+    int with_groups = 0;
+    while (!has_groups(&f->axis[with_groups])) with_groups++;
+    FOR_EACH (a, plan->pooled) {
+        plan->axis[a].window.count = 1;
+        for (int array = 0; array < arrays; array++)
+            if (is_by_group(plan, array)) plan->axis[a].step[array] = 0;
+    }
+    merge_ids(plan, arrays);
+    plan_axis *const row = &plan->axis[plan->row];
+    row->window.count = f->axis[with_groups].count;
+    for (int array = 0; array < arrays; array++)
+        if (is_by_group(plan, array)) row->step[array] = stride_of(f->request, array, with_groups);
+    FOR_EACH (a, plan->pooled) plan->axis[a].forward = plan->axis[a].window;
+}
+
+static double plan_groups(fp_plan *plan) {
+    FOR_STATES (s, plan) choose_narrow_kernels(s);
+    return cut_groups(plan);
+}
+
+/* Offsets say which inputs belong to other tiles. With ids, a tile needs them all. */
+static slice *find_inputs(worker *w, slice *slices) {
+    if (w->plan->backward) return slices;
+    slice *const groups = &slices[w->plan->row];
+    if (groups->window->kind == FP_OFFSETS) {
+        const int64_t *const offsets = (const int64_t *)w->call->data[FP_REGIONS];
+        groups->low = offsets[groups->first];
+        groups->high = offsets[groups->first + groups->count];
+    }
+    start_groups(w, slices);
+    return slices;
+}
+
+const window_kind groups_kind = {.takes = takes,
+                                 .may_be_empty = true,
+                                 .order_axes = order_axes,
+                                 .merge_axes = merge_axes,
+                                 .plan = plan_groups,
+                                 .find_inputs = find_inputs,
+                                 .walk = walk_groups,
+                                 .fewest_taps = smallest_group};

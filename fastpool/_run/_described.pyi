@@ -1,0 +1,6 @@
+from collections.abc import Callable
+from typing import Any
+
+from ._operation import Operation
+
+def described(describe: Callable[..., Operation], input: Any, options: tuple[Any, ...]) -> Operation: ...

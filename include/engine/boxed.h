@@ -1,0 +1,18 @@
+/* What windows/boxes.c lends to a kind of window that is walked as boxes are. */
+#pragma once
+
+#include "engine/planner.h"
+#include "engine/tile.h"
+
+void order_box_axes(const call_facts *f, bool uses_positions, int *order);
+void merge_whole_planes(state_plan *plan, const call_facts *f);
+double plan_boxes(fp_plan *plan);
+slice *find_box_inputs(worker *w, slice *slices);
+box walk_boxes(worker *w, const reduction *r, slice *slices, const destination *to, bool partial);
+box count_box_taps(worker *w, const slice *slices, fp_type type);
+int64_t fewest_box_taps(const worker *w, const slice *slices);
+
+/* Those fields of its record. */
+#define AS_BOXES                                                                                                       \
+    .order_axes = order_box_axes, .merge_axes = merge_whole_planes, .plan = plan_boxes,                                \
+    .find_inputs = find_box_inputs, .walk = walk_boxes, .count_taps = count_box_taps, .fewest_taps = fewest_box_taps

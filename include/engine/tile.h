@@ -1,0 +1,57 @@
+/* What statistics do with a tile: fetch its valid inputs, and reduce them over whatever kind of window the call has. */
+#pragma once
+
+#include "engine/window_kind.h"
+
+/* validity.c: the one place that knows which taps are missing. Each function gives a box of the slices' inputs. */
+
+INLINE bool is_masked(const worker *w) { return w->plan->masked && !w->ignores_masks; }
+/* Whether a tap of the current tile may be missing. */
+INLINE bool may_miss(const worker *w) { return skips_values(w->plan->missing) || is_masked(w); }
+
+/* The elements, with the neutral value of the reduction's `op` in place of missing ones. */
+fetcher valid_values;
+/* A byte for each: 0 if it is missing, else 1. Only for a tile that `may_miss`. */
+fetcher valid_flags;
+/* `values`, which were made from the elements, with `bits` in place of the missing ones. */
+box replace_missing(worker *w, const slice *slices, box elements, box values, uint64_t bits);
+/* The elements `as_floats`, in a format whose NaN is missing if any is. An infinity then stands for a NaN that isn't.
+ */
+box valid_floats(worker *w, const slice *slices, box elements);
+/* The elements, of which just those are missing that `missing` then names. They may be widened for that. */
+box marked_values(worker *w, const slice *slices, fp_missing *missing);
+
+/* masks.c */
+box mask_flags(worker *w, const slice *slices);
+slice *within_masks(worker *w, slice *slices);
+
+/* reduce.c */
+
+/* That of the current state. */
+reduction planned_reduction(const worker *w);
+/* A state for each of the slices' outputs. It is in the destination's target, and finished, only if it has the target's
+ * data. While the worker is `only_reducing`, it is that of a part, and is kept for the stage that merges. */
+box reduce(worker *w, const reduction *r, slice *slices, const destination *to);
+/* The same by this thread alone, in any stage: for a second look at a tile. */
+box reduce_alone(worker *w, const reduction *r, slice *slices);
+/* Reduces the current state with the output as its target, for a state whose value is that output's result. */
+reduced reduce_into(worker *w, const reduction *r, slice *slices, box out);
+
+/* partials.c: the states of some of each window's taps. */
+box new_states(worker *w, const reduction *r, const slice *slices);
+box empty_states(worker *w, const reduction *r, const slice *slices);
+void copy_states(worker *w, const reduction *r, box dst, box src);
+void merge(worker *w, const reduction *r, const slice *slices, box total, box other);
+
+/* floats.c */
+box float_input(worker *w, fp_input input, const slice *slices, side which, fp_type type);
+box as_floats(worker *w, box b);
+box results_for(worker *w, box out, fp_type type);
+
+/* taps.c */
+box tap_counts(worker *w, const slice *slices, fp_divide which, int64_t factor, fp_type t);
+
+/* edges.c */
+typedef void region_visitor(worker *w, slice *slices);
+void set_edges_apart(worker *w, slice *slices, uint64_t axes, region_visitor *visit);
+uint64_t thin_borders(const worker *w, const slice *slices);
