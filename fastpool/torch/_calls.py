@@ -7,9 +7,11 @@ kernels that `enabled` puts behind those are called without them. ``torch.compil
 from __future__ import annotations
 
 import math
+import numbers
 import operator
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 import torch
 from torch import Tensor
@@ -250,10 +252,30 @@ def max_unpool(
     return Call(_table.max_unpool_windows, (indices, *window, size), _is_autocast(input))
 
 
+def _is_surely_negative(count: Any) -> bool:
+    """Give False for a count that a tracer takes from the data."""
+    if type(count) is int and not is_dynamo_compiling():
+        return count < 0
+    from torch.fx.experimental.symbolic_shapes import guard_or_false  # which imports SymPy
+
+    return guard_or_false(count < 0)
+
+
+def _as_scalar(value: Any) -> Any:
+    """Turn a number of NumPy's or another library's into Python's, as an operator needs. Leave anything else."""
+    if value is None or type(value) in (bool, int, float):
+        return value
+    if isinstance(value, (numbers.Integral, np.bool_)):
+        return int(value)
+    if isinstance(value, (numbers.Real, ml_dtypes.bfloat16)):
+        return float(value)
+    return value
+
+
 def _count_segments(groups: Tensor, by_ids: bool, num_segments: Any) -> Any:
     if num_segments is not None:
         count = integer("num_segments", num_segments)
-        if count < 0:
+        if _is_surely_negative(count):
             raise ValueError(f"num_segments must be at least 0, got {count}")
         return count
     if not by_ids:
@@ -280,7 +302,7 @@ def segment_pool(
     if not -input.dim() <= axis < input.dim():
         raise ValueError(f"axis must be one of the {input.dim()} that input has, got {axis}")
     count = _count_segments(groups, by_ids, num_segments)
-    arguments = groups, by_ids, count, axis % input.dim(), method, fill_value
+    arguments = groups, by_ids, count, axis % input.dim(), method, _as_scalar(fill_value)
     if return_indices or (method in ("max", "min") and _needs_grad(input)):
         return Call(_table.segment_pool_with_indices, (*arguments, torch.int64), drops_indices=not return_indices)
     return Call(_table.segment_pool, arguments)

@@ -26,6 +26,12 @@ _READERS: dict[str, Reader] = {
 }
 # The name, reader and rank of each of PyTorch's operators that is overridden.
 _OVERRIDDEN = [(pattern.format(rank), read, rank) for pattern, read in _READERS.items() for rank in (1, 2, 3)]
+# Those that have CPU kernels of their own. The others are composite: PyTorch writes them in terms of other operators.
+_WITH_CPU_KERNELS = {
+    pattern.format(rank)
+    for pattern in ("max_pool{}d_with_indices", "avg_pool{}d", "adaptive_max_pool{}d")
+    for rank in (2, 3)
+}
 _CPU_KEYS = torch.DispatchKeySet(torch.DispatchKey.CPU)
 
 _lock = threading.Lock()
@@ -54,8 +60,8 @@ def _autograd_kernel(read: Reader, rank: int, original: Any) -> Callable[..., An
 
 
 def _cpu_kernel(read: Reader, rank: int, original: Any) -> Callable[..., Any]:
-    """Give the kernel that inference reaches, and a call that the autograd kernel has left to PyTorch."""
-    is_average = read in (_calls.avg_pool, _calls.adaptive_avg_pool)
+    """Give the kernel that inference reaches, as does a call that the autograd kernel has left to PyTorch."""
+    is_average = read is _calls.avg_pool
 
     def kernel(input: Tensor, *args: Any) -> Any:
         # An average that was left to PyTorch stays there, to have the bits of a converted model's.
@@ -64,6 +70,22 @@ def _cpu_kernel(read: Reader, rank: int, original: Any) -> Callable[..., Any]:
         step = step_for(_new_step_below_autograd, read, rank, input, args, NO_KEYS_LEFT)
         if step is None:
             return original.call_boxed(_CPU_KEYS, input, *args)
+        return step.run(input)
+
+    return _private.hide_from_compiler(kernel)
+
+
+def _composite_kernel(read: Reader, rank: int, overload: Any) -> Callable[..., Any]:
+    """Give the kernel that inference reaches for a composite operator.
+
+    Exporters no longer take an operator apart once it has a CPU kernel. So this one stands at the key just before the
+    devices', and passes on what isn't fastpool's.
+    """
+
+    def kernel(keys: Any, input: Tensor, *args: Any) -> Any:
+        step = step_for(_new_step_below_autograd, read, rank, input, args, keys)
+        if step is None:
+            return overload.redispatch(keys.remove(torch.DispatchKey.BackendSelect), input, *args)
         return step.run(input)
 
     return _private.hide_from_compiler(kernel)
@@ -82,7 +104,11 @@ def _override() -> torch.library.Library:
         for name, read, rank in _OVERRIDDEN:
             autograd_kernel = _autograd_kernel(read, rank, originals[name, "AutogradCPU"])
             library.impl(name, autograd_kernel, "AutogradCPU", with_keyset=True)
-            library.impl(name, _cpu_kernel(read, rank, originals[name, "CPU"]), "CPU")
+            if name in _WITH_CPU_KERNELS:
+                library.impl(name, _cpu_kernel(read, rank, originals[name, "CPU"]), "CPU")
+            else:
+                overload = getattr(torch.ops.aten, name).default
+                library.impl(name, _composite_kernel(read, rank, overload), "BackendSelect", with_keyset=True)
     return library
 
 

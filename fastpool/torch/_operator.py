@@ -45,7 +45,7 @@ def refuse(name: str) -> NoReturn:
     """Refuse a call that would go to PyTorch, which has no such operator."""
     raise NotImplementedError(
         f"fastpool's {name} needs dense CPU tensors, outside torch.func's transforms, forward-mode differentiation, "
-        "torch.jit.trace and ONNX export; roi_pool has no second derivative"
+        "torch.jit.trace and ONNX export"
     )
 
 

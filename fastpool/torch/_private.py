@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import pkgutil
 from collections.abc import Callable, Sequence
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
@@ -123,10 +124,11 @@ _functional_tensor = _find("torch._subclasses.functional_tensor:FunctionalTensor
 
 
 def is_stand_in(value: Any) -> bool:
-    """Tell what ``torch.export`` passes in place of a tensor."""
+    """Tell a tensor without memory, on which a tracer runs a function."""
     if _fake_tensor is None or _functional_tensor is None:
-        return isinstance(value, Tensor) and is_compiling()
-    return isinstance(value, (_fake_tensor, _functional_tensor)) and is_compiling()
+        is_named_so = type(value).__name__ in ("FakeTensor", "FunctionalTensor")
+        return isinstance(value, Tensor) and (is_named_so or is_compiling())
+    return isinstance(value, (_fake_tensor, _functional_tensor))
 
 
 # Layouts
@@ -165,6 +167,10 @@ def elementwise_strides(first: Tensor, second: Tensor) -> tuple[int, ...]:
 _function_base = _find("torch._C:_FunctionBase")
 _below_autograd = _find("torch._C:_AutoDispatchBelowAutograd")
 _keys_after_autograd = _find("torch._C:_after_autograd_keyset")
+_top_saving_hooks = _find("torch._C:_autograd._top_saved_tensors_default_hooks")
+
+# Gives the hooks through which autograd saves tensors, as under checkpointing, or None. Without it, some are assumed.
+saving_hooks: Callable[[], Any] = (lambda: True) if _top_saving_hooks is None else partial(_top_saving_hooks, False)
 
 
 def apply_of(function: Any) -> Callable[..., Any]:

@@ -30,6 +30,7 @@ cdef object is_inference_mode_enabled = torch.is_inference_mode_enabled
 cdef object is_autocast_enabled = torch.is_autocast_enabled
 cdef object has_torch_function = torch.overrides.has_torch_function_unary
 cdef object count_dispatch_modes = _private.count_dispatch_modes
+cdef object saving_hooks = _private.saving_hooks
 cdef object keys_of = _private.keys_of
 cdef object keys_of_thread = _private.keys_of_thread
 cdef object bits_of = _private.bits_of
@@ -268,11 +269,13 @@ def step_for(new_step, read, int rank, input, tuple arguments, dispatched_keys=N
     cdef Step step
     if type(input) is Tensor and not is_watched():
         dtype = input.dtype
+        has_gradient = needs_grad(input)
         start_key(&words)
         add_address(&words, new_step)
         add_address(&words, read)
         add_word(&words, rank)
-        add_word(&words, needs_grad(input))
+        add_word(&words, has_gradient)
+        add_word(&words, has_gradient and saving_hooks() is not None)
         add_word(&words, (dtype is FLOAT16 or dtype is BFLOAT16) and is_autocast_enabled("cpu"))
         add_tensor(&words, input, dtype)
         add_arguments(&words, arguments, False)

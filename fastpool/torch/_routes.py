@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
-from ._private import is_stand_in, is_transformed
+from ._private import is_stand_in, is_transformed, saving_hooks
 from ._repeats import are_plain, is_watched, needs_grad
 
 Route: TypeAlias = Literal[
@@ -18,6 +18,7 @@ Route: TypeAlias = Literal[
     "kernel",  # the bare kernel, since the dispatcher costs more than a small pooling
     "autograd",  # the kernel inside an autograd function
     "small",  # PyTorch's autograd, for a call that is too small to repay an autograd function in Python
+    "mimic",  # the operator inside an autograd function that saves the same tensors as PyTorch's own would
 ]
 Caller: TypeAlias = Literal[
     "function",  # a public function
@@ -72,6 +73,11 @@ def choose_route(
         if call is None:
             return "pytorch", None
 
+    # A checkpoint runs the forward pass twice, and both runs must save alike, though only one may be watched or inside
+    # `enabled`. So an override saves what PyTorch does, and a function what its operator does.
+    is_checkpointed = is_plain and call is not None and needs_grad(tensors[0]) and saving_hooks() is not None
+    if is_checkpointed and caller == "override":
+        return "mimic", call
     if caller != "dispatcher" and (not is_plain or is_watched()):
         return "operator", call
     if call is None:
@@ -82,6 +88,6 @@ def choose_route(
     if not needs_grad(input):
         return "kernel", call
     small = call.operator.small
-    if small is not None and small.applies(input, *call.arguments):
+    if small is not None and not is_checkpointed and small.applies(input, *call.arguments):
         return "small", call
     return "autograd", call

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
+from . import _table
 from ._layouts import is_channels_last
 from ._repeats import Launch, Step, step_for
 from ._routes import Call, Caller, Reader, Route, choose_route
@@ -42,6 +43,8 @@ def new_step(
         return None
     if route == "small":
         return _small_step(call, rank, input)
+    if route == "mimic":
+        return Step(lambda input: FastpoolMimic.apply(input, call, rank))
     if route == "operator" or call.widens:
         return Step(lambda input: _run(route, call, input), is_reusable=route != "operator")
     args = (input, *call.arguments)
@@ -77,3 +80,39 @@ def _gathering_step(call: Call, input: Tensor) -> Step:
         return values if drops_indices else (values, indices)
 
     return Step(run)
+
+
+class FastpoolMimic(torch.autograd.Function):
+    """A max, average or adaptive pooling that saves the tensors that PyTorch's does, so that either may recompute them.
+
+    Those are the input, except for an average of whole planes, and int64 indices for maxima. A row is saved as an image
+    that is one row high.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, input: Tensor, call: Call, rank: int) -> Any:
+        operator = call.operator
+        if operator in (_table.max_pool_with_indices, _table.adaptive_max_pool_with_indices):
+            values, indices = operator(input, *call.arguments[:-1], torch.int64)
+            output = values if call.drops_indices else (values, indices)
+            saved = [input, indices]
+        else:
+            output = operator(input, *call.arguments)
+            is_global = operator is _table.adaptive_avg_pool and set(call.arguments[0]) == {1}
+            saved = [] if is_global else [input]
+        if rank == 1:
+            saved = [tensor.unsqueeze(-2) for tensor in saved]
+        ctx.save_for_backward(*saved)
+        ctx.set_materialize_grads(False)
+        ctx.rank = rank
+        ctx.pull_back = operator.gradient(input, *call.arguments).pull_back
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor | None, *_: None) -> tuple[Tensor | None, None, None]:
+        if grad is None:
+            return None, None, None
+        indices = ctx.saved_tensors[1:]  # one tensor or none
+        if ctx.rank == 1:
+            indices = [tensor.squeeze(-2) for tensor in indices]
+        return ctx.pull_back(grad, *indices), None, None

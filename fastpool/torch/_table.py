@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -553,7 +554,9 @@ def _fill_segment_pool(
     fill_value: Any,
     *_: Any,
 ) -> None:
-    return_indices = len(outputs) > 1
+    values, *indices = outputs
+    # The public function gives only int64 indices.
+    wide_indices = [np.empty(array.shape, np.int64) if array.dtype == np.int32 else array for array in indices]
     fastpool.segment_pool(
         input,
         method,
@@ -561,11 +564,15 @@ def _fill_segment_pool(
         ids=groups if by_ids else None,
         num_segments=count,
         axis=axis,
-        return_indices=return_indices,
+        return_indices=bool(indices),
         fill_value=fill_value,
-        out=outputs if return_indices else outputs[0],
+        out=(values, *wide_indices) if indices else values,
         threads=thread_count(),
     )
+    if indices and indices[0] is not wide_indices[0]:
+        if wide_indices[0].max(initial=0) >= 2**31:
+            raise ValueError("index_dtype torch.int32 can't index so many elements; use torch.int64")
+        indices[0][...] = wide_indices[0]
 
 
 def _fill_segment_pool_backward(
@@ -587,7 +594,7 @@ def _scatter_to_extremes(grad: Tensor, indices: Tensor, shape: _Sizes, axis: int
     """An empty group's index is -1, and its gradient goes to a place of its own in front."""
     after = grad.shape[axis + 1 :]
     length = math.prod(shape[axis : len(shape) - len(after)])
-    places = grad.new_zeros(*shape[:axis], length + 1, *after).scatter(axis, indices + 1, grad)
+    places = grad.new_zeros(*shape[:axis], length + 1, *after).scatter(axis, indices.long() + 1, grad)
     return places.narrow(axis, 1, length).reshape(shape)
 
 
@@ -697,6 +704,15 @@ def _roi_pool_gradient(input: Tensor, boxes: Tensor, size: _Sizes, scale: float)
     return Gradient(("input", "boxes"), pull_back)
 
 
+def _roi_pool_backward_gradient(*_: Any) -> Gradient:
+    """A first derivative may be taken with ``create_graph``. Only following that graph is refused."""
+
+    def pull_back(grad: Tensor) -> Tensor:
+        raise NotImplementedError("fastpool's roi_pool has no second derivative")
+
+    return Gradient((), pull_back)
+
+
 def _roi_align_gradient(input: Tensor, boxes: Tensor, size: _Sizes, *args: Any) -> Gradient:
     shape = tuple(input.shape)
     channels_last = is_channels_last(input, 2)
@@ -720,6 +736,7 @@ roi_pool_backward = Operator(
     layout=_like_input_layout,
     fill=_fill_roi_pool_backward,
     is_remembered=False,
+    gradient=_roi_pool_backward_gradient,
 )
 roi_align = Operator(
     "roi_align(Tensor input, Tensor boxes, SymInt[] size, float scale, SymInt ratio, bool aligned) -> Tensor",

@@ -137,3 +137,23 @@ def test_a_scripted_model_runs_on_fastpool():
     with traced() as runs:
         assert_close(scripted(x), y)
     assert not runs
+
+
+@pytest.mark.parametrize("kind", ["meta", "quantized", "mkldnn"])
+def test_inference_on_other_kinds_of_tensor_is_pytorchs(kind):
+    def results():
+        with torch.inference_mode():
+            outputs = F.max_pool2d(x, 2), F.adaptive_avg_pool2d(x, 2)
+        return [y.to_dense() if y.is_mkldnn else y for y in outputs]
+
+    x = torch.rand(1, 2, 4, 4)
+    if kind == "quantized":
+        with warnings.catch_warnings(action="ignore"):
+            x = torch.quantize_per_tensor(x, 0.1, 0, torch.quint8)
+    elif kind == "mkldnn" and not torch.backends.mkldnn.is_available():
+        pytest.skip("this PyTorch has no oneDNN")
+    else:
+        x = x.to_mkldnn() if kind == "mkldnn" else x.to("meta")
+    expected = results()
+    with ft.enabled():
+        assert_close(results(), expected)

@@ -110,3 +110,16 @@ def test_tracers_record_pytorchs_operators(block):
     assert "fastpool::" not in str(traced.inlined_graph)
     assert_close(traced(x + 1), model(x + 1))
     assert_close(symbolic(x), model(x))
+
+
+def test_exports_inside_enabled_are_those_outside(tmp_path):
+    def operators():
+        program = torch.export.export(model, (x,)).run_decompositions()
+        return [node.target for node in program.graph.nodes]
+
+    model, x = Layers().eval(), torch.rand(2, 3, 4, 6, 8)
+    outside = operators()
+    with ft.enabled():
+        assert operators() == outside
+        results = onnx_results(model, x, x, tmp_path / "model.onnx")
+    assert_close(results, model(x))

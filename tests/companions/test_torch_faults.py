@@ -91,3 +91,11 @@ def test_a_watched_response_norm_of_nothing_has_a_differentiable_gradient(shape)
     with torch.device("cpu"):
         (grad,) = torch.autograd.grad(ft.local_response_norm(x, 2).square().sum(), x, create_graph=True)
     assert grad.shape == shape
+
+
+@pytest.mark.parametrize("tracing_mode", ["real", "fake", "symbolic"])
+def test_make_fx_sees_the_operator_whatever_its_tensors(tracing_mode):
+    x = torch.rand(2, 4, 6)
+    graph = make_fx(ft.convert(nn.MaxPool2d(2)), tracing_mode=tracing_mode)(x)
+    assert torch.ops.fastpool.max_pool.default in {node.target for node in graph.graph.nodes}
+    assert torch.equal(graph(x), F.max_pool2d(x, 2))

@@ -1,12 +1,16 @@
 """Groups and boxes on tensors: values, derivatives, and the compiler."""
 
 import io
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
 import pytest
 import torch
+from torch._functorch.aot_autograd import aot_function, make_boxed_func
+from torch._subclasses import FakeTensorMode
 from torch.autograd import gradcheck, gradgradcheck
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 import fastpool
@@ -155,3 +159,64 @@ def test_a_skipped_element_has_no_gradient_whatever_it_holds(method):
 def test_a_huge_id_is_a_memory_error(id, return_indices):
     with pytest.raises(MemoryError):
         ft.segment_pool(torch.ones(2), "max", ids=torch.tensor([0, id]), return_indices=return_indices)
+
+
+def test_roi_pool_has_a_first_derivative_with_create_graph():
+    pool, shape = CALLS["roi_pool"]
+    x = sample(shape)
+    assert_close(*(torch.autograd.grad(pool(x).square().sum(), x, create_graph=create) for create in (True, False)))
+
+
+@pytest.mark.parametrize("name", ["std by offsets", "max by ids", "roi_pool", "roi_align"])
+def test_tracers_of_fake_tensors_take_the_functions(name):
+    call, shape = CALLS[name]
+    (keyword,) = call.keywords.keys() & {"offsets", "ids", "boxes"}
+
+    def pool(x, regions):
+        return call(x, **{keyword: regions})
+
+    inputs = sample(shape), call.keywords[keyword]
+    expected = pool(*inputs)
+    with FakeTensorMode() as mode:
+        assert pool(*map(mode.from_tensor, inputs)).shape == expected.shape
+    for tracing_mode in "fake", "symbolic":
+        assert_close(make_fx(pool, tracing_mode=tracing_mode)(*inputs)(*inputs), expected)
+    results = aot_function(pool, lambda graph, _: make_boxed_func(graph))(*inputs), expected
+    assert_close(*results)
+    assert_close(*(torch.autograd.grad(y.sum(), inputs[0]) for y in results))
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_number_of_segments_that_follows_the_data_exports(strict):
+    class Model(torch.nn.Module):
+        def forward(self, x, ids):
+            return ft.segment_pool(x, "sum", ids=ids, num_segments=ids.max().item() + 1)
+
+    x = torch.rand(4, 3)
+    program = torch.export.export(Model(), (x, torch.tensor([0, 1, 1, 0])), strict=strict).module()
+    ids = torch.tensor([4, 0, 4, 2])
+    assert_close(program(x, ids), Model()(x, ids))
+
+
+@pytest.mark.parametrize("fill_value", [np.float32(0.5), np.float16(2), np.uint8(3), np.True_, Fraction(1, 4)])
+def test_any_real_fill_value_is_taken_when_watched_or_exported(fill_value):
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return ft.segment_pool(x, "max", offsets=torch.tensor([0, 0, 2]), fill_value=fill_value)
+
+    x = torch.tensor([5.0, 6.0])
+    expected = [float(fill_value), 6]
+    assert Model()(x).tolist() == expected
+    with torch.autograd.profiler.profile():
+        assert Model()(x).tolist() == expected
+    assert torch.export.export(Model(), (x,)).module()(x).tolist() == expected
+
+
+@pytest.mark.parametrize("id_dtype", [torch.int32, torch.int64])
+@pytest.mark.parametrize("index_dtype", [torch.int32, torch.int64])
+def test_the_operator_with_indices_takes_either_width(id_dtype, index_dtype):
+    x, ids = sample((6, 3)), GROUPS["ids"]["ids"].to(id_dtype)
+    values, indices = torch.ops.fastpool.segment_pool_with_indices(x, ids, True, 4, 0, "max", 0, index_dtype)
+    expected = ft.segment_pool(x, "max", ids=ids, num_segments=4, return_indices=True, fill_value=0)
+    assert_close((values, indices), (expected[0], expected[1].to(index_dtype)))
+    assert_close(*(torch.autograd.grad(y.sum(), x) for y in (values, expected[0])))
