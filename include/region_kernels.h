@@ -62,7 +62,7 @@ typedef struct {
 struct region_table {
     void (*mark_ids[FP_TYPES])(const marking *); /* by unsigned type */
     void (*combine_streaks[OPS][FP_TYPES])(const grouping *);
-    void (*contest_streaks[FP_TYPES])(const grouping *);
+    void (*contest_streaks[FP_TYPES])(const grouping *);              /* a contest keeps the maximum and its index */
     void (*weigh_windows[OPS][FP_TYPES][FP_TYPES])(const weighing *); /* by source and accumulator */
     void (*weigh_back)(const weighing *);
 };

@@ -63,14 +63,15 @@ INLINE uint64_t swapped_bits(int size, uint64_t bits) { return __builtin_bswap64
 
 /* Steps `at` through a box's coordinates in row-major order. False once it has wrapped around. */
 INLINE bool advance(int64_t *at, const dim *dims, int rank) {
-    while (rank--) {
-        if (++at[rank] < dims[rank].extent) return true;
-        at[rank] = 0;
+    for (int a = rank - 1; a >= 0; a--) {
+        at[a]++;
+        if (at[a] < dims[a].extent) return true;
+        at[a] = 0;
     }
     return false;
 }
 INLINE char *address(box b, const int64_t *at, int rank) {
-    while (rank--) b.data += at[rank] * b.dim[rank].step;
+    for (int a = rank - 1; a >= 0; a--) b.data += at[a] * b.dim[a].step;
     return b.data;
 }
 INLINE int64_t *origin(worker *w) { return memset(TAKE(w, int64_t, w->rank), 0, sizeof(int64_t) * w->rank); }

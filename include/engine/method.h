@@ -49,7 +49,10 @@ INLINE bool loads(const method *m, const pass *p, format source) {
 
 /* Runs the method, or the first of its fallbacks that applies. */
 INLINE box run_method(worker *w, const method *m, const pass *p, box src, const destination *to) {
-    while (!applies(m, p)) assert(m->fallback), m = m->fallback;
+    while (!applies(m, p)) {
+        assert(m->fallback);
+        m = m->fallback;
+    }
     if (!m->fetches && !loads(m, p, src.type)) src = converted(w, src, p->acc);
     return m->run(w, p, src, to);
 }
@@ -94,7 +97,10 @@ INLINE double row_results_cost(const pass *p, double behind) {
     return vectors_for(p, last_window(p)->count * behind) * (taps_along(p, p->axes) * load_cost(p) + 1) +
            12 * is_clipped(last_window(p));
 }
-INLINE needs flat_needs(const pass *p) { return (void)p, (needs){.flat = true}; }
+INLINE needs flat_needs(const pass *p) {
+    (void)p;
+    return (needs){.flat = true};
+}
 INLINE needs polyphase_needs(const pass *p) {
     return (needs){
         .piece_taps = DIRECT_PIECE, .pads_rows = true, .copies = p->row.stride > 1 || p->row.lead || p->row.trail};

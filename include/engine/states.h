@@ -6,7 +6,6 @@
 
 /* counts.c */
 state count_state(const call_facts *f, bool is_compared);
-reduced reduce_counts(worker *w, slice *slices);
 /* Whether they don't follow from the geometry alone. */
 INLINE bool counts_take_a_walk(const worker *w) { return may_miss(w) || !w->call_plan->windows->count_taps; }
 /* Each window's valid taps: as 16-, 32- or 64-bit integers, or as floats that are no wider than `widest_float`. */

@@ -16,22 +16,23 @@ typedef struct {
 
 static const destination anywhere = {0};
 
-/* For a kernel that can't divide. */
+/* The destination for a kernel that can't divide. */
 INLINE const destination *undivided(const destination *to) { return to->divisor != 0 ? &anywhere : to; }
 
+/* A method's description of a pass, from which `run_sweeps` calls its `visit` for each sweep. */
 typedef struct sweeper sweeper;
 struct sweeper {
-    method_id id; /* that is reported */
+    method_id id; /* the method that is reported */
     const pass *pass;
     box src, dst;
     void (*visit)(worker *, const sweeper *, sweep *);
     const void *context;
-    uint64_t axes;   /* reduced segment by segment */
+    uint64_t axes;   /* reduced section by section */
     uint64_t whole;  /* left to `visit` */
     int64_t row_run; /* if not 0, the row is part of each run, and has the taps below */
     int row_taps;
     const ptrdiff_t *row_offsets;
-    bool has_indices; /* the result has */
+    bool has_indices; /* whether the result has indices too */
     int64_t planes;   /* of the result, if it has several */
     bool narrows;     /* `visit` can store the target's type, where that isn't the accumulator */
     double divisor;
@@ -45,13 +46,14 @@ INLINE char *indices_at(const sweeper *s, const char *dst) {
     return s->dst.indices + (dst - s->dst.data) / size_of(s->dst.type) * s->dst.index_size;
 }
 
-/* Outputs first + i*stride for i < count, each with `taps` taps from start + i*advance on. Relative to their slice. */
+/* A section: a stretch of windows of one shape, along one axis. It has the outputs first + i*stride for i < count, each
+ * with `taps` taps from start + i*advance on. Both count from the start of their slice. */
 typedef struct {
     int64_t first, count, stride, start, advance, taps;
-} segment;
+} section;
 
-/* segments.c */
-int segments_of(worker *w, const slice *s, segment **found);
+/* sections.c */
+int sections_of(worker *w, const slice *s, section **found);
 
 /* rows.c. A row_writer writes so many `rows` of a job's result, from its `first` on. */
 typedef void row_writer(worker *w, const void *job, char *dst, loop rows, int64_t first);

@@ -1,8 +1,9 @@
 /* The figures that plans share. A method's own stand in its file.
  *
- * Costs are in cycles of a core that loads two vectors a cycle. They were fitted to the times that `bench.planner`
- * takes, on Ice Lake with vectors of 32 and of 64 bytes. Other figures were measured with `bench.sweep`, on Zen 3, Zen
- * 4, Ice Lake and Skylake. None may depend on the thread count, because the order of a float sum follows from them. */
+ * Costs are in cycles of a core that loads two vectors a cycle. They were fitted to the times that
+ * `python -m bench planner` takes, on Ice Lake with vectors of 32 and of 64 bytes. Other figures were measured with
+ * `python -m bench sweep`, on Zen 3, Zen 4, Ice Lake and Skylake. None may depend on the thread count, because the
+ * order of a float sum follows from them. */
 #pragma once
 
 #include "engine/plan.h"

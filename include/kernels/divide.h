@@ -124,7 +124,9 @@ INLINE bool midpoint(fp_type t, elements e) {
     const vec half = v_float(t, 0.5);
     const vec infinity = v_splat(t, highest_bits(t));
     FOR_VECTORS (i, e.count, lanes_of(t)) {
-        const vec a = load_input(t, &e, 0, i), b = load_input(t, &e, 1, i), sum = v_add(t, a, b);
+        const vec a = load_input(t, &e, 0, i);
+        const vec b = load_input(t, &e, 1, i);
+        const vec sum = v_add(t, a, b);
         const vec summed_apart = v_add(t, v_mul(t, a, half), v_mul(t, b, half));
         const vec middle = v_select(t, v_equal(t, v_abs(t, sum), infinity), summed_apart, v_mul(t, sum, half));
         store_output(t, &e, i, middle);

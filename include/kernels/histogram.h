@@ -44,7 +44,8 @@ INLINE char *column_histograms(fp_type t, const columns_of_keys *c, int64_t leve
 }
 
 INLINE void count_key(fp_type t, const columns_of_keys *c, int64_t column, uint8_t bits, int sign) {
-    const unsigned key = bits ^ 0x80, bins = bins_of(t);
+    const unsigned key = bits ^ 0x80;
+    const unsigned bins = bins_of(t);
     if (key == 255 && c->missing) return;
     count_in(t, c->memory + column * histogram_bytes(t), key / bins, sign);
     count_in(t, column_histograms(t, c, 1 + key / bins) + column * histogram_bytes(t), key % bins, sign);
@@ -88,7 +89,8 @@ INLINE void catch_up(fp_type t, window_histogram *h, const char *columns, range 
             add_histogram(t, &counts, columns + i * histogram_bytes(t), -1);
         for (int64_t i = held.last; i < now.last; i++) add_histogram(t, &counts, columns + i * histogram_bytes(t), 1);
     }
-    h->counts = counts, h->columns = now;
+    h->counts = counts;
+    h->columns = now;
 }
 
 /* `before` has the coarse counts, behind a 0. */
@@ -108,8 +110,11 @@ INLINE int64_t count_of_bin(fp_type t, const char *before, int bin) {
 /* Starts from a guess, and looks only into coarse bins that hold as many keys as the best so far has. */
 INLINE int64_t mode_from(fp_type t, const columns_of_keys *c, const window_histogram *coarse, window_histogram *fine,
                          const char *before, int64_t guess) {
-    const int bins = bins_of(t), size = size_of(t), home = (int)(guess + 128) / bins;
-    int64_t best = guess + 128, most = 0;
+    const int bins = bins_of(t);
+    const int size = size_of(t);
+    const int home = (int)(guess + 128) / bins;
+    int64_t best = guess + 128;
+    int64_t most = 0;
     for (int turn = 0; turn < 256 / bins; turn++) {
         const int bin = turn ^ home;
         if (turn && count_of_bin(t, before, bin) < max(most, 1)) continue;
@@ -126,7 +131,10 @@ INLINE int64_t mode_from(fp_type t, const columns_of_keys *c, const window_histo
         if (bins - bin_at(t, &own, most - 1) == !turn) continue; /* no rival */
         for (int key = bin * bins; key < (bin + 1) * bins; key++) {
             const int64_t count = read_signed(size, counts + key % bins * size);
-            if (count > most || (count == most && key < best)) most = count, best = key;
+            if (count > most || (count == most && key < best)) {
+                most = count;
+                best = key;
+            }
         }
     }
     return best - 128;

@@ -23,7 +23,8 @@ typedef struct {
 
 typedef struct {
     centred_sums recent;
-    vec earlier_squares, heavy; /* a count above `heavy` outweighs the centre */
+    vec earlier_squares;
+    vec heavy; /* a count above it outweighs the centre */
     unsigned steps;
 } running_moments;
 
@@ -32,8 +33,11 @@ INLINE running_moments no_moments(void) {
 }
 
 INLINE void move_centre(centred_sums *s, vec centre) {
-    const vec back = minus(s->centre, centre), sum = times_plus(s->count, back, s->sum);
-    s->squares = times_plus(back, plus(s->sum, sum), s->squares), s->sum = sum, s->centre = centre;
+    const vec back = minus(s->centre, centre);
+    const vec sum = times_plus(s->count, back, s->sum);
+    s->squares = times_plus(back, plus(s->sum, sum), s->squares);
+    s->sum = sum;
+    s->centre = centre;
 }
 
 INLINE vec mean_distance(centred_sums s) { return v_div(FP_F64, s.sum, v_max(FP_F64, number(1), s.count)); }
@@ -46,11 +50,15 @@ INLINE void take_in(format source, bool merging, const moment_lines *l, running_
     const vec x = load_as(FP_F64, size_of(source) == 4 ? FP_F32 : FP_F64, tap);
     const vec valid = v_mask_bits(FP_F64, v_equal(FP_F64, x, x));
     const vec count = merging ? v_load(tap + 2 * plane) : weighs ? v_and(number(1), valid) : number(1);
-    if (RARELY(run->steps++ % MOMENT_CHAIN == 0)) {
+    const bool starts_chain = run->steps % MOMENT_CHAIN == 0;
+    run->steps++;
+    if (RARELY(starts_chain)) {
         if (run->steps == 1) {
-            s->centre = weighs && !merging ? v_and(x, valid) : x, run->heavy = times(count, number(OUTWEIGHS));
+            s->centre = weighs && !merging ? v_and(x, valid) : x;
+            run->heavy = times(count, number(OUTWEIGHS));
         } else {
-            move_centre(s, plus(s->centre, mean_distance(*s))), run->heavy = times(s->count, number(OUTWEIGHS));
+            move_centre(s, plus(s->centre, mean_distance(*s)));
+            run->heavy = times(s->count, number(OUTWEIGHS));
             set_aside(FP_F64, &run->earlier_squares, &s->squares);
             if (RARELY(run->steps % LOOK_TAPS == 1)) l->look_up(l->worker);
         }
@@ -62,20 +70,23 @@ INLINE void take_in(format source, bool merging, const moment_lines *l, running_
     }
     const vec distance = weighs && !merging ? v_and(minus(x, s->centre), valid) : minus(x, s->centre);
     const vec weighted = merging ? times(count, distance) : distance;
-    s->count = plus(s->count, count), s->sum = plus(s->sum, weighted);
+    s->count = plus(s->count, count);
+    s->sum = plus(s->sum, weighted);
     s->squares = merging ? plus(s->squares, times_plus(weighted, distance, v_load(tap + plane)))
                          : times_plus(distance, distance, s->squares);
 }
 
 INLINE centred_sums sums_so_far(const running_moments *run) {
     centred_sums s = run->recent;
-    return s.squares = plus(s.squares, run->earlier_squares), s;
+    s.squares = plus(s.squares, run->earlier_squares);
+    return s;
 }
 
 /* About the centre of the heavier side. */
 INLINE centred_sums joined(centred_sums a, centred_sums b) {
     const mask second = v_greater(FP_F64, b.count, a.count);
-    const vec centre = v_select(FP_F64, second, b.centre, a.centre), lighter = v_select(FP_F64, second, a.sum, b.sum);
+    const vec centre = v_select(FP_F64, second, b.centre, a.centre);
+    const vec lighter = v_select(FP_F64, second, a.sum, b.sum);
     const vec back = minus(v_select(FP_F64, second, a.centre, b.centre), centre);
     const vec added = times(v_min(FP_F64, a.count, b.count), back);
     return (centred_sums){plus(a.count, b.count), centre, plus(plus(a.sum, b.sum), added),
@@ -83,7 +94,10 @@ INLINE centred_sums joined(centred_sums a, centred_sums b) {
 }
 
 INLINE void store_lanes(fp_type t, char *dst, vec v, int64_t run) {
-    if (run >= lanes_of(FP_F64)) return store_as(FP_F64, t, dst, v);
+    if (run >= lanes_of(FP_F64)) {
+        store_as(FP_F64, t, dst, v);
+        return;
+    }
     char lanes[VECTOR_BYTES];
     store_as(FP_F64, t, lanes, v);
     UNROLLED for (int i = 0; i < lanes_of(FP_F64) - 1; i++) {
@@ -101,56 +115,71 @@ INLINE void store_moments(const moment_lines *l, const finishing *how, char *dst
         const vec distance = mean_distance(s);
         store_lanes(FP_F64, dst, plus(s.centre, distance), l->run);
         store_lanes(FP_F64, dst + l->dst_plane, minus(s.squares, times(s.sum, distance)), l->run);
-        return store_lanes(FP_F64, dst + 2 * l->dst_plane, s.count, l->run);
+        store_lanes(FP_F64, dst + 2 * l->dst_plane, s.count, l->run);
+        return;
     }
     const vec scaled_squares = v_max(FP_F64, v_zero(), minus(times(s.count, s.squares), times(s.sum, s.sum)));
     vec v = v_div(FP_F64, scaled_squares, times(s.count, minus(s.count, how->ddof)));
     if (how->takes_root) v = v_sqrt(FP_F64, v);
     v = v_select(FP_F64, v_greater(FP_F64, s.count, how->ddof), v, number(NAN));
-    l->result == FP_F32 ? store_lanes(FP_F32, dst, v, l->run) : store_lanes(FP_F64, dst, v, l->run);
+    if (l->result == FP_F32)
+        store_lanes(FP_F32, dst, v, l->run);
+    else
+        store_lanes(FP_F64, dst, v, l->run);
 }
 
 /* One vector of so many windows from the `first` on. Heads are stored forwards, so those of a short run may overlap. */
 INLINE void moment_column(format source, bool merging, const moment_lines *l, const finishing *how, const char *src,
                           char *dst, int64_t first, int64_t count) {
     const track t = l->along;
-    const int64_t pivot = window_on(t, first).last, pitch = min(l->run * 8, VECTOR_BYTES);
+    const int64_t pivot = window_on(t, first).last;
+    const int64_t pitch = min(l->run * 8, VECTOR_BYTES);
     const ptrdiff_t ahead = l->src_step > STORE_AHEAD ? STORE_AHEAD : STREAM_AHEAD;
     char *head = l->heads;
     running_moments run = no_moments();
-    for (int64_t left = count, at = pivot, start = t.first + (first + count - 1) * t.advance; left;
-         left--, start -= t.advance) {
+    int64_t at = pivot;
+    int64_t start = t.first + (first + count - 1) * t.advance;
+    for (int64_t left = count; left; left--) {
         while (at > max(start, 0)) {
-            const char *tap = src + --at * l->src_step;
+            at--;
+            const char *tap = src + at * l->src_step;
             if (!merging) prefetch(tap, ahead);
             take_in(source, merging, l, &run, tap);
         }
         const centred_sums s = sums_so_far(&run);
-        v_store(head, s.count), v_store(head + pitch, s.centre), v_store(head + 2 * pitch, s.sum);
-        v_store(head + 3 * pitch, s.squares), head += HEAD_VECTORS * pitch;
+        v_store(head, s.count);
+        v_store(head + pitch, s.centre);
+        v_store(head + 2 * pitch, s.sum);
+        v_store(head + 3 * pitch, s.squares);
+        head += HEAD_VECTORS * pitch;
+        start -= t.advance;
     }
     run = no_moments();
-    for (int64_t at = pivot, end = t.first + first * t.advance + t.taps; head > l->heads;
-         end += t.advance, dst += l->dst_step) {
+    at = pivot;
+    for (int64_t end = t.first + first * t.advance + t.taps; head > l->heads; end += t.advance) {
         while (at < min(end, t.length)) {
-            const char *tap = src + at++ * l->src_step;
+            const char *tap = src + at * l->src_step;
+            at++;
             if (!merging) prefetch(tap, ahead);
             take_in(source, merging, l, &run, tap);
         }
-        head -= HEAD_VECTORS * pitch, prefetch(dst, STORE_AHEAD);
+        head -= HEAD_VECTORS * pitch;
+        prefetch(dst, STORE_AHEAD);
         const centred_sums s = {v_load(head), v_load(head + pitch), v_load(head + 2 * pitch), v_load(head + 3 * pitch)};
         store_moments(l, how, dst, joined(s, sums_so_far(&run)));
+        dst += l->dst_step;
     }
 }
 
 INLINE void moments(format source, bool merging, moment_lines l) {
     assert(l.block >= 1 && l.run >= 1 && !l.src_plane == !merging);
     const finishing how = {number(l.rule.ddof), l.rule.takes_root};
-    for (int64_t first = 0, count; first < l.along.count; first += count) {
-        count = min(windows_at_pivot(l.along, first), l.block);
+    for (int64_t first = 0; first < l.along.count;) {
+        const int64_t count = min(windows_at_pivot(l.along, first), l.block);
         FOR_VECTORS (i, l.run, lanes_of(FP_F64))
             moment_column(source, merging, &l, &how, l.src + i * size_of(source),
                           l.dst + first * l.dst_step + i * size_of(l.result), first, count);
+        first += count;
     }
 }
 

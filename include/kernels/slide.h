@@ -28,11 +28,13 @@ INLINE void pause_at(const sliding_window *g, int64_t number) {
         if (next_.first - held.first == 1 && next_.last - held.last == 1 && held.first < held.last) {                  \
             exchange;                                                                                                  \
         } else {                                                                                                       \
-            for (int64_t place = held.first, sign = -1; place < min(next_.first, held.last); place++) {                \
+            for (int64_t place = held.first; place < min(next_.first, held.last); place++) {                           \
+                const int64_t sign = -1;                                                                               \
                 pause_at(&g, place);                                                                                   \
                 change;                                                                                                \
             }                                                                                                          \
-            for (int64_t place = max(held.last, next_.first), sign = 1; place < next_.last; place++) {                 \
+            for (int64_t place = max(held.last, next_.first); place < next_.last; place++) {                           \
+                const int64_t sign = 1;                                                                                \
                 pause_at(&g, place);                                                                                   \
                 change;                                                                                                \
             }                                                                                                          \
@@ -53,12 +55,14 @@ INLINE uint32_t ordinal_at(const sliding_window *g, int64_t place, int64_t tap) 
             UNROLLED for (int j = 0; j < AT_ONCE; j++) both_[j] =                                                      \
                 ordinal_at(&g, j % 2 ? held.last : held.first, tap_ + j / 2);                                          \
             UNROLLED for (int j = 0; j < AT_ONCE; j += 2) {                                                            \
-                const uint32_t lost = both_[j], gained = both_[j + 1];                                                 \
+                const uint32_t lost = both_[j];                                                                        \
+                const uint32_t gained = both_[j + 1];                                                                  \
                 statement;                                                                                             \
             }                                                                                                          \
         }                                                                                                              \
         for (; tap_ < (g).face_taps; tap_++) {                                                                         \
-            const uint32_t lost = ordinal_at(&g, held.first, tap_), gained = ordinal_at(&g, held.last, tap_);          \
+            const uint32_t lost = ordinal_at(&g, held.first, tap_);                                                    \
+            const uint32_t gained = ordinal_at(&g, held.last, tap_);                                                   \
             statement;                                                                                                 \
         }                                                                                                              \
     } while (0)
@@ -74,9 +78,11 @@ typedef struct {
 
 INLINE void toggle(ordinal_set *s, const ordinals *all, bool plain, int64_t ordinal, int64_t sign) {
     const int64_t word = ordinal >> 6;
-    s->bits[word] ^= (uint64_t)1 << (ordinal & 63), s->below += sign * (word < s->word);
+    s->bits[word] ^= (uint64_t)1 << (ordinal & 63);
+    s->below += sign * (word < s->word);
     if (plain) return;
-    s->nans += sign * (ordinal < all->numbers.first), s->missing += sign * (ordinal >= all->numbers.last);
+    s->nans += sign * (ordinal < all->numbers.first);
+    s->missing += sign * (ordinal >= all->numbers.last);
     for (int level = 0; level < s->levels; level++) s->counts[level][word >> FANOUT_BITS * (level + 1)] += sign;
 }
 
@@ -107,13 +113,16 @@ INLINE int nth_bit(uint64_t bits, int64_t below) {
 
 /* Moves the cursor over one word, or over as large a group of them as leaves it short of the place. */
 INLINE void leap(ordinal_set *s, bool plain, int64_t place, bool back) {
-    int64_t words = 1, members = __builtin_popcountll(s->bits[s->word - back]);
+    int64_t words = 1;
+    int64_t members = __builtin_popcountll(s->bits[s->word - back]);
     for (int level = 0; !plain && level < s->levels && s->word % (words << FANOUT_BITS) == 0; level++) {
         const int64_t more = s->counts[level][(s->word >> FANOUT_BITS * (level + 1)) - back];
         if (back ? s->below - more <= place : s->below + more > place) break;
-        words <<= FANOUT_BITS, members = more;
+        words <<= FANOUT_BITS;
+        members = more;
     }
-    s->word += back ? -words : words, s->below += back ? -members : members;
+    s->word += back ? -words : words;
+    s->below += back ? -members : members;
 }
 
 /* The member that has so many below it. */
@@ -190,13 +199,24 @@ INLINE void vote(tournament *t, int64_t valid_end, uint32_t ordinal, int64_t sig
         t->nodes[node] = score;
 }
 
+INLINE void exchange_votes(tournament *t, int64_t valid_end, uint32_t lost, uint32_t gained) {
+    if (lost == gained) return;
+    vote(t, valid_end, lost, -1);
+    vote(t, valid_end, gained, 1);
+}
+
+/* The ordinal with the greatest count. Nodes that promise more than their ordinal has are lowered on the way. */
 INLINE uint32_t champion(tournament *t) {
     for (;;) {
         const uint32_t ordinal = ~(uint32_t)t->nodes[1];
-        uint64_t best = score_of(t, ordinal), rival = score_of(t, ordinal ^ 1);
+        uint64_t best = score_of(t, ordinal);
+        uint64_t rival = score_of(t, ordinal ^ 1);
         if (best == t->nodes[1]) return ordinal;
-        for (int64_t node = (t->leaves + ordinal) / 2; node; rival = t->nodes[node ^ 1], node /= 2)
-            t->nodes[node] = best = best > rival ? best : rival;
+        for (int64_t node = (t->leaves + ordinal) / 2; node; node /= 2) {
+            best = best > rival ? best : rival;
+            t->nodes[node] = best;
+            rival = t->nodes[node ^ 1];
+        }
     }
 }
 
@@ -207,9 +227,8 @@ static void slide_tournament(const sliding_window *given, const ordinals *all) {
     tournament t = {(uint64_t *)all->memory, (uint32_t *)(all->memory + 8 * leaves), leaves, 0};
     range held = {0, 0};
     for (int64_t o = 0; o < g.along.count; o++) {
-        MOVE_WINDOW(
-            held, g, o, FOR_FACE (g) vote(&t, valid_end, ordinal_at(&g, place, tap), sign),
-            FOR_EXCHANGES(g, held, if (lost != gained)(vote(&t, valid_end, lost, -1), vote(&t, valid_end, gained, 1))));
+        MOVE_WINDOW(held, g, o, FOR_FACE (g) vote(&t, valid_end, ordinal_at(&g, place, tap), sign),
+                    FOR_EXCHANGES(g, held, exchange_votes(&t, valid_end, lost, gained)));
         const int64_t valid = (held.last - held.first) * g.face_taps - t.missing;
         const bool has_nan = all->numbers.first && t.counts[0];
         put_key(g.to, 0, o * g.to.step, valid ? all->keys[has_nan ? 0 : champion(&t)] : missing_key(g.to));

@@ -13,8 +13,10 @@ static const uint8_t NETWORK_OF_9[25][2] = {{0, 3}, {1, 7}, {2, 5}, {4, 8}, {0, 
                                             {6, 8}, {2, 3}, {4, 5}, {6, 7}, {1, 2}, {3, 4}, {5, 6}};
 
 INLINE void put_in_order(fp_type t, vec *keys, int first, int second) {
-    const vec a = keys[first], b = keys[second];
-    keys[first] = v_min(t, a, b), keys[second] = v_max(t, a, b);
+    const vec a = keys[first];
+    const vec b = keys[second];
+    keys[first] = v_min(t, a, b);
+    keys[second] = v_max(t, a, b);
 }
 
 /* For a constant count. */

@@ -40,11 +40,11 @@ static void fold(worker *w, const sweeper *p, sweep *windows) {
 
 static void visit(worker *w, const sweeper *p, sweep *s) {
     const ptrdiff_t src_step = p->src.dim[w->plan->row].step, dst_step = p->dst.dim[w->plan->row].step;
-    segment *segments;
-    const int count = segments_of(w, last_slice(p->pass), &segments);
+    section *sections;
+    const int count = sections_of(w, last_slice(p->pass), &sections);
     const scratch_mark mark = w->scratch;
     for (int64_t i = 0; i < s->outer.count; i++) {
-        for (const segment *g = segments; g < segments + count; g++, w->scratch = mark) {
+        for (const section *g = sections; g < sections + count; g++, w->scratch = mark) {
             sweep windows = one_line(s->dst + i * s->outer.dst + g->first * dst_step,
                                      s->src + i * s->outer.src + g->start * src_step, s->run, (int)g->taps, NULL);
             const loop along = {g->count, g->advance * src_step, g->stride * dst_step, 0};

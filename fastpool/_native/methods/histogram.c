@@ -54,8 +54,10 @@ static bool fits(const pass *p) {
 
 static double cost(const pass *p, double behind) {
     const int axis = sliding_axis(p, outer_axes(p));
-    const fp_window down = first_phase(&p->slices[axis]), across = first_phase(last_slice(p));
-    const double width = (double)block_width(p), columns = (double)inputs_of(&across, block_width(p)) / width;
+    const fp_window down = first_phase(&p->slices[axis]);
+    const fp_window across = first_phase(last_slice(p));
+    const double width = (double)block_width(p);
+    const double columns = (double)inputs_of(&across, block_width(p)) / width;
     const double rows = 2.0 * min(down.stride, max_taps(&down)) + (max_taps(&down) + 4.0) / (double)down.count;
     const double counting = columns * (COUNTING * rows * taps_along(p, outer_axes(p) ^ BIT(axis)) + 4);
     const double results = RESULT * (p->plan->wanted.quantile_count + 2 * p->plan->wanted.has_mode);

@@ -10,7 +10,8 @@ static fp_type value_type(const pass *p) {
 
 static bool fits(const pass *p) {
     const order_statistics *wanted = &p->plan->wanted;
-    const fp_window *above = p->slices[first_of(p->axes)].window, *row = last_window(p);
+    const fp_window *above = p->slices[first_of(p->axes)].window;
+    const fp_window *row = last_window(p);
     const int64_t taps = row->kernel * (row->kernel == 3 || row->kernel == 5 ? row->kernel : 0);
     if (!taps || count_of(p->axes) != 2 || above->kernel != row->kernel || above->stride > 1 || row->stride > 1)
         return false;
@@ -30,10 +31,13 @@ static void visit(worker *w, const sweeper *p, sweep *s) {
  * and its other elements go unused. */
 static box sort_row_ends(worker *w, const pass *p, box keys) {
     const slice *row = last_slice(p);
-    const int above = first_of(p->axes), side = (int)row->window->kernel;
-    const int64_t elements = volume(w, keys.dim, 0), room = elements * p->size + SLACK;
+    const int above = first_of(p->axes);
+    const int side = (int)row->window->kernel;
+    const int64_t elements = volume(w, keys.dim, 0);
+    const int64_t room = elements * p->size + SLACK;
     dim *dims = copy_dims(w, keys.dim);
-    dims[above].extent = p->slices[above].count, dims[w->plan->row] = (dim){row->count, room};
+    dims[above].extent = p->slices[above].count;
+    dims[w->plan->row] = (dim){row->count, room};
     const ptrdiff_t plane_step = row->count * room;
     const box sorted = {take(w, 2 * plane_step), dims, .plane_step = plane_step, .type = p->acc, .roomy = true};
     for (int64_t o = 0; o < row->count; o++) {
@@ -52,7 +56,8 @@ static box sort_row_ends(worker *w, const pass *p, box keys) {
 }
 
 static box run(worker *w, const pass *p, box src, const destination *to) {
-    const slice *above = &p->slices[first_of(p->axes)], *row = last_slice(p);
+    const slice *above = &p->slices[first_of(p->axes)];
+    const slice *row = last_slice(p);
     src = fit_for_kernels(w, src, w->plan->staged);
     if (is_unclipped(above) && row->count < row->window->kernel && row->window->dilation == 1)
         return sort_row_ends(w, p, keys_of(w, src, p->acc));
@@ -79,7 +84,10 @@ static bool pays(const pass *p) {
            (p->pixel > 3 || last_slice(p)->count * p->pixel >= 2 * p->lanes);
 }
 
-static needs asks(const pass *p) { return (void)p, (needs){.sets_edges_apart = true}; }
+static needs asks(const pass *p) {
+    (void)p;
+    return (needs){.sets_edges_apart = true};
+}
 
 METHOD(median_square, SORTED, .along_row = true, .fetches = true, .applies = fits, .fallback = &slide_method,
        .pays = pays, .needs = asks);

@@ -5,8 +5,8 @@
 #define ZERO_AHEAD 2048  /* bytes cleared beyond an index that calls for it */
 #define FETCH_AHEAD 4096 /* bytes beyond the cleared ones that are fetched, so that clearing them doesn't wait */
 #define VALUES_AHEAD 256 /* fetched with their indices, which the hardware is too slow to do beside so many stores */
-#define LOADED_TOGETHER                                                                                                \
-    4 /* indices that are loaded before their stores, behind which a cautious CPU would hold each load */
+/* Indices that are loaded before their stores, behind which a cautious CPU would hold each load. */
+#define LOADED_TOGETHER 4
 
 /* The bytes from which memset beats plain stores. On AMD's CPUs it may leave the lines outside L1. */
 static int64_t long_clearing(void) {
@@ -42,7 +42,10 @@ typedef struct {
 INLINE void land_through(fp_type type, char *cell, const char *same, const char *value) {
     if (type == FP_F32) {
         float a, b;
-        memcpy(&a, same, 4), memcpy(&b, value, 4), a += b, memcpy(cell, &a, 4);
+        memcpy(&a, same, 4);
+        memcpy(&b, value, 4);
+        a += b;
+        memcpy(cell, &a, 4);
     } else if (type == FP_F64) {
         write_bits(8, cell, float_bits(type, read_float(type, same) + read_float(type, value)));
     } else {
@@ -58,7 +61,8 @@ typedef enum { ONE_CHANNEL, GROUPS_OF_CHANNELS, ANY_CHANNELS } pixel_kind;
 INLINE void scatter_own(scattering k, pixel_kind kind, uint64_t start, worker *w, band *b, const char *values,
                         const char *indices, int64_t pixels) {
     const int size = size_of(k.type);
-    const int64_t pixel_bytes = kind == ONE_CHANNEL ? size : b->pixel_bytes, group_bytes = b->group_bytes;
+    const int64_t pixel_bytes = kind == ONE_CHANNEL ? size : b->pixel_bytes;
+    const int64_t group_bytes = b->group_bytes;
 #define FOLLOW(from, count)                                                                                            \
     do {                                                                                                               \
         uint64_t place[LOADED_TOGETHER];                                                                               \
@@ -75,14 +79,16 @@ INLINE void scatter_own(scattering k, pixel_kind kind, uint64_t start, worker *w
     } while (0)
     for (int64_t batch; pixels; pixels -= batch) {
         /* Clearing keeps pace with the values, so that it is seldom an index that calls for it. */
-        batch = min(pixels, b->batch), spend(w, batch * b->channels);
+        batch = min(pixels, b->batch);
+        spend(w, batch * b->channels);
         zero_until(w, b, min(b->size, b->zeroed + b->batch_reach));
         uint64_t zeroed = b->zeroed;
         uintptr_t ahead = (uintptr_t)b->data + zeroed * pixel_bytes + FETCH_AHEAD;
         char *cells = b->data;
         for (int64_t left = batch * pixel_bytes / size; left > 0;
              left -= 2 * BATCH, cells += 2 * BATCH * size * (kind != ONE_CHANNEL)) {
-            const int64_t *channel = b->channel_offsets, count = min(left, 2 * BATCH);
+            const int64_t *channel = b->channel_offsets;
+            const int64_t count = min(left, 2 * BATCH);
             char *first = cells;
             const char *same = cells;
             __asm__("" : "+r"(same));
@@ -133,12 +139,17 @@ static own_scatter *const own_scatters[FP_TYPES][2] = {SCATTERED(LIST_OWN)};
 INLINE void scatter_shared(scattering k, worker *w, band *b, const char *values, const char *indices, int64_t pixels,
                            range allowed) {
     const int size = size_of(k.type);
-    const uint64_t start = b->start, places = b->size, pixel_bytes = b->pixel_bytes, count = pixels * b->channels;
-    char *const cells = b->data, elsewhere[ELSEWHERE] = {0};
+    const uint64_t start = b->start;
+    const uint64_t places = b->size;
+    const uint64_t pixel_bytes = b->pixel_bytes;
+    const uint64_t count = pixels * b->channels;
+    char *const cells = b->data;
+    char elsewhere[ELSEWHERE] = {0};
     for (uint64_t i = 0, channel = 0, zeroed = b->zeroed; i < count; i++) {
         const int64_t index = read_signed(k.index_size, indices + i * k.index_size);
         if (RARELY(is_outside(allowed, index))) reject(w, b, index);
-        const uint64_t mine = -(uint64_t)(index - start < places), place = (index - start) & mine;
+        const uint64_t mine = -(uint64_t)(index - start < places);
+        const uint64_t place = (index - start) & mine;
         if (RARELY(place >= zeroed)) zeroed = reach_place(w, b, place);
         land(k.type, own_or_elsewhere(mine, cells, place * pixel_bytes + channel, elsewhere, i), values + i * size);
         channel = channel + size < pixel_bytes ? channel + size : 0;
@@ -148,12 +159,16 @@ INLINE void scatter_shared(scattering k, worker *w, band *b, const char *values,
 /* Whole planes that are already cleared. */
 INLINE void scatter_cleared(scattering k, bool one_channel, worker *w, const scatter_job *job) {
     const int size = size_of(k.type);
-    const int64_t channels = one_channel ? 1 : job->b.channels, count = job->pixels[1] * channels,
-                  planes = job->planes.count;
-    const ptrdiff_t cell_step = job->planes.src, value_step = job->value_planes.src, index_step = job->index_planes.src;
+    const int64_t channels = one_channel ? 1 : job->b.channels;
+    const int64_t count = job->pixels[1] * channels;
+    const int64_t planes = job->planes.count;
+    const ptrdiff_t cell_step = job->planes.src;
+    const ptrdiff_t value_step = job->value_planes.src;
+    const ptrdiff_t index_step = job->index_planes.src;
     const uint64_t places = job->b.size;
     char *cells = job->b.data;
-    const char *values = job->values.data, *indices = job->indices.data;
+    const char *values = job->values.data;
+    const char *indices = job->indices.data;
     for (int64_t plane = 0; plane < planes; plane++, cells += cell_step, values += value_step, indices += index_step) {
         _Pragma("GCC unroll 4") for (int64_t i = 0, c = 0; i < count; i++, c = c + 1 < channels ? c + 1 : 0) {
             const uint64_t place = read_signed(k.index_size, indices + i * k.index_size);
@@ -175,8 +190,8 @@ INLINE void scatter_planes(scattering k, worker *w, const scatter_job *job) {
     for (int64_t plane = 0; plane < job->planes.count; plane++) {
         band b = job->b;
         b.data += plane * job->planes.src;
-        const char *values = job->values.data + plane * job->value_planes.src,
-                   *indices = job->indices.data + plane * job->index_planes.src;
+        const char *values = job->values.data + plane * job->value_planes.src;
+        const char *indices = job->indices.data + plane * job->index_planes.src;
         for (int part = 0; part < 3; part++) {
             const int64_t pixels = job->pixels[part];
             if (!pixels) continue;
@@ -184,7 +199,8 @@ INLINE void scatter_planes(scattering k, worker *w, const scatter_job *job) {
                 scatter_shared(k, w, &b, values, indices, pixels, job->allowed[part]);
             else
                 own_scatters[k.type][k.index_size == 8](w, &b, values, indices, pixels);
-            values += pixels * b.channels * size_of(k.type), indices += pixels * b.channels * k.index_size;
+            values += pixels * b.channels * size_of(k.type);
+            indices += pixels * b.channels * k.index_size;
         }
         if (b.zeroed < (uint64_t)b.size) zero_until(w, &b, b.size);
     }

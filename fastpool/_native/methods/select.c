@@ -26,9 +26,10 @@ static key_list keys_from(key_list keys, int64_t first, int64_t last) {
 
 static int64_t partition(worker *w, key_list keys, int64_t limit, bool inclusive) {
     int64_t front = 0;
-    for (range part = {0, 0}; part.last < keys.count; spend(w, part.last - part.first)) {
-        part = (range){part.last, min(part.last + LONGEST_STRETCH, keys.count)};
+    for (int64_t done = 0; done < keys.count; done += LONGEST_STRETCH) {
+        const range part = {done, min(done + LONGEST_STRETCH, keys.count)};
         front = WITH_SIZE(keys.size, partition_of, keys.data, front, part, limit, inclusive);
+        spend(w, part.last - part.first);
     }
     return front;
 }
@@ -134,7 +135,7 @@ static void rank_window(worker *w, box taps, int64_t *found, uint64_t *seed) {
     }
 }
 
-/* Its keys are as wide as the data, whatever the accumulator. */
+/* Gives planes of keys that are as wide as the data, whatever the accumulator. */
 static box run(worker *w, const pass *p, box inputs, const destination *to) {
     (void)to;
     const int size = size_of(inputs.type);

@@ -12,11 +12,12 @@
 #define LEAST_BLOCK 512    /* inputs that pay for a block's set-up */
 #define LARGE_WINDOW 65536 /* taps, from which a block has as many outputs and no more */
 
-/* A larger block sorts less of a halo, but its sets are sparser. */
+/* A block's outputs along an axis. A larger block sorts less of a halo, but its sets are sparser. */
 static int64_t block_extent(const pass *p, int a) {
     if (!(p->axes & BIT(a))) return 1;
     const fp_window v = first_phase(&p->slices[a]);
-    const int axes = count_of(p->axes), windows = axes > 2 || taps_along(p, p->axes) >= LARGE_WINDOW ? 1 : 4 / axes;
+    const int axes = count_of(p->axes);
+    const int windows = axes > 2 || taps_along(p, p->axes) >= LARGE_WINDOW ? 1 : 4 / axes;
     const double reach = fmax((double)windows * max_taps(&v), pow(LEAST_BLOCK, 1.0 / axes));
     return (int64_t)fmin(ceil(reach / (double)v.stride), (double)v.count);
 }
@@ -41,7 +42,8 @@ static void visit_line(worker *w, const sliding_window *line, void *context) {
         w->kernels->ranks->slide_tournament(line, &job->all);
 }
 
-/* The cursor may have to cross the whole set at each step, which must cost no more than the step itself. */
+/* The levels of counts that a block's set needs. The cursor may have to cross the whole set at each step, which must
+ * cost no more than the step itself. */
 static int levels_for(const worker *w, sliding_block b, int64_t count) {
     const int64_t face = (int64_t)window_taps(b.slices, w->plan->pooled ^ BIT(b.axis));
     const int64_t words = w->plan->tuning.small_tiles ? 1 : max(128, 16 * face);
@@ -86,7 +88,7 @@ static box run(worker *w, const pass *p, box src, const destination *to) {
     return slide_blocks(w, p, src, extents, sliding_axis(p, p->axes), visit_block);
 }
 
-/* Of a block that is so many times its usual size. */
+/* The inputs of a block that is so many times its usual size. */
 static double block_inputs(const pass *p, double times) {
     double inputs = 1;
     FOR_EACH (a, p->axes) {

@@ -1,6 +1,5 @@
 /* Quantiles and modes by a sorting network, for a vector of windows at once. Vectors run behind the pooled axes. */
 #include "engine/method.h"
-#include "engine/ranks.h"
 
 #define NETWORK_TAPS 512 /* beyond which a network, n log(n)**2 per vector, never beats selecting in each window */
 #define COMPARATOR 3.5   /* cycles, through memory; in registers it takes under half */
@@ -10,12 +9,21 @@ static int64_t sorting_network(int taps, uint16_t *pairs) {
     int64_t count = 0;
     const int top = taps > 1 ? 1 << (31 - __builtin_clz(taps - 1)) : 0;
     for (int bit = top; bit; bit /= 2) {
-        for (int limit = top, distance = bit, side = 0; distance; distance = limit - bit, limit /= 2, side = bit) {
+        int limit = top;
+        int distance = bit;
+        int side = 0;
+        while (distance) {
             for (int i = 0; i < taps - distance; i++) {
                 if ((i & bit) != side) continue;
-                if (pairs) pairs[2 * count] = (uint16_t)i, pairs[2 * count + 1] = (uint16_t)(i + distance);
+                if (pairs) {
+                    pairs[2 * count] = (uint16_t)i;
+                    pairs[2 * count + 1] = (uint16_t)(i + distance);
+                }
                 count++;
             }
+            distance = limit - bit;
+            limit /= 2;
+            side = bit;
         }
     }
     return count;
@@ -34,7 +42,7 @@ static const char *list_counts(worker *w, const sweeper *p, int64_t taps) {
     return counts;
 }
 
-/* Unless `counts_differ`, every window has all its taps. */
+/* How a quantile is picked from the sorted taps. Unless `counts_differ`, every window has all its taps. */
 static picking picking_of(worker *w, fp_quantile quantile, int taps, bool counts_differ) {
     places *const too_few = TAKE(w, places, taps);
     places reached = {0, 0};
@@ -47,7 +55,7 @@ static picking picking_of(worker *w, fp_quantile quantile, int taps, bool counts
     return (picking){too_few, .possible = {counts_differ ? 0 : full.lower, full.upper + 1}};
 }
 
-/* See `sorting`. */
+/* Sorts a sweep's windows into planes of keys. `plane_step` and `counts` are as in `sorting`. */
 void sort_sweep(worker *w, const sweep *s, ptrdiff_t plane_step, const char *counts, fp_type key) {
     const order_statistics *const wanted = &w->plan->wanted;
     const bool missing = skips_values(w->plan->missing);
@@ -97,7 +105,7 @@ bool fits_network(const pass *p, double taps) {
     return taps <= NETWORK_TAPS && held <= 64 * NETWORK_TAPS;
 }
 
-/* For runs of so many results. Before AVX-512, lanes of 64 bits have no minimum. */
+/* The cost of a result, in runs of so many. Before AVX-512, lanes of 64 bits have no minimum. */
 double network_cost(const pass *p, double taps, double run) {
     const double comparators = taps * log2(taps) * log2(taps) / 4.5 * (taps <= 9 ? 0.4 : 1);
     const double slowness = p->size == 8 && p->lanes < WIDE_BYTES / 8 ? 1.5 : 1;

@@ -19,15 +19,17 @@ static real element_of(worker *w, box b, const int64_t *at) {
     spend(w, CAREFUL_TAP / 2);
     const int size = size_of(b.type);
     uint64_t bits = read_bits(size, address(b, at, w->rank));
-    if (b.swapped) bits = __builtin_bswap64(bits) >> (64 - 8 * size);
+    if (b.swapped) bits = swapped_bits(size, bits);
     return is_half(b.type) ? half_value(b.type, bits) : read_float(b.type, &bits);
 }
 
-/* Scaled by the largest magnitude, so that only the result itself can overflow. */
+/* One window's norm. It is scaled by the largest magnitude, so that only the result itself can overflow. */
 double careful_norm(worker *w, const slice *slices, const int64_t *output) {
     const box taps = window_of(w, operand_box(w, FP_DATA, slices, INPUTS), slices, output);
     int64_t *at = origin(w);
-    real largest = 0, sum = 0, lost = 0;
+    real largest = 0;
+    real sum = 0;
+    real lost = 0;
     do {
         const real magnitude = fabs(element_of(w, taps, at));
         if (magnitude > largest || isnan(magnitude)) largest = magnitude;
@@ -36,9 +38,10 @@ double careful_norm(worker *w, const slice *slices, const int64_t *output) {
     const real negligible = largest * exp2(-128 / asked_of(w)->norm_type);
     do { /* Kahan's summation */
         if (fabs(element_of(w, taps, at)) < negligible) continue;
-        const real term = ratio_power(fabs(element_of(w, taps, at)), largest, asked_of(w)->norm_type) - lost,
-                   next = sum + term;
-        lost = next - sum - term, sum = next;
+        const real term = ratio_power(fabs(element_of(w, taps, at)), largest, asked_of(w)->norm_type) - lost;
+        const real next = sum + term;
+        lost = next - sum - term;
+        sum = next;
     } while (advance(at, taps.dim, w->rank));
     const real root = pow(sum, 1 / (4 * (real)asked_of(w)->norm_type)); /* whose fourth power alone may overflow */
     return (double)(largest * root * root * root * root);
@@ -63,8 +66,10 @@ double careful_gradient(worker *w, const slice *slices, const int64_t *output) {
 void redo_carefully(worker *w, const slice *slices, box results, const double *wanted, careful_result *one) {
     int64_t *at = origin(w);
     const scratch_mark mark = w->scratch;
+    int64_t i = -1;
     do {
-        if (wanted && *wanted++ == 0) continue;
+        i++;
+        if (wanted && wanted[i] == 0) continue;
         ran(w, ID_careful_norm);
         write_bits(size_of(results.type), address(results, at, w->rank), float_bits(results.type, one(w, slices, at)));
         w->scratch = mark;

@@ -22,9 +22,9 @@ static reduced follow_indices(worker *w, slice *slices) {
 
 static state choose_copies(output_plan *o, const call_facts *f) {
     (void)o;
-    return (state){
-        INDEXED,           OP_SUM, f->data, .source = f->data, .reduce = follow_indices, .uses_positions = true,
-        .overwrites = true};
+    state s = {INDEXED, OP_SUM, f->data, .source = f->data, .reduce = follow_indices, .uses_positions = true};
+    s.overwrites = true;
+    return s;
 }
 
 static state choose_sums(output_plan *o, const call_facts *f) {

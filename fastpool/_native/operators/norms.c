@@ -7,14 +7,15 @@
 
 /* The powers of magnitudes, which set the flag in the context if one of them is unsafe. */
 static box fetch_powers(worker *w, const reduction *r, const slice *slices) {
-    const box x = float_input(w, FP_DATA, slices, INPUTS, r->acc), powers = new_box(w, x.dim, r->acc);
+    const box x = float_input(w, FP_DATA, slices, INPUTS, r->acc);
+    const box powers = new_box(w, x.dim, r->acc);
     const bool largest = r->op == OP_MAX;
     const operands given = {.in = {x}, .number = largest ? 1 : asked_of(w)->norm_type};
     *(bool *)r->context |= map_into(w, w->kernels->maps[MAP_RAISE][r->acc], powers, given) && given.number != 1;
     return powers;
 }
 
-/* Returns whether one of the sums is unsafe. */
+/* Writes the roots of the sums. Returns whether one of the sums is unsafe. */
 static bool take_roots(worker *w, box results, box sums) {
     const double p = asked_of(w)->norm_type;
     const operands given = {.in = {sums}, .number = isinf(p) ? 1 : 1 / p};
@@ -26,12 +27,15 @@ static bool take_roots(worker *w, box results, box sums) {
 static const bool *flag_unsafe(worker *w, box sums) {
     const int64_t count = volume(w, sums.dim, 0);
     const bool by_logarithms = sums.type == FP_F64 && asked_of(w)->norm_type != 2;
-    const double least = by_logarithms ? 0x1p-480 : MIN_SAFE_SUM(sums.type), most = by_logarithms ? 0x1p500 : DBL_MAX;
+    const double least = by_logarithms ? 0x1p-480 : MIN_SAFE_SUM(sums.type);
+    const double most = by_logarithms ? 0x1p500 : DBL_MAX;
     const char *const data = contiguous(w, sums, 0).data;
-    bool *unsafe = TAKE(w, bool, count), any = false;
+    bool *unsafe = TAKE(w, bool, count);
+    bool any = false;
     for (int64_t i = 0; i < count; i++) {
         const double sum = sums.type == FP_F32 ? ((const float *)data)[i] : ((const double *)data)[i];
-        any |= unsafe[i] = (sum < least) | (sum > most);
+        unsafe[i] = (sum < least) | (sum > most);
+        any |= unsafe[i];
     }
     return any ? unsafe : NULL;
 }
@@ -53,14 +57,18 @@ static const bool *try_norms(worker *w, slice *slices, box results) {
     return unsafe ? flag_unsafe(w, sums) : NULL;
 }
 
-/* Only unsafe results are replaced, so an extreme value leaves no trace in the others. */
+/* The norms, in the type of `results`. Only unsafe ones are replaced, so an extreme value leaves no trace elsewhere. */
 static box norms_in(worker *w, slice *slices, box results) {
     const bool *unsafe = try_norms(w, slices, results);
     if (!unsafe) return results;
     results = gathered(w, results);
-    if (results.type == FP_F64) return rescale_norms(w, slices, results, unsafe), results;
+    if (results.type == FP_F64) {
+        rescale_norms(w, slices, results, unsafe);
+        return results;
+    }
     const double *wider = (const double *)norms_in(w, slices, new_box(w, results.dim, FP_F64)).data;
-    for (int64_t i = 0, count = volume(w, results.dim, 0); i < count; i++)
+    const int64_t count = volume(w, results.dim, 0);
+    for (int64_t i = 0; i < count; i++)
         ((float *)results.data)[i] = unsafe[i] ? (float)wider[i] : ((float *)results.data)[i];
     return results;
 }

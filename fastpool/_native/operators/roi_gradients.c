@@ -10,19 +10,24 @@ static slice bins_of(const worker *w, fp_roi roi, const slice *slices, int axis)
     const fp_window *v = slices[axis].window;
     slice s = {.window = v, .count = v->length, .high = v->count};
     const range pixels = pixels_under(w, roi.side[axis - ROWS], &s);
-    return s.low = pixels.first, s.high = pixels.last, s;
+    s.low = pixels.first;
+    s.high = pixels.last;
+    return s;
 }
 
-/* Each row of bins is spread along a line, and that line over the rows of pixels. */
+/* Adds the gradient of a region's samples. Each row of bins is weighed back onto a line, and that line onto the rows of
+ * pixels. */
 static void add_samples(worker *w, box sums, box gradient, fp_roi roi, slice rows, slice columns) {
     bool *const ignored = take(w, max(rows.count, columns.count));
     const weighted_windows down = list_bins(w, roi.side[0], &rows, ignored);
     const weighted_windows across = list_bins(w, roi.side[1], &columns, ignored);
-    const int64_t pixel = volume(w, sums.dim, COLUMNS + 1), run = (columns.high - columns.low) * pixel;
-    char *const line = take(w, 8 * run + SLACK), *const corner = sums.data + rows.low * sums.dim[ROWS].step +
-                                                                 8 * columns.low * pixel;
+    const int64_t pixel = volume(w, sums.dim, COLUMNS + 1);
+    const int64_t run = (columns.high - columns.low) * pixel;
+    char *const line = take(w, 8 * run + SLACK);
+    char *const corner = sums.data + rows.low * sums.dim[ROWS].step + 8 * columns.low * pixel;
     void (*const kernel)(const weighing *) = w->kernels->regions->weigh_back;
-    for (int64_t bin = 0, first = 0; bin < rows.count; first = down.ends[bin++]) {
+    for (int64_t bin = 0; bin < rows.count; bin++) {
+        const int64_t first = bin ? down.ends[bin - 1] : 0;
         int64_t taps = down.ends[bin] - first;
         memset(line, 0, 8 * run + w->vector_bytes);
         kernel(&(weighing){line, gradient.data + bin * gradient.dim[ROWS].step, once, pixel, 8 * pixel, 8 * pixel,
@@ -36,7 +41,8 @@ static void add_samples(worker *w, box sums, box gradient, fp_roi roi, slice row
 /* Each row of bins finds its maxima as groups do: every row of pixels gives each bin a streak. */
 static void add_maxima(worker *w, box sums, box gradient, box image, fp_roi roi, slice rows, slice columns) {
     const int size = size_of(image.type);
-    const int64_t pixel = volume(w, sums.dim, COLUMNS + 1), width = sums.dim[COLUMNS].extent;
+    const int64_t pixel = volume(w, sums.dim, COLUMNS + 1);
+    const int64_t width = sums.dim[COLUMNS].extent;
     streak *const list = TAKE(w, streak, columns.count);
     grouping g = {.cell_step = round_up(pixel * size, pixel > 1 ? w->vector_bytes : 1),
                   .row_step = pixel * size,
@@ -54,7 +60,8 @@ static void add_maxima(worker *w, box sums, box gradient, box image, fp_roi roi,
         if (y.first >= y.last) continue;
         memset(g.indices, -1, bytes);
         for (int64_t row = y.first; row < y.last; row++) {
-            g.src = image.data + row * image.dim[ROWS].step, g.first_index = row * width;
+            g.src = image.data + row * image.dim[ROWS].step;
+            g.first_index = row * width;
             w->kernels->regions->contest_streaks[image.type](&g);
             spend(w, (columns.high - columns.low) * pixel / 4 + g.count);
         }
@@ -68,7 +75,7 @@ static void add_maxima(worker *w, box sums, box gradient, box image, fp_roi roi,
     ran(w, ID_streaks);
 }
 
-/* Without gaps, and with room behind. */
+/* A copy in that type, without gaps, and with room behind. */
 static box packed_as(worker *w, box b, fp_type type) { return converted(w, gathered(w, b), type); }
 
 /* The first region of that image or a later one. */
@@ -76,7 +83,10 @@ static int64_t first_in(const worker *w, int64_t image) {
     int64_t first = 0;
     for (int64_t end = w->plan->axis->window.length; first < end;) {
         const int64_t middle = (first + end) / 2;
-        roi_at(w, middle).image < (double)image ? (first = middle + 1) : (end = middle);
+        if (roi_at(w, middle).image < (double)image)
+            first = middle + 1;
+        else
+            end = middle;
     }
     return first;
 }

@@ -10,15 +10,19 @@ typedef struct {
     bool *has_zero[2];
 } region;
 
-/* Of the side along which the region has the most pixels for each bin; -1 if it fits in scratch as it is. */
+/* The side along which the region has the most pixels for each bin; -1 if it fits in scratch as it is. */
 static int side_to_cut(const worker *w, const region *g, const slice *slices) {
-    double bytes = size_of(g->r.acc), most = 1;
+    double bytes = size_of(g->r.acc);
+    double most = 1;
     int side = -1;
     FOR_AXES (a, w) bytes *= (double)max(slices[a].high - slices[a].low, slices[a].count);
     for (int i = 0; i < 2; i++) {
         const slice *s = &slices[g->axis[i]];
         const double each = (double)(s->high - s->low) / (double)s->count;
-        if (each > most) most = each, side = i;
+        if (each > most) {
+            most = each;
+            side = i;
+        }
     }
     return bytes > budget_of(&w->plan->tuning).most / 2 ? side : -1;
 }
@@ -39,9 +43,13 @@ static box pool_region(worker *w, const region *g, slice *slices, const box *tar
     const scratch_mark mark = w->scratch;
     cut->high = (whole.low + whole.high) / 2;
     copy_box(w, total, pool_region(w, g, slices, NULL));
-    w->scratch = mark, cut->low = cut->high, cut->high = whole.high;
+    w->scratch = mark;
+    cut->low = cut->high;
+    cut->high = whole.high;
     merge(w, &g->r, slices, total, pool_region(w, g, slices, NULL));
-    return w->scratch = mark, *cut = whole, total;
+    w->scratch = mark;
+    *cut = whole;
+    return total;
 }
 
 /* Lets a 0 compete in the bins that have one. */
@@ -51,15 +59,21 @@ static box with_zeros(worker *w, const region *g, const slice *slices, box maxim
         const int a = g->axis[i];
         for (int64_t o = 0; o < slices[a].count; o++) {
             if (!g->has_zero[i][o]) continue;
-            if (!floors.data) fill_box(w, floors = new_box(w, maxima.dim, maxima.type), lowest_bits(maxima.type));
+            if (!floors.data) {
+                floors = new_box(w, maxima.dim, maxima.type);
+                fill_box(w, floors, lowest_bits(maxima.type));
+            }
             const scratch_mark mark = w->scratch;
             box bins = floors;
-            bins.dim = with_extent(w, floors.dim, a, 1), bins.data += o * floors.dim[a].step;
-            fill_box(w, bins, 0), w->scratch = mark;
+            bins.dim = with_extent(w, floors.dim, a, 1);
+            bins.data += o * floors.dim[a].step;
+            fill_box(w, bins, 0);
+            w->scratch = mark;
         }
     }
     if (!floors.data) return maxima;
-    return merge(w, &g->r, slices, floors, maxima.in_place ? gathered(w, maxima) : maxima), floors;
+    merge(w, &g->r, slices, floors, maxima.in_place ? gathered(w, maxima) : maxima);
+    return floors;
 }
 
 /* Pools the k-th region, of which `own` has the tile's bins and channels. */

@@ -28,15 +28,18 @@ static const double *doubles_of(worker *w, box b) {
     return (const double *)((uintptr_t)b.data % sizeof(double) ? gathered(w, b) : contiguous(w, b, 0)).data;
 }
 
-/* Magnitudes above the top belong to other rounds' windows. Those below `least` would only be slow. */
+/* An input, scaled for a round. Magnitudes above the top belong to other rounds' windows. Those below `least` would
+ * only be slow. */
 static box scaled_input(worker *w, fp_input input, const slice *slices, side which, round_of_norms round,
                         double least) {
     const double *restrict x = doubles_of(w, input_box(w, input, slices, which));
     const box scaled = new_box(w, dims_of(w, slices, which), FP_F64);
     double *restrict to = (double *)scaled.data;
-    const double before = round.top <= LARGEST_FOR_SMALL_P ? round.boost : 1, after = round.boost / before;
+    const double before = round.top <= LARGEST_FOR_SMALL_P ? round.boost : 1;
+    const double after = round.boost / before;
     least *= round.top;
-    for (int64_t i = 0, count = volume(w, scaled.dim, 0); i < count; i++) {
+    const int64_t count = volume(w, scaled.dim, 0);
+    for (int64_t i = 0; i < count; i++) {
         const double held = fabs(x[i]) > round.top ? round.top : fabs(x[i]);
         to[i] = copysign((held < least ? 0 : held) * before / round.top * after, x[i]);
     }
@@ -69,46 +72,60 @@ void rescale_norms(worker *w, slice *slices, box results, const bool *unsafe) {
     const int64_t count = volume(w, results.dim, 0);
     double *const norms = (double *)results.data;
     double *const left = (double *)gathered(w, reduce(w, &largest, slices, &anywhere)).data;
-    for (int64_t i = 0; i < count; i++)
-        norms[i] = unsafe[i] ? left[i] : norms[i], left[i] = unsafe[i] && left[i] < INFINITY ? left[i] : 0;
+    for (int64_t i = 0; i < count; i++) {
+        norms[i] = unsafe[i] ? left[i] : norms[i];
+        left[i] = unsafe[i] && left[i] < INFINITY ? left[i] : 0;
+    }
     const scratch_mark mark = w->scratch;
-    for (int rounds = 0;; rounds++, w->scratch = mark) {
+    for (int rounds = 0;; rounds++) {
         double top = 0;
         int64_t waiting = 0;
-        for (int64_t i = 0; i < count; i++) top = left[i] > top ? left[i] : top, waiting += left[i] > 0;
+        for (int64_t i = 0; i < count; i++) {
+            top = left[i] > top ? left[i] : top;
+            waiting += left[i] > 0;
+        }
         if (!is_worth_a_round(w, slices, rounds, waiting)) break;
         round_of_norms round = round_from(top, p);
         const reduction r = {.op = OP_SUM, .acc = FP_F64, .fetch = fetch_scaled_powers, .context = &round};
         const double *roots = doubles_of(
             w, mapped(w, MAP_ROOT, FP_F64, (operands){.in = {reduce(w, &r, slices, &anywhere)}, .number = 1 / p}));
-        for (int64_t i = 0; i < count; i++)
-            if (left[i] > round.bottom) norms[i] = roots[i] / round.boost * top, left[i] = 0;
+        for (int64_t i = 0; i < count; i++) {
+            if (left[i] > round.bottom) {
+                norms[i] = roots[i] / round.boost * top;
+                left[i] = 0;
+            }
+        }
         ran(w, ID_scaled_norm);
+        w->scratch = mark;
     }
     redo_carefully(w, slices, results, left, careful_norm);
 }
 
-/* A window's size is its norm. Those of other rounds weigh nothing, and a NaN belongs to every round. */
+/* The gradients, weighed for a round. A window's size is its norm. Those of other rounds weigh nothing, and a NaN
+ * belongs to every round. */
 static box fetch_scaled_weights(worker *w, const reduction *r, const slice *slices) {
     round_of_norms *round = r->context;
-    const box gradients = float_input(w, FP_GRADIENT, slices, INPUTS, FP_F64),
-              scaled = new_box(w, gradients.dim, FP_F64);
-    const double *norms = doubles_of(w, input_box(w, FP_NORMS, slices, INPUTS)), *g = doubles_of(w, gradients);
+    const box gradients = float_input(w, FP_GRADIENT, slices, INPUTS, FP_F64);
+    const box scaled = new_box(w, gradients.dim, FP_F64);
+    const double *norms = doubles_of(w, input_box(w, FP_NORMS, slices, INPUTS));
+    const double *g = doubles_of(w, gradients);
     const round_of_norms own = *round;
     double next = own.next;
     bool extreme = false;
-    for (int64_t i = 0, count = volume(w, scaled.dim, 0); i < count; i++) {
+    const int64_t count = volume(w, scaled.dim, 0);
+    for (int64_t i = 0; i < count; i++) {
         ((double *)scaled.data)[i] = norms[i] > own.top || norms[i] <= own.bottom ? 0 : norms[i] / own.top * own.boost;
         next = norms[i] <= own.bottom && norms[i] > next ? norms[i] : next;
         extreme |= (fabs(g[i]) > LARGEST_GRADIENT) | ((g[i] != 0) & (fabs(g[i]) < 1 / LARGEST_GRADIENT));
     }
-    round->next = next, round->extreme |= extreme;
+    round->next = next;
+    round->extreme |= extreme;
     if (isinf(own.top)) return scaled;
     return mapped(w, MAP_WEIGH, FP_F64, (operands){.in = {gradients, scaled}, .number = 1 - asked_of(w)->norm_type});
 }
 
-/* The first round only finds the largest norm. An input's power is applied in two halves, so that it underflows only
- * if the result does. */
+/* A tile's gradient, in rounds. The first only finds the largest norm. An input's power is applied in two halves, so
+ * that it underflows only if the result does. */
 box scaled_norm_gradients(worker *w, slice *slices) {
     const double p = asked_of(w)->norm_type;
     const box results = new_box(w, dims_of(w, slices, OUTPUTS), FP_F64);
@@ -118,17 +135,22 @@ box scaled_norm_gradients(worker *w, slice *slices) {
     const reduction r = {.op = OP_SUM, .acc = FP_F64, .fetch = fetch_scaled_weights, .context = &round};
     const scratch_mark mark = w->scratch;
     reduce(w, &r, slices, &anywhere);
-    for (int rounds = 0; w->scratch = mark, round.next > 0; rounds++) {
-        if ((p < 2 && round.next > LARGEST_FOR_SMALL_P) || round.extreme || !is_worth_a_round(w, slices, rounds, count))
-            return redo_carefully(w, slices, results, NULL, careful_gradient), results;
+    w->scratch = mark;
+    for (int rounds = 0; round.next > 0; rounds++) {
+        if ((p < 2 && round.next > LARGEST_FOR_SMALL_P) || round.extreme ||
+            !is_worth_a_round(w, slices, rounds, count)) {
+            redo_carefully(w, slices, results, NULL, careful_gradient);
+            return results;
+        }
         round = round_from(round.next, p - 1);
         operands half = {.in = {reduce(w, &r, slices, &anywhere), scaled_input(w, FP_DATA, slices, OUTPUTS, round, 0)},
                          .number = (p - 1) / 2};
         half.in[0] = mapped(w, MAP_WEIGH, FP_F64, half);
-        const double *terms = (const double *)mapped(w, MAP_WEIGH, FP_F64, half).data,
-                     *x = (const double *)half.in[1].data;
+        const double *terms = (const double *)mapped(w, MAP_WEIGH, FP_F64, half).data;
+        const double *x = (const double *)half.in[1].data;
         for (int64_t i = 0; i < count; i++) total[i] += copysign(1, x[i]) * terms[i];
         ran(w, ID_scaled_norm);
+        w->scratch = mark;
     }
     return results;
 }

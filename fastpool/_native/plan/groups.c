@@ -14,7 +14,7 @@ static double tile_volume(const state_plan *plan, int first, int end) {
     return elements;
 }
 
-/* The outermost of these axes that can be. */
+/* Halves the tile along the outermost of these axes where it can be halved. Returns whether there was one. */
 static bool bisect_first(state_plan *plan, int first, int end) {
     while (first < end && plan->axis[first].tile == 1) first++;
     if (first < end) plan->axis[first].tile = ceil_div(plan->axis[first].tile, 2);
@@ -24,8 +24,11 @@ static bool bisect_first(state_plan *plan, int first, int end) {
 /* A piece is a range of row-major indices: an axis is cut only once those before it have single places. */
 static void cut_pieces(state_plan *plan, double most_rows) {
     int64_t room = (int64_t)fmax(1, fmin(most_rows, PIECE_ROWS));
-    for (int a = plan->row; a >= first_of(plan->pooled); room = max(1, room / plan->axis[a--].forward.length))
-        plan->axis[a].piece = min(room, plan->axis[a].forward.length);
+    for (int a = plan->row; a >= first_of(plan->pooled); a--) {
+        const int64_t length = plan->axis[a].forward.length;
+        plan->axis[a].piece = min(room, length);
+        room = max(1, room / length);
+    }
 }
 
 /* Each part has cells for all of a tile's groups, so parts suit few groups. Only uneven offsets need any. */
@@ -48,12 +51,13 @@ static void cut_groups_apart(fp_plan *call, bool copies, double rows, double row
     plan_axis *const groups = &plan->axis[plan->row];
     const bool by_ids = groups->window.kind == FP_IDS;
     const double cell_bytes = fmax(row_bytes, elements_behind(plan, plan->row) > 1 ? plan->kernels->vector_bytes : 8);
-    for (int64_t tiles = 2; groups->tile > 1; groups->tile = ceil_div(groups->tile, 2), tiles *= 2) {
+    for (int64_t tiles = 2; groups->tile > 1; tiles *= 2) {
         const double bytes = (double)groups->tile * cell_bytes;
         const bool too_few = tile_count(plan) * (by_ids ? call->parts : 1) < wanted;
         const bool cheap = !by_ids || (call->parts == 1 && !copies && tiles * ID_WORK <= row_bytes);
         const bool crowded = bytes > b.most && (groups->tile > 2 * rows || tiles <= MOST_READINGS >> copies);
         if (!(cheap && (too_few || bytes > b.near / 2)) && !crowded) return;
+        groups->tile = ceil_div(groups->tile, 2);
     }
 }
 
@@ -66,9 +70,10 @@ static void cut_kept_axes(state_plan *plan, budget b, int size, double rows) {
         if (!bisect_first(plan, 0, first_of(plan->pooled))) return;
 }
 
-/* Where groups and parts leave threads idle. */
+/* Cuts planes and pixels further, where groups and parts leave threads idle. */
 static void share_kept_axes(state_plan *plan, int parts, int wanted) {
-    const int inner = plan->row + 1, size = size_of(plan->source_type);
+    const int inner = plan->row + 1;
+    const int size = size_of(plan->source_type);
     while (tile_count(plan) * parts < wanted) {
         const bool wide = tile_volume(plan, inner, plan->rank) * size >= SHORT_RUN;
         if (!bisect_first(plan, 0, first_of(plan->pooled)) && !(wide && bisect_first(plan, inner, plan->rank))) return;

@@ -1,7 +1,7 @@
 /* Chooses the vector size, splits the pooled axes into passes, and gives each a method. It knows only their records. */
 #include "engine/planner.h"
 
-#define FOR_METHODS(m) for (const method *const *next_ = all_methods, *m; (m = *next_); next_++)
+#define FOR_METHODS(m) for (const method *const *m = all_methods; *m; m++)
 #define LAST_RESORT 1e300
 
 static pass along(pass p, uint64_t axes) {
@@ -26,10 +26,11 @@ typedef struct {
     double price;
 } offer;
 
-/* Behind an argmax pass, only a method that carries its indices on will do. */
+/* The cheapest method for a pass. Behind an argmax pass, only a method that carries its indices on will do. */
 static offer cheapest(pass p, bool follows_argmax) {
     offer best = {NULL, INFINITY};
-    FOR_METHODS (m) {
+    FOR_METHODS (listed) {
+        const method *const m = *listed;
         const double asked = follows_argmax && !m->takes_indices ? INFINITY : price(m, &p);
         if (asked < best.price) best = (offer){m, asked};
     }
@@ -37,16 +38,20 @@ static offer cheapest(pass p, bool follows_argmax) {
 }
 
 static void add_pass(state_plan *plan, const method *m, uint64_t axes) {
-    planned_pass *const added = &plan->pass[plan->passes++];
+    planned_pass *const added = &plan->pass[plan->passes];
+    plan->passes++;
     added->method = m;
     added->axes = axes;
 }
 
 /* The method that reduces a pass's axes at once, if one does and that pays. */
 static const method *joining(pass p, const method *outer, const method *inner) {
-    FOR_METHODS (m)
+    FOR_METHODS (listed) {
+        const method *const m = *listed;
         if (m->joins && m != inner && is_forced(p.plan, m->id) && serves(m, &p)) return m;
-    FOR_METHODS (m) {
+    }
+    FOR_METHODS (listed) {
+        const method *const m = *listed;
         const bool displaces =
             (m != inner && is_forced(p.plan, inner->id)) || (m != outer && is_forced(p.plan, outer->id));
         if (m->joins && !displaces && is_allowed(p.plan, m->id) && serves(m, &p) && m->joins(&p, outer, inner))
@@ -55,30 +60,42 @@ static const method *joining(pass p, const method *outer, const method *inner) {
     return NULL;
 }
 
+static void reverse_passes(state_plan *plan) {
+    for (int i = 0; i < plan->passes / 2; i++) {
+        planned_pass *const opposite = &plan->pass[plan->passes - 1 - i];
+        const planned_pass held = plan->pass[i];
+        plan->pass[i] = *opposite;
+        *opposite = held;
+    }
+}
+
 /* Maxima, minima and sums are separable. From the row outwards, each axis joins the pass within it or starts one. */
 static void separable_passes(state_plan *plan, pass p) {
     double inputs_per_row = 1;
     for (int a = plan->row; a >= 0; a--) {
         if (!(plan->pooled & BIT(a))) continue;
-        const method *alone = cheapest(along(p, BIT(a)), false).method, *both = NULL;
+        const method *alone = cheapest(along(p, BIT(a)), false).method;
+        const method *both = NULL;
         planned_pass *inner = &plan->pass[max(plan->passes - 1, 0)];
         if (a < plan->row) {
             inputs_per_row *= inputs_per_output(&plan->axis[a].window);
             both = joining(along(p, inner->axes | BIT(a)), alone, inner->method);
         }
-        if (both)
-            inner->method = both, inner->axes |= BIT(a);
-        else
+        if (both) {
+            inner->method = both;
+            inner->axes |= BIT(a);
+        } else {
             add_pass(plan, alone, BIT(a));
+        }
     }
     /* The row's pass should meet the least data: first when rows multiply, and last when they dwindle. */
     if (inputs_per_row < 1 || (plan->pass->method->goes_first && count_of(plan->pass->axes) > 1)) return;
-    for (planned_pass *a = plan->pass, *b = a + plan->passes - 1, held; a < b; a++, b--) held = *a, *a = *b, *b = held;
+    reverse_passes(plan);
 }
 
 const method *cheapest_method(pass p) { return cheapest(p, false).method; }
 
-/* Axes that grow go last. */
+/* One pass for each axis. Axes that grow go last. */
 static void weighted_passes(state_plan *plan) {
     FOR_EACH (a, plan->pooled)
         if (inputs_per_output(&plan->axis[a].window) >= 1) add_pass(plan, &weighted_method, BIT(a));
@@ -98,12 +115,16 @@ static void argmax_in_order(state_plan *plan, pass p, uint64_t axes, const metho
     uint64_t lighter = 0;
     FOR_EACH (a, axes) lighter |= plan->axis[a].weight < plan->axis[plan->row].weight ? BIT(a) : 0;
     const bool row_goes_ahead = first->along_row && taps_along(&p, lighter) > FUSED_ARGMAX;
-    if (row_goes_ahead) add_pass(plan, first, BIT(plan->row)), axes ^= BIT(plan->row);
+    if (row_goes_ahead) {
+        add_pass(plan, first, BIT(plan->row));
+        axes ^= BIT(plan->row);
+    }
     if (lighter && (row_goes_ahead || !first->along_row))
         first = cheapest(along(p, BIT(lightest(plan, axes))), true).method;
     add_pass(plan, first, 0);
-    for (int a; axes; axes ^= BIT(a)) {
-        a = lightest(plan, axes);
+    while (axes) {
+        const int a = lightest(plan, axes);
+        axes ^= BIT(a);
         planned_pass *last = &plan->pass[plan->passes - 1];
         const pass joined = along(p, last->axes | BIT(a));
         if (!last->axes || (last->method->along_row && !(last->axes & BIT(plan->row))) ||
@@ -116,7 +137,8 @@ static void argmax_in_order(state_plan *plan, pass p, uint64_t axes, const metho
 
 /* A row with few results may go last instead, when few rows are left. It then compares the indices too. */
 static void argmax_passes(state_plan *plan, pass p) {
-    const uint64_t row = BIT(plan->row), others = plan->pooled ^ row;
+    const uint64_t row = BIT(plan->row);
+    const uint64_t others = plan->pooled ^ row;
     const offer early = cheapest(along(p, row), false);
     if (others && plan->axis[plan->row].weight == 1 && has_narrow_pixels(&p)) {
         const offer late = cheapest(along(p, row), true);
@@ -127,7 +149,8 @@ static void argmax_passes(state_plan *plan, pass p) {
         const double vectors = vectors_for(&p, (double)plan->axis[plan->row].window.length * p.pixel);
         if (CONTEST * vectors * max_taps(above) / inputs_per_output(above) + 2 * rows_left * late.price < early.price) {
             argmax_in_order(plan, p, others, cheapest(along(p, BIT(next)), true).method);
-            return add_pass(plan, late.method, row);
+            add_pass(plan, late.method, row);
+            return;
         }
     }
     argmax_in_order(plan, p, plan->pooled, early.method);
@@ -145,16 +168,20 @@ static bool pays_to_widen(pass p) {
     const bool slow_to_order = is_half(data) || data == FP_I64 || data == FP_U64;
     if (n->kind != VALUES || n->maps_results || data != n->acc || slow_to_order) return true;
     p.axes = BIT(p.plan->row);
-    FOR_METHODS (m)
+    FOR_METHODS (listed) {
+        const method *const m = *listed;
         if (m->pays_wide && serves(m, &p) && m->pays_wide(&p)) return true;
+    }
     return n->op != OP_SUM && fills_wide_vectors(&p);
 }
 
-/* Those that are asked for, or else the best short of the widest. Returns their position. */
+/* Chooses the kernels that are asked for, or else the best short of the widest. Returns their position. */
 int choose_narrow_kernels(state_plan *plan) {
     int isa = plan->tuning.isa;
-    if (isa < 0)
-        for (isa = 0; available_kernels(isa + 1) && available_kernels(isa + 1)->vector_bytes < WIDE_BYTES;) isa++;
+    if (isa < 0) {
+        isa = 0;
+        while (available_kernels(isa + 1) && available_kernels(isa + 1)->vector_bytes < WIDE_BYTES) isa++;
+    }
     plan->kernels = available_kernels(isa);
     return isa;
 }

@@ -38,8 +38,10 @@ static bool is_sparse(const fp_window *v) {
  * shared evenly, because a last group that is shorter than a vector is slow to transpose. */
 static void group_planes(tiling *t, int wanted) {
     double plane_bytes;
-    const int a = t->plan->rank - 1, lanes = t->vector / t->size;
-    const int64_t unit = min_plane_group(t->plan, &plane_bytes), count = t->plan->axis[a].window.count;
+    const int a = t->plan->rank - 1;
+    const int lanes = t->vector / t->size;
+    const int64_t unit = min_plane_group(t->plan, &plane_bytes);
+    const int64_t count = t->plan->axis[a].window.count;
     const double bytes = fmin(PLANE_GROUP_SHARE * t->budget.near, count * plane_bytes / wanted);
     int64_t groups = ceil_div(count, unit * (int64_t)fmax(1, bytes / (unit * plane_bytes)));
     groups += groups % 2 && count >= (groups + 1) * unit && wanted > 1; /* for two threads */
@@ -48,8 +50,8 @@ static void group_planes(tiling *t, int wanted) {
     t->fixed |= BIT(a);
 }
 
-/* A mask that is the same for all channels often leaves out only the ends of each plane, which a tile of one plane
- * needn't read: see within_masks. */
+/* Gives each large plane that has its own mask a tile. A mask that is the same for all channels often leaves out only
+ * the ends of each plane, which a tile of one plane needn't read: see within_masks. */
 static void set_planes_apart(const tiling *t) {
     const state_plan *plan = t->plan;
     const plan_axis *last = &plan->axis[plan->rank - 1];
@@ -65,7 +67,8 @@ static void limit_taps(const tiling *t, const planned_pass *one) {
         if (!(one->axes & BIT(a))) continue;
         plan_axis *axis = &t->plan->axis[a];
         const fp_window *v = &axis->window;
-        const int64_t limit = one->needs.piece_taps ? min(one->needs.piece_taps, room) : room, taps = max_taps(v);
+        const int64_t limit = one->needs.piece_taps ? min(one->needs.piece_taps, room) : room;
+        const int64_t taps = max_taps(v);
         if (taps > limit) {
             axis->piece = limit * (v->kind == FP_REGULAR ? v->dilation : 1);
             const double outputs = (double)axis->piece * v->count / v->length;
@@ -107,7 +110,8 @@ static double tile_bytes(const tiling *t) {
     const double copy_size = (double)max(t->size, n->kind == MOMENTS ? 8 : t->lane_size);
     const double input_size = copies ? copy_size : t->shares_inputs ? t->size : t->size / streamed;
     double total = product(extents, 0, plan->rank) * input_size;
-    for (const planned_pass *one = plan->pass, *last = one + plan->passes - 1; one <= last; one++) {
+    const planned_pass *const last = plan->pass + plan->passes - 1;
+    for (const planned_pass *one = plan->pass; one <= last; one++) {
         if (one->method->along_row) total += row_scratch(t, one, extents);
         FOR_EACH (a, one->axes) extents[a] = (double)plan->axis[a].tile;
         const int inner = last_of(one->axes) + !one->method->along_row;
@@ -124,7 +128,8 @@ static double tile_bytes(const tiling *t) {
 /* The share of work that bisecting this axis adds: inputs that both tiles need, and shorter runs. */
 static double harm(const tiling *t, int a) {
     const state_plan *plan = t->plan;
-    const int64_t tile = plan->axis[a].tile, smaller = ceil_div(tile, 2);
+    const int64_t tile = plan->axis[a].tile;
+    const int64_t smaller = ceil_div(tile, 2);
     const double inputs = (double)inputs_of(&plan->axis[a].window, smaller);
     double repeated = fmax(0, inputs * tile / smaller / inputs_of(&plan->axis[a].window, tile) - 1);
     const needs *first = &plan->pass->needs;
@@ -150,8 +155,8 @@ static double repeats_with(const tiling *t, int cut, int64_t tile) {
     return repeats;
 }
 
-/* A flat pass stays flat only in tiles about as long as its window, and the halos of many axes multiply. Scratch then
- * grows in proportion to a window. */
+/* Whether the tile may be halved along this axis. A flat pass stays flat only in tiles about as long as its window,
+ * and the halos of many axes multiply. Scratch then grows in proportion to a window. */
 static bool may_bisect(const tiling *t, int a) {
     const plan_axis *axis = &t->plan->axis[a];
     const int64_t smaller = ceil_div(axis->tile, 2);
@@ -183,7 +188,10 @@ static void shrink_tiles(const tiling *t, int wanted) {
         double least = INFINITY;
         FOR_AXES (a, plan) {
             const double added = may_bisect(t, a) ? harm(t, a) : INFINITY;
-            if (added < least) least = added, axis = a;
+            if (added < least) {
+                least = added;
+                axis = a;
+            }
         }
         if (axis < 0) return;
         if (least > TOLERABLE && bytes <= t->budget.far && (tiles >= min(wanted, 2) || least > RUINOUS)) return;
@@ -196,18 +204,21 @@ static void shrink_tiles(const tiling *t, int wanted) {
 
 static void fit_blocks(const tiling *t, const planned_pass *one) {
     const int a = first_of(one->axes);
-    const int64_t tile = t->plan->axis[a].tile, block = one->needs.block;
+    const int64_t tile = t->plan->axis[a].tile;
+    const int64_t block = one->needs.block;
     if (block && block < tile && tile < t->plan->axis[a].window.count) set_tile(t, a, tile - tile % block);
 }
 
-/* Along one axis. Each piece gives all of a tile's results, and some methods also those that the stride skips. */
+/* The results of a piece along one axis. Each piece gives all of a tile's results, and some methods also those that the
+ * stride skips. */
 static double results_of_piece(const state_plan *plan, int a) {
     for (const planned_pass *one = plan->pass; a == plan->row && one < plan->pass + plan->passes; one++)
         if (one->needs.unstrided) return (plan->axis[a].tile - 1.0) * plan->axis[a].window.stride + 1;
     return (double)plan->axis[a].tile;
 }
 
-/* An input at the array's end, or of an odd layout, is copied whole, so its size counts in full here. */
+/* Halves the pieces until they fit in scratch. An input at the array's end, or of an odd layout, is copied whole, so
+ * its size counts in full here. */
 static void shrink_pieces(const tiling *t) {
     const state_plan *plan = t->plan;
     while (t->can_cut && fmax(tile_bytes(t), product(t->inputs, 0, plan->rank) * t->size) > t->budget.most) {
@@ -225,10 +236,13 @@ static void shrink_pieces(const tiling *t) {
 
 static double work_of(const tiling *t) {
     const state_plan *plan = t->plan;
-    double inputs = 1, outputs = 1, taps = 0;
+    double inputs = 1;
+    double outputs = 1;
+    double taps = 0;
     FOR_AXES (a, plan) {
         const fp_window *v = &plan->axis[a].window;
-        inputs *= fmin(v->length, (double)v->count * max_taps(v)), outputs *= (double)v->count;
+        inputs *= fmin(v->length, (double)v->count * max_taps(v));
+        outputs *= (double)v->count;
     }
     for (const planned_pass *one = plan->pass; one < plan->pass + plan->passes; one++) {
         double own = 1;
@@ -341,8 +355,9 @@ static void share_limits(tiling *all, int states, bool shares_inputs) {
     }
 }
 
-/* The states take turns at shrinking the one tile. Counts come last, and are small beside what they serve, so they have
- * no say in its size unless they are alone. */
+/* Chooses the tile, the pieces and the parts, and returns the call's work. The states take turns at shrinking the one
+ * tile. Counts come last, and are small beside what they serve, so they have no say in its size unless they are alone.
+ */
 double cut_tiles(fp_plan *call) {
     int states = 0;
     FOR_STATES (s, call) states++;

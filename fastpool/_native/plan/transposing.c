@@ -2,19 +2,27 @@
  * lane has a plane instead. This prices both orders. */
 #include "engine/planner.h"
 
-/* Runs shorter than a vector stay apart in later passes, until they are copied one by one. */
+/* The cost of all of a plan's passes. Runs shorter than a vector stay apart in later passes, until they are copied one
+ * by one. */
 static double passes_cost(const state_plan *plan) {
     slice slices[plan->rank];
     pass p = whole_pass(plan, slices, false);
-    double extents[plan->rank], total = 0;
+    double extents[plan->rank];
+    double total = 0;
     FOR_AXES (a, plan) extents[a] = (double)plan->axis[a].window.length;
     int apart = 0;
     for (const planned_pass *one = plan->pass; one < plan->pass + plan->passes; one++) {
         const double inputs = product(extents, 0, apart);
         FOR_EACH (a, one->axes) extents[a] = (double)plan->axis[a].window.count;
-        if (apart && pays_to_close_up(inputs, product(extents, 0, apart))) total += SHORT_RUN_COPY * inputs, apart = 0;
-        const int last = last_of(p.axes = one->axes), inner = one->method->along_row ? last : (int)max(last + 1, apart);
-        const double lines = product(extents, 0, inner), run = product(extents, inner, plan->rank);
+        if (apart && pays_to_close_up(inputs, product(extents, 0, apart))) {
+            total += SHORT_RUN_COPY * inputs;
+            apart = 0;
+        }
+        p.axes = one->axes;
+        const int last = last_of(one->axes);
+        const int inner = one->method->along_row ? last : (int)max(last + 1, apart);
+        const double lines = product(extents, 0, inner);
+        const double run = product(extents, inner, plan->rank);
         const double each = one->method->along_row ? cost_of(one->method, &p, (double)p.pixel)
                                                    : cost_of(one->method, &p, run) / extents[last];
         total += lines * (LINE + each * PASS_SCALE * (plan->kernels->vector_bytes == WIDE_BYTES ? WIDE_VECTOR : 1));
@@ -37,10 +45,16 @@ int64_t min_plane_group(const state_plan *plan, double *plane_bytes) {
 }
 
 static double transposed_cost(const state_plan *plan) {
-    const int size = size_of(plan->source_type), acc_size = size_of(plan->state.acc);
+    const int size = size_of(plan->source_type);
+    const int acc_size = size_of(plan->state.acc);
     const bool indices = plan->state.kind == ARGMAX;
-    double inputs = 1, outputs = 1, plane_bytes;
-    FOR_AXES (a, plan) inputs *= (double)plan->axis[a].window.length, outputs *= (double)plan->axis[a].window.count;
+    double inputs = 1;
+    double outputs = 1;
+    double plane_bytes;
+    FOR_AXES (a, plan) {
+        inputs *= (double)plan->axis[a].window.length;
+        outputs *= (double)plan->axis[a].window.count;
+    }
     const double copying = (inputs + outputs) * size * TRANSPOSED_BYTE + inputs * TRANSPOSED_INPUT +
                            outputs * (TRANSPOSED_RESULT + indices * TRANSPOSED_INDEX) +
                            plan->axis[plan->rank - 1].window.count * TRANSPOSED_PLANE;

@@ -16,6 +16,12 @@ static bool counts_in_loads(const call_facts *f, bool is_compared) {
     return only_nan && (f->data == FP_F32 || f->data == FP_F64) && has_short_windows && !is_compared;
 }
 
+static reduced reduce_counts(worker *w, slice *slices) {
+    reduction r = planned_reduction(w);
+    if (!may_miss(w)) r.fetch = NULL;
+    return (reduced){.values = reduce(w, &r, slices, &anywhere)};
+}
+
 state count_state(const call_facts *f, bool is_compared) {
     state s = {VALUES, OP_SUM, .source = FP_U8, .enter = valid_flags};
     s.acc = f->taps < 0x1p15 ? FP_I16 : f->taps < 0x1p31 ? FP_I32 : FP_I64;
@@ -30,12 +36,6 @@ state count_state(const call_facts *f, bool is_compared) {
     }
     s.reduce = reduce_counts;
     return s;
-}
-
-reduced reduce_counts(worker *w, slice *slices) {
-    reduction r = planned_reduction(w);
-    if (!may_miss(w)) r.fetch = NULL;
-    return (reduced){.values = reduce(w, &r, slices, &anywhere)};
 }
 
 box valid_counts(worker *w, slice *slices, fp_type widest_float) {

@@ -68,7 +68,7 @@ box run_box(worker *w, char *data, format type, int64_t count) {
     return (box){.data = data, .dim = dims, .type = type};
 }
 
-/* Of a box in scratch, whose indices are as wide as its elements. */
+/* The indices of a box in scratch, which are as wide as its elements. */
 box indices_of(box b, format type) { return (box){.data = b.indices, .dim = b.dim, .type = type, .roomy = true}; }
 
 /* The real taps of one of the slices' outputs, given the box of their inputs. */

@@ -8,22 +8,29 @@
 static range inner_outputs(const worker *w, const slice *slices, int a) {
     const border b = w->plan->axis[a].border;
     slice real = slices[a];
-    if (b.mode) real.low = max(real.low, b.before), real.high = min(real.high, b.before + b.length);
+    if (b.mode) {
+        real.low = max(real.low, b.before);
+        real.high = min(real.high, b.before + b.length);
+    }
     return unclipped_outputs(&real);
 }
 
 /* Along each of these axes, the windows that reach into padding are regions of their own. */
 void set_edges_apart(worker *w, slice *slices, uint64_t axes, region_visitor *visit) {
-    if (!axes) return visit(w, slices);
+    if (!axes) {
+        visit(w, slices);
+        return;
+    }
     slice *const cut = &slices[first_of(axes)];
     const slice whole = *cut;
     const range inner = inner_outputs(w, slices, first_of(axes));
     const int64_t bounds[] = {whole.first, inner.first, inner.last, whole.first + whole.count};
     const scratch_mark mark = w->scratch;
-    for (int i = 0; i < 3; i++, w->scratch = mark) {
+    for (int i = 0; i < 3; i++) {
         if (bounds[i] == bounds[i + 1]) continue;
         aim(cut, bounds[i], bounds[i + 1] - bounds[i]);
         set_edges_apart(w, slices, i == 1 ? axes & (axes - 1) : 0, visit);
+        w->scratch = mark;
     }
     *cut = whole;
 }

@@ -17,7 +17,7 @@ static box new_run(worker *w, const dim *extents, format type) {
     return b;
 }
 
-/* The filler repeats a real element, so that it raises no flag of its own. */
+/* A copy without gaps, filled up to SHORTEST_RUN. The filler repeats real elements, so it raises no flag of its own. */
 static box packed(worker *w, box b) {
     const box copy = new_run(w, b.dim, b.type);
     const int size = size_of(b.type);
@@ -27,7 +27,7 @@ static box packed(worker *w, box b) {
     return copy;
 }
 
-/* Returns the kernel's flag. */
+/* Runs an elementwise kernel over boxes of one shape. Returns the kernel's flag. */
 bool map_into(worker *w, map_kernel kernel, box out, operands given) {
     const box result = is_short(w, out) ? new_run(w, out.dim, out.type) : out;
     elements e = {.settings = &given.settings, .number = given.number, .bits = given.bits};

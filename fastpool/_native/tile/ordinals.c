@@ -5,7 +5,7 @@
 #define WIDEST_DIGIT 11 /* bits: its counts and the lines being filled stay in L1 */
 #define SPARE_BITS 13   /* beyond those that number the keys: a float's exponent tells few of them apart */
 
-/* Bytes are widened if the key is, for a lane that must count many taps. */
+/* The values as keys. Bytes are widened if the key is, for a lane that must count many taps. */
 box keys_of(worker *w, box values, fp_type key) {
     if (size_of(key) > size_of(values.type)) values = converted(w, values, key);
     box keys = mapped(w, MAP_TO_KEYS, values.type, (operands){.in = {values}, .settings = key_settings_of(w->plan)});
@@ -13,11 +13,12 @@ box keys_of(worker *w, box values, fp_type key) {
     return keys;
 }
 
-/* An item has a key's position in its low half. */
+/* Sorts items by their keys. An item has a key's position in its low half. */
 static void sort_by_insertion(const int64_t *keys, uint64_t *items, int64_t count) {
-    for (int64_t i = 1, j; i < count; i++) {
+    for (int64_t i = 1; i < count; i++) {
         const uint64_t item = items[i];
-        for (j = i; j && keys[(uint32_t)items[j - 1]] > keys[(uint32_t)item]; j--) items[j] = items[j - 1];
+        int64_t j = i;
+        for (; j && keys[(uint32_t)items[j - 1]] > keys[(uint32_t)item]; j--) items[j] = items[j - 1];
         items[j] = item;
     }
 }
@@ -30,7 +31,8 @@ static void sort_by_insertion(const int64_t *keys, uint64_t *items, int64_t coun
             enum { size = AT_ONCE };                                                                                   \
             FOR_BATCH batch[j] = from[i + j];                                                                          \
             __VA_ARGS__;                                                                                               \
-            i += size, spend(w, size / 2);                                                                             \
+            i += size;                                                                                                 \
+            spend(w, size / 2);                                                                                        \
         } else {                                                                                                       \
             enum { size = 1 };                                                                                         \
             batch[0] = from[i];                                                                                        \
@@ -46,46 +48,64 @@ static void distribute(worker *w, uint64_t *to, const uint64_t *from, int64_t co
     uint32_t at[AT_ONCE];
     memset(starts, 0, digits * sizeof(uint32_t));
     IN_BATCHES(from, count, FOR_BATCH starts[batch[j] >> shift & (digits - 1)]++)
-    for (uint32_t digit = 0, total = 0, own; digit < digits; digit++, total += own)
-        own = starts[digit], starts[digit] = total;
+    uint32_t total = 0;
+    for (uint32_t digit = 0; digit < digits; digit++) {
+        const uint32_t own = starts[digit];
+        starts[digit] = total;
+        total += own;
+    }
     IN_BATCHES(from, count, FOR_BATCH at[j] = starts[batch[j] >> shift & (digits - 1)]++;
                FOR_BATCH to[at[j]] = batch[j])
 }
 
-/* By the leading bits in which the keys differ, which go into the items' high halves. Ties are then sorted likewise. */
+/* Sorts items by the leading bits in which their keys differ, which go into the items' high halves. Ties are then
+ * sorted likewise. */
 static void sort_items(worker *w, const int64_t *keys, uint64_t *items, uint64_t *spare, int64_t count) {
-    if (count <= FEW_KEYS) return sort_by_insertion(keys, items, count);
-    int64_t least = INT64_MAX, greatest = INT64_MIN;
+    if (count <= FEW_KEYS) {
+        sort_by_insertion(keys, items, count);
+        return;
+    }
+    int64_t least = INT64_MAX;
+    int64_t greatest = INT64_MIN;
     for (int64_t i = 0; i < count; i++) {
-        least = min(least, keys[(uint32_t)items[i]]), greatest = max(greatest, keys[(uint32_t)items[i]]);
+        least = min(least, keys[(uint32_t)items[i]]);
+        greatest = max(greatest, keys[(uint32_t)items[i]]);
         if (RARELY(i % LONGEST_STRETCH == LONGEST_STRETCH - 1)) look_up(w);
     }
     if (least == greatest) return;
-    const int differing = 1 + last_of((uint64_t)greatest - least), count_bits = last_of(count);
-    const int leading = (int)min(differing, min(count_bits + SPARE_BITS, 32)), dropped = differing - leading;
-    const int rounds = (int)min(4, ceil_div(leading, min(count_bits, WIDEST_DIGIT))),
-              width = (int)ceil_div(leading, rounds);
+    const int differing = 1 + last_of((uint64_t)greatest - least);
+    const int count_bits = last_of(count);
+    const int leading = (int)min(differing, min(count_bits + SPARE_BITS, 32));
+    const int dropped = differing - leading;
+    const int rounds = (int)min(4, ceil_div(leading, min(count_bits, WIDEST_DIGIT)));
+    const int width = (int)ceil_div(leading, rounds);
     const uint32_t digits = 1u << width;
     const scratch_mark mark = w->scratch;
     uint32_t *starts = TAKE(w, uint32_t, digits);
-    uint64_t *from = rounds % 2 ? spare : items, *to = rounds % 2 ? items : spare;
+    uint64_t *from = rounds % 2 ? spare : items;
+    uint64_t *to = rounds % 2 ? items : spare;
     IN_BATCHES(items, count,
                FOR_BATCH from[i + j] =
                    ((uint64_t)keys[(uint32_t)batch[j]] - least) >> dropped << 32 | (uint32_t)batch[j])
     for (int round = 0; round < rounds; round++) {
         uint64_t *const sorted = to;
         distribute(w, to, from, count, starts, 32 + round * width, digits);
-        to = from, from = sorted;
+        to = from;
+        from = sorted;
     }
     w->scratch = mark;
-    for (int64_t first = 0, last = 1; dropped && last <= count; last++) {
+    int64_t first = 0;
+    for (int64_t last = 1; dropped && last <= count; last++) {
         if (last < count && (items[last] ^ items[first]) >> 32 == 0) continue;
-        if (RARELY(last - first > 1)) spend(w, last - first), sort_items(w, keys, items + first, spare, last - first);
+        if (RARELY(last - first > 1)) {
+            spend(w, last - first);
+            sort_items(w, keys, items + first, spare, last - first);
+        }
         first = last;
     }
 }
 
-/* Of a box without gaps. */
+/* Sorts the keys of a box without gaps. */
 sorted_keys sort_keys(worker *w, box b) {
     const int64_t count = volume(w, b.dim, 0);
     const int64_t *const keys = (const int64_t *)converted(w, b, FP_I64).data;

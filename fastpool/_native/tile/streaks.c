@@ -13,15 +13,21 @@ INLINE streak streak_of(int64_t group, int64_t first, int64_t count) {
 
 static streaks from_offsets(worker *w, const slice *s) {
     const int64_t *const offsets = (const int64_t *)w->call->data[FP_REGIONS] + s->first;
-    const int64_t low = s->low, high = s->high, groups = s->count;
+    const int64_t low = s->low;
+    const int64_t high = s->high;
+    const int64_t groups = s->count;
     int64_t group = 0;
     for (int64_t end = groups; group < end;) {
         const int64_t middle = (group + end) / 2;
-        offsets[middle + 1] <= low ? (group = middle + 1) : (end = middle);
+        if (offsets[middle + 1] <= low)
+            group = middle + 1;
+        else
+            end = middle;
     }
     streaks list = {.streak = TAKE(w, streak, min(high - low, groups))};
     for (; group < groups && offsets[group] < high; group++) {
-        const int64_t first = max(offsets[group], low), count = min(offsets[group + 1], high) - first;
+        const int64_t first = max(offsets[group], low);
+        const int64_t count = min(offsets[group + 1], high) - first;
         if (count) list.streak[list.count++] = streak_of(group, first - low, count);
     }
     return list;
@@ -34,7 +40,8 @@ typedef struct {
     bool has_sign;
 } following;
 
-/* Another thread may change the ids, so the read that is checked here is the one that is used. */
+/* Adds the streak of one id, if it is the tile's, and returns the list's new end. Another thread may change the ids, so
+ * the read that is checked here is the one that is used. */
 INLINE streak *follow_id(int size, worker *w, following f, streak *next, int64_t start, int64_t end) {
     int64_t id = f.has_sign ? read_signed(size, f.ids + start * size) : (int64_t)read_bits(size, f.ids + start * size);
     __asm__("" : "+r"(id)); /* or the compiler might read it twice */
@@ -49,13 +56,19 @@ INLINE streak *follow_marks(int size, worker *w, following f, marking m, streak 
     for (int64_t word = 0; 64 * word < m.count; word++) {
         uint64_t left = m.starts[word] & m.owned[word];
         const uint64_t singles = m.starts[word] >> 1 | (64 * word + 63 < m.count ? m.starts[word + 1] << 63 : 0);
-        if (!(left & ~singles)) /* as with shuffled ids */
-            for (int64_t start; left; left &= left - 1)
-                start = 64 * word + first_of(left), next = follow_id(size, w, f, next, start, start + 1);
+        if (!(left & ~singles)) { /* as with shuffled ids */
+            for (; left; left &= left - 1) {
+                const int64_t start = 64 * word + first_of(left);
+                next = follow_id(size, w, f, next, start, start + 1);
+            }
+        }
         for (; left; left &= left - 1) {
             int64_t later = word;
             uint64_t ends = m.starts[word] & ~(left ^ (left - 1));
-            while (RARELY(!ends)) ends = m.starts[++later];
+            while (RARELY(!ends)) {
+                later++;
+                ends = m.starts[later];
+            }
             next = follow_id(size, w, f, next, 64 * word + first_of(left), 64 * later + first_of(ends));
         }
     }
@@ -66,8 +79,8 @@ static streaks from_ids(worker *w, box ids, int64_t rows, const slice *groups) {
     const following f = {ids.data, groups->first, groups->count, w->plan->axis[w->plan->row].forward.count,
                          is_signed(ids.type)};
     const uint64_t most = all_bits(ids.type) - f.first;
-    const bool owns_rest =
-        f.first + f.count == f.total || (uint64_t)f.count > most; /* so that some tile meets each bad id */
+    /* The last tile takes all higher ids too, so that some tile meets each bad one. */
+    const bool owns_rest = f.first + f.count == f.total || (uint64_t)f.count > most;
     const marking m = {ids.data,
                        rows,
                        f.first,
@@ -79,7 +92,7 @@ static streaks from_ids(worker *w, box ids, int64_t rows, const slice *groups) {
     return (streaks){.streak = list, .count = WITH_SIZE(size_of(ids.type), follow_marks, w, f, m, list) - list};
 }
 
-/* Of the piece's inputs that belong to its groups, counted from the first of each. */
+/* The streaks of the piece's inputs that belong to its groups, counted from the first of each. */
 streaks list_streaks(worker *w, const slice *piece) {
     const int row = w->plan->row;
     const int64_t rows = rows_in(w, piece);
@@ -88,20 +101,23 @@ streaks list_streaks(worker *w, const slice *piece) {
     box ids = operand_box(w, FP_REGIONS, piece, INPUTS);
     dim *const dims = copy_dims(w, ids.dim);
     FOR_AXES (a, w) dims[a].extent = w->plan->pooled & BIT(a) ? dims[a].extent : 1;
-    ids.dim = dims, ids = ids.swapped ? gathered(w, ids) : contiguous(w, ids, 0);
+    ids.dim = dims;
+    ids = ids.swapped ? gathered(w, ids) : contiguous(w, ids, 0);
     return from_ids(w, ids, rows, &piece[row]);
 }
 
 /* Whether pixels have no gaps and rows are evenly spaced, as `grouping` asks. */
 bool are_streak_rows(const worker *w, box b, ptrdiff_t *row_step) {
     const int row = w->plan->row;
-    int64_t pixel, rows = 1;
+    int64_t pixel;
+    int64_t rows = 1;
     if (run_of(w, b, row + 1, &pixel) != row + 1) return false;
     *row_step = pixel * size_of(b.type);
-    for (int a = row; a >= first_of(w->plan->pooled); rows *= b.dim[a--].extent) {
+    for (int a = row; a >= first_of(w->plan->pooled); a--) {
         if (b.dim[a].extent == 1) continue;
         if (rows == 1 && pixel > 1) *row_step = b.dim[a].step;
         if (b.dim[a].step != rows * *row_step) return false;
+        rows *= b.dim[a].extent;
     }
     return true;
 }
@@ -143,7 +159,8 @@ INLINE void broadcast_plane(int size, broadcasting p, streaks list) {
 /* Gives each row its group's row of the table, or 0. With `winners`, an element gets its value only if its index is
  * theirs. The rows are those of `are_streak_rows`, and the tables' pixels have no gaps. */
 void broadcast_rows(worker *w, box rows, box table, streaks list, const box *winners, int64_t first_index) {
-    const int row = w->plan->row, size = size_of(rows.type);
+    const int row = w->plan->row;
+    const int size = size_of(rows.type);
     broadcasting p = {.table_step = table.dim[row].step, .pixel = pixel_of(w, rows), .first_index = first_index};
     are_streak_rows(w, rows, &p.row_step);
     const int64_t count = volume(w, rows.dim, first_of(w->plan->pooled)) / p.pixel;
@@ -151,10 +168,15 @@ void broadcast_rows(worker *w, box rows, box table, streaks list, const box *win
     for (int64_t i = 0; i < list.count; i++) covered += list.streak[i].count;
     const int64_t cleared = !winners && covered == count ? 0 : p.row_step == p.pixel * size ? count : 1;
     FOR_PLANES (at, w, rows) {
-        p.rows = plane_at(w, rows, at), p.table = plane_at(w, table, at);
-        if (winners) p.winners = plane_at(w, *winners, at), p.winner_step = winners->dim[row].step;
+        p.rows = plane_at(w, rows, at);
+        p.table = plane_at(w, table, at);
+        if (winners) {
+            p.winners = plane_at(w, *winners, at);
+            p.winner_step = winners->dim[row].step;
+        }
         for (int64_t i = 0; cleared && i < count; i += cleared)
             memset(p.rows + i * p.row_step, 0, cleared * p.pixel * size);
-        WITH_SIZE(size, broadcast_plane, p, list), spend(w, count * (p.pixel / 8 + 1));
+        WITH_SIZE(size, broadcast_plane, p, list);
+        spend(w, count * (p.pixel / 8 + 1));
     }
 }

@@ -2,15 +2,16 @@
 #include "engine/sweeps.h"
 #include "engine/thresholds.h"
 
-/* The state of the walk over a pass's segments. */
+/* The state of the walk over a pass's sections. */
 typedef struct {
     const sweeper *sweeper;
     int inner; /* the first axis of the run */
     int64_t run;
-    segment **segments;
-    int *segment_counts;
-    int64_t *taps;                 /* by axis, of the current segments */
-    int *tap_axes, tap_axis_count; /* the one that weighs least in an index first */
+    section **sections;
+    int *section_counts;
+    int64_t *taps; /* by axis, of the current sections */
+    int *tap_axes; /* the one that weighs least in an index first */
+    int tap_axis_count;
     loop *loops;
 } walk;
 
@@ -19,42 +20,56 @@ static void visit_loops(worker *w, const sweeper *p, sweep *s, const loop *loops
     if (count > 2) {
         for (int64_t i = 0; i < loops->count; i++) {
             sweep step = *s;
-            step.src += i * loops->src, step.dst += i * loops->dst, step.position += i * loops->position;
+            step.src += i * loops->src;
+            step.dst += i * loops->dst;
+            step.position += i * loops->position;
             visit_loops(w, p, &step, loops + 1, count - 1);
         }
         return;
     }
     const scratch_mark mark = w->scratch;
-    s->inner = count > 0 ? loops[count - 1] : once, s->outer = count > 1 ? loops[0] : once;
+    s->inner = count > 0 ? loops[count - 1] : once;
+    s->outer = count > 1 ? loops[0] : once;
     spend(w, s->outer.count * s->inner.count * (s->run * p->pass->size / 32 + 1) * (s->taps + 1));
     p->visit(w, p, s);
     w->scratch = mark;
 }
 
-static void visit_segments(worker *w, const walk *k, const char *src, char *dst, int64_t position, int loops) {
+static void visit_sections(worker *w, const walk *k, const char *src, char *dst, int64_t position, int loops) {
     const sweeper *p = k->sweeper;
-    int64_t total = 1, run = k->run;
+    int64_t total = 1;
+    int64_t run = k->run;
     for (int i = 0; i < k->tap_axis_count; i++) total *= k->taps[k->tap_axes[i]];
     const scratch_mark mark = w->scratch;
     ptrdiff_t *offsets = TAKE(w, ptrdiff_t, total + 1);
     int64_t *deltas = TAKE(w, int64_t, total + 1);
-    offsets[0] = deltas[0] = 0;
-    for (int64_t i = 0, listed = 1; total && i < k->tap_axis_count; listed *= k->taps[k->tap_axes[i++]]) {
+    offsets[0] = 0;
+    deltas[0] = 0;
+    int64_t listed = 1;
+    for (int i = 0; total && i < k->tap_axis_count; i++) {
         const int a = k->tap_axes[i];
         for (int64_t j = k->taps[a] - 1; j >= 0; j--) {
             const int64_t distance = j * tap_step(p->pass->slices[a].window);
             const ptrdiff_t offset = a >= k->inner ? p->row_offsets[j] : distance * p->src.dim[a].step;
-            for (int64_t t = 0, delta = distance * w->plan->axis[a].weight; t < listed; t++)
-                offsets[j * listed + t] = offsets[t] + offset, deltas[j * listed + t] = deltas[t] + delta;
+            const int64_t delta = distance * w->plan->axis[a].weight;
+            for (int64_t t = 0; t < listed; t++) {
+                offsets[j * listed + t] = offsets[t] + offset;
+                deltas[j * listed + t] = deltas[t] + delta;
+            }
         }
+        listed *= k->taps[a];
     }
     /* Lines that follow each other on both sides make one longer run. */
-    for (; loops && !p->row_run && total; run *= k->loops[--loops].count) {
+    while (loops && !p->row_run && total) {
         const loop *last = &k->loops[loops - 1];
         if (last->position || last->src != run * size_of(p->src.type) || last->dst != run * size_of(p->dst.type)) break;
+        run *= last->count;
+        loops--;
     }
     sweep s = one_line(dst, src, run, (int)total, offsets);
-    s.divisor = p->divisor, s.position = position, s.deltas = deltas;
+    s.divisor = p->divisor;
+    s.position = position;
+    s.deltas = deltas;
     visit_loops(w, p, &s, k->loops, loops);
     w->scratch = mark;
 }
@@ -66,12 +81,13 @@ static void walk_axis(worker *w, const walk *k, int a, const char *src, char *ds
         loops += p->dst.dim[a].extent > 1 && !(p->whole >> a & 1);
     }
     if (a == k->inner) {
-        visit_segments(w, k, src, dst, position, loops);
+        visit_sections(w, k, src, dst, position, loops);
         return;
     }
-    const ptrdiff_t src_step = p->src.dim[a].step, dst_step = p->dst.dim[a].step;
+    const ptrdiff_t src_step = p->src.dim[a].step;
+    const ptrdiff_t dst_step = p->dst.dim[a].step;
     const int64_t weight = w->plan->axis[a].weight;
-    for (const segment *g = k->segments[a]; g < k->segments[a] + k->segment_counts[a]; g++) {
+    for (const section *g = k->sections[a]; g < k->sections[a] + k->section_counts[a]; g++) {
         k->taps[a] = g->taps;
         k->loops[loops] = (loop){g->count, g->advance * src_step, g->stride * dst_step, g->advance * weight};
         walk_axis(w, k, a + 1, src + g->start * src_step, dst + g->first * dst_step,
@@ -80,16 +96,18 @@ static void walk_axis(worker *w, const walk *k, int a, const char *src, char *ds
 }
 
 static void walk_pass(worker *w, const sweeper *p, int inner, int64_t run) {
-    walk k = {p, inner, run, TAKE(w, segment *, w->rank), TAKE(w, int, w->rank), .taps = TAKE(w, int64_t, w->rank)};
-    k.tap_axes = TAKE(w, int, w->rank), k.loops = TAKE(w, loop, w->rank + 1);
+    walk k = {p, inner, run, TAKE(w, section *, w->rank), TAKE(w, int, w->rank), .taps = TAKE(w, int64_t, w->rank)};
+    k.tap_axes = TAKE(w, int, w->rank);
+    k.loops = TAKE(w, loop, w->rank + 1);
     for (int a = w->plan->row; a >= 0; a--) {
         if (p->axes >> a & 1)
-            k.segment_counts[a] = segments_of(w, &p->pass->slices[a], &k.segments[a]);
+            k.section_counts[a] = sections_of(w, &p->pass->slices[a], &k.sections[a]);
         else if (a == w->plan->row && p->row_run)
             k.taps[a] = p->row_taps;
         else
             continue;
-        int i = k.tap_axis_count++;
+        int i = k.tap_axis_count;
+        k.tap_axis_count++;
         for (; i && w->plan->axis[k.tap_axes[i - 1]].weight > w->plan->axis[a].weight; i--)
             k.tap_axes[i] = k.tap_axes[i - 1];
         k.tap_axes[i] = a;
@@ -116,7 +134,9 @@ static bool closes_up(worker *w, const sweeper *p, const dim *results, int inner
  * unless runs would be shorter than a vector there. Such runs get a vector each in scratch. */
 box run_sweeps(worker *w, sweeper *p, const destination *to) {
     const format acc = p->pass->acc;
-    const int row = w->plan->row, size = p->pass->size, limit = to->margins ? row : 0;
+    const int row = w->plan->row;
+    const int size = p->pass->size;
+    const int limit = to->margins ? row : 0;
     dim *dims = copy_dims(w, p->src.dim);
     FOR_AXES (a, w)
         if ((p->axes | p->whole) >> a & 1) dims[a].extent = p->pass->slices[a].count;
@@ -131,7 +151,9 @@ box run_sweeps(worker *w, sweeper *p, const destination *to) {
     const bool offered = to->target && (to->target->type == acc || p->narrows);
     const int target_inner = offered ? run_of(w, *to->target, inner, &run) : 0;
     if (run * size >= w->vector_bytes && (!p->row_run || target_inner == row)) {
-        p->dst = *to->target, p->divisor = to->divisor, inner = target_inner;
+        p->dst = *to->target;
+        p->divisor = to->divisor;
+        inner = target_inner;
     } else {
         run = volume(w, dims, inner);
         const int64_t pitch = max(run * size, w->vector_bytes);
@@ -157,12 +179,17 @@ void run_along_row(worker *w, sweeper *p, int taps, int64_t results) {
     const lattice l = p->pass->row;
     ptrdiff_t *offsets = TAKE(w, ptrdiff_t, taps);
     for (int j = 0; j < taps; j++) offsets[j] = (l.start + j * l.dilation) * p->pass->pixel * size_of(p->src.type);
-    p->row_run = results, p->row_taps = taps, p->row_offsets = offsets;
+    p->row_run = results;
+    p->row_taps = taps;
+    p->row_offsets = offsets;
 }
 
 static void pick_rows(worker *w, const void *job, char *dst, loop rows, int64_t first) {
     restriding pick = *(const restriding *)job;
-    pick.dst = dst, pick.src += first * pick.rows.src, pick.rows.count = rows.count, pick.rows.dst = rows.dst;
+    pick.dst = dst;
+    pick.src += first * pick.rows.src;
+    pick.rows.count = rows.count;
+    pick.rows.dst = rows.dst;
     w->kernels->restride(&pick);
 }
 
@@ -177,6 +204,7 @@ box sweep_pixels(worker *w, sweeper *p, int taps, const destination *to) {
     const bool only_picks = l.taps == 1 && !l.start && !p->axes && p->src.type == (format)p->pass->acc;
     restriding pick = {NULL, NULL, {0}, count, p->pass->pixel * p->pass->size, l.stride, 1};
     const box all = as_rows(w, only_picks ? p->src : run_sweeps(w, p, &anywhere), row, true, &pick.rows);
-    pick.src = all.data, ran(w, p->id);
+    pick.src = all.data;
+    ran(w, p->id);
     return overstepping_rows(w, with_extent(w, all.dim, row, count), p->pass->acc, to, pick_rows, &pick);
 }

@@ -20,10 +20,14 @@ static const double *list_taps(worker *w, slice s, fp_divide which) {
     double *listed = TAKE(w, double, s.count);
     const bool padded = which == FP_BY_PADDED_TAPS;
     if (v->kind == FP_KEPT || (v->kind == FP_REGULAR && v->dilation == 1)) {
-        const int64_t low = padded ? -v->before : s.low, high = padded ? v->length + v->after : s.high;
-        for (int64_t o = 0, start = s.first * v->stride - v->before, kernel = v->kernel; o < s.count;
-             o++, start += v->stride)
+        const int64_t low = padded ? -v->before : s.low;
+        const int64_t high = padded ? v->length + v->after : s.high;
+        const int64_t kernel = v->kernel;
+        int64_t start = s.first * v->stride - v->before;
+        for (int64_t o = 0; o < s.count; o++) {
             listed[o] = (double)max(0, min(start + kernel, high) - max(start, low));
+            start += v->stride;
+        }
         return listed;
     }
     for (int64_t o = 0; o < s.count; o++)
@@ -37,18 +41,23 @@ box tap_counts(worker *w, const slice *slices, fp_divide which, int64_t factor, 
     const box counts = new_box(w, dims_of(w, slices, gradient ? INPUTS : OUTPUTS), t);
     const scratch_mark mark = w->scratch;
     write_bits(size_of(t), counts.data, float_bits(t, (double)factor));
-    for (int64_t a = w->rank - 1, block = 1; a >= 0; block *= counts.dim[a--].extent, w->scratch = mark) {
+    int64_t block = 1;
+    for (int a = w->rank - 1; a >= 0; a--) {
         const int64_t count = counts.dim[a].extent;
         const fp_window *forward = &w->plan->axis[a].forward;
         const double *taps =
             list_taps(w, gradient ? (slice){forward, slices[a].low, count, .high = forward->length} : slices[a], which);
         const char *inner = memcpy(take(w, block * size_of(t)), counts.data, block * size_of(t));
-        if (block == 1)
-            t == FP_F32 ? scale_blocks(FP_F32, counts.data, inner, 1, taps, count)
-                        : scale_blocks(FP_F64, counts.data, inner, 1, taps, count);
+        if (block == 1 && t == FP_F32) /* as constants, so that each loop is vectorised */
+            scale_blocks(FP_F32, counts.data, inner, 1, taps, count);
+        else if (block == 1)
+            scale_blocks(FP_F64, counts.data, inner, 1, taps, count);
+        else if (t == FP_F32)
+            scale_blocks(FP_F32, counts.data, inner, block, taps, count);
         else
-            t == FP_F32 ? scale_blocks(FP_F32, counts.data, inner, block, taps, count)
-                        : scale_blocks(FP_F64, counts.data, inner, block, taps, count);
+            scale_blocks(FP_F64, counts.data, inner, block, taps, count);
+        block *= count;
+        w->scratch = mark;
     }
     return counts;
 }

@@ -1,4 +1,4 @@
-/* Cuts an axis of a tile into segments, within which windows have the same shape and spacing. */
+/* Cuts an axis of a tile into sections, within which windows have the same shape and spacing. */
 #include "engine/sweeps.h"
 
 /* The outputs of the slice whose windows lose no tap to its ends, and so repeat every `period` outputs. */
@@ -13,12 +13,12 @@ static range repeating_outputs(const slice *s, int64_t *period) {
     return found.last - found.first > *period ? found : (range){s->first + s->count, s->first + s->count};
 }
 
-/* Adds each output to the last segment if it continues that, or else starts one. */
-static int append_outputs(const slice *s, range outputs, segment *list, int count) {
+/* Adds each output to the last section if it continues that, or else starts one. */
+static int append_outputs(const slice *s, range outputs, section *list, int count) {
     for (int64_t output = outputs.first; output < outputs.last; output++) {
         const taps t = taps_of(s, output);
-        const segment next = {output - s->first, 1, 1, t.first - s->low, 0, t.count};
-        segment *last = count ? &list[count - 1] : NULL;
+        const section next = {output - s->first, 1, 1, t.first - s->low, 0, t.count};
+        section *last = count ? &list[count - 1] : NULL;
         if (last && last->taps == next.taps && last->stride == 1 && last->first + last->count == next.first) {
             if (last->count == 1) last->advance = next.start - last->start;
             if (last->start + last->count * last->advance == next.start) {
@@ -32,16 +32,17 @@ static int append_outputs(const slice *s, range outputs, segment *list, int coun
 }
 
 /* Covers the slice's outputs. The bulk comes first, so that it streams through memory and the edges find it cached. */
-int segments_of(worker *w, const slice *s, segment **found) {
+int sections_of(worker *w, const slice *s, section **found) {
     int64_t period;
     const range bulk = repeating_outputs(s, &period);
     const int64_t size = bulk.last - bulk.first;
-    segment *list = *found = TAKE(w, segment, s->count - size + (size ? period : 0));
+    section *const list = TAKE(w, section, s->count - size + (size ? period : 0));
+    *found = list;
     int count = 0;
     for (; size && count < period; count++) {
         const taps t = taps_of(s, bulk.first + count);
         const int64_t advance = !t.count ? 0 : s->window->kind == FP_REGULAR ? s->window->stride : 1;
-        list[count] = (segment){
+        list[count] = (section){
             bulk.first + count - s->first, ceil_div(size - count, period), period, t.first - s->low, advance, t.count};
     }
     count = append_outputs(s, (range){s->first, bulk.first}, list, count);
