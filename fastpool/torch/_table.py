@@ -12,7 +12,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import torch
@@ -24,6 +24,7 @@ from .._api import average as average_family
 from .._api import max as max_family
 from .._api.recipes import to_indices
 from .._check._windows import ADAPTIVE, FRACTIONAL, SLIDING
+from .._check.arguments import SegmentMethod, choice
 from .._check.arrays import Array
 from .._run._bound import BoundOperation, bind
 from . import _layouts, _private, _small, _standard
@@ -554,6 +555,7 @@ def _fill_segment_pool(
     fill_value: Any,
     *_: Any,
 ) -> None:
+    choice(method, "method", get_args(SegmentMethod))  # NumPy's function has more, whose gradients aren't here
     values, *indices = outputs
     # The public function gives only int64 indices.
     wide_indices = [np.empty(array.shape, np.int64) if array.dtype == np.int32 else array for array in indices]

@@ -220,3 +220,9 @@ def test_the_operator_with_indices_takes_either_width(id_dtype, index_dtype):
     expected = ft.segment_pool(x, "max", ids=ids, num_segments=4, return_indices=True, fill_value=0)
     assert_close((values, indices), (expected[0], expected[1].to(index_dtype)))
     assert_close(*(torch.autograd.grad(y.sum(), x) for y in (values, expected[0])))
+
+
+@pytest.mark.parametrize("method", ["median", "first", "count"])
+def test_methods_without_a_gradient_are_refused(method):
+    with pytest.raises(ValueError, match=f"'var', 'std', got '{method}'"):
+        ft.segment_pool(sample((3,)), method, ids=torch.tensor([0, 0, 0]))
