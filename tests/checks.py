@@ -294,14 +294,11 @@ def _level_checker(_, args, options, expected):
         assert len(actual) == len(factors)
         for check_level, level in zip(checkers, actual, strict=False):
             check_level(level)
-        where = own.get("where")
+        step = own
         for source, entry, level in zip([x, *actual], factors, actual, strict=False) if not checkers else ():
-            (call,) = regions.level_calls(source, [entry], method, **own | {"where": where})
+            (call,) = regions.level_calls(source, [entry], method, **step)
             _checker(name, (source,), call, twin(source, **call))(level)
-            if where is not None:
-                (where,) = reference.pyramid(
-                    np.broadcast_to(where != 0, source.shape), [entry], "max", axes=own.get("axes")
-                )
+            step = regions.options_above(source, entry, method, step)
 
     return check_levels
 

@@ -149,6 +149,8 @@ def test_a_bad_border_or_mask_is_named_before_out_is_touched(name, wrap):
     [
         ((8, 8, 3), {}, ValueError, r"write kernel_size=2, axes=\(0, 1\)"),
         ((3, 8, 8), {}, ValueError, r"write kernel_size=\(2, 2\)"),
+        ((8, 8, 8), {}, ValueError, r"kernel_size=\(2, 2, 2\) for all three"),
+        ((8, 8), {"center": True}, TypeError, "padding='same_lower'"),
         ((8, 8), {"axis": 0}, TypeError, "axes="),
         ((8, 8), {"mode": "wrap"}, TypeError, "padding_mode="),
         ((8, 8), {"mask": True}, TypeError, "where="),
@@ -194,6 +196,58 @@ def test_int32_indices_are_refused_for_a_plane_they_cannot_index():
 def test_an_enormous_result_is_a_memory_error():
     with pytest.raises(MemoryError):
         fastpool.adaptive_avg_pool2d(X, 2**26)
+
+
+HUGE = 2**46
+TOO_LARGE = {
+    "output_size": [
+        lambda: fastpool.adaptive_max_pool1d(X, HUGE),
+        lambda: fastpool.adaptive_avg_pool2d(X, 2**70),
+        lambda: fastpool.area_pool(X, (HUGE, HUGE)),
+        lambda: fastpool.area_pool(np.ma.array(X), (HUGE,)),
+        lambda: fastpool.max_unpool2d(Y, INDICES, 2, output_size=(HUGE, 8)),
+        lambda: fastpool.roi_align(X, [[0, 0, 0, 1, 1]], 2**24),
+    ],
+    "stride": [lambda: fastpool.max_unpool2d(Y, INDICES, 2, 2**24)],
+    "padding": [
+        lambda: fastpool.mean_pool(X, (1,), 1, HUGE, padding_mode="edge"),
+        lambda: fastpool.max_pool1d(X, HUGE, 1, HUGE - 1),
+    ],
+    "num_segments": [lambda n=n: fastpool.segment_pool([1.0], "max", ids=[0], num_segments=n) for n in (HUGE, 2**70)],
+    "ids": [lambda id=id: fastpool.segment_pool([1], "sum", ids=[id]) for id in (HUGE, 2**70)],
+    "factors": [lambda: fastpool.pyramid(np.broadcast_to(1.0, 2**50), [2])],
+    "input": [
+        lambda: fastpool.max_pool(np.broadcast_to(1.0, 2**50), 2),
+        lambda: fastpool.adaptive_avg_pool1d_backward([1.0], (2**50,)),
+        lambda: fastpool.segment_pool_backward([1.0], (2**50,), "sum", offsets=[0, 1]),
+    ],
+}
+
+
+@pytest.mark.parametrize(("name", "call"), [(name, call) for name, calls in TOO_LARGE.items() for call in calls])
+def test_a_size_that_cannot_be_allocated_names_its_argument(name, call):
+    with pytest.raises(MemoryError, match=name):
+        call()
+
+
+@pytest.mark.parametrize("name", ANY_AXES)
+@pytest.mark.parametrize("wrap", [np.asarray, np.ma.array])
+@pytest.mark.parametrize("mode", [None, "edge", (None, "wrap")])
+def test_a_padding_value_that_no_border_holds_is_refused(name, wrap, mode):
+    function, valid = getattr(fastpool, name), VALID[name] | {"input": wrap(X), "padding": "same"}
+    for value in 5, np.nan:
+        function(**valid, padding_mode=(None, "constant"), padding_value=value)
+        with pytest.raises(ValueError, match="padding_mode='constant'"):
+            function(**valid, padding_mode=mode, padding_value=value)
+    function(**valid, padding_mode=mode, padding_value=-0.0)
+
+
+@pytest.mark.parametrize(("dtype", "wider"), [(np.uint16, "uint64"), (np.int8, "int64")])
+def test_a_sum_that_overflows_is_offered_a_wider_integer(dtype, wider):
+    x = np.full(2, np.iinfo(dtype).max, dtype)
+    with pytest.raises(OverflowError, match=f"wider integer with dtype=np.{wider}"):
+        fastpool.sum_pool(x, 2, dtype=dtype)
+    assert fastpool.sum_pool(x, 2, dtype=wider).item() == 2 * int(x[0])
 
 
 def test_integer_results_that_do_not_fit_are_refused(isa):

@@ -1,5 +1,7 @@
 """`where`, `fill_value` and masked arrays. test_any_axes.py draws them at random."""
 
+from collections import UserList, deque
+
 import numpy as np
 import pytest
 
@@ -129,3 +131,76 @@ def test_no_other_kind_of_mask_is_dropped(rng, name):
     for x in first.view(Masked), Frame(first), list(np.ma.masked_less(first, 0)), list(first.view(Masked)):
         with pytest.raises(TypeError, match="where="):
             getattr(fastpool, name)(x, *rest)
+
+
+class Rows:
+    """A sequence by its methods alone."""
+
+    def __init__(self, rows):
+        self.rows = list(rows)
+
+    def __len__(self):
+        return len(self.rows)
+
+    def __getitem__(self, index):
+        return self.rows[index]
+
+
+class Wrapper:
+    """Shows no sign of the mask that it holds."""
+
+    __slots__ = ("_held",)
+
+    def __init__(self, held):
+        self._held = held
+
+    def __array__(self, dtype=None, copy=None):
+        return np.array(self._held)
+
+
+class Filling(Wrapper):
+    def __array__(self, dtype=None, copy=None):
+        return self._held.filled(0)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        *(deque, UserList, Rows, Wrapper),
+        lambda x: deque([x]),
+        lambda x: [UserList([x])],
+        lambda x: Rows([Wrapper(x)]),
+        lambda x: Wrapper(Wrapper(x)),
+        lambda x: Wrapper([x]),
+    ],
+)
+def test_no_container_or_wrapper_drops_a_mask(wrap):
+    x = np.ma.masked_equal([1.0, 999, 3, 4], 999)
+    assert fastpool.max_pool(wrap(x.data), (2,)).ravel().tolist() == [999, 4]
+    with pytest.raises(TypeError, match="input is masked"):
+        fastpool.max_pool(wrap(x), (2,))
+    with pytest.raises(TypeError, match="where is masked"):
+        fastpool.max_pool(x.data, 2, where=wrap(x > 0))
+
+
+def test_a_nan_does_not_hide_a_wrappers_mask():
+    with pytest.raises(TypeError, match="input is masked"):
+        fastpool.max_pool(Wrapper(np.ma.masked_equal([NAN, 999, 3, 4], 999)), 2)
+
+
+def test_a_wrapper_that_fills_its_gaps_is_taken():
+    assert fastpool.max_pool(Filling(np.ma.masked_equal([1, 999, 3, 4], 999)), 2).tolist() == [1, 4]
+
+
+def test_a_list_that_holds_itself_is_refused():
+    endless = []
+    endless.append(endless)
+    with pytest.raises(ValueError, match="input"):
+        fastpool.max_pool(endless, 2)
+
+
+def test_masked_ids_are_told_how_to_skip():
+    ids = np.ma.array(np.uint8([0, 9, 1]), mask=[0, 1, 0])
+    with pytest.raises(TypeError, match=r"ids.astype\(np.int64\).filled\(-1\)"):
+        fastpool.segment_pool([1, 2, 3], "sum", ids=ids)
+    assert fastpool.segment_pool([1, 2, 3], "sum", ids=ids.astype(np.int64).filled(-1)).tolist() == [1, 3]

@@ -27,6 +27,27 @@ def test_rounding_does_not_pile_up():
     assert [level.tolist() for level in fastpool.pyramid(x, [2] * 3, cascade=True)] == [[0, 0, 2, 0], [0, 1], [0]]
 
 
+@pytest.mark.parametrize("method", ["mean", "max", "min", "median", "mode"])
+@pytest.mark.parametrize("fill", [-99, 99])
+@pytest.mark.parametrize(
+    ("gap", "options"), [(np.nan, {"nan_policy": "omit"}), (7, {"nodata": 7}), (7, {"where": [0, 0, 1, 1]})]
+)
+def test_a_cascade_never_pools_its_fill(method, fill, gap, options):
+    levels = fastpool.pyramid([gap, gap, 4.0, 4], [2, 2], method, cascade=True, fill_value=fill, **options)
+    assert [level.tolist() for level in levels] == [[fill, 4], [4]]
+
+
+def test_a_cascade_leaves_out_a_ragged_window_that_fell_short():
+    levels = fastpool.pyramid([1.0, 3, 5, 7, 9], [2, 3], cascade=True, min_count=2, fill_value=-99)
+    assert [level.tolist() for level in levels] == [[2, 6, -99], [4]]
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, np.ma.array])
+def test_a_cascade_keeps_a_valid_result_that_equals_nodata(wrap):
+    levels = fastpool.pyramid(wrap(np.int16([-1, 1, 4, 4])), [2, 2], cascade=True, nodata=0, fill_value=-99)
+    assert [level.tolist() for level in levels] == [[0, 4], [2]]
+
+
 @pytest.mark.parametrize("dtype", ["u1", "i2", "u4"])
 def test_sums_widen_as_levels_grow(rng, isa, dtype):
     x = (np.iinfo(dtype).max - rng.integers(3, size=(1031, 517))).astype(dtype)

@@ -156,6 +156,22 @@ def test_a_huge_id_is_a_memory_error(id):
         fastpool.segment_pool([1.0], "sum", ids=[id])
 
 
+@pytest.mark.parametrize("method", ["max", ["sum", "first"]])
+@pytest.mark.parametrize("groups", [{"ids": [0, 0, 1, 2**60]}, {"ids": [0, 0, 1, 2], "num_segments": 2**60}])
+def test_more_groups_than_elements_are_refused_before_any_is_allocated(method, groups):
+    with pytest.raises(ValueError, match="ids and num_segments make .* a group is empty.*fill_value"):
+        fastpool.segment_pool(np.uint8([1, 2, 3, 4]), method, **groups)
+
+
+def test_more_groups_than_elements_are_served_where_a_result_can_say_so():
+    x = np.uint8([5])
+    assert fastpool.segment_pool(x, "max", ids=[1], fill_value=0).tolist() == [0, 5]
+    assert fastpool.segment_pool(np.ma.array(x), "max", ids=[1]).tolist() == [None, 5]
+    assert fastpool.segment_pool(np.ones((1, 0), np.uint8), "max", ids=[1]).shape == (2, 0)
+    with pytest.raises(IndexError, match="ids holds 7"):
+        fastpool.segment_pool(x, "max", ids=[7], num_segments=3)
+
+
 def test_gradient_errors():
     with pytest.raises(ValueError, match=r"forward result, \(1, 2\)"):
         fastpool.segment_pool_backward(X, X, "sum", offsets=[0, 6])

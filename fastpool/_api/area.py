@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._check._windows import AREAS
@@ -17,18 +18,13 @@ from .public import public
 from .recipes import pool_any
 
 
-def _in_memory(operation: Operation, input: Any, where: Any, *rest: Any) -> Any:
-    refuse_dask(input=input, where=where)
-    return pool_any(operation, input, where, *rest)
-
-
 def _describe(
     input: Array, dtype: Any, rounding: Any, nan_policy: Any, nodata: Any, min_count: Any, fill_value: Any
 ) -> Operation:
     mean = output_of("mean", input, dtype, rounding)
     missing = checked_missing(input.dtype, nan_policy, nodata)
     outputs = with_shortfall([mean], min_count, fill_value, nodata)
-    return Operation(outputs, AREAS, missing=missing, splits_inputs=True, takes_masks=True, indirect=_in_memory)
+    return Operation(outputs, AREAS, missing=missing, splits_inputs=True, takes_masks=True, indirect=pool_any)
 
 
 @public(
@@ -59,6 +55,9 @@ def area_pool(
 ) -> Any:
     """Take the mean of equal cells that tile the pooled axes, with each element weighted by its share of the cell.
 
+    The grid is planar: every element has the same area. On latitudes and longitudes, pool ``input * areas``,
+    and divide by the pooled ``areas``.
+
     {parameters}
 
     Returns
@@ -72,5 +71,7 @@ def area_pool(
     >>> fastpool.area_pool([0, 9, 0], 2).tolist()
     [3.0, 3.0]
     """
+    if type(input) is not np.ndarray or not (where is None or type(where) is np.ndarray):
+        refuse_dask(input=input, where=where)
     options = dtype, rounding, nan_policy, nodata, min_count, fill_value
     return call_masked(_describe, input, where, options, (axes, output_size), out, threads, {})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
@@ -28,8 +29,9 @@ from .._check.arguments import (
     shown,
 )
 from .._check.arrays import Array, as_pooled, checked_where, is_dask, native, stand_in_for
+from .._check.labels import refuse_mixed_columns, where_for
 from .._check.missing import checked_missing, with_shortfall
-from .._check.outputs import Output
+from .._check.outputs import Missing, Output
 from .._check.statistics import as_dtype, output_of
 from .._run._described import described
 from .._run._operation import Operation
@@ -37,8 +39,6 @@ from .._run.levels import can_carry, carried_levels
 from .._threads import optional_threads
 from .public import public
 from .recipes import pool_any
-
-_ANY = Operation([Output("max", np.dtype(bool))])
 
 
 def _level(method: str, input: Array, dtype: Any, rounding: Any) -> Output:
@@ -81,12 +81,38 @@ def _windows(shape: Shape, factors: Any, axes: Any) -> Iterator[tuple[Windows, W
         before = tuple([step[axis].count if axis in step else length for axis, length in enumerate(before)])
 
 
-def _where_above(where: Any, step: Windows, threads: int | None) -> Any:
-    """Leaves out the windows in which `where` has left out everything. What is broadcast stays so."""
-    if not is_dask(where):
-        where = where[tuple([slice(None if stride else 1) for stride in where.strides])]
-    own = {axis: window for axis, window in step.items() if where.shape[axis] > 1}
-    return pool_any(_ANY, where != 0, None, own, threads, None) if own else where
+def _cascaded_levels(
+    operation: Operation, input: Any, where: Any, steps: list[Windows], threads: int | None
+) -> list[Any]:
+    """Each level is pooled from the one before. A window that fell short is missing there, and no value is."""
+    (level,) = operation.outputs
+    fewest = level.shortfall.min_count
+    # A masked level carries its own mask.
+    carries_where = fewest > 1 or fewest == 1 and (where is not None or operation.missing.skips_values)
+    levels: list[Any] = []
+    for step in steps:
+        missing = Missing() if levels else operation.missing
+        if carries_where and len(levels) + 1 < len(steps):
+            taps = math.prod([window.kernel for window in step.values()])
+            count = Output("count", np.dtype(np.int32 if taps < 2**31 else np.int64))
+            counting = operation.with_outputs([level, count], missing=missing)
+            input, counts = pool_any(counting, input, where, step, threads, None)
+            where = counts >= fewest
+        else:
+            input = pool_any(operation.with_outputs([level], missing=missing), input, where, step, threads, None)
+            where = None
+        levels.append(input)
+    return levels
+
+
+def _levels(
+    operation: Operation, input: Any, where: Any, steps: list[Windows], wholes: list[Windows], threads: int | None
+) -> list[Any]:
+    """Each level is that of the input itself."""
+    is_in_memory = not (is_dask(input) or is_dask(where))
+    if wholes and is_in_memory and can_carry(operation.outputs[0], input.dtype, wholes[-1]):
+        return carried_levels(operation, input, where, steps, wholes, threads)
+    return [pool_any(operation, input, where, whole, threads, None) for whole in wholes]
 
 
 @public(
@@ -94,7 +120,7 @@ def _where_above(where: Any, step: Windows, threads: int | None) -> Any:
     factors=("sequence", "For each level a `kernel_size` of `mean_pool`, relative to the level before."),
     method=("{{'mean', 'max', 'min', 'sum', 'median', 'mode'}}", "What is taken of each window."),
     axes=("int or sequence of int, optional", "The axes to pool, as in `mean_pool`."),
-    cascade=("bool", "Pool each level from the level before, and not from the input."),
+    cascade=("bool", "Pool each level from the valid results of the level before, and not from the input."),
     dtype=("dtype, optional", "The levels' type: one that the method's own function takes."),
 )
 def pyramid(
@@ -133,24 +159,18 @@ def pyramid(
         raise TypeError(
             f"factors must be a sequence with an entry for each level, such as [2, 2, 2], got {shown(factors)}"
         )
+    for factor in factors:
+        refuse_mixed_columns(input, axes, factor)
     level, threads = as_pooled(input), optional_threads(threads)
     plain, options = stand_in_for(level), (method, dtype, rounding, nan_policy, nodata, min_count, fill_value)
     operation = described(_describe, plain, options)
     cascade = flag(cascade, "cascade")
-    where = None if where is None else checked_where(where, plain.shape)
+    where = None if where is None else checked_where(where_for(input, where), plain.shape)
     windows = list(_windows(plain.shape, factors, axes))
     steps, wholes = [step for step, _ in windows], [whole for _, whole in windows]
-    if not cascade:
-        if (
-            wholes
-            and not (is_dask(level) or is_dask(where))
-            and can_carry(operation.outputs[0], plain.dtype, wholes[-1])
-        ):
-            return carried_levels(operation, level, where, steps, wholes, threads)
-        return [pool_any(operation, level, where, whole, threads, None) for whole in wholes]
-    levels = []
-    for step in steps:
-        level = pool_any(described(_describe, stand_in_for(level), options), level, where, step, threads, None)
-        where = None if where is None else _where_above(where, step, threads)
-        levels.append(level)
-    return levels
+    try:
+        if cascade:
+            return _cascaded_levels(operation, level, where, steps, threads)
+        return _levels(operation, level, where, steps, wholes, threads)
+    except MemoryError as error:
+        raise MemoryError(f"factors {shown(factors)} ask for a level that doesn't fit in memory: {error}") from None

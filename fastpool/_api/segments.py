@@ -37,7 +37,8 @@ from .._check.arrays import (
     refuse_dask,
     with_values,
 )
-from .._check.groups import Groups, checked_axis, checked_groups
+from .._check.groups import Groups, checked_axis, checked_groups, refuse_sure_shortfall
+from .._check.labels import ids_for, where_for
 from .._check.methods import MERGEABLE, is_list, names_of, outputs_of
 from .._check.missing import checked_missing, with_shortfall
 from .._check.outputs import Output
@@ -147,11 +148,16 @@ def segment_pool(
     if unknown:
         refuse_keywords(unknown, {"dim": "axis=", "axes": "axis=", "index": "ids=", "dim_size": "num_segments="})
     refuse_dask(input=input, where=where)
+    labelled = input
     input, threads = as_pooled(input), optional_threads(threads)
     options = frozen(method), return_indices, dtype, ddof, nan_policy, nodata, min_count, fill_value
     operation = described(_describe, np.asarray(input), options)
-    where = None if where is None else checked_where(where, input.shape)
+    where = None if where is None else checked_where(where_for(labelled, where), input.shape)
+    if labelled is not input:
+        ids = ids_for(labelled, ids, checked_axis(axis, input.shape))
     groups = checked_groups(input.shape, offsets, ids, num_segments, axis)
+    if input.dtype.kind in "biu" and not is_masked(input):
+        refuse_sure_shortfall(groups, operation.outputs)
     if not all([window.length for window in groups.windows.values()]):
         (input, groups), where = _without_elements(input, groups), None
     results = pool_block(operation, input, groups.windows, threads, out, where=where, regions=groups.regions)
@@ -171,6 +177,13 @@ def _sizes(groups: Groups, threads: int | None) -> Array:
     ids = {"data": groups.regions, "regions": groups.regions}
     sizes: Array = call_given(_operation("count", np.dtype(np.int64)), ids, groups.windows, None, threads)[0]
     return sizes
+
+
+def _new_gradient(like: Array, dtype: np.dtype[Any], shape: Shape) -> Array:
+    try:
+        return np.empty_like(like, dtype, shape=shape)
+    except (MemoryError, ValueError):
+        raise MemoryError(f"a gradient with the shape of input, {shown(shape)}, is too large to allocate") from None
 
 
 @public(
@@ -213,6 +226,8 @@ def segment_pool_backward(
         checked_type(like, "input", FLOATS)
     shape = checked_shape(like, "input") if isinstance(like, tuple) else like.shape
     first = checked_axis(axis, shape)
+    if like is not input:
+        ids = ids_for(input, ids, first)
     count = grad.shape[first] if offsets is None and first < grad.ndim else None
     groups = checked_groups(shape, offsets, ids, count, first)
     if grad.shape != groups.result_shape:
@@ -223,7 +238,7 @@ def segment_pool_backward(
     # The engine reads whole rows of a table that has the result's memory order.
     grad, dtype = np.expand_dims(grad, list(groups.windows)[1:]), native(grad.dtype)
     if out is None:
-        out = np.empty_like(grad if isinstance(like, tuple) else like, dtype, shape=shape)
+        out = _new_gradient(grad if isinstance(like, tuple) else like, dtype, shape)
     order = np.asarray(out) if isinstance(out, np.ndarray) and out.ndim == grad.ndim else grad
     table, winners = np.empty_like(order, dtype, shape=grad.shape), None
     table[...] = grad

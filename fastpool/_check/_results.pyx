@@ -11,8 +11,6 @@ from .._numpy cimport (
 
 import numpy as np
 
-from .arguments import shown
-
 cdef extern from *:
     bint overflows "__builtin_mul_overflow"(int64_t a, int64_t b, int64_t *product)
 
@@ -36,12 +34,14 @@ cdef object allocate_in_order(dtype, int rank, const int64_t *shape, const int *
         strides[order[i]] = size
         empty |= not shape[order[i]]
         if overflows(size, max(shape[order[i]], 1), &size) or size > INT64_MAX - FP_CACHE_LINE:
-            wanted = shown(as_tuple(rank, shape))
-            raise MemoryError(f"a result of shape {wanted} and dtype {dtype} is too large to allocate")
+            return None
     if empty or size < MIN_ALIGNED:
         return new_array(dtype, rank, shape, NULL if empty else &strides[0], NULL)
     cdef int64_t room = size + FP_CACHE_LINE
-    memory = new_array(BYTE, 1, &room, NULL, NULL)
+    try:
+        memory = new_array(BYTE, 1, &room, NULL, NULL)
+    except MemoryError:
+        return None
     cdef char *data = array_data(memory)
     array = new_array(dtype, rank, shape, strides, data + FP_CACHE_LINE - <uintptr_t> data % FP_CACHE_LINE)
     array_set_base(array, memory)
@@ -51,7 +51,7 @@ cdef object allocate_in_order(dtype, int rank, const int64_t *shape, const int *
 cdef object allocate(dtype, int rank, const int64_t *shape, like, bint batched):
     """Without gaps, in the memory order of `like`; but if `batched`, with the first axis outermost.
 
-    If the shape has one more axis than `like`, that is its first, and is outermost.
+    If the shape has one more axis than `like`, that is its first, and is outermost. Returns None if it is too large.
     """
     cdef int[FP_MAX_AXES] order
     cdef int added = rank - array_rank(like)

@@ -73,7 +73,7 @@ cdef inline int read(value, str name, int count, int64_t low, int64_t high, int6
 cdef int64_t extent(value, str name, int64_t low) except -1:
     cdef int64_t length = number(value, name, low, INT64_MAX)
     if length == INT64_MAX and value > INT64_MAX:
-        raise MemoryError(f"a result with an axis of length {shown(value)} is too large to allocate")
+        raise MemoryError(f"an axis of length {shown(value)} is too large to allocate; {name} asks for it")
     return length
 
 
@@ -127,7 +127,8 @@ cdef int refuse_bare_size(tuple shape, size, str name) except -1:
     ]
     *_, rows, columns, last = shape
     first, second = reversed(ways) if last <= 4 and last < min(rows, columns) else ways
-    raise ValueError(f"{name}={k} doesn't say which axes of shape {shape} to pool: write {first}, or {second}")
+    third = f"{name}=({k}, {k}, {k}) for {'all' if len(shape) == 3 else 'the last'} three"
+    raise ValueError(f"{name}={k} doesn't say which axes of shape {shape} to pool: write {first}, {second}, or {third}")
 
 
 cdef int choose_axes(const fp_request *q, Axes *axes, named, size, str name) except -1:
@@ -336,7 +337,7 @@ cdef int unpool(fp_request *q, const Axes *axes, kernel_size, stride, padding, o
             if default < 1:
                 problem = f"padding {(w.before, w.after)} leaves no element on axis {first + i}"
                 raise ValueError(f"{problem}; use less, or give output_size")
-            w.length = extent(default, "output_size", 1)
+            w.length = extent(default, "the output_size that kernel_size and stride give", 1)
         if mode >= SAME:
             pad_same(w, mode, w.kernel)
 

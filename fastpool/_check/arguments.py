@@ -62,7 +62,7 @@ _OWN_SPELLINGS = {
     "mask": "where=, which is true for the elements that count",
     "min_periods": "min_count=",
     "skipna": "nan_policy='omit'",
-    "center": "stride=1, padding='same'",
+    "center": "stride=1, padding='same_lower'",
     "channels_last": "axes=",
 }
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import inspect
 import sys
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from .. import _core
+from . import advice
 from .arguments import Shape, checked_shape, flag
+from .wrappers import is_container, loses_mask
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
@@ -27,7 +28,8 @@ _DESCRIPTIONS = {
     INTEGERS: "an integer type",
     QUANTIZED: "int8, uint8 or int16",
 }
-_MASK_ADVICE = "mean_pool and its siblings take one np.ma array, or plain data with where=~mask"
+_MOST_AXES = 64
+_PLAIN_ITEMS = frozenset({bool, int, float, np.ndarray, *np.sctypeDict.values()})  # which hold no mask
 
 
 def type_of(dtype: np.dtype[Any]) -> int | None:
@@ -62,13 +64,20 @@ def dask_stand_in(value: Any, name: str = "input") -> Array | None:
 
 def as_pooled(input: Any) -> Any:
     """The input of a function that takes Dask arrays and masked ones too."""
-    return input if is_masked(input) or is_dask(input) else as_array(input, "input")
+    if is_masked(input) or is_dask(input):
+        return input
+    if is_lazy(input) and hasattr(input, "coords"):
+        raise TypeError(
+            "input is a labelled array that is backed by Dask; to stay lazy, pass its .data, or use coarsen or rolling "
+            f"of fastpool.xarray; or {advice.for_lazy('input')}"
+        )
+    return as_array(input, "input")
 
 
 def refuse_dask(**arrays: Any) -> None:
     for name, array in arrays.items():
-        if is_dask(array):
-            raise TypeError(f"this function can't be lazy, so {name} must not be a Dask array; compute it first")
+        if is_lazy(array):
+            raise TypeError(f"this function can't be lazy, so {name} must not be a Dask array; {advice.for_lazy(name)}")
 
 
 def stand_in_for(input: Any) -> Array:
@@ -86,8 +95,8 @@ def checked_where(where: Any, shape: Shape) -> Any:
     added = len(shape) - where.ndim
     if added < 0 or any(own not in (1, length) for own, length in zip(where.shape, shape[added:], strict=True)):
         fits_in_front = added > 0 and where.shape == shape[: where.ndim]
-        advice = f"; to match the first axes, write where[...{', None' * added}]" if fits_in_front else ""
-        raise ValueError(f"where must broadcast to the input's shape {shape}, got {where.shape}{advice}")
+        hint = f"; to match the first axes, write where[...{', None' * added}]" if fits_in_front else ""
+        raise ValueError(f"where must broadcast to the input's shape {shape}, got {where.shape}{hint}")
     return where[(None,) * added] if added else where
 
 
@@ -96,35 +105,43 @@ def as_array(value: Any, name: str) -> Array:
     if type(value) is np.ndarray:
         return value
     if is_lazy(value):
-        labelled = "use fastpool.xarray or its .data, " if hasattr(value, "coords") else ""
-        advice = f"{labelled}compute it first, or use map_blocks"
-        raise TypeError(f"{name} is backed by Dask, and this call can't be lazy; {advice}")
-    try:
-        if not hasattr(value, "__array__") and hasattr(value, "__dlpack__"):
-            array = np.from_dlpack(value)
-        else:
-            array = np.asanyarray(memoryview(value) if isinstance(value, bytes) else value)
-    except (BufferError, RuntimeError, TypeError) as error:
-        advice = "; fastpool.torch takes tensors as they are" if hasattr(value, "requires_grad") else ""
-        raise TypeError(f"{name} must be an array in CPU memory that NumPy can view: {error}{advice}") from error
-    except ValueError as error:
-        raise ValueError(f"{name} must be an array with a regular shape: {error}") from error
-    if _has_mask(array) or _has_mask(value):
-        advice = "fill it, as in where=mask.filled(False)" if name == "where" else _MASK_ADVICE
-        raise TypeError(f"{name} is masked, and its mask would be lost; {advice}")
+        raise TypeError(f"{name} is backed by Dask, and this call can't be lazy; {advice.for_lazy(name)}")
+    if is_container(value):
+        return np.asarray(_converted(_plain_items(value, name, _MOST_AXES), name))
+    array = _converted(value, name)
+    if loses_mask(value, array):
+        raise TypeError(f"{name} is masked, and its mask would be lost; {advice.for_masked(name)}")
+    if array.dtype.kind in "OU" and advice.is_column(value):
+        raise TypeError(f"{name} must convert to numbers, but gives {array.dtype}; {advice.for_column(value, name)}")
     return np.asarray(array)
 
 
-def _has_mask(value: object) -> bool:
-    """pandas has a method of that name, and netCDF4 a switch."""
-    if isinstance(value, list | tuple):
-        return not set(map(type, value)) <= {bool, int, float} and any(map(_has_mask, value))
-    if hasattr(value, "dims"):  # xarray's, which strips the mask from what it holds
-        value = getattr(getattr(value, "variable", value), "_data", value)
-    mask = getattr(value, "mask", None)
-    if mask is None or mask is False or callable(mask):
-        return False
-    return inspect.getattr_static(value, "mask", None) is not None  # and not a label that is looked up by name
+def _plain_items(container: Any, name: str, depth: int) -> Any:
+    """Nested lists of numbers and plain arrays. Each item is checked, as NumPy would strip its mask unseen."""
+    if not depth:
+        raise ValueError(f"{name} must be an array with a regular shape, of at most {_MOST_AXES} axes")
+    if set(map(type, container)) <= _PLAIN_ITEMS:
+        return container
+    items = []
+    for item in container:
+        if is_container(item):
+            items.append(_plain_items(item, name, depth - 1))
+        else:
+            items.append(as_array(item.compute() if is_lazy(item) else item, name))
+    return items
+
+
+def _converted(value: Any, name: str) -> Array:
+    """An ndarray, or one of its subclasses."""
+    try:
+        if not hasattr(value, "__array__") and hasattr(value, "__dlpack__"):
+            return np.from_dlpack(value)
+        return np.asanyarray(memoryview(value) if isinstance(value, bytes) else value)
+    except (BufferError, RuntimeError, TypeError) as error:
+        hint = f"; {advice.for_tensor(value, name)}" if hasattr(value, "requires_grad") else ""
+        raise TypeError(f"{name} must be an array in CPU memory that NumPy can view: {error}{hint}") from error
+    except ValueError as error:
+        raise ValueError(f"{name} must be an array with a regular shape: {error}") from error
 
 
 def _is_shape(input: Any) -> bool:

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
+from . import advice
 from .arguments import Shape, Window, Windows, integer, shown
 from .arrays import Array, as_array
+from .missing import short_error
+from .outputs import Output
 
 _STRETCHES = 16  # of groups, of which the fullest tells the planner how uneven they are
 
@@ -31,6 +36,20 @@ def checked_groups(shape: Shape, offsets: Any, ids: Any, num_segments: Any, axis
     return _by_ids(shape, ids, count, first) if offsets is None else _by_offsets(shape, offsets, count, first)
 
 
+def refuse_sure_shortfall(groups: Groups, outputs: Sequence[Output]) -> None:
+    """Raises if there are too few elements to go round, and a result has no fill. Nothing need be allocated to tell."""
+    first, *_ = groups.windows.values()
+    elements = math.prod([window.length for window in groups.windows.values()])
+    for output in outputs:
+        is_short = first.count * output.shortfall.min_count > elements
+        if not (is_short and output.shortfall.is_error) or 0 in groups.result_shape:
+            continue
+        if first.kind == _core.FP_IDS and elements and (largest := int(groups.regions.max())) >= first.count:
+            raise id_beyond(largest, first.count)
+        source = "ids and num_segments" if first.kind == _core.FP_IDS else "offsets"
+        raise ValueError(f"{source} make {first.count} groups of {elements} elements, so {short_error(output, True)}")
+
+
 def checked_axis(axis: Any, shape: Shape) -> int:
     if not shape:
         raise ValueError("input must have at least one axis, got shape ()")
@@ -44,7 +63,8 @@ def _integers(value: Any, name: str) -> Array:
         return array
     items = np.array(value, object) if isinstance(value, list | tuple) else None
     if items is None or not all(type(item) is int for item in items.flat):
-        raise TypeError(f"{name} must hold integers, got {array.dtype}")
+        hint = f"; {advice.for_column(value, name)}" if name == "ids" and advice.is_column(value) else ""
+        raise TypeError(f"{name} must hold integers, got {array.dtype}{hint}")
     return np.asarray(items.clip(-(2**63), 2**63 - 1), np.int64)
 
 
@@ -85,7 +105,7 @@ def _by_ids(shape: Shape, ids: Any, count: int | None, axis: int) -> Groups:
             raise id_beyond(needed - 1, count)
         count = needed if count is None else count
     if count >= 2**62:
-        raise MemoryError(f"a result with {shown(count)} segments is too large to allocate")
+        raise MemoryError(f"a result with {shown(count)} segments is too large to allocate; {advice.FOR_MANY_GROUPS}")
     windows = {a: _window(_core.FP_IDS, shape[a], count if a == axis else 1, shape[a]) for a in range(axis, end)}
     regions = ids[(None,) * axis + (...,) + (None,) * (len(shape) - end)]
     return Groups(windows, regions, (*shape[:axis], count, *shape[end:]))

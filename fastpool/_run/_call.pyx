@@ -16,6 +16,7 @@ import numpy as np
 from .. import _threads
 from .._check.arguments import refuse_keywords
 from .._check.arrays import as_array, as_pooled, as_template, checked_where, dask_stand_in, refuse_dask, stand_in_for
+from .._check.labels import refuse_mixed_columns, where_for
 
 cdef extern from "Python.h":
     ctypedef struct PyMethodDef:
@@ -160,9 +161,12 @@ cdef object call_family(describe, tuple inputs, tuple options, tuple window, out
 
 
 cdef object call_any_axes(describe, input, where, tuple options, tuple window, out, threads):
-    """A call that takes masks, whose operation is ``describe(input, *options)``."""
+    """A call that takes masks, whose operation is ``describe(input, *options)``. `window` has axes and a size first."""
     plain = input
     if not PyArray_CheckExact(input):
+        refuse_mixed_columns(input, window[0], window[1])
+        if where is not None:
+            where = where_for(input, where)
         input = as_pooled(input)
         plain = stand_in_for(input)
     if where is not None:

@@ -4,19 +4,20 @@ from cpython.object cimport Py_SIZE
 from libc.stdint cimport int64_t
 
 from .._check._results cimport allocate, check_output, check_writable
-from .._check._windows cimport find_windows, keep_axes, keep_shape, plane_of, windows_of
+from .._check._windows cimport ANY_AXES, UNPOOLING, find_windows, keep_axes, keep_shape, plane_of, windows_of
 from .._core cimport (
-    FP_BAD_INDEX, FP_BF16, FP_BOOL, FP_F16, FP_F32, FP_F64, FP_I8, FP_INDICES, FP_INPUTS, FP_KEPT, FP_MAX_AXES,
-    FP_NEEDS_FLOAT64, FP_NO_MEMORY, FP_OK, FP_OVERFLOW, FP_REGIONS, FP_ROIS, FP_STRAY_INDEX, FP_TYPES, FP_U8, FP_U64,
-    fp_report, open_request, run,
+    FP_BAD_INDEX, FP_BF16, FP_BOOL, FP_CONSTANT, FP_F16, FP_F32, FP_F64, FP_I8, FP_INDICES, FP_INPUTS, FP_KEPT,
+    FP_MAX_AXES, FP_NEEDS_FLOAT64, FP_NO_MEMORY, FP_OK, FP_OVERFLOW, FP_REGIONS, FP_ROIS, FP_STRAY_INDEX, FP_TYPES,
+    FP_U8, FP_U64, fp_report, open_request, run,
 )
 from .._numpy cimport (
     PyArray_CheckExact, PyArray_ImportNumPyAPI, array_data, array_is_half, array_is_swapped, array_item_size,
-    array_kind, array_rank, array_shape, array_strides, item,
+    array_kind, array_rank, array_shape, array_strides, as_tuple, item,
 )
 
 from .. import _core
-from .._check.arguments import checked_shape
+from .._check.advice import FOR_MANY_GROUPS
+from .._check.arguments import checked_shape, shown
 from .._check.groups import id_beyond
 from .._check.missing import short_error
 
@@ -51,6 +52,16 @@ cdef inline int check_positions(const fp_request *q, Operation operation) except
         refuse_positions(q, operation)
 
 
+cdef int check_padding_value(const fp_request *q, Operation operation, data) except -1:
+    """Raises if no border holds it. It has some bit set, but may be a float's -0."""
+    for axis in range(q.rank):
+        if q.axis[axis].border == FP_CONSTANT:
+            return 0
+    sign_bit = 1 << 8 * data.itemsize - 1
+    if data.dtype.kind in "biu" or operation.missing.padding_value != sign_bit:
+        raise ValueError("padding_value is what a constant border holds, so it needs padding_mode='constant'")
+
+
 cdef int start_request(
     fp_request *q, Operation operation, Geometry geometry, tuple inputs, like, tuple window
 ) except -1:
@@ -71,6 +82,8 @@ cdef int start_request(
     find_windows(q, geometry, window, inputs)
     if operation.largest_position:
         check_positions(q, operation)
+    if operation.prepared.padding_value and geometry.arguments == ANY_AXES:
+        check_padding_value(q, operation, inputs[0])
 
 
 cdef bint is_empty(const fp_request *q) noexcept:
@@ -103,12 +116,38 @@ cdef int check_outputs(const fp_request *q, Operation operation, tuple given) ex
     check_writable(given)
 
 
+cdef str cause_of_size(const fp_request *q, Operation operation):
+    """Says which argument makes a result as large as it is."""
+    windows = windows_of(q).values()
+    kinds = {window.kind for window in windows}
+    if operation.geometry.backward:
+        if operation.geometry.arguments == UNPOOLING:
+            return "output_size asks for it, or without one kernel_size and stride"
+        return "the shape of input asks for it"
+    if _core.FP_IDS in kinds:
+        return FOR_MANY_GROUPS
+    if _core.FP_OFFSETS in kinds:
+        return "the number of offsets asks for it"
+    if FP_ROIS in kinds:
+        return "output_size and the number of boxes ask for it"
+    if _core.FP_ADAPTIVE in kinds:
+        return "output_size asks for it"
+    if any([window.count > window.length for window in windows]):
+        return "padding asks for it"
+    source = "the shape of input and the length of q ask" if operation.has_layers else "the shape of input asks"
+    return f"{source} for it; pool a part at a time, or take a larger stride or a smaller output_size"
+
+
 cdef inline object new_output(const fp_request *q, Operation operation, like, Py_ssize_t i):
     cdef int64_t[FP_MAX_AXES] shape
     # One image says nothing of where its batch axis lies in memory.
     cdef bint batched = q.rank and q.axis[0].window.kind == FP_ROIS and array_shape(like)[0] == 1
     rank = shape_of_output(q, operation, i, shape)
-    return allocate(<object> item(operation.dtypes, i), rank, shape, like, batched)
+    output = allocate(<object> item(operation.dtypes, i), rank, shape, like, batched)
+    if output is None:
+        result = f"a result of shape {shown(as_tuple(rank, shape))} and dtype {operation.dtypes[i]}"
+        raise MemoryError(f"{result} is too large to allocate; {cause_of_size(q, operation)}")
+    return output
 
 
 cdef tuple new_outputs(const fp_request *q, Operation operation, like, Py_ssize_t first):
@@ -179,10 +218,20 @@ cdef object output_at(Operation operation, int number):
             return output
 
 
+cdef object overflow_of(output):
+    """Only a sum has a choice of a wider integer."""
+    dtype = output.dtype
+    if output.facts.result == _core.FP_GIVES_TOTAL and dtype.itemsize < 8:
+        wider = "uint64" if dtype.kind == "u" else "int64"
+        return OverflowError(f"a result doesn't fit {dtype}; ask for a wider integer with dtype=np.{wider}")
+    return OverflowError(f"a result doesn't fit {dtype}; ask for a float result with dtype=np.float64")
+
+
 cdef object failure_of(const fp_request *q, Operation operation, const fp_report *report):
     cdef bint has_regions = q.storage[FP_REGIONS].type != FP_TYPES
     if report.status == FP_NO_MEMORY:
-        return MemoryError("fastpool could not allocate its scratch memory")
+        cause = "num_segments or output_size" if has_regions else "kernel_size, dilation and padding, or output_size"
+        return MemoryError(f"fastpool could not allocate its scratch memory, which grows with {cause}")
     if report.status == FP_NEEDS_FLOAT64:
         return FloatingPointError("float32 norms are too near their limits")
     if report.status == FP_BAD_INDEX:
@@ -195,8 +244,7 @@ cdef object failure_of(const fp_request *q, Operation operation, const fp_report
     if report.short_output:
         return short_error(output_at(operation, report.short_output - 1), has_regions)
     assert report.status == FP_OVERFLOW
-    dtype = output_at(operation, report.output).dtype
-    return OverflowError(f"a result doesn't fit {dtype}; ask for a float result with dtype=")
+    return overflow_of(output_at(operation, report.output))
 
 
 cdef int run_request(const fp_request *q, Operation operation, char **data, count_threads, threads) except -1:

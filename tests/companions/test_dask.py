@@ -125,7 +125,8 @@ def test_any_borders_and_chunks(mode):
     for _ in range(150):
         shape, geometry = random_case(rng, 1, [mode])
         x = 4 ** np.arange(shape[1])
-        check(fastpool.sum_pool, x, (random_chunks(rng, x.size),), **geometry, padding_value=-1)
+        border = {"padding_value": -1} if mode == "constant" else {}
+        check(fastpool.sum_pool, x, (random_chunks(rng, x.size),), **geometry, **border)
 
 
 @pytest.mark.parametrize("name", ["max", "min", "sum", "mean", "var", "std", "median", "mode"])
@@ -135,6 +136,8 @@ def test_any_masks_borders_and_chunks(rank, name):
     for _ in range({1: 24, 2: 8}[rank]):
         shape, options = random_case(rng, rank, MODES)
         options |= {"min_count": rng.integers(1, 4), "padding_value": rng.integers(9), "fill_value": 99}
+        if "constant" not in options["padding_mode"]:
+            del options["padding_value"]
         options |= [{}, {"nodata": 3}, {"nan_policy": "omit"}][rng.integers(3)]
         x = rng.integers(0, 9, shape).astype(rng.choice(["u1", "f8"]))
         if x.dtype.kind == "f":
@@ -485,6 +488,19 @@ def test_a_pyramid_is_lazy_and_reads_each_chunk_once(rng, method, cascade, gaps)
     for level, expected in zip(da.compute(*lazy), fastpool.pyramid(x, [2, (3, 1), 4], method, **options), strict=True):
         assert (level.dtype, level.tolist()) == (expected.dtype, expected.tolist())
     assert sorted(reads) == list(np.ndindex(source.numblocks))
+
+
+@pytest.mark.parametrize("method", ["mean", "min", "mode"])
+@pytest.mark.parametrize(("gap", "options"), [(np.nan, {"nan_policy": "omit"}), (7, {"nodata": 7})])
+def test_a_lazy_cascade_never_pools_its_fill(method, gap, options):
+    x = da.from_array(np.array([gap, gap, 4.0, 4]), 1)
+    levels = da.compute(*fastpool.pyramid(x, [2, 2], method, cascade=True, fill_value=-99, **options))
+    assert [level.tolist() for level in levels] == [[-99, 4], [4]]
+
+
+def test_a_lazy_cascade_keeps_a_valid_result_that_equals_nodata():
+    x = da.from_array(np.int16([-1, 1, 4, 4]), 3)
+    assert fastpool.pyramid(x, [2, 2], cascade=True, nodata=0, fill_value=-99)[1].compute().tolist() == [2]
 
 
 def test_regions_are_not_computed_silently():

@@ -156,10 +156,20 @@ def pyramid(
     function = getattr(any_axes, f"{method}_pool")
     if not cascade:
         return [function(input, **call) for call in level_calls(input, factors, method, **options, where=where)]
-    levels = []
+    levels, options = [], options | {"where": where}
     for entry in factors:
-        levels += pyramid(input, [entry], method, **options, where=where)
-        if where is not None:
-            (where,) = pyramid(np.broadcast_to(np.asarray(where) != 0, np.shape(input)), [entry], "max", axes=axes)
-        input = levels[-1]
+        levels += pyramid(input, [entry], method, **options)
+        input, options = levels[-1], options_above(input, entry, method, options)
     return levels
+
+
+def options_above(input, entry, method, options):
+    """Those of a cascade's next level, where the windows that fell short are missing, and no value is."""
+    gaps = {key: options[key] for key in ("axes", "nan_policy", "nodata", "where") if key in options}
+    fewest = options.get("min_count", 1)
+    (masked,) = pyramid(np.ma.array(input), [entry], "max", **gaps, min_count=max(fewest, 1))
+    is_valid = ~np.ma.getmaskarray(masked) | (fewest == 0)
+    fill, nodata = options.get("fill_value"), options.get("nodata")
+    if fill is None and nodata == nodata:
+        fill = nodata
+    return options | {"where": is_valid, "nan_policy": "propagate", "nodata": None, "fill_value": fill}
