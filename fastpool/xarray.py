@@ -80,7 +80,7 @@ def coarsen(
     Parameters
     ----------
     obj : DataArray or Dataset
-        Variables with none of the dimensions stay as they are. Coordinates are averaged.
+        Variables with none of the dimensions are copied as they are. Coordinates are averaged.
     windows : mapping
         The size of a block along each dimension.
     method : {'mean', 'max', 'min', 'sum', 'median', 'var', 'std', 'quantile', 'mode'}
@@ -126,7 +126,9 @@ def coarsen(
 
     # xarray averages the coordinates itself: labels that differed from its own in the last bit wouldn't align.
     labels = {
-        name: _by_xarray(in_xarray, f"coordinate {name!r}", variable, "mean", skipna=None)
+        name: _stored_anew(
+            _by_xarray(in_xarray, f"coordinate {name!r}", variable, "mean", skipna=None), variable, blocks
+        )
         for name, variable in obj.coords.variables.items()
         if _along(variable, sizes)
     }
@@ -150,7 +152,7 @@ def rolling(
     Parameters
     ----------
     obj : DataArray or Dataset
-        Variables with none of the dimensions stay as they are, and so do the coordinates.
+        Variables with none of the dimensions are copied as they are. The coordinates stay.
     windows : mapping
         The size of a window along each dimension.
     method : {'mean', 'max', 'min', 'sum', 'median', 'var', 'std', 'quantile', 'mode'}
@@ -212,7 +214,10 @@ def _checked(obj: Any, windows: Any, method: Any, options: Mapping[str, Any]) ->
     if math.prod(sizes.values()) >= 2**48:
         raise ValueError(f"windows must make fewer than 2**48 taps, got {shown(windows)}")
     others = dict(options)
-    return sizes, _per_dimension(others.pop("padding_mode", None), "padding_mode", sizes, None), others
+    modes = _per_dimension(others.pop("padding_mode", None), "padding_mode", sizes, None)
+    if np.any(others.get("padding_value", 0)) and "constant" not in modes.values():
+        raise ValueError("padding_value is what a constant border holds, so it needs padding_mode='constant'")
+    return sizes, modes, others
 
 
 def _per_dimension(value: Any, name: str, sizes: dict[Any, int], default: Any) -> dict[Any, Any]:
@@ -240,10 +245,11 @@ def _pool_variables(obj: Any, job: _Job) -> dict[Hashable, xr.Variable]:
     for name, array in arrays.items():
         variable, windows = array.variable, _along(array, job.windows)
         if not windows:
-            results[name] = variable.copy(deep=False)
-        elif _is_poolable(data := variable.data):
+            results[name] = variable.copy()
+            continue
+        if _is_poolable(data := variable.data):
             pooled = _pool(data, {variable.get_axis_num(dim): window for dim, window in windows.items()}, job)
-            results[name] = xr.Variable(variable.dims, pooled, variable.attrs)
+            result = xr.Variable(variable.dims, pooled, variable.attrs)
         else:
             what = "obj" if array is obj else f"variable {name!r}"
             if job.method in ("quantile", "mode") or any(window.mode is not None for window in windows.values()):
@@ -252,8 +258,24 @@ def _pool_variables(obj: Any, job: _Job) -> dict[Hashable, xr.Variable]:
                     f"got {_contents(variable)}"
                 )
             options = {key: job.options[key] for key in _METHODS[job.method] if key in job.options}
-            results[name] = _by_xarray(job.in_xarray, what, variable, job.method, **options)
+            result = _by_xarray(job.in_xarray, what, variable, job.method, **options)
+        results[name] = _stored_anew(result, variable, windows)
     return results
+
+
+def _stored_anew(result: xr.Variable, source: xr.Variable, windows: dict[Hashable, _Window]) -> xr.Variable:
+    """The result without its source's encoding, and with chunks that follow from the source's alone.
+
+    So variables that were chunked alike stay so, whoever pooled them. Chunks that shrink are regular, as Zarr needs.
+    """
+    result = result.drop_encoding()
+    if result.chunks is None or source.chunks is None or not result.size:
+        return result
+    chunks: dict[Any, Any] = dict(source.chunksizes)
+    for dim, window in _along(source, windows).items():
+        if window.stride > 1:
+            chunks[dim] = -(-max(chunks[dim]) // window.stride)
+    return result.chunk(chunks)
 
 
 def _is_poolable(data: Any) -> bool:
@@ -277,6 +299,8 @@ def _pool(data: Any, windows: dict[int, _Window], job: _Job) -> Any:
             data = data.astype(np.promote_types(data.dtype, np.float32))
     if short:
         options["min_count"] = needed
+    if "constant" not in modes:  # that border is along a dimension that only other variables have
+        options.pop("padding_value", None)
     if any(mode is not None for mode in modes):
         options["padding_mode"] = modes
 

@@ -248,6 +248,38 @@ def test_few_chunks_of_a_store_are_held_at_once(tmp_path, center):
     assert 1 <= max(held) / rain.rain.data.blocks[0, 0, 0].nbytes < 10
 
 
+@pytest.mark.parametrize(("length", "boundary"), [(720, "exact"), (722, "trim"), (722, "pad"), (769, "pad")])
+def test_lazy_results_have_regular_chunks_that_their_coordinates_share(tmp_path, length, boundary):
+    ramp = np.arange(2.0 * length).reshape(2, length)
+    data = xr.Dataset({"rain": (("y", "x"), ramp), "wave": (("y", "x"), ramp * 1j)}, {"lon": (("y", "x"), ramp)})
+    data.chunk(y=1, x=256).to_zarr(tmp_path / "fine", consolidated=False)
+    stored = xr.open_zarr(tmp_path / "fine", consolidated=False)
+    coarse = coarsen(stored, {"x": 3}, boundary=boundary)
+    assert coarse.chunks["x"][:-1] == (86, 86)
+    coarse.to_zarr(tmp_path / "coarse", consolidated=False)
+    written = xr.open_zarr(tmp_path / "coarse", consolidated=False)
+    xr.testing.assert_allclose(written, data.coarsen(x=3, boundary=boundary).mean())
+    assert rolling(stored, {"x": 5}).chunks == stored.chunks
+
+
+@pytest.mark.parametrize("function", [coarsen, rolling])
+def test_a_variable_without_the_dimension_is_copied(function):
+    data = xr.Dataset({"rain": ("t", [1.0, 2]), "height": ("x", [3.0, 4])})
+    data.height.encoding["dtype"] = "int16"
+    height = function(data, {"t": 2}).height
+    assert not np.shares_memory(height.values, data.height.values)
+    assert height.encoding == data.rolling(t=2).mean().height.encoding
+    assert height.encoding is not data.height.encoding
+
+
+def test_a_padding_value_needs_a_constant_border_along_some_dimension():
+    data = xr.Dataset({"rain": ("t", [1.0, 3]), "height": ("x", [3.0, 5])})
+    result = rolling(data, {"t": 2, "x": 2}, padding_mode={"t": "constant", "x": "edge"}, padding_value=5)
+    assert (result.rain.values.tolist(), result.height.values.tolist()) == ([3, 2], [3, 4])
+    with pytest.raises(ValueError, match="padding_mode='constant'"):
+        rolling(data, {"t": 2}, padding_value=5)
+
+
 def test_an_array_that_is_its_own_coordinate():
     x = xr.Dataset(coords={"x": [1.0, 2, 4, 8]}).x
     xr.testing.assert_identical(coarsen(x, {"x": 2}, "max"), x.coarsen(x=2).max())
