@@ -98,11 +98,13 @@ def _separably(pool: Callable[[np.ndarray, _Geometry], np.ndarray], x: np.ndarra
     rank = x.ndim - 2
     if rank <= 3:
         return pool(x, geometry)
+    y = x.astype(np.float64)  # so that no step rounds to a narrower type
     for first in range(0, rank, 3):
         axes = range(2, x.ndim)[first : first + 3]
         last = range(-len(axes), 0)
-        x = np.moveaxis(pool(np.moveaxis(x, axes, last), geometry.select(slice(first, first + 3))), last, axes)
-    return x
+        y = np.moveaxis(pool(np.moveaxis(y, axes, last), geometry.select(slice(first, first + 3))), last, axes)
+    with np.errstate(over="ignore"):
+        return y.astype(x.dtype)
 
 
 def _max_pool(node: OpRun, x: np.ndarray, storage_order: int = 0, **attributes: Any) -> _Outputs:

@@ -248,3 +248,31 @@ def test_roi_align_is_onnx_runtimes(rng, mode, version):
             assert_allclose(
                 run("RoiAlign", *inputs, **options), run_onnxruntime("RoiAlign", *inputs, **options), atol=3e-5
             )
+
+
+@pytest.mark.parametrize(
+    ("op", "length", "attributes", "ours", "theirs"),
+    [
+        ("MaxPool", 5, {"kernel_shape": [2], "strides": [2], "auto_pad": "VALID", "ceil_mode": 1}, [2, 4], [2, 4, 5]),
+        (
+            "MaxPool",
+            5,
+            {"kernel_shape": [2], "dilations": [2], "auto_pad": "SAME_UPPER"},
+            [2, 3, 4, 5, 4],
+            [3, 4, 5, 4],
+        ),
+        ("AveragePool", 6, {"kernel_shape": [1], "strides": [3], "auto_pad": "SAME_UPPER"}, [1, 4], [2, 5]),
+    ],
+)
+def test_automatic_padding_follows_the_specification_where_onnxruntime_does_not(op, length, attributes, ours, theirs):
+    x = np.arange(1, length + 1, dtype=np.float32)[None, None]
+    node = helper.make_node(op, ["x"], ["y"], **attributes)
+    assert ReferenceEvaluator(node, new_ops=OPS).run(None, {"x": x})[0].ravel().tolist() == ours
+    assert run_onnxruntime(op, x, **attributes)[0].ravel().tolist() == theirs
+
+
+def test_an_average_over_four_axes_is_rounded_once():
+    x = np.float16([[2048, -2048], [2050, -2048]]).reshape(1, 1, 2, 1, 1, 2)
+    node = helper.make_node("GlobalAveragePool", ["x"], ["y"])
+    (y,) = ReferenceEvaluator(node, new_ops=OPS).run(None, {"x": x})
+    assert (y.dtype, y.item()) == (np.float16, 0.5)
