@@ -14,7 +14,7 @@ cdef extern from "fastpool.h" nogil:
     enum:
         FP_MAX_AXES, FP_CACHE_LINE
         FP_DATA, FP_GRADIENT, FP_INDICES, FP_NORMS, FP_SAMPLES, FP_WHERE, FP_MASK, FP_COUNTS, FP_REGIONS, FP_INPUTS
-        FP_OK, FP_NO_MEMORY, FP_OVERFLOW, FP_NEEDS_FLOAT64, FP_BAD_INDEX, FP_STRAY_INDEX
+        FP_OK, FP_NO_MEMORY, FP_OVERFLOW, FP_OUT_OF_RANGE, FP_TOO_MUCH_BORDER, FP_BAD_INDEX, FP_STRAY_INDEX
     const int64_t FP_LIMIT
 
     ctypedef struct fp_missing:
@@ -24,7 +24,8 @@ cdef extern from "fastpool.h" nogil:
     ctypedef struct fp_shortfall:
         int64_t min_count
         uint64_t fill
-        bint is_error
+        bint is_error, reserves_fill
+        uint64_t stand_in
 
     ctypedef struct fp_mean:
         int divide
@@ -82,7 +83,7 @@ cdef extern from "fastpool.h" nogil:
         fp_storage *storage
 
     ctypedef struct fp_report:
-        int status, output, short_output
+        int status, output, short_output, clashing_output
         int64_t task, index, copied, scratch, work
         uint64_t methods
 

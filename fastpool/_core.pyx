@@ -43,6 +43,7 @@ cdef extern from "fastpool.h" nogil:
         pass
 
     ctypedef struct fp_summary:
+        int refusal
         const char *isa
         int64_t tiles, part_bytes
         int threads
@@ -210,14 +211,19 @@ cdef int team_size(const fp_plan *plan, int allowed) noexcept:
     return fp_team_size(plan, allowed, processors, now)
 
 
+cdef inline int first_output(int one, int other) noexcept nogil:
+    """Of two that count from 1, where 0 is none."""
+    return min(one, other) if one and other else one | other
+
+
 cdef void add_report(fp_report *total, const fp_report *own) noexcept nogil:
     """The total's failure is that of the first task that failed."""
     total.methods |= own.methods
     total.work += own.work
     total.copied += own.copied
     total.scratch = max(total.scratch, own.scratch)
-    if own.short_output and (not total.short_output or own.short_output < total.short_output):
-        total.short_output = own.short_output
+    total.short_output = first_output(total.short_output, own.short_output)
+    total.clashing_output = first_output(total.clashing_output, own.clashing_output)
     if own.status != FP_OK and (total.status == FP_OK or own.task < total.task):
         total.status = own.status
         total.output = own.output
@@ -256,6 +262,9 @@ cdef int run(fp_request *request, char **data, thread_count, threads, fp_report 
     cdef int allowed = 1, team = 1, shares = 1
     call.stopped, call.next_poll, call.interrupted = False, 0, interrupted
     try:
+        if summary.refusal != FP_OK:
+            report.status = summary.refusal
+            return 0
         if summary.threads > 1:
             allowed = thread_count(threads, FP_MAX_THREADS)
             team = team_size(plan, allowed)

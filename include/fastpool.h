@@ -18,7 +18,8 @@
 #include <stdlib.h>
 
 #define FP_MAX_AXES 64
-#define FP_LIMIT 0xffffffffffff /* of strides, paddings, spans and taps, so that their sums fit 64 bits */
+#define FP_LIMIT 0xffffffffffff    /* of strides, paddings, spans and taps, so that their sums fit 64 bits */
+#define FP_BORDER_LIMIT 0x80000000 /* taps of a border that a call may walk, beside 64 for each input and result */
 #define FP_CACHE_LINE 64
 #define FP_MAX_THREADS 256
 
@@ -85,6 +86,10 @@ typedef struct {
     int64_t min_count; /* the fewest that are enough */
     uint64_t fill;     /* the result of such a window: bits, in the output's type */
     bool is_error;     /* no fill can say so: the call reports it instead, in `short_output` */
+    /* The fill marks gaps, so a valid result mustn't equal it. A float takes `stand_in` instead, and an integer is
+     * reported in `clashing_output`. */
+    bool reserves_fill;
+    uint64_t stand_in;
 } fp_shortfall;
 
 /* How a quotient becomes an integer. */
@@ -232,12 +237,24 @@ void fp_block_extents(const fp_request *request, int64_t *extents);
 
 typedef struct fp_plan fp_plan;
 
+typedef enum {
+    FP_OK,
+    FP_NO_MEMORY,
+    FP_OVERFLOW,     /* an integer result doesn't fit its output */
+    FP_OUT_OF_RANGE, /* a value on the way to the result doesn't fit its float type: the caller must take another way */
+    FP_TOO_MUCH_BORDER, /* the windows would walk more taps of a border than FP_BORDER_LIMIT allows */
+    FP_INTERRUPTED,     /* the call's `interrupted` said so */
+    FP_BAD_INDEX,       /* an index lies outside its plane, or an id beyond the groups */
+    FP_STRAY_INDEX      /* an index lies within its plane, but not its window: ask again with `strays` */
+} fp_status;
+
 /* A plan for the caller alone, to be returned after use. NULL if there is no memory. Safe from any thread. */
 fp_plan *fp_borrow_plan(const fp_request *request);
 void fp_return_plan(fp_plan *plan);
 
 /* What a caller must know to run a plan, and what tests ask of it. */
 typedef struct {
+    fp_status refusal;  /* FP_OK, or why it mustn't be run */
     const char *isa;    /* the instruction set of its first output */
     int64_t tiles;      /* that the outputs are cut into */
     int threads;        /* the most that the work pays for */
@@ -249,27 +266,18 @@ const fp_summary *fp_summary_of(const fp_plan *plan);
 
 /* ---- Calls ---- */
 
-typedef enum {
-    FP_OK,
-    FP_NO_MEMORY,
-    FP_OVERFLOW,      /* an integer result doesn't fit its output */
-    FP_NEEDS_FLOAT64, /* float32 norms came too near their limits for a gradient */
-    FP_INTERRUPTED,   /* the call's `interrupted` said so */
-    FP_BAD_INDEX,     /* an index lies outside its plane, or an id beyond the groups */
-    FP_STRAY_INDEX    /* an index lies within its plane, but not its window: ask again with `strays` */
-} fp_status;
-
 /* What a thread really did. */
 typedef struct {
     fp_status status;
-    int output;       /* the one that it was working on when it failed */
-    int short_output; /* 1 + the first output that fell short where that is an error; else 0 */
-    int64_t task;     /* the one that failed */
-    int64_t index;    /* the bad index or id */
-    uint64_t methods; /* a bit for each that ran: see fp_method_name */
-    int64_t copied;   /* bytes of the inputs that went into scratch before a pass */
-    int64_t scratch;  /* the most bytes that it held at once */
-    int64_t work;     /* about the vectors and single elements that its passes loaded */
+    int output;          /* the one that it was working on when it failed */
+    int short_output;    /* 1 + the first output that fell short where that is an error; else 0 */
+    int clashing_output; /* likewise, of one with a valid integer that equals its reserved fill */
+    int64_t task;        /* the one that failed */
+    int64_t index;       /* the bad index or id */
+    uint64_t methods;    /* a bit for each that ran: see fp_method_name */
+    int64_t copied;      /* bytes of the inputs that went into scratch before a pass */
+    int64_t scratch;     /* the most bytes that it held at once */
+    int64_t work;        /* about the vectors and single elements that its passes loaded */
 } fp_report;
 
 /* One of the equal ranges that a stage's tasks are cut into. It starts as zeros, and fills two cache lines. */

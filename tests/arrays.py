@@ -41,6 +41,34 @@ def random_array(rng, shape, dtype, special=False):
     return x.astype(dtype)
 
 
+def extreme_array(rng, shape, dtype, special=False):
+    """Return values near the type's largest or smallest, of all magnitudes, or with a small spread far from 0."""
+    dtype = np.dtype(dtype)
+    x = random_array(rng, shape, dtype, special)
+    if dtype.kind == "b":
+        return x
+    steps = rng.integers(choose(rng, [2, 4, 100]), size=shape)
+    if dtype.kind in "iu":
+        low, high = limits(dtype)
+        return steps.astype(dtype) + choose(rng, [low, high - 99, high // 5, high // 2 - 50])
+
+    info = ml_dtypes.finfo(dtype)
+    largest, smallest = float(info.max), float(info.smallest_subnormal)
+    centres = [1, largest**0.5, largest / 4, float(info.smallest_normal) ** 0.5]
+    magnitudes = choose(rng, [
+        largest * rng.uniform(0.3, 1, shape),
+        largest * rng.choice([1, 0.5, 0.25], shape),
+        largest**0.5 * rng.uniform(0.1, 4, shape),
+        smallest * steps,
+        float(info.smallest_normal) * rng.uniform(0.1, 4, shape),
+        np.exp2(rng.uniform(np.log2(smallest), np.log2(largest) - 0.1, shape)),
+        choose(rng, centres) * (1 + steps * float(info.eps)),
+    ])  # fmt: skip
+    signs = np.where(rng.random(shape) < choose(rng, [0, 0, 0.5, 1]), -1, 1)
+    is_extreme = (rng.random(shape) < choose(rng, [1, 1, 1, 0.5, 0.05])) & np.isfinite(x.astype(np.float64))
+    return np.where(is_extreme, (signs * magnitudes).astype(dtype), x)
+
+
 def arrange(rng, x, layout=None):
     """Return `x` in one of LAYOUTS, by default a random one. Only "broadcast" changes the values."""
     layout = layout or choose(rng, LAYOUTS + ["c"] * 6 + ["channels_last"] * 4)

@@ -17,7 +17,7 @@ from fastpool._inspect import small_tiles, traced, use_isa
 from tests import reference
 from tests.arrays import FLOATS, choose, dirty
 from tests.reference import regions
-from tests.reference.any_axes import Unfilled, over_boxes
+from tests.reference.any_axes import Unfilled, beside, over_boxes
 from tests.reference.statistics import keywords_of, listed
 
 ISAS = fastpool.runtime_info()["available_isas"]
@@ -70,13 +70,14 @@ def assert_equal(actual, expected):
 
 def assert_close(actual, exact, magnitude):
     """Allow 1e-5 (float64: 1e-13) of `magnitude`, and one rounding to a half type."""
-    assert_within(actual, exact, (1e-13 if actual.itemsize == 8 else 1e-5) * magnitude)
+    finite = np.minimum(magnitude, np.finfo(float).max)
+    assert_within(actual, exact, (1e-13 if actual.itemsize == 8 else 1e-5) * finite)
 
 
 def assert_deviation(actual, deviation, magnitude, power=1):
-    """Allow 1e-5 (float64: 1e-12) of the deviation and 1e-14 of the mean magnitude. A variance has power 2."""
+    """Allow 1e-5 (float64: 1e-12) of the deviation and 1e-22 of the mean magnitude. A variance has power 2."""
     with np.errstate(all="ignore"):
-        error = np.where(deviation > 0, (1e-12 if actual.itemsize == 8 else 1e-5) * deviation + 1e-14 * magnitude, 0)
+        error = np.where(deviation > 0, (1e-12 if actual.itemsize == 8 else 1e-5) * deviation + 1e-22 * magnitude, 0)
         assert_within(actual, deviation**power, error * (2 * deviation + error) ** (power - 1))
     assert not np.signbit(actual[deviation >= 0]).any(), "negative"
     assert not actual[deviation == 0].any(), "a constant window is not exactly 0"
@@ -119,8 +120,10 @@ def _exact_and_magnitude(name, args, options):
     twin = getattr(reference, name)
     if name.startswith("roi"):  # whose bins depend on the dtype; a sample's place is rounded too
         first = args[0].astype(np.float32 if args[0].itemsize < 8 else np.float64)
-        slack = (1e-6 if first.itemsize < 8 else 2) * abs(first).max(initial=0) * ("align" in name)
-        return twin(first, *args[1:], **options).astype(float), twin(abs(first), *args[1:], **options) + slack
+        slack = (1e-6 if first.itemsize < 8 else 2) * float(abs(first).max(initial=0)) if "align" in name else 0
+        with np.errstate(over="ignore"):
+            magnitude = twin(abs(first), *args[1:], **options).astype(float) + slack
+        return twin(first, *args[1:], **options).astype(float), magnitude
     if name == "area_pool":
         magnitudes = partial(
             regions.reduce_areas, lambda x: abs(x.astype(float)), *args, options.get("axes"), float, None
@@ -151,30 +154,42 @@ def _statistic(name, args):
     return f"{args[1]}_pool" if name in TAKE_LISTS else name
 
 
+def _unmoved(input, options, expected, actual, exact):
+    """Check that `nodata` marks the gaps alone, and put back the float results that were moved away from it."""
+    if options.get("nodata") is None or options.get("fill_value") is not None or np.ma.isMaskedArray(input):
+        return actual
+    with np.errstate(all="ignore"):
+        nodata = np.array(options["nodata"]).astype(actual.dtype)[()]
+        np.testing.assert_array_equal(actual == nodata, expected == nodata)
+        is_nearer = (exact == float(nodata)) | (abs(exact - float(nodata)) <= abs(exact - float(beside(nodata))))
+        return np.where((actual == beside(nodata)) & is_nearer, nodata, actual)
+
+
 def _comparison(name, args, options, expected):
     """Return a function that checks the data of a result, at the places that it is given."""
     if isinstance(expected, tuple):
         return lambda actual, at: assert_same_bits((actual[0][at], actual[1]), (expected[0][at], expected[1]))
-    if name == "area_pool" and not is_float(expected) and expected.itemsize > 2:  # whose sums may be rounded
-        exact, magnitude = map(np.asarray, _exact_and_magnitude(name, args, options))
-        return lambda actual, at: assert_within(actual[at].astype(float), exact[at], 1 + 1e-13 * magnitude[at])
     statistic = _statistic(name, args)
     picks = any(word in statistic for word in PICKS) and "backward" not in name
     if picks or "unpool" in name or not is_float(expected):
         return lambda actual, at: assert_equal(actual[at], expected[at])
+    unmoved = partial(_unmoved, args[0], options, expected)
     if statistic not in ("var_pool", "std_pool"):
         exact, magnitude = map(np.asarray, _exact_and_magnitude(name, args, options))
-        return lambda actual, at: assert_close(actual[at], exact[at], magnitude[at])
+        return lambda actual, at: assert_close(unmoved(actual, exact)[at], exact[at], magnitude[at])
     wide = options | {"dtype": np.float64, "fill_value": -1}
     deviation = (
         reference.segment_pool(args[0], "std", **wide) if name != statistic else reference.std_pool(*args, **wide)
     )
     deviation, magnitude = np.asarray(deviation), np.asarray(_of_windows(name, _mean_magnitude, args, wide))
 
+    power = 1 + (statistic == "var_pool")
+
     def compare(actual, at):
-        short, actual = deviation[at] < 0, actual[at]
+        with np.errstate(all="ignore"):
+            short, actual = deviation[at] < 0, unmoved(actual, deviation**power)[at]
         assert_equal(actual[short], expected[at][short])
-        assert_deviation(actual[~short], deviation[at][~short], magnitude[at][~short], 1 + (statistic == "var_pool"))
+        assert_deviation(actual[~short], deviation[at][~short], magnitude[at][~short], power)
 
     return compare
 

@@ -5,7 +5,7 @@ import pytest
 
 import fastpool
 from fastpool._inspect import traced
-from tests.arrays import DTYPES, INTEGERS, limits
+from tests.arrays import DTYPES, INTEGERS, limits, random_array
 from tests.cases import ROUNDINGS, repeats
 from tests.checks import assert_close, assert_equal, assert_same_bits, check, methods_of
 from tests.region_cases import area_call
@@ -67,7 +67,19 @@ def test_errors_name_the_cause(size, options, error, message):
         fastpool.area_pool(np.ones((9, 9, 3), np.uint8), size, **options)
 
 
-def test_axes_that_shrink_go_before_those_that_grow():
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("gaps", [{}, {"nan_policy": "omit"}], ids=str)
+@pytest.mark.parametrize("length", [2_002, 20_002, 200_002])
+def test_axes_that_shrink_go_before_those_that_grow(length, gaps, order):
+    shape = (3, length)[::order]
     with traced() as runs:
-        fastpool.area_pool(np.ones((2, 20_001), np.float32), (20_001, 2))
-    assert runs[0].work < 100 * 80_000
+        fastpool.area_pool(np.ones(shape, np.float32), shape[::-1], **gaps)
+    assert runs[0].work < 100 * length
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i4", "u8", "f4", "f8"])
+@pytest.mark.parametrize(("shape", "size"), [((1001, 3), (2, 40)), ((3, 1001), (40, 2)), ((3, 700, 2), (7, 3, 5))])
+def test_long_cells_beside_an_axis_that_grows(rng, shape, size, dtype):
+    x = random_array(rng, shape, dtype)
+    check("area_pool", x, size, dtype=dtype)
+    check("area_pool", x, size, where=rng.random(shape) < 0.5)

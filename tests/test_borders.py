@@ -120,8 +120,23 @@ def test_none_is_the_whole_axis_whatever_the_other_arguments(rng, name):
     assert function(x[0], None).shape == (1, 1)
 
 
-def test_ranks_hold_the_span_of_a_border_or_say_that_they_cannot():
+def test_a_border_costs_its_taps_and_not_its_span():
     window = 2, 1, ((2**47, 0),), 2**47
     assert fastpool.mean_pool([1.0, 3, 5], *window, padding_mode="edge").tolist() == [1, 2, 3]
-    with pytest.raises(MemoryError, match="scratch"):
-        fastpool.median_pool([1.0, 3, 5], *window, padding_mode="edge")
+    assert fastpool.median_pool([1.0, 3, 5], *window, padding_mode="edge").tolist() == [1, 2, 3]
+    assert fastpool.median_pool([0, 1, 2], 3, 1, "same", 10**10, padding_mode="edge").tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("mode", ["edge", "reflect", "symmetric", "wrap"])
+def test_extremes_skip_a_border_that_only_repeats_their_taps(mode):
+    x = np.array([3, 1, 4, 2])
+    assert fastpool.max_pool(x, 10**12, 1, "same", padding_mode=mode).tolist() == [4] * 4
+    assert fastpool.min_pool(x, 10**12, 1, "same", padding_mode=mode).tolist() == [1] * 4
+
+
+@pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "symmetric", "wrap"])
+@pytest.mark.parametrize("method", ["mean", "std", "median", "mode"])
+@pytest.mark.parametrize(("shape", "kernel"), [((4,), 10**12), ((4, 4), 10**6)])
+def test_a_border_without_an_end_is_refused(shape, kernel, method, mode):
+    with pytest.raises(ValueError, match=r"kernel_size and padding reach too far.*2\*\*31"):
+        fastpool.pool(np.ones(shape), method, kernel, 1, "same", padding_mode=mode)

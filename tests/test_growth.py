@@ -244,3 +244,16 @@ def test_short_runs_are_closed_up_before_they_multiply(isa):
     with traced() as runs, forcing("direct"), forbidding("transpose"):
         fastpool.adaptive_avg_pool2d_backward(grad, x, channels_last=True)
     assert runs[0].scratch < x.nbytes / 8
+
+
+def test_a_masked_border_is_built_in_pieces():
+    x = np.ones((600, 600), np.float32)
+    _, scratch = cost(fastpool.mean_pool, x, 2401, 1, "same", padding_mode="reflect", where=np.eye(600) == 0)
+    assert scratch < 12 * x.nbytes
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i4", "f8"])
+def test_a_mode_of_the_whole_array_holds_it_once(rng, dtype):
+    x = rng.integers(200, size=(1000, 8000 // np.dtype(dtype).itemsize // 4)).astype(dtype)
+    _, scratch = cost(fastpool.mode_pool, x, None)
+    assert scratch < 3 * x.nbytes

@@ -57,8 +57,8 @@ def test_a_sum_of_nothing_may_be_zero():
     assert fastpool.sum_pool(GAPS, 2, min_count=0).tolist() == [1, 0, 11]
 
 
-def test_a_valid_result_may_equal_nodata():
-    assert fastpool.mean_pool([-1, 1, 0, 0], 2, nodata=0).tolist() == [0, 0]
+def test_a_valid_result_may_equal_nodata_where_something_else_marks_the_gaps():
+    assert fastpool.mean_pool([-1, 1, 0, 0], 2, nodata=0, fill_value=0).tolist() == [0, 0]
     assert fastpool.mean_pool(np.ma.array([-1, 1, 0, 0]), 2, nodata=0).tolist() == [0, None]
 
 

@@ -56,7 +56,7 @@ def test_deviations_keep_their_digits_under_an_offset_and_beside_a_spike(rng, is
     x[np.flatnonzero(ids == 0)[0]] = 1e12
     exact = np.array([(x[ids == group].astype(np.longdouble) - 1e9).std() for group in range(9)], float)
     assert_deviation(fastpool.segment_pool(x, "std", **groups), exact, 1e9)
-    for scale in 1e290, 1e-290:
+    for scale in 2.0**960, 2.0**-960:
         assert_deviation(fastpool.segment_pool(x * scale, "std", **groups) / scale, exact, 1e9)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, get_args
@@ -111,7 +112,8 @@ def _levels(
     """Each level is that of the input itself."""
     is_in_memory = not (is_dask(input) or is_dask(where))
     if wholes and is_in_memory and can_carry(operation.outputs[0], input.dtype, wholes[-1]):
-        return carried_levels(operation, input, where, steps, wholes, threads)
+        with contextlib.suppress(FloatingPointError):  # a level's sums don't fit their type
+            return carried_levels(operation, input, where, steps, wholes, threads)
     return [pool_any(operation, input, where, whole, threads, None) for whole in wholes]
 
 

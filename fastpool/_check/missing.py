@@ -70,10 +70,39 @@ def _shortfall(output: Output, fewest: int, fill_value: Any, nodata: Any) -> Sho
 
     stated = _stated_fill(output.dtype, fill_value, nodata)
     if stated is not None:
-        return Shortfall(fewest, _bits(stated), stated_fill=stated)
+        rule = Shortfall(fewest, _bits(stated), stated_fill=stated)
+        # An element of the input can't be its nodata.
+        marks_gaps = fill_value is None and output.facts.result != _core.FP_GIVES_ELEMENT
+        return _reserving_fill(rule) if marks_gaps else rule
     if output.dtype.kind in "biu":
         return Shortfall(fewest, is_error=True)
     return Shortfall(fewest, _bits(_cast(math.nan, output.dtype)))
+
+
+def _reserving_fill(rule: Shortfall) -> Shortfall:
+    """For a fill that is `nodata`, which a valid result then mustn't equal."""
+    fill = rule.stated_fill
+    if fill == 0:  # The 0 of an empty sum stays, so it is filled in.
+        rule = rule._replace(min_count=max(rule.min_count, 1))
+    return rule._replace(reserves_fill=True, stand_in=0 if fill.dtype.kind in "iu" else _next_float(fill))
+
+
+def _next_float(value: Any) -> int:
+    """The bits of the next value up; beside 0, of the smallest normal one; and from the largest, of the one below."""
+    infinity = _bits(_cast(math.inf, value.dtype))
+    sign = 1 << 8 * value.dtype.itemsize - 1
+    bits = _bits(value)
+    if bits in (0, sign):
+        return infinity & -infinity  # the exponent's lowest bit
+    return bits + 1 if bits < infinity - 1 else bits - 1
+
+
+def clash_error(output: Output) -> ValueError:
+    """For a valid integer result that equals the `nodata` which marks its gaps."""
+    return ValueError(
+        f"a valid {output.statistic} equals nodata, {output.shortfall.stated_fill}, and would read as a gap: give a "
+        "fill_value that no result has, or the same number to allow that; or ask for a float result with dtype="
+    )
 
 
 def _stated_fill(dtype: np.dtype[Any], fill_value: Any, nodata: Any) -> Any:

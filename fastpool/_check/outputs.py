@@ -63,7 +63,13 @@ class Shortfall(NamedTuple):
     min_count: int = 0
     fill: int = 0
     is_error: bool = False
+    reserves_fill: bool = False
+    stand_in: int = 0
     stated_fill: Any = None  # the caller's `fill_value` or `nodata`, as a result holds it
+
+    def under_mask(self) -> Shortfall:
+        """For a result whose mask tells which windows fall short, so that its fill needn't."""
+        return self._replace(is_error=False, reserves_fill=False)
 
 
 class Output(NamedTuple):

@@ -37,7 +37,10 @@ DATA_AND_WHERE.role[1] = FP_WHERE
 
 
 cdef bint may_refuse_late(Operation operation, const Inputs *roles) noexcept:
-    """Whether the engine may find that a window falls short with no fill. That error must leave `out` as it was."""
+    """Whether the engine may find that a window falls short with no fill, or that a result is the fill. Those errors
+    must leave `out` as it was."""
+    if operation.may_clash:
+        return True
     cdef bint has_masks_or_groups = False
     for i in range(roles.count):
         has_masks_or_groups |= FP_WHERE <= roles.role[i] <= FP_REGIONS

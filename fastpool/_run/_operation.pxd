@@ -18,7 +18,7 @@ cdef class Operation:
     cdef Inputs inputs
     cdef tuple dtypes, layers  # by output
     cdef bytes types  # by output of the engine
-    cdef bint has_layers, may_refuse_short, may_fall_short_unmasked
+    cdef bint has_layers, may_refuse_short, may_fall_short_unmasked, may_clash
     cdef int64_t largest_position  # that its outputs can tell; 0 if they use none
     cdef readonly tuple outputs
     cdef readonly object missing, indirect, blockwise

@@ -48,6 +48,8 @@ cdef int prepare_output(fp_output *prepared, output, Py_ssize_t layer) except -1
     prepared.shortfall.min_count = output.shortfall.min_count
     prepared.shortfall.fill = output.shortfall.fill
     prepared.shortfall.is_error = output.shortfall.is_error
+    prepared.shortfall.reserves_fill = output.shortfall.reserves_fill
+    prepared.shortfall.stand_in = output.shortfall.stand_in
     if output.clamp is not None:
         prepared.clamp.applies = True
         prepared.clamp.low, prepared.clamp.high = output.clamp
@@ -71,6 +73,11 @@ cdef int64_t largest_position_of(tuple outputs) except -1:
         if output.facts.uses_positions
     ]
     return min(limits, default=0)
+
+
+cdef bint may_clash(output) except -1:
+    """Whether a valid result that equals its fill is an error."""
+    return output.shortfall.reserves_fill and output.dtype.kind in "iu"
 
 
 @cython.final
@@ -119,6 +126,7 @@ cdef class Operation:
         refusing = [output.shortfall.min_count for output in self.outputs if output.shortfall.is_error]
         self.may_refuse_short = max(refusing, default=0) > 0
         self.may_fall_short_unmasked = missing.skips_values or max(refusing, default=0) > 1
+        self.may_clash = any([may_clash(output) for output in self.outputs])
 
         layers = [
             (output, layer) for output in self.outputs for layer in range(1 if output.layers is None else output.layers)

@@ -7,8 +7,8 @@ from .._check._results cimport allocate, check_output, check_writable
 from .._check._windows cimport ANY_AXES, UNPOOLING, find_windows, keep_axes, keep_shape, plane_of, windows_of
 from .._core cimport (
     FP_BAD_INDEX, FP_BF16, FP_BOOL, FP_CONSTANT, FP_F16, FP_F32, FP_F64, FP_I8, FP_INDICES, FP_INPUTS, FP_KEPT,
-    FP_MAX_AXES, FP_NEEDS_FLOAT64, FP_NO_MEMORY, FP_OK, FP_OVERFLOW, FP_REGIONS, FP_ROIS, FP_STRAY_INDEX, FP_TYPES,
-    FP_U8, FP_U64, fp_report, open_request, run,
+    FP_MAX_AXES, FP_NO_MEMORY, FP_OK, FP_OUT_OF_RANGE, FP_OVERFLOW, FP_REGIONS, FP_ROIS, FP_STRAY_INDEX,
+    FP_TOO_MUCH_BORDER, FP_TYPES, FP_U8, FP_U64, fp_report, open_request, run,
 )
 from .._numpy cimport (
     PyArray_CheckExact, PyArray_ImportNumPyAPI, array_data, array_is_half, array_is_swapped, array_item_size,
@@ -19,7 +19,7 @@ from .. import _core
 from .._check.advice import FOR_MANY_GROUPS
 from .._check.arguments import checked_shape, shown
 from .._check.groups import id_beyond
-from .._check.missing import short_error
+from .._check.missing import clash_error, short_error
 
 PyArray_ImportNumPyAPI()
 
@@ -232,8 +232,13 @@ cdef object failure_of(const fp_request *q, Operation operation, const fp_report
     if report.status == FP_NO_MEMORY:
         cause = "num_segments or output_size" if has_regions else "kernel_size, dilation and padding, or output_size"
         return MemoryError(f"fastpool could not allocate its scratch memory, which grows with {cause}")
-    if report.status == FP_NEEDS_FLOAT64:
-        return FloatingPointError("float32 norms are too near their limits")
+    if report.status == FP_OUT_OF_RANGE:
+        return FloatingPointError("an intermediate result is too near the limits of its type")
+    if report.status == FP_TOO_MUCH_BORDER:
+        return ValueError(
+            "kernel_size and padding reach too far: with a padding_mode, the windows may span 2**31 elements of "
+            "border, plus 64 for each element of the input and the result; use a smaller kernel_size or dilation"
+        )
     if report.status == FP_BAD_INDEX:
         index = report.index
         is_unsigned = q.storage[FP_REGIONS if has_regions else FP_INDICES].type == FP_U64
@@ -243,8 +248,10 @@ cdef object failure_of(const fp_request *q, Operation operation, const fp_report
         return IndexError(f"indices holds {wrong}, which is outside a plane of shape {plane_of(q)}")
     if report.short_output:
         return short_error(output_at(operation, report.short_output - 1), has_regions)
-    assert report.status == FP_OVERFLOW
-    return overflow_of(output_at(operation, report.output))
+    if report.status == FP_OVERFLOW:
+        return overflow_of(output_at(operation, report.output))
+    assert report.clashing_output
+    return clash_error(output_at(operation, report.clashing_output - 1))
 
 
 cdef int run_request(const fp_request *q, Operation operation, char **data, count_threads, threads) except -1:
@@ -255,5 +262,5 @@ cdef int run_request(const fp_request *q, Operation operation, char **data, coun
     if report.status == FP_STRAY_INDEX:
         own.strays = True
         run(&own, data, count_threads, threads, &report)
-    if report.status != FP_OK or report.short_output:
+    if report.status != FP_OK or report.short_output or report.clashing_output:
         raise failure_of(q, operation, &report)

@@ -28,7 +28,10 @@ def can_carry(level: Output, data: np.dtype[Any], whole: Windows) -> bool:
 def carried_levels(
     operation: Operation, input: Any, where: Any, steps: list[Windows], wholes: list[Windows], threads: int | None
 ) -> list[Any]:
-    """`steps` are each level's windows over the level before, and `wholes` those over the input."""
+    """`steps` are each level's windows over the level before, and `wholes` those over the input.
+
+    Raises FloatingPointError if a level's sums overflow their type. The levels must then be taken from the input.
+    """
     (level,) = operation.outputs
     data = input.dtype
     masked = is_masked(input)
@@ -57,7 +60,7 @@ def carried_levels(
 def _carried(level: Output, data: np.dtype[Any], taps: int, needs_counts: bool) -> Iterator[Output]:
     """What the next level needs beside this one: its sums before any division or fill, and its counts."""
     if level.statistic in ("sum", "mean"):
-        yield Output("sum", _total_dtype(data, level.dtype, taps))
+        yield Output("subtotal", _total_dtype(data, level.dtype, taps))
     if needs_counts:
         yield Output("count", np.dtype(np.int32 if taps < 2**31 else np.int64))
 

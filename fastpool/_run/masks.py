@@ -46,7 +46,7 @@ def pool_block(
 def _with_masks(operation: Operation) -> Operation:
     """The same outputs, which now need no fill, and behind them the masks of those that take one."""
     if operation.for_masked_arrays is None:
-        values = [output._replace(shortfall=output.shortfall._replace(is_error=False)) for output in operation.outputs]
+        values = [output._replace(shortfall=output.shortfall.under_mask()) for output in operation.outputs]
         masks = [
             Output("falls_short", np.dtype(bool), shortfall=Shortfall(output.shortfall.min_count, fill=1))
             for output in operation.outputs

@@ -15,16 +15,18 @@ typedef struct {
     ptrdiff_t plane_step; /* unless 0, the bytes to the next of several boxes that are laid out alike */
     format type;
     uint8_t index_size;
-    bool roomy;    /* may be read SLACK bytes past any element */
-    bool headroom; /* and HEADROOM bytes before any */
-    bool swapped;  /* its bytes are in the other order */
-    bool margins;  /* its rows are evenly spaced scratch, padded as the next pass needs */
-    bool in_place; /* it lies in one of the caller's arrays */
+    uint8_t planes; /* how many those are, if they are moments or made from them; else 0 */
+    bool roomy;     /* may be read SLACK bytes past any element */
+    bool headroom;  /* and HEADROOM bytes before any */
+    bool swapped;   /* its bytes are in the other order */
+    bool margins;   /* its rows are evenly spaced scratch, padded as the next pass needs */
+    bool in_place;  /* it lies in one of the caller's arrays */
 } box;
 
 /* One of a box's planes, as a box of its own. */
 INLINE box plane_of(box b, int64_t plane) {
     b.data += plane * b.plane_step;
     b.plane_step = 0;
+    b.planes = 0;
     return b;
 }

@@ -7,12 +7,14 @@
 void order_box_axes(const call_facts *f, bool uses_positions, int *order);
 void merge_whole_planes(state_plan *plan, const call_facts *f);
 double plan_boxes(fp_plan *plan);
+void plan_box_fallback(state_plan *plan);
 slice *find_box_inputs(worker *w, slice *slices);
 box walk_boxes(worker *w, const reduction *r, slice *slices, const destination *to, bool partial);
 box count_box_taps(worker *w, const slice *slices, fp_type type);
 int64_t fewest_box_taps(const worker *w, const slice *slices);
 
 /* Those fields of its record. */
-#define AS_BOXES                                                                                                       \
+#define AS_BOXES(own_walk)                                                                                             \
     .order_axes = order_box_axes, .merge_axes = merge_whole_planes, .plan = plan_boxes,                                \
-    .find_inputs = find_box_inputs, .walk = walk_boxes, .count_taps = count_box_taps, .fewest_taps = fewest_box_taps
+    .plan_fallback = plan_box_fallback, .find_inputs = find_box_inputs, .walk = own_walk,                              \
+    .count_taps = count_box_taps, .fewest_taps = fewest_box_taps

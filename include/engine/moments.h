@@ -1,11 +1,16 @@
 /* What the methods of variances share. They return a box with the planes of moment_kernels.h. Given a target, they
- * return finished results of its type instead, in a box of one plane. */
+ * return finished results of its type instead, with their means in a second plane if the
+ * destination asks. */
 #pragma once
 
 #include "engine/sweeps.h"
 
+INLINE int moment_planes(const worker *w) { return MOMENT_PLANES + w->plan->state.has_residuals; }
+INLINE bool holds_moments(box b) { return b.planes >= MOMENT_PLANES; }
+
 /* moments.c */
 box new_moments(worker *w, const dim *extents);
+box new_variances(worker *w, const dim *extents, variance_rule rule, fp_type type);
 box moment_results(worker *w, const dim *extents, const destination *to, bool target_suits);
 moment_lines lines_between(box dst, box src, int axis, int64_t run, variance_rule rule);
 void run_track(worker *w, moment_lines l, track along);

@@ -66,6 +66,9 @@ typedef struct {
 typedef struct output_plan output_plan;
 typedef void finisher(worker *w, const output_plan *o, slice *slices, const reduced *state, box out);
 
+/* Writes all of a tile's results again, to scratch without gaps, in a way that can't overflow before they do. */
+typedef void fallback(worker *w, const output_plan *o, slice *slices, box results);
+
 struct output_plan {
     const fp_output *asked;
     const statistic *statistic;
@@ -74,10 +77,11 @@ struct output_plan {
     output_plan *next; /* of the same state */
 
     /* The statistic's `choose` may set these. */
-    finisher *finish;            /* starts as the record's */
-    bool reads_counts;           /* `finish` asks for the counts of valid taps */
-    int64_t nan_below;           /* `finish` itself gives NaN for a window with fewer valid taps */
-    division division;           /* of sums */
+    finisher *finish;  /* starts as the record's */
+    fallback *redo;    /* for float results that aren't finite, if something overflowed or the worker `has_doubts` */
+    bool reads_counts; /* `finish` asks for the counts of valid taps */
+    int64_t nan_below; /* `finish` itself gives NaN for a window with fewer valid taps */
+    division division; /* of sums */
     variance_rule variance;      /* of moments */
     const fp_quantile *quantile; /* of sorted keys; NULL for their mode */
 
@@ -114,6 +118,7 @@ typedef struct {
 struct state_plan {
     state state;
     output_plan *outputs; /* those that are made from it */
+    bool may_redo;        /* one of them has a `redo` */
     state_plan *next;
 
     /* The same in all of them. */

@@ -37,6 +37,7 @@ int64_t min_plane_group(const state_plan *plan, double *plane_bytes);
 
 /* tiling.c, bands.c, groups.c and rois.c. Each returns the call's work, in bytes that take as long to move. */
 double cut_tiles(fp_plan *plan);
+void cut_fallback(state_plan *plan);
 double cut_bands(state_plan *plan);
 double cut_groups(fp_plan *plan);
 double cut_rois(state_plan *plan);
@@ -45,7 +46,7 @@ double cut_rois(state_plan *plan);
 INLINE void share_slots(fp_plan *plan, int64_t bytes) {
     FOR_STATES (s, plan) {
         s->slot_offset = plan->slot_bytes;
-        plan->slot_bytes += bytes;
+        plan->slot_bytes += FP_CACHE_LINE + bytes;
     }
 }
 

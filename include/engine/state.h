@@ -68,6 +68,7 @@ typedef struct {
     bool counts_itself; /* sums: the only pass counts the taps that aren't NaN, and divides */
     int limb_bits;      /* sums: unless 0, integers are summed in limbs of so many bits */
     int small_bits;     /* sums: unless 0, a tile whose integers all fit so many bits needs no limbs */
+    bool has_residuals; /* moments: see moment_kernels.h */
     uint64_t flip;      /* argmax: flipping these bits brings the values into the order of signed maxima */
     double meeting;     /* scatters: the most values that are expected in one cell */
     bool compensated;   /* scatters: their sums need more than the accumulator's precision */

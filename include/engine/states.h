@@ -19,13 +19,23 @@ INLINE int64_t uniform_count(const worker *w, const slice *slices) {
 void plan_shortfall(output_plan *o, const call_facts *f);
 /* A byte for each window: 0 if it falls short, else 1. No box if none does. */
 box flag_enough(worker *w, const output_plan *o, slice *slices);
+void keep_apart_from_fill(worker *w, const output_plan *o, slice *slices);
 void fill_short_windows(worker *w, const output_plan *o, slice *slices);
 
 /* sums.c. The output's `division` must have its `divide` and `divisor` before its state is chosen. */
 state sum_state(output_plan *o, const call_facts *f);
 finisher divide_sums;
+fallback redo_sums;
+bool may_overflow(fp_type data, fp_type acc);
 division simplest_division(const fp_mean *asked, const call_facts *f);
 map_kernel divider(const worker *w, fp_type quotient, fp_type result);
+
+/* shrunk_sums.c: the fallback of float sums. */
+static const reduction valid_sum = {VALUES, OP_SUM, FP_F64, .fetch = valid_values};
+/* The sums of what the reduction fetches, scaled down so that none overflows. */
+box shrunk_sums(worker *w, reduction unscaled, slice *slices);
+/* Divides such sums `by` what the dividing kernels take, and scales them back. Returns whether all fit the results. */
+bool deliver_grown(worker *w, box results, box sums, operands by);
 
 /* limbs.c: sums of integers that a float64 can't hold. */
 box reduce_limbs(worker *w, slice *slices);
@@ -55,6 +65,8 @@ finisher gather_elements;
 /* moments.c */
 state moment_state(output_plan *o, const call_facts *f, bool takes_root);
 finisher finish_moments;
+/* For a mean of floats beside a variance, whose moments have it. */
+state mean_moment_state(output_plan *o, const call_facts *f);
 
 /* sorted.c */
 state sorted_state(output_plan *o, const call_facts *f);

@@ -34,8 +34,17 @@ reduction planned_reduction(const worker *w);
 box reduce(worker *w, const reduction *r, slice *slices, const destination *to);
 /* The same by this thread alone, in any stage: for a second look at a tile. */
 box reduce_alone(worker *w, const reduction *r, slice *slices);
+/* A copy in scratch of the current state's plan and its axes, to be changed and entered. */
+state_plan *copy_state_plan(worker *w);
 /* Reduces the current state with the output as its target, for a state whose value is that output's result. */
 reduced reduce_into(worker *w, const reduction *r, slice *slices, box out);
+
+/* fallbacks.c */
+
+/* Reduces the tile to another state than the planned one, by this thread alone. `context` is for its `enter`. */
+box reduce_fallback(worker *w, const state *s, void *context, slice *slices);
+/* Replaces the output's infinities and NaNs by what its `redo` gives. */
+void redo_nonfinite(worker *w, const output_plan *o, slice *slices);
 
 /* partials.c: the states of some of each window's taps. */
 box new_states(worker *w, const reduction *r, const slice *slices);
@@ -46,6 +55,8 @@ void merge(worker *w, const reduction *r, const slice *slices, box total, box ot
 /* floats.c */
 box float_input(worker *w, fp_input input, const slice *slices, side which, fp_type type);
 box as_floats(worker *w, box b);
+/* A copy without gaps that may be changed, as float32 or float64. */
+box new_floats(worker *w, box b, fp_type type);
 box results_for(worker *w, box out, fp_type type);
 
 /* taps.c */

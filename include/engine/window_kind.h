@@ -21,6 +21,8 @@ struct window_kind {
 
     /* The rest may be NULL in a kind that serves only its own operators. */
 
+    /* Gives a copy of a state's plan, which has another state now, passes and pieces for the same tiles. */
+    void (*plan_fallback)(state_plan *plan);
     /* The slices of a new tile, with the inputs that it needs. */
     slice *(*find_inputs)(worker *w, slice *slices);
     /* Reduces the slices' inputs to a state for each of their outputs. A `partial` result is merged with others. */

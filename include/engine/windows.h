@@ -9,6 +9,9 @@ typedef struct {
     int64_t first, count, low, high;
     double sample; /* of fractional windows */
     bool wide_sample;
+    /* Unless `gap` is 0, the inputs are closed up: they come in runs of the window's dilation, with so many left out
+     * between each two. */
+    int64_t gap;
 } slice;
 
 /* A window's taps within the slice's inputs: `count` of them, tap_step apart. */
@@ -35,16 +38,14 @@ INLINE fp_window plain_window(fp_window_kind kind, int64_t length, int64_t count
 INLINE bool has_regions(const fp_window *v) { return v->kind >= FP_OFFSETS; }
 INLINE bool has_groups(const fp_window *v) { return v->kind == FP_OFFSETS || v->kind == FP_IDS; }
 
-/* Where `count` equal cells tile `length` inputs: the whole shares in each of them, and the weight of one share. That
- * is a power of two, with which a cell weighs less than 1. */
+/* Where `count` equal cells tile `length` inputs: the whole shares in each of them. A share weighs 1. */
 typedef struct {
     int64_t input, cell;
-    double weight;
 } shares;
 
 INLINE shares shares_of(const fp_window *v) {
-    const int64_t common = gcd(v->length, v->count), cell = v->length / common;
-    return (shares){v->count / common, cell, ldexp(1, __builtin_clzll(cell) - 64)};
+    const int64_t common = gcd(v->length, v->count);
+    return (shares){v->count / common, v->length / common};
 }
 
 INLINE int64_t span_of(const fp_window *v) { return (v->kernel - 1) * v->dilation + 1; }

@@ -40,6 +40,7 @@ struct worker {
     int part_number;
 
     bool ignores_masks;    /* they leave out none of the current tile's inputs */
+    bool has_doubts;       /* the current state met a value that only a `redo` gets right */
     tile_counts known;     /* in scratch */
     uint64_t *group_sizes; /* of the current tile: see windows/cells.c */
     bool has_group_sizes;
@@ -53,7 +54,7 @@ INLINE void enter_state(worker *w, const state_plan *plan) {
     w->plan = plan;
     w->kernels = plan->kernels;
     w->vector_bytes = plan->kernels->vector_bytes;
-    if (w->slot) w->part = w->slot + plan->slot_offset;
+    if (w->slot) w->part = w->slot + plan->slot_offset + FP_CACHE_LINE; /* behind the line that says `has_doubts` */
 }
 
 /* Abandons the thread's share of the call. */
@@ -62,6 +63,7 @@ void open_scratch(worker *w, int share);
 void close_scratch(worker *w, int share);
 void grow_scratch(worker *w, size_t bytes);
 scratch_mark second_stack(worker *w);
+bool take_overflow(void);
 void poll_signals(fp_call *call);
 void look_up(worker *w);
 

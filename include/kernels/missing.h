@@ -11,7 +11,7 @@ INLINE mask is_missing(fp_type t, const fp_missing *r, vec v) {
     return m_or(missing, v_equal(is_half(t) ? FP_I16 : t, v, v_splat(t, r->nodata)));
 }
 
-/* in[0], with `bits` in place of the `missing` values. */
+/* in[0], with `bits` in place of the `missing` values. May work in place. */
 INLINE bool neutralize(fp_type t, elements e) {
     const fp_missing r = e.settings->missing;
     FOR_VECTORS (i, e.count, lanes_of(t)) {

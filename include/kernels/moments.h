@@ -49,7 +49,7 @@ INLINE void take_in(format source, bool merging, const moment_lines *l, running_
     const bool weighs = merging || omits_nan(source);
     const vec x = load_as(FP_F64, size_of(source) == 4 ? FP_F32 : FP_F64, tap);
     const vec valid = v_mask_bits(FP_F64, v_equal(FP_F64, x, x));
-    const vec count = merging ? v_load(tap + 2 * plane) : weighs ? v_and(number(1), valid) : number(1);
+    const vec count = merging ? v_load(tap + COUNT_PLANE * plane) : weighs ? v_and(number(1), valid) : number(1);
     const bool starts_chain = run->steps % MOMENT_CHAIN == 0;
     run->steps++;
     if (RARELY(starts_chain)) {
@@ -68,11 +68,13 @@ INLINE void take_in(format source, bool merging, const moment_lines *l, running_
         move_centre(s, v_select(FP_F64, heavier, x, s->centre));
         run->heavy = v_select(FP_F64, heavier, times(count, number(OUTWEIGHS)), run->heavy);
     }
-    const vec distance = weighs && !merging ? v_and(minus(x, s->centre), valid) : minus(x, s->centre);
+    vec distance = minus(x, s->centre);
+    if (weighs && !merging) distance = v_and(distance, valid);
+    if (merging && l->src_planes > RESIDUAL_PLANE) distance = plus(distance, v_load(tap + RESIDUAL_PLANE * plane));
     const vec weighted = merging ? times(count, distance) : distance;
     s->count = plus(s->count, count);
     s->sum = plus(s->sum, weighted);
-    s->squares = merging ? plus(s->squares, times_plus(weighted, distance, v_load(tap + plane)))
+    s->squares = merging ? plus(s->squares, times_plus(weighted, distance, v_load(tap + SQUARES_PLANE * plane)))
                          : times_plus(distance, distance, s->squares);
 }
 
@@ -110,22 +112,42 @@ typedef struct {
     bool takes_root;
 } finishing;
 
+INLINE void store_partial(const moment_lines *l, char *dst, centred_sums s) {
+    const vec distance = mean_distance(s);
+    const vec mean = plus(s.centre, distance);
+    store_lanes(FP_F64, dst, mean, l->run);
+    store_lanes(FP_F64, dst + SQUARES_PLANE * l->dst_plane, minus(s.squares, times(s.sum, distance)), l->run);
+    store_lanes(FP_F64, dst + COUNT_PLANE * l->dst_plane, s.count, l->run);
+    if (l->dst_planes > RESIDUAL_PLANE)
+        store_lanes(FP_F64, dst + RESIDUAL_PLANE * l->dst_plane, minus(distance, minus(mean, s.centre)), l->run);
+}
+
+INLINE void store_result(const moment_lines *l, char *dst, vec v) {
+    if (l->result == FP_F32)
+        store_lanes(FP_F32, dst, v, l->run);
+    else
+        store_lanes(FP_F64, dst, v, l->run);
+}
+
+INLINE void store_mean(const moment_lines *l, char *dst, centred_sums s) {
+    const vec mean = plus(s.centre, v_div(FP_F64, s.sum, s.count));
+    const mask has_taps = v_greater(FP_F64, s.count, v_zero());
+    const mask is_finite = v_greater(FP_F64, number(INFINITY), v_abs(FP_F64, mean));
+    if (RARELY(m_any(m_and_not(has_taps, is_finite)))) *l->has_doubts = true;
+    prefetch(dst, STORE_AHEAD);
+    store_result(l, dst, mean);
+}
+
 INLINE void store_moments(const moment_lines *l, const finishing *how, char *dst, centred_sums s) {
-    if (l->dst_plane) {
-        const vec distance = mean_distance(s);
-        store_lanes(FP_F64, dst, plus(s.centre, distance), l->run);
-        store_lanes(FP_F64, dst + l->dst_plane, minus(s.squares, times(s.sum, distance)), l->run);
-        store_lanes(FP_F64, dst + 2 * l->dst_plane, s.count, l->run);
+    if (l->dst_planes >= MOMENT_PLANES) {
+        store_partial(l, dst, s);
         return;
     }
     const vec scaled_squares = v_max(FP_F64, v_zero(), minus(times(s.count, s.squares), times(s.sum, s.sum)));
     vec v = v_div(FP_F64, scaled_squares, times(s.count, minus(s.count, how->ddof)));
     if (how->takes_root) v = v_sqrt(FP_F64, v);
-    v = v_select(FP_F64, v_greater(FP_F64, s.count, how->ddof), v, number(NAN));
-    if (l->result == FP_F32)
-        store_lanes(FP_F32, dst, v, l->run);
-    else
-        store_lanes(FP_F64, dst, v, l->run);
+    store_result(l, dst, v_select(FP_F64, v_greater(FP_F64, s.count, how->ddof), v, number(NAN)));
+    if (l->dst_planes > 1) store_mean(l, dst + l->dst_plane, s);
 }
 
 /* One vector of so many windows from the `first` on. Heads are stored forwards, so those of a short run may overlap. */
@@ -172,7 +194,7 @@ INLINE void moment_column(format source, bool merging, const moment_lines *l, co
 }
 
 INLINE void moments(format source, bool merging, moment_lines l) {
-    assert(l.block >= 1 && l.run >= 1 && !l.src_plane == !merging);
+    assert(l.block >= 1 && l.run >= 1 && (l.src_planes >= MOMENT_PLANES) == merging);
     const finishing how = {number(l.rule.ddof), l.rule.takes_root};
     for (int64_t first = 0; first < l.along.count;) {
         const int64_t count = min(windows_at_pivot(l.along, first), l.block);

@@ -3,6 +3,7 @@
 from functools import partial
 from inspect import Signature, signature
 
+import ml_dtypes
 import numpy as np
 
 from . import reductions
@@ -11,7 +12,7 @@ from .windows import Windows, as_array, deliver, per_axis, sliding_taps
 
 
 class Unfilled(ValueError):
-    """A window falls short, and its integer result has nothing to say so with."""
+    """An integer result has no fill that tells the windows that fall short from the others."""
 
 
 def axes_and_kernels(shape, kernel_size, axes):
@@ -77,6 +78,24 @@ def _each_quantile(over_windows, q, **own):
     return (np.ma.stack if np.ma.isMaskedArray(results[0]) else np.stack)(results)[: len(q)]
 
 
+def beside(nodata):
+    """What a valid float result becomes, where it equals this scalar."""
+    limits = ml_dtypes.finfo(nodata.dtype)
+    if nodata == 0:
+        return limits.smallest_normal
+    return np.nextafter(nodata, nodata.dtype.type(0 if nodata >= limits.max else np.inf))
+
+
+def _keep_apart(result, is_valid, nodata):
+    with np.errstate(over="ignore"):
+        nodata = np.array(nodata).astype(result.dtype)[()]
+    clashes = is_valid & (result == nodata)
+    if clashes.any() and not is_float(result.dtype):
+        raise Unfilled("a valid result equals nodata")
+    if clashes.any():
+        result[clashes] = beside(nodata)
+
+
 def reduce_windows(
     reduce, input, windows, constant, padding_value, where, nan_policy, nodata, min_count, fill_value, **own
 ):
@@ -93,6 +112,8 @@ def reduce_windows(
     short = (valid.sum(-1) < min_count) | (valid.sum(-1) <= own.get("ddof", -1))
     result = reduce(values, valid & ~short[..., None], **own)
     result, tap = result if isinstance(result, tuple) else (result, None)
+    if fill_value is None and nodata is not None and not np.isnan(nodata) and not masked:
+        _keep_apart(result, ~short & valid.any(-1), nodata)
     fill = next(value for value in (fill_value, nodata, np.nan) if value is not None)
     if is_float(result.dtype) or not np.isnan(fill):
         result[short] = np.array(fill).astype(result.dtype)

@@ -170,6 +170,8 @@ def options_above(input, entry, method, options):
     (masked,) = pyramid(np.ma.array(input), [entry], "max", **gaps, min_count=max(fewest, 1))
     is_valid = ~np.ma.getmaskarray(masked) | (fewest == 0)
     fill, nodata = options.get("fill_value"), options.get("nodata")
-    if fill is None and nodata == nodata:
-        fill = nodata
-    return options | {"where": is_valid, "nan_policy": "propagate", "nodata": None, "fill_value": fill}
+    above = options | {"where": is_valid, "nan_policy": "propagate", "nodata": None}
+    if fill is not None or nodata != nodata:
+        return above
+    # In a plain array, no valid result equals nodata.
+    return above | {"fill_value" if np.ma.isMaskedArray(input) else "nodata": nodata}

@@ -9,7 +9,7 @@ import numpy as np
 
 import fastpool.quantized
 from tests import reference
-from tests.arrays import DTYPES, FLOATS, INTEGERS, arrange, choose, masked, random_array
+from tests.arrays import DTYPES, FLOATS, INTEGERS, arrange, choose, extreme_array, masked, random_array
 from tests.cases import (
     ANY_AXES,
     ROUNDINGS,
@@ -114,18 +114,17 @@ def _layout(rng, x):
     return arrange(rng, x) if x.size else x
 
 
-def _bordered_window(rng, length, holds_span):
+def _bordered_window(rng, length):
     """As `_axis_window`, where padding holds taps: so they are few, however far from the input."""
     k, s, huge = log_uniform(rng, min(2 * length + 2, 12)), log_uniform(rng, 4), choose(rng, HUGE)
     if flip(rng, 0.8):
         return k, s, (log_uniform(rng, 2 * k) - 1, log_uniform(rng, 2 * k) - 1), choose(rng, [1, 1, 1, 2, 3])
-    far = 40 if holds_span else huge
     return choose(rng, [
         (k, huge, (huge, huge), 1),
         (k, huge // 3, (huge - 1, 0), 2),
         (k, huge, (0, huge - 1), 1),
-        (2, s, (far, 0), far),
-        (3, s, (far, far), far),
+        (2, s, (huge, 0), huge),
+        (3, s, (huge, huge), huge),
     ])  # fmt: skip
 
 
@@ -147,11 +146,8 @@ def _axis_window(rng, length):
     ])  # fmt: skip
 
 
-def _sliding(rng, lengths, modes, whole_axes, holds_span):
-    draws = [
-        _bordered_window(rng, n, holds_span) if mode else _axis_window(rng, n)
-        for n, mode in zip(lengths, modes, strict=True)
-    ]
+def _sliding(rng, lengths, modes, whole_axes):
+    draws = [_bordered_window(rng, n) if mode else _axis_window(rng, n) for n, mode in zip(lengths, modes, strict=True)]
     kernel, stride, padding, dilation = zip(*draws, strict=True)
     kernel = tuple(choose(rng, [None, k]) for k in kernel) if whole_axes else kernel
     padding = choose(rng, [padding] * 8 + ["same", "SAME_LOWER", "valid", "causal"])
@@ -223,12 +219,29 @@ def _window_options(rng, name, x, axes):
     any_axes = "axes" in parameters(name)
     border = random_border(rng, x, len(axes)) if any_axes and flip(rng, 0.4) else {}
     modes = per_axis(border.get("padding_mode"), len(axes))
-    holds_span = name.startswith(("median", "quantile", "mode", "pool"))
-    windows = _sliding(rng, lengths, modes, any_axes and flip(rng, 0.1), holds_span)
+    windows = _sliding(rng, lengths, modes, any_axes and flip(rng, 0.1))
     return border | windows | ({"dilation": 1} if name.startswith("quantized") else {})
 
 
 def well_formed(rng):
+    call = _ordinary(rng)
+    return with_extreme_values(rng, call) if flip(rng, 0.4) else call
+
+
+def with_extreme_values(rng, call):
+    """Return the call with other values in its input, and sometimes in its gradient. A mask stays."""
+    arrays = dict(call.arrays)
+    for key in "input", "grad_output":
+        x = arrays.get(key)
+        if not isinstance(x, np.ndarray) or (key == "grad_output" and flip(rng)):
+            continue
+        special = call.name in TAKE_MASKS and flip(rng, 0.3)
+        data = _layout(rng, extreme_array(rng, x.shape, x.dtype.newbyteorder("="), special))
+        arrays[key] = np.ma.array(data, mask=x.mask) if np.ma.isMaskedArray(x) else data
+    return call._replace(arrays=arrays)
+
+
+def _ordinary(rng):
     if flip(rng, 0.15):
         name, args, options = region_call(rng)
         return Call(name, dict(zip(parameters(name), args, strict=False)), options)

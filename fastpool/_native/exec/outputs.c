@@ -4,6 +4,10 @@
 #include "engine/states.h"
 
 static reduced reduce_state(worker *w, slice *slices) {
+    if (w->plan->may_redo) {
+        take_overflow();
+        w->has_doubts = false;
+    }
     if (w->plan->state.reduce) return w->plan->state.reduce(w, slices);
     const reduction r = planned_reduction(w);
     const output_plan *const sole = sole_output(w->plan);
@@ -21,7 +25,16 @@ static void release(worker *w, scratch_mark mark, int updates_at_mark) {
     if (w->known.updates == updates_at_mark) w->scratch = mark;
 }
 
-/* A state may lie in one of its outputs, so all are written before any is changed. */
+/* Whether the current state met a value that it can't hold, on this thread or in one of the tile's parts. */
+static bool is_doubtful(const worker *w) {
+    bool doubts = take_overflow() || w->has_doubts;
+    if (w->call->stage == FP_MERGE_PARTS)
+        for (int part = 0; part < w->call_plan->parts; part++)
+            doubts |= w->slot[part * w->call_plan->slot_bytes + w->plan->slot_offset];
+    return doubts;
+}
+
+/* A state may lie in one of its outputs, so all are written before any is settled. */
 static void write_outputs(worker *w, const output_plan *outputs, slice *slices, const reduced *state) {
     FOR_OUTPUTS (o, state->is_delivered ? NULL : outputs) {
         const scratch_mark mark = w->scratch;
@@ -34,8 +47,14 @@ static void write_outputs(worker *w, const output_plan *outputs, slice *slices, 
             deliver(w, out, state->values);
         release(w, mark, updates);
     }
+}
+
+/* What is left to do once an output holds its statistic. */
+static void settle_outputs(worker *w, const output_plan *outputs, slice *slices, bool redoes) {
     FOR_OUTPUTS (o, outputs) {
+        if (RARELY(redoes && o->redo)) redo_nonfinite(w, o, slices);
         if (RARELY(o->asked->clamp.applies)) clamp(w, o, slices);
+        if (RARELY(o->asked->shortfall.reserves_fill)) keep_apart_from_fill(w, o, slices);
         if (RARELY(o->min_count)) fill_short_windows(w, o, slices);
     }
 }
@@ -45,6 +64,7 @@ void reduce_tile_part(worker *w, slice *slices) {
     FOR_STATES (s, w->call_plan) {
         enter_state(w, s);
         if (s != w->call_plan->counts || counts_take_a_walk(w)) reduce_state(w, slices);
+        if (s->may_redo) w->slot[s->slot_offset] = is_doubtful(w);
         w->scratch = mark;
     }
 }
@@ -61,8 +81,11 @@ void compute_outputs(worker *w, slice *slices) {
         enter_state(w, s);
         const reduced state = reduce_state(w, slices);
         write_outputs(w, s->outputs, slices, &state);
+        settle_outputs(w, s->outputs, slices, s->may_redo && is_doubtful(w));
         release(w, mark, updates);
     }
     enter_state(w, plan->states);
-    if (plan->stateless) write_outputs(w, plan->stateless, slices, &(reduced){0});
+    if (!plan->stateless) return;
+    write_outputs(w, plan->stateless, slices, &(reduced){0});
+    settle_outputs(w, plan->stateless, slices, false);
 }

@@ -112,7 +112,8 @@ static state_plan *new_state_plan(const state *s, const call_facts *f, const pla
 
 static bool are_equal(const state *a, const state *b) {
     return a->kind == b->kind && a->op == b->op && a->acc == b->acc && a->source == b->source && a->enter == b->enter &&
-           a->reduce == b->reduce && a->flip == b->flip;
+           a->reduce == b->reduce && a->flip == b->flip && a->has_residuals == b->has_residuals &&
+           a->small_bits == b->small_bits;
 }
 
 static output_plan new_output(const fp_request *request, int number) {
@@ -132,7 +133,9 @@ static output_plan **list_for(fp_plan *plan, output_plan *o, const call_facts *f
     state_plan **link = &plan->states;
     while (*link && !are_equal(&(*link)->state, &s)) link = &(*link)->next;
     if (!*link) *link = new_state_plan(&s, f, room);
-    return *link ? &(*link)->outputs : NULL;
+    if (!*link) return NULL;
+    (*link)->may_redo |= o->redo != NULL;
+    return &(*link)->outputs;
 }
 
 /* Counts need a state of their own unless they follow from the geometry. A plan needs some state, for its axes. */
@@ -189,6 +192,21 @@ static void share_axes(fp_plan *plan, const call_facts *f, const plan_room *room
             FOR_AXES (a, s) s->axis[a].weight = 0;
 }
 
+/* A border costs what real elements do, but takes no memory, so a small array can ask for a walk without an end. */
+static bool has_too_much_border(const state_plan *plan) {
+    double walked = 1;
+    double inputs = 1;
+    double outputs = 1;
+    FOR_AXES (a, plan) {
+        const plan_axis *const axis = &plan->axis[a];
+        const fp_window *const v = &axis->window;
+        walked *= fmin((double)v->length, (double)v->count * (double)max_taps(v));
+        inputs *= (double)(axis->border.mode ? axis->border.length : v->length);
+        outputs *= (double)v->count;
+    }
+    return walked > FP_BORDER_LIMIT + 64 * (inputs + outputs);
+}
+
 /* `work` is in bytes that take as long to move. */
 static void summarize(fp_plan *plan, double work) {
     state_plan *const first = plan->states;
@@ -204,6 +222,7 @@ static void summarize(fp_plan *plan, double work) {
                                  .threads = (int)fmax(1, fmin(paid_for, fmin(tasks, FP_MAX_THREADS))),
                                  .part_bytes = plan->parts > 1 ? tiles * plan->parts * plan->slot_bytes : 0,
                                  .copies = first->copies};
+    if (first->bordered && has_too_much_border(first)) plan->summary.refusal = FP_TOO_MUCH_BORDER;
     plan->nanoseconds = (int64_t)fmin(work / BYTES_PER_NANOSECOND, 0x1p62);
 }
 

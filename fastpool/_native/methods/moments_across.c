@@ -7,48 +7,59 @@
 #define MOST_OVERLAP 2  /* times that a window may be as long as all stretches; beyond that one lane is as quick */
 #define FEW_CLIPPED 16  /* one window in so many may take a lane alone, before margins are worth a copy of the row */
 
-static void transpose_planes(worker *w, format type, transposing m, ptrdiff_t dst_plane, ptrdiff_t src_plane) {
-    for (int plane = 0; plane < (src_plane ? MOMENT_PLANES : 1); plane++)
-        transpose_matrix(w, type,
-                         (transposing){m.dst + plane * dst_plane, m.src + plane * src_plane, m.rows, m.columns,
-                                       m.dst_step, m.src_step},
-                         true);
+static void transpose_planes(worker *w, format type, int planes, transposing m, ptrdiff_t dst_plane,
+                             ptrdiff_t src_plane) {
+    for (int plane = 0; plane < planes; plane++) {
+        transpose_matrix(w, type, m, true);
+        m.dst += dst_plane;
+        m.src += src_plane;
+    }
 }
 
 static void take_rows(worker *w, const slice *s, moment_lines l, loop rows) {
     const scratch_mark mark = w->scratch;
-    const int64_t inputs = (s->high - s->low) * l.run, outputs = s->count * l.run;
-    const ptrdiff_t src_line = rows.count * size_of(l.source), dst_line = rows.count * size_of(l.result);
+    const int64_t inputs = (s->high - s->low) * l.run;
+    const int64_t outputs = s->count * l.run;
+    const ptrdiff_t src_line = rows.count * size_of(l.source);
+    const ptrdiff_t dst_line = rows.count * size_of(l.result);
     moment_lines across = l;
-    across.run *= rows.count, across.src_step *= rows.count, across.dst_step *= rows.count;
-    across.src_plane = l.src_plane ? inputs * src_line : 0, across.dst_plane = l.dst_plane ? outputs * dst_line : 0;
-    char *const src = take(w, inputs * src_line + (MOMENT_PLANES - 1) * across.src_plane + SLACK);
-    across.src = src, across.dst = take(w, outputs * dst_line + (MOMENT_PLANES - 1) * across.dst_plane + SLACK);
-    transpose_planes(w, l.source, (transposing){src, l.src, rows.count, inputs, src_line, rows.src}, across.src_plane,
-                     l.src_plane);
+    across.run *= rows.count;
+    across.src_step *= rows.count;
+    across.dst_step *= rows.count;
+    across.src_plane = inputs * src_line;
+    across.dst_plane = outputs * dst_line;
+    char *const src = take(w, l.src_planes * across.src_plane + SLACK);
+    across.src = src;
+    across.dst = take(w, l.dst_planes * across.dst_plane + SLACK);
+
+    const transposing there = {src, l.src, rows.count, inputs, src_line, rows.src};
+    const transposing back = {l.dst, across.dst, outputs, rows.count, rows.dst, dst_line};
+    transpose_planes(w, l.source, l.src_planes, there, across.src_plane, l.src_plane);
     run_slice(w, across, s);
-    transpose_planes(w, l.result, (transposing){l.dst, across.dst, outputs, rows.count, rows.dst, dst_line},
-                     l.dst_plane, across.dst_plane);
+    transpose_planes(w, l.result, l.dst_planes, back, l.dst_plane, across.dst_plane);
     w->scratch = mark;
 }
 
 /* A copy of the row between margins of missing taps. An infinity then stands for a NaN that propagates. */
 static moment_lines with_missing_margins(worker *w, moment_lines l, int64_t length, lattice row) {
     const fp_type type = size_of(l.source) == 4 ? FP_F32 : FP_F64;
+    const bool are_moments = l.src_planes > 1;
     const int64_t bytes = (row.lead + length + row.trail) * l.src_step;
-    const int planes = l.src_plane ? MOMENT_PLANES : 1;
-    char *const copy = take(w, planes * bytes + SLACK), *const real = copy + row.lead * l.src_step;
-    memset(copy, l.src_plane ? 0 : 0xff, planes * bytes);
-    if (l.src_plane || omits_nan(l.source)) {
-        for (int i = 0; i < planes; i++) memcpy(real + i * bytes, l.src + i * l.src_plane, length * l.src_step);
+    char *const copy = take(w, l.src_planes * bytes + SLACK);
+    char *const real = copy + row.lead * l.src_step;
+    memset(copy, are_moments ? 0 : 0xff, l.src_planes * bytes);
+    if (are_moments || omits_nan(l.source)) {
+        for (int i = 0; i < l.src_planes; i++) memcpy(real + i * bytes, l.src + i * l.src_plane, length * l.src_step);
     } else {
-        map_into(w, w->kernels->maps[MAP_NEUTRALIZE][type], run_box(w, real, type, length * l.run),
-                 (operands){.in = {run_box(w, (char *)l.src, type, length * l.run)},
-                            .bits = highest_bits(type),
-                            .settings.missing = {.omit_nan = true}});
+        const operands nans = {.in = {run_box(w, (char *)l.src, type, length * l.run)},
+                               .bits = highest_bits(type),
+                               .settings.missing = {.omit_nan = true}};
+        map_into(w, w->kernels->maps[MAP_NEUTRALIZE][type], run_box(w, real, type, length * l.run), nans);
         l.source = type == FP_F32 ? FP_F32_NAN_AS_0 : FP_F64_NAN_AS_0;
     }
-    return l.src = copy + (row.start + row.lead) * l.src_step, l.src_plane = l.src_plane ? bytes : 0, l;
+    l.src = copy + (row.start + row.lead) * l.src_step;
+    l.src_plane = bytes;
+    return l;
 }
 
 static bool pays_to_fold(const fp_window *v, int64_t results, int64_t span, int64_t lanes) {
@@ -62,7 +73,10 @@ static void fold_row(worker *w, const slice *s, moment_lines l, int64_t lanes) {
     const range inner = unclipped_outputs(s);
     const int64_t results = inner.last - inner.first, step = results / lanes;
     const lattice row = lattice_of(s);
-    if (FEW_CLIPPED * (s->count - results) > s->count && pays_to_fold(v, s->count, reach_of(row), lanes)) {
+    const bool many_are_clipped = FEW_CLIPPED * (s->count - results) > s->count;
+    /* Otherwise each lane would read more than one lane that has the row to itself. */
+    const bool margins_are_short = max(row.lead, row.trail) + s->count / lanes <= s->high - s->low;
+    if (many_are_clipped && margins_are_short && pays_to_fold(v, s->count, reach_of(row), lanes)) {
         const scratch_mark mark = w->scratch;
         const int64_t length = (s->count - 1) * v->stride + reach_of(row);
         const fp_window padded = {FP_REGULAR, length, s->count, row.taps, v->stride, v->dilation, 0, 0};

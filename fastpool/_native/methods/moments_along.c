@@ -6,19 +6,34 @@
 #define LEAST_TAPS 96 /* that pay for the merging */
 
 static void take_window(worker *w, const pass *p, moment_lines l, int64_t taps, char *columns) {
-    const int64_t lines = taps / p->lanes, rest = taps % p->lanes, line = p->lanes * l.run;
+    const int64_t lines = taps / p->lanes;
+    const int64_t rest = taps % p->lanes;
+    const int64_t line = p->lanes * l.run;
     moment_lines down = l;
-    down.dst = columns, down.dst_plane = 2 * 8 * line, down.result = FP_F64, down.src_step *= p->lanes, down.run = line;
+    down.src_step *= p->lanes;
+    down.dst = columns;
+    down.dst_plane = 2 * 8 * line;
+    down.dst_planes = moment_planes(w);
+    down.result = FP_F64;
+    down.run = line;
     run_track(w, down, (track){0, 1, lines, 1, lines});
-    down.src += lines * down.src_step, down.dst += 8 * line, down.run = rest * l.run;
+
+    down.src += lines * down.src_step;
+    down.dst += 8 * line;
+    down.run = rest * l.run;
     if (rest) run_track(w, down, (track){0, 1, 1, 1, 1});
-    l.src = columns, l.src_plane = down.dst_plane, l.source = FP_F64, l.src_step = 8 * l.run;
+
+    l.src = columns;
+    l.src_step = 8 * l.run;
+    l.src_plane = down.dst_plane;
+    l.src_planes = down.dst_planes;
+    l.source = FP_F64;
     run_track(w, l, (track){0, 1, p->lanes + rest, 1, p->lanes + rest});
 }
 
 static void visit(worker *w, const pass *p, moment_lines l, loop rows) {
     const slice *s = last_slice(p);
-    char *const columns = take(w, MOMENT_PLANES * 2 * w->vector_bytes * l.run + SLACK);
+    char *const columns = take(w, moment_planes(w) * 2 * w->vector_bytes * l.run + SLACK);
     for (int64_t row = 0; row < rows.count; row++) {
         for (int64_t o = 0; o < s->count; o++) {
             const taps t = taps_of(s, s->first + o);

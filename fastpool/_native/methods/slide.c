@@ -10,6 +10,7 @@
 #define RESULT 35          /* for each result */
 #define SET_UP 3000        /* and for each block */
 #define LEAST_BLOCK 512    /* inputs that pay for a block's set-up */
+#define FEW_WINDOWS 4      /* that are as quickly taken one by one */
 #define LARGE_WINDOW 65536 /* taps, from which a block has as many outputs and no more */
 
 /* A block's outputs along an axis. A larger block sorts less of a halo, but its sets are sparser. */
@@ -98,8 +99,16 @@ static double block_inputs(const pass *p, double times) {
     return inputs;
 }
 
+/* Sorting takes some 40 bytes a key. Huge windows that hardly share a sort aren't worth that. */
+static bool is_lone_large_window(const pass *p) {
+    double sharing = 1;
+    FOR_EACH (a, p->axes) sharing *= (double)block_extent(p, (int)a);
+    return taps_along(p, p->axes) >= LARGE_WINDOW && sharing <= FEW_WINDOWS;
+}
+
 /* Ordinals have 32 bits, and other phases may have a few more than the first. The halos of many axes multiply. */
 static bool fits(const pass *p) {
+    if (is_lone_large_window(p)) return false;
     return block_inputs(p, 1.5) < 0x1p30 && block_inputs(p, 1) <= fmax(64 * taps_along(p, p->axes), LARGE_WINDOW);
 }
 

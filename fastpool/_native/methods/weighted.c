@@ -17,7 +17,7 @@ static weighted_windows list_cells(worker *w, const slice *s) {
     int64_t taps = 0;
     for (const int64_t places = s->high - s->low, count = s->count; place < places && o < count;) {
         const int64_t share = min(in_cell, in_input);
-        const double weight = (double)share * unit.weight;
+        const double weight = (double)share;
         cells.taps[taps++] = (weighted_tap){weight, (float)weight, (int32_t)place}, cells.ends[o] = taps;
         o += in_cell == share, in_cell = in_cell == share ? unit.cell : in_cell - share;
         place += in_input == share, in_input = in_input == share ? unit.input : in_input - share;
@@ -28,10 +28,13 @@ static weighted_windows list_cells(worker *w, const slice *s) {
 
 /* An early pass over small integers is often exact in float32, where the later ones aren't. */
 static box run(worker *w, const pass *p, box src, const destination *to) {
-    const int axis = first_of(p->axes), bits = 8 * size_of(src.type);
-    const bool narrow = !is_float(src.type) && bits <= 16 && axis < w->plan->row &&
-                        shares_of(p->slices[axis].window).cell <= 1 << (24 - bits);
-    return (void)to, weigh_axis(w, OP_SUM, narrow ? FP_F32 : p->acc, src, axis, list_cells(w, &p->slices[axis]), NULL);
+    (void)to;
+    const int axis = first_of(p->axes);
+    const int bits = 8 * size_of(src.type);
+    const bool is_early = axis < w->plan->row && p->axes != w->plan->pass[w->plan->passes - 1].axes;
+    const bool narrow =
+        is_early && !is_float(src.type) && bits <= 16 && shares_of(p->slices[axis].window).cell <= 1 << (24 - bits);
+    return weigh_axis(w, OP_SUM, narrow ? FP_F32 : p->acc, src, axis, list_cells(w, &p->slices[axis]), NULL);
 }
 
 static needs needs_of(const pass *p) {

@@ -20,6 +20,11 @@ static reduced sum_shares(worker *w, slice *slices) {
     return reduce_into(w, &r, slices, out);
 }
 
+static void redo_shares(worker *w, const output_plan *o, slice *slices, box results) {
+    (void)o;
+    deliver_grown(w, results, shrunk_sums(w, planned_reduction(w), slices), (operands){.number = 1});
+}
+
 /* One divisor for all windows can wait for the sums, as in a mean. That pays unless the gradients are far fewer. */
 static state choose(output_plan *o, const call_facts *f) {
     o->division = simplest_division(&o->asked->mean, f);
@@ -28,6 +33,7 @@ static state choose(output_plan *o, const call_facts *f) {
     if (o->division.divide == FP_BY_CONSTANT && !are_few) return sums;
     const bool only_copies = is_half(o->type) && f->meeting == 1; /* since each sum has one share or none */
     const fp_type acc = only_copies ? FP_I16 : sums.acc;
+    if (o->redo) o->redo = f->meeting > 1 ? redo_shares : NULL;
     return (state){VALUES, OP_SUM, acc, .source = acc, .enter = fetch_shares, .reduce = sum_shares};
 }
 

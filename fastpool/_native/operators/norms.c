@@ -116,7 +116,7 @@ static reduced compute_gradients(worker *w, slice *slices) {
     const operands given = {.in = {sums, x}, .number = asked_of(w)->norm_type - 1};
     box results = results_for(w, out, r.acc);
     unsafe |= map_into(w, w->kernels->maps[MAP_WEIGH][r.acc], results, given);
-    if (unsafe && r.acc == FP_F32) fail(w, FP_NEEDS_FLOAT64, 0);
+    if (unsafe && r.acc == FP_F32) fail(w, FP_OUT_OF_RANGE, 0);
     if (unsafe) results = scaled_norm_gradients(w, slices);
     deliver(w, out, results);
     return delivered;

@@ -4,10 +4,13 @@
 /* Whether a border only repeats taps that each of its windows holds already. */
 static bool only_repeats(const fp_axis *axis) {
     const fp_window *v = &axis->window;
-    if (axis->border == FP_CONSTANT || axis->border == FP_WRAP || v->dilation > 1) return false;
+    if (axis->border == FP_CONSTANT || v->dilation > 1) return false;
+    /* The inputs from the start to the first window's end, and from the last window's start to the end. */
     const int64_t first_holds = v->kernel - v->before;
     const int64_t last_holds = v->length + v->before - (v->count - 1) * v->stride;
-    return first_holds > v->before && last_holds > v->after;
+    if (first_holds >= v->length && last_holds >= v->length) return true;
+    if (axis->border == FP_EDGE) return first_holds > 0 && last_holds > 0;
+    return axis->border != FP_WRAP && first_holds > v->before && last_holds > v->after;
 }
 
 /* Whether pooling with these regular windows gives so many results. */

@@ -137,7 +137,7 @@ double cut_groups(fp_plan *call) {
     share_kept_axes(plan, call->parts, wanted);
 
     const int64_t results = (int64_t)tile_volume(plan, 0, plan->rank);
-    int planes = MOMENT_PLANES;
+    int planes = MOMENT_PLANES + 1;
     FOR_STATES (s, call)
         if (s->state.limb_bits) planes = MOST_PLANES;
     share_slots(call, (round_up(8 * results, FP_CACHE_LINE) + FP_CACHE_LINE) * planes + SLACK);

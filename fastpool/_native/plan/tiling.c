@@ -155,12 +155,21 @@ static double repeats_with(const tiling *t, int cut, int64_t tile) {
     return repeats;
 }
 
+/* Where windows outnumber the inputs, neighbouring tiles reduce the same inputs along the other axes. This many
+ * windows keep that work within their own. */
+static double least_growing_tile(const state_plan *plan, int a) {
+    double taps = 1;
+    FOR_EACH (other, plan->pooled & ~BIT(a)) taps *= (double)max_taps(&plan->axis[other].window);
+    const fp_window *v = &plan->axis[a].window;
+    return v->kind == FP_ADAPTIVE ? fmin(taps, (double)v->count / v->length) : 1;
+}
+
 /* Whether the tile may be halved along this axis. A flat pass stays flat only in tiles about as long as its window,
  * and the halos of many axes multiply. Scratch then grows in proportion to a window. */
 static bool may_bisect(const tiling *t, int a) {
     const plan_axis *axis = &t->plan->axis[a];
     const int64_t smaller = ceil_div(axis->tile, 2);
-    if (axis->tile == 1 || t->fixed & BIT(a)) return false;
+    if (axis->tile == 1 || t->fixed & BIT(a) || smaller < least_growing_tile(t->plan, a)) return false;
     if (count_of(t->plan->pooled) > 3 &&
         repeats_with(t, a, smaller) > fmax(MOST_REPEATS, repeats_with(t, a, axis->tile)))
         return false;
@@ -225,7 +234,9 @@ static void shrink_pieces(const tiling *t) {
         int longest = -1;
         FOR_EACH (a, plan->pooled) {
             const double results = results_of_piece(plan, (int)a);
-            const double least = t->own_flat & BIT(a) ? 4 * results : fmax(t->own_flat ? 16 : 1, 2 * results - 1);
+            /* A border's pieces are all built in scratch, and so are their masks. */
+            const double times = !plan->axis[a].border.mode ? 4 : plan->masked ? 1 : 2;
+            const double least = t->own_flat & BIT(a) ? times * results : fmax(t->own_flat ? 16 : 1, 2 * results - 1);
             if (t->inputs[a] > least && (longest < 0 || t->inputs[a] > t->inputs[longest])) longest = (int)a;
         }
         if (longest < 0) return;
@@ -307,8 +318,8 @@ static bool meets_counts(const state_plan *plan) {
     return false;
 }
 
-/* Starts with the whole result as one tile. `inputs` has room for the plan's rank. */
-static tiling start_tiling(state_plan *plan, double *inputs) {
+/* `inputs` has room for the plan's rank. */
+static tiling tiling_of(state_plan *plan, double *inputs) {
     const state *const s = &plan->state;
     const int planes = s->kind == VALUES ? 1 : s->kind == MOMENTS ? MOMENT_PLANES : 2;
     tiling t = {.plan = plan,
@@ -319,11 +330,8 @@ static tiling start_tiling(state_plan *plan, double *inputs) {
                 .can_cut = s->kind != SORTED && s->op != OP_MEAN,
                 .holds_results = s->maps_results || (!s->counts_itself && meets_counts(plan)),
                 .inputs = inputs};
-    const bool fractional = plan->axis[plan->row].window.kind == FP_FRACTIONAL;
     FOR_AXES (a, plan) {
         const fp_window *v = &plan->axis[a].window;
-        const bool one_at_a_time = v->kind == FP_KEPT ? fractional : is_sparse(v);
-        set_tile(&t, a, one_at_a_time ? 1 : v->count);
         if (v->dilation > 1 && !is_sparse(v)) t.own_flat |= BIT(a); /* a shorter tile would hold mostly gaps */
     }
     for (int i = 0; i < plan->passes; i++) {
@@ -331,6 +339,32 @@ static tiling start_tiling(state_plan *plan, double *inputs) {
         if (plan->pass[i].needs.flat) t.own_flat |= plan->pass[i].axes;
     }
     return t;
+}
+
+/* Starts with the whole result as one tile. */
+static tiling start_tiling(state_plan *plan, double *inputs) {
+    const tiling t = tiling_of(plan, inputs);
+    const bool fractional = plan->axis[plan->row].window.kind == FP_FRACTIONAL;
+    FOR_AXES (a, plan) {
+        const fp_window *v = &plan->axis[a].window;
+        const bool one_at_a_time = v->kind == FP_KEPT ? fractional : is_sparse(v);
+        set_tile(&t, a, one_at_a_time ? 1 : v->count);
+    }
+    return t;
+}
+
+/* Only pieces, for tiles that are cut already. */
+void cut_fallback(state_plan *plan) {
+    double inputs[plan->rank];
+    int64_t tiles[plan->rank];
+    const tiling t = tiling_of(plan, inputs);
+    FOR_AXES (a, plan) {
+        tiles[a] = plan->axis[a].tile;
+        plan->axis[a].piece = INT64_MAX;
+    }
+    for (int i = 0; i < plan->passes; i++) limit_taps(&t, &plan->pass[i]);
+    FOR_AXES (a, plan) set_tile(&t, a, tiles[a]);
+    shrink_pieces(&t);
 }
 
 /* Gives every state the tile that one of them has come to. */

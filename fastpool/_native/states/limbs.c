@@ -23,16 +23,16 @@ static box fetch_limb(worker *w, const reduction *r, const slice *slices) {
         const uint64_t own = read_bits(8, integers.data + 8 * i) >> limb * bits & mask;
         ((uint64_t *)limbs.data)[i] = (own ^ sign) - sign; /* extends the sign, in a way that SSE2 can vectorise */
     }
-    return limbs;
+    return converted(w, limbs, r->acc);
 }
 
 box reduce_limbs(worker *w, slice *slices) {
     const box sums = new_planes(w, dims_of(w, slices, OUTPUTS), FP_I64, limb_count(w));
     const scratch_mark mark = w->scratch;
     for (int limb = 0; limb < limb_count(w); limb++) {
-        const reduction r = {VALUES, OP_SUM, FP_I64, fetch_limb, .context = &limb};
+        const reduction r = {VALUES, OP_SUM, w->plan->state.acc, fetch_limb, .context = &limb};
         const box plane = plane_of(sums, limb);
-        deliver(w, plane, reduce(w, &r, slices, &(destination){.target = &plane}));
+        deliver(w, plane, converted(w, reduce(w, &r, slices, &(destination){.target = &plane}), FP_I64));
         w->scratch = mark;
     }
     ran(w, ID_limbs);
@@ -53,13 +53,40 @@ static int rounding_step(fp_rounding rounding, __int128 quotient, __int128 rest,
     }
 }
 
+INLINE int bits_of(unsigned __int128 n) {
+    const uint64_t high = (uint64_t)(n >> 64);
+    return high ? 128 - __builtin_clzll(high) : 64 - __builtin_clzll((uint64_t)n);
+}
+
+/* The bits of the float that is nearest to sum / divisor. A quotient of 62 bits or more, whose last is set if anything
+ * was left over, rounds as the exact one does. */
+static uint64_t nearest_float(fp_type type, __int128 sum, int64_t divisor) {
+    const bool are_doubles = magnitude(sum) <= (int64_t)1 << 53 && magnitude(divisor) <= (int64_t)1 << 53;
+    if (!sum || !divisor || (are_doubles && type == FP_F64))
+        return float_bits(type, (double)(int64_t)sum / (double)divisor);
+    unsigned __int128 quotient = magnitude(sum);
+    int shift = 0;
+    if (divisor != 1) {
+        const uint64_t by = (uint64_t)magnitude(divisor);
+        shift = (int)max(0, 62 + bits_of(by) - bits_of(quotient));
+        const unsigned __int128 scaled = quotient << shift;
+        quotient = scaled / by;
+        quotient |= quotient * by != scaled;
+    }
+    const int excess = (int)max(0, bits_of(quotient) - 63);
+    const int64_t leading = (int64_t)(quotient >> excess) | (quotient >> excess << excess != quotient);
+    const double rounded = type == FP_F32 ? (float)leading : (double)leading;
+    const uint64_t scale = (uint64_t)(1023 + excess - shift) << 52;
+    const double value = rounded * read_float(FP_F64, &scale);
+    return float_bits(type, (sum < 0) == (divisor < 0) ? value : -value);
+}
+
 void write_quotient(worker *w, const output_plan *o, char *p, __int128 sum, int64_t divisor) {
-    const bool is_narrow = sum == (int64_t)sum && sum != INT64_MIN; /* and so much quicker to convert or divide */
     if (is_float(o->type)) {
-        const double value = is_narrow ? (double)(int64_t)sum : (double)sum;
-        write_bits(size_of(o->type), p, float_bits(o->type, value / (double)divisor));
+        write_bits(size_of(o->type), p, nearest_float(o->type, sum, divisor));
         return;
     }
+    const bool is_narrow = sum == (int64_t)sum && sum != INT64_MIN; /* and so much quicker to divide */
     __int128 quotient = sum;
     if (divisor != 1) quotient = is_narrow ? (int64_t)sum / divisor : sum / divisor;
     const __int128 rest = sum - quotient * divisor;

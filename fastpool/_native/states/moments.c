@@ -20,11 +20,48 @@ static bool has_extremes(worker *w, box b) {
     return false;
 }
 
+/* Whether a float64 holds each of these 64-bit integers, which have no gaps. */
+static bool fit_doubles(worker *w, box integers) {
+    const uint64_t raise = is_signed(integers.type) ? (uint64_t)1 << 52 : 0;
+    const int64_t count = volume(w, integers.dim, 0);
+    uint64_t seen = 0;
+    for (int64_t i = 0; i < count; i++) seen |= read_bits(8, integers.data + 8 * i) + raise;
+    return seen >> 53 == 0;
+}
+
+/* Each integer as the moments of itself: its leading bits are the mean, and the others the residual. So it is centred
+ * before it loses any. */
+static box split_integers(worker *w, const reduction *r, const slice *slices, box integers) {
+    const char *const valid = may_miss(w) ? valid_flags(w, r, slices).data : NULL;
+    const box moments = new_moments(w, integers.dim);
+    double *const means = (double *)plane_of(moments, MEAN_PLANE).data;
+    double *const counts = (double *)plane_of(moments, COUNT_PLANE).data;
+    double *const residuals = (double *)plane_of(moments, RESIDUAL_PLANE).data;
+    memset(plane_of(moments, SQUARES_PLANE).data, 0, moments.plane_step);
+    const int64_t count = volume(w, integers.dim, 0);
+    for (int64_t i = 0; i < count; i++) {
+        const bool is_valid = !valid || valid[i];
+        const uint64_t bits = is_valid ? read_bits(8, integers.data + 8 * i) : 0;
+        const double high = is_signed(integers.type) ? (double)((int64_t)bits >> 32) : (double)(int64_t)(bits >> 32);
+        const double low = (double)(uint32_t)bits;
+        means[i] = high * 0x1p32 + low;
+        residuals[i] = high * 0x1p32 - means[i] + low;
+        counts[i] = is_valid;
+    }
+    spend(w, count);
+    return moments;
+}
+
 /* Sets the flag in the context if some value isn't ordinary. */
 static box fetch_samples(worker *w, const reduction *r, const slice *slices) {
+    box elements = source_box(w, slices);
+    if (elements.type == FP_I64 || elements.type == FP_U64) {
+        elements = contiguous(w, elements, 0);
+        if (!fit_doubles(w, elements)) return split_integers(w, r, slices, elements);
+    }
     bool *const met_extremes = r->context;
-    const box samples = valid_floats(w, slices, source_box(w, slices));
-    if (w->plan->source_type == FP_F64 && !*met_extremes) *met_extremes = has_extremes(w, samples);
+    const box samples = valid_floats(w, slices, elements);
+    if (elements.type == FP_F64 && !*met_extremes) *met_extremes = has_extremes(w, samples);
     return samples;
 }
 
@@ -42,18 +79,44 @@ static fp_type result_type(const worker *w, const output_plan *o) {
     return w->plan->source_type == FP_F64 || o->type == FP_F64 ? FP_F64 : FP_F32;
 }
 
+static finisher finish_mean;
+
+/* Where the last pass puts a variance, and a mean if there is one: in their outputs, if those are laid out alike. */
+static box target_for(worker *w, const slice *slices, const output_plan *variance, const output_plan *mean) {
+    box out = output_box(w, variance, slices);
+    fp_type type = result_type(w, variance);
+    if (!mean) return results_for(w, out, type);
+    const box means = output_box(w, mean, slices);
+    if (result_type(w, mean) == FP_F64) type = FP_F64;
+    bool are_alike = out.type == (format)type && means.type == (format)type;
+    FOR_AXES (a, w) are_alike &= out.dim[a].step == means.dim[a].step;
+    if (!are_alike) return new_variances(w, out.dim, (variance_rule){.gives_mean = true}, type);
+    out.plane_step = (ptrdiff_t)((uintptr_t)means.data - (uintptr_t)out.data);
+    out.planes = 2;
+    return out;
+}
+
+/* The last pass can finish one variance or deviation, and a mean beside it. */
 static reduced reduce_moments(worker *w, slice *slices) {
+    const output_plan *variance = NULL;
+    const output_plan *mean = NULL;
+    int variances = 0;
+    FOR_OUTPUTS (o, w->plan->outputs) {
+        const bool is_mean = o->finish == finish_mean;
+        *(is_mean ? &mean : &variance) = o;
+        variances += !is_mean;
+    }
+    destination to = anywhere;
+    box target;
+    if (variances == 1) {
+        target = target_for(w, slices, variance, mean);
+        to = (destination){.target = &target, .variance = variance->variance};
+        to.variance.gives_mean = mean;
+    }
     /* Parts don't say what they met. */
     bool met_extremes = w->plan->source_type == FP_F64 && w->call->stage == FP_MERGE_PARTS;
     reduction r = planned_reduction(w);
     r.context = &met_extremes;
-    const output_plan *const sole = sole_output(w->plan);
-    destination to = anywhere;
-    box target;
-    if (sole) {
-        target = results_for(w, output_box(w, sole, slices), result_type(w, sole));
-        to = (destination){.target = &target, .variance = sole->variance};
-    }
     const box values = reduce(w, &r, slices, &to);
     return (reduced){values, .met_extremes = met_extremes};
 }
@@ -82,7 +145,8 @@ static void rescale(worker *w, const output_plan *o, slice *slices, box results,
 
 void finish_moments(worker *w, const output_plan *o, slice *slices, const reduced *state, box out) {
     box results = state->values;
-    if (results.plane_step) results = variances_of(w, results, o->variance, result_type(w, o));
+    if (holds_moments(results)) results = variances_of(w, results, o->variance, result_type(w, o));
+    results = plane_of(results, 0);
     if (state->met_extremes) {
         results = gathered(w, results);
         rescale(w, o, slices, results, SHRINK);
@@ -91,9 +155,24 @@ void finish_moments(worker *w, const output_plan *o, slice *slices, const reduce
     deliver(w, out, results);
 }
 
-state moment_state(output_plan *o, const call_facts *f, bool takes_root) {
-    o->variance = (variance_rule){o->asked->ddof, takes_root};
-    o->nan_below = (int64_t)fmin(floor(o->asked->ddof) + 1, 0x1p62);
+static void finish_mean(worker *w, const output_plan *o, slice *slices, const reduced *state, box out) {
+    (void)slices;
+    box results = state->values;
+    if (holds_moments(results))
+        results = variances_of(w, results, (variance_rule){.gives_mean = true}, result_type(w, o));
+    deliver(w, out, plane_of(results, 1));
+}
+
+/* A mean's rounding is far below the digits of any result of bytes, and of a float32 result of float32 data. */
+static bool needs_residuals(const call_facts *f) {
+    if (size_of(f->data) == 1) return false;
+    bool has_wide_result = false;
+    for (int array = FP_INPUTS; array < f->request->arrays; array++)
+        has_wide_result |= f->request->storage[array].type == FP_F64;
+    return has_wide_result || !is_float(f->data) || f->data == FP_F64;
+}
+
+static state moments_of(const call_facts *f) {
     const bool are_loaded = f->data == FP_F32 || f->data == FP_F64;
     return (state){MOMENTS,
                    OP_SUM,
@@ -103,5 +182,19 @@ state moment_state(output_plan *o, const call_facts *f, bool takes_root) {
                    .enters_in_place = are_loaded && !f->missing.has_nodata && !f->masked,
                    .reduce = reduce_moments,
                    .maps_results = true,
-                   .keeps_order = true};
+                   .keeps_order = true,
+                   .has_residuals = needs_residuals(f)};
+}
+
+state moment_state(output_plan *o, const call_facts *f, bool takes_root) {
+    o->variance = (variance_rule){o->asked->ddof, .takes_root = takes_root};
+    o->nan_below = (int64_t)fmin(floor(o->asked->ddof) + 1, 0x1p62);
+    return moments_of(f);
+}
+
+/* Distances from an infinity are NaN, and those between the largest numbers overflow. Such means come from sums. */
+state mean_moment_state(output_plan *o, const call_facts *f) {
+    o->finish = finish_mean;
+    o->redo = redo_sums;
+    return moments_of(f);
 }

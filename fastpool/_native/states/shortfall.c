@@ -50,12 +50,34 @@ box flag_enough(worker *w, const output_plan *o, slice *slices) {
     return w->known.enough;
 }
 
+/* Keeps the first of the outputs that a field of the report has been told of. */
+static void report_output(int *field, const output_plan *o) {
+    const int number = 1 + o->array - FP_INPUTS;
+    if (!*field || number < *field) *field = number;
+}
+
+void keep_apart_from_fill(worker *w, const output_plan *o, slice *slices) {
+    const fp_shortfall *const rule = &o->asked->shortfall;
+    const box out = output_box(w, o, slices);
+    const operands fills = {.in = {out}, .bits = rule->stand_in, .settings.missing = {.has_nodata = true, rule->fill}};
+    box differs = new_box(w, out.dim, FP_U8);
+    map_into(w, w->kernels->maps[MAP_FLAG_VALID][out.type], differs, fills);
+    const int64_t count = volume(w, out.dim, 0);
+    if (!memchr(differs.data, 0, count)) return;
+    if (is_float(out.type)) {
+        map_into(w, w->kernels->maps[MAP_NEUTRALIZE][out.type], out, fills);
+        return;
+    }
+    const box enough = flag_enough(w, o, slices);
+    if (enough.data) differs = filled(w, differs, enough, 1);
+    if (memchr(differs.data, 0, count)) report_output(&w->report.clashing_output, o);
+}
+
 void fill_short_windows(worker *w, const output_plan *o, slice *slices) {
     const box enough = flag_enough(w, o, slices);
     if (!enough.data) return;
     if (o->asked->shortfall.is_error) {
-        const int number = 1 + o->array - FP_INPUTS;
-        if (!w->report.short_output || number < w->report.short_output) w->report.short_output = number;
+        report_output(&w->report.short_output, o);
         return;
     }
     const box out = output_box(w, o, slices);

@@ -81,15 +81,15 @@ static reduced reduce_sums(worker *w, slice *slices) {
 }
 
 /* What the dividing kernels take beside the sums. */
-static operands divisors_of(worker *w, const output_plan *o, slice *slices) {
+static operands divisors_of(worker *w, const output_plan *o, slice *slices, fp_type quotient) {
     const division *const d = &o->division;
     operands by = {.number = (double)uniform_divisor(w, d, slices),
                    .settings.division = {o->asked->rounding, d->zero_point}};
     if (by.number == 0 && d->divide == FP_BY_VALID_TAPS)
-        by.in[1] = valid_counts(w, slices, d->quotient);
+        by.in[1] = valid_counts(w, slices, quotient);
     else if (by.number == 0)
-        by.in[1] = tap_counts(w, slices, d->divide, d->divisor, d->quotient);
-    if (d->zero_point) by.in[2] = valid_counts(w, slices, d->quotient);
+        by.in[1] = tap_counts(w, slices, d->divide, d->divisor, quotient);
+    if (d->zero_point) by.in[2] = valid_counts(w, slices, quotient);
     return by;
 }
 
@@ -97,14 +97,14 @@ void divide_sums(worker *w, const output_plan *o, slice *slices, const reduced *
     const division *const d = &o->division;
     const box sums = state->values;
     if (sums.plane_step) {
-        divide_limbs(w, o, slices, sums, divisors_of(w, o, slices), out);
+        divide_limbs(w, o, slices, sums, divisors_of(w, o, slices, FP_F64), out);
         return;
     }
     if (d->only_copies) {
         deliver(w, undivided_output(out), sums);
         return;
     }
-    operands given = divisors_of(w, o, slices);
+    operands given = divisors_of(w, o, slices, d->quotient);
     /* A window that falls short mustn't overflow. */
     const box enough = is_float(out.type) ? (box){0} : flag_enough(w, o, slices);
     given.in[0] = enough.data ? filled(w, sums, enough, 0) : sums;
@@ -117,6 +117,14 @@ void divide_sums(worker *w, const output_plan *o, slice *slices, const reduced *
     if (map_into(w, kernel, results, given)) fail(w, FP_OVERFLOW, 0);
     deliver(w, out, results);
 }
+
+void redo_sums(worker *w, const output_plan *o, slice *slices, box results) {
+    const box sums = shrunk_sums(w, valid_sum, slices);
+    deliver_grown(w, results, sums, divisors_of(w, o, slices, FP_F64));
+}
+
+/* Whether floats can add up to more than the accumulator holds. */
+bool may_overflow(fp_type data, fp_type acc) { return data == acc || (data == FP_BF16 && acc == FP_F32); }
 
 static bool is_undivided(const division *d) { return d->divide == FP_BY_CONSTANT && d->divisor == 1 && !d->zero_point; }
 
@@ -131,6 +139,7 @@ static void choose_float_sums(state *s, output_plan *o, const call_facts *f) {
     const bool has_large_counts = (f->may_miss || f->windows->may_be_empty) && f->taps >= EXACT_IN_F32;
     d->quotient = has_large_counts ? FP_F64 : s->acc;
     d->only_copies = is_undivided(d);
+    if (may_overflow(f->data, s->acc)) o->redo = redo_sums;
 }
 
 /* Whether 16-bit lanes can divide the sums, for a result that is a byte as the data is. */
@@ -142,16 +151,25 @@ static bool divides_bytes(const output_plan *o, const call_facts *f) {
            d->divisor <= 128;
 }
 
+static double largest_divisor(const division *d, const call_facts *f) {
+    return d->divide == FP_BY_CONSTANT ? fabs((double)d->divisor) : f->kernel;
+}
+
+/* Below this, a divisor is exact in that type, and a float64 quotient that is rounded to it again is still the nearest.
+ */
+static double exact_divisors(fp_type result) { return result == FP_F64 ? 0x1p53 : 0x1p24; }
+
 static void choose_integer_sums(state *s, output_plan *o, const call_facts *f) {
     division *const d = &o->division;
     const double terms = d->zero_point ? f->kernel : f->taps;
     const double largest = terms * (double)sign_bit(f->data) * (is_signed(f->data) ? 1 : 2);
-    if (largest >= BIT(EXACT_IN_F64_BITS)) {
+    const bool divides_widely = is_float(o->type) && largest_divisor(d, f) >= exact_divisors(o->type);
+    if (largest >= BIT(EXACT_IN_F64_BITS) || divides_widely) {
         s->acc = FP_I64;
         s->source = FP_I64;
         s->enter = valid_values;
         s->limb_bits = terms < 0x1p30 ? 32 : 8;
-        if (size_of(f->data) == 8) s->small_bits = (int)max(0, EXACT_IN_F64_BITS - 1 - ilogb(terms));
+        if (size_of(f->data) == 8 && !divides_widely) s->small_bits = (int)max(0, EXACT_IN_F64_BITS - 1 - ilogb(terms));
     } else {
         s->acc = size_of(f->data) == 1 && largest <= 0x1p15 ? FP_I16 : largest < 0x1p31 ? FP_I32 : FP_I64;
     }

@@ -8,58 +8,20 @@ static box fetch_numbers(worker *w, const reduction *r, const slice *slices) {
     return size_of(values.type) == 8 ? as_floats(w, values) : values;
 }
 
-/* A sum of small integers is exact in float32 while their weights are few. Results are then the same on every
- * instruction set. */
-static bool is_exact_in_float32(const call_facts *f) {
+/* The largest sum that integers of so many bits can have. */
+static double largest_sum(const call_facts *f, int bits) {
     double shares = 1;
     FOR_AXES (a, f->request)
         if (f->axis[a].kind != FP_KEPT) shares *= (double)shares_of(&f->axis[a]).cell;
-    return ldexp(shares, 8 * size_of(f->data)) < EXACT_IN_F32;
+    return ldexp(shares, bits);
 }
 
-state weighted_sum_state(output_plan *o, const call_facts *f) {
-    bool is_narrow = f->data != FP_F64;
-    if (!is_float(f->data)) is_narrow = size_of(f->data) <= 2 && (o->type == FP_F32 || is_exact_in_float32(f));
-    const bool has_wide_integers = size_of(f->data) == 8 && !is_float(f->data);
-    return (state){VALUES,
-                   OP_SUM,
-                   .acc = is_narrow && o->type != FP_F64 ? FP_F32 : FP_F64,
-                   .source = f->data,
-                   .enter = f->may_miss || has_wide_integers ? fetch_numbers : NULL,
-                   .weighted = true,
-                   .maps_results = true,
-                   .needs_whole_tiles = true,
-                   .keeps_order = true};
-}
-
-/* The bits of the integer that is nearest to a whole number. NaN gives the lowest. */
-static uint64_t saturated(fp_type type, double whole) {
-    const double limit = (double)sign_bit(type) * (is_signed(type) ? 1 : 2);
-    if (whole >= limit) return highest_bits(type);
-    if (!(whole > (is_signed(type) ? -limit : 0))) return lowest_bits(type);
-    return whole < 0 ? (uint64_t)(int64_t)whole : (uint64_t)whole;
-}
-
-/* For integers beyond the range of the kernels' rounding, or that rounding errors have taken past their type's. */
-static void round_widely(worker *w, fp_rounding rounding, box out, box means) {
-    static double (*const rounded[])(double) = {
-        [FP_HALF_EVEN] = nearbyint, [FP_HALF_AWAY] = round, [FP_TRUNC] = trunc, [FP_FLOOR] = floor};
-    const int size = size_of(out.type);
-    const double *const from = (const double *)converted(w, means, FP_F64).data;
-    const box results = new_box(w, out.dim, out.type);
-    const int64_t count = volume(w, out.dim, 0);
-    for (int64_t i = 0; i < count; i++)
-        write_bits(size, results.data + i * size, saturated(out.type, rounded[rounding](from[i])));
-    deliver(w, out, results);
-}
+static reduced reduce_exactly(worker *w, slice *slices) { return (reduced){.values = reduce_limbs(w, slices)}; }
 
 /* The sums of the valid taps' weights, as the dividing kernels take them. */
 static operands total_weights(worker *w, slice *slices) {
     operands by = {.number = 1};
-    FOR_EACH (a, w->plan->pooled) {
-        const shares unit = shares_of(slices[a].window);
-        by.number *= (double)unit.cell * unit.weight;
-    }
+    FOR_EACH (a, w->plan->pooled) by.number *= (double)shares_of(slices[a].window).cell;
     if (may_miss(w)) {
         const reduction r = {VALUES, OP_SUM, w->plan->state.acc, .fetch = valid_flags};
         by.in[1] = contiguous(w, reduce(w, &r, slices, &anywhere), 0);
@@ -67,20 +29,49 @@ static operands total_weights(worker *w, slice *slices) {
     return by;
 }
 
+static void redo(worker *w, const output_plan *o, slice *slices, box results) {
+    (void)o;
+    const box sums = shrunk_sums(w, valid_sum, slices);
+    deliver_grown(w, results, sums, total_weights(w, slices));
+}
+
+/* The accumulator has digits to spare beside the result's, so a constant area gives its own value. For an integer
+ * result it is exact: where a float64 is too short, the integers are cut into limbs. */
+state weighted_sum_state(output_plan *o, const call_facts *f) {
+    const int bits = 8 * size_of(f->data);
+    const bool is_narrow = is_float(f->data) ? is_half(o->type) : largest_sum(f, bits) < EXACT_IN_F32;
+    const bool has_wide_integers = bits == 64 && !is_float(f->data);
+    state s = {VALUES,
+               OP_SUM,
+               .acc = is_narrow && o->type != FP_F64 ? FP_F32 : FP_F64,
+               .source = f->data,
+               .enter = f->may_miss || has_wide_integers ? fetch_numbers : NULL,
+               .weighted = true,
+               .maps_results = true,
+               .needs_whole_tiles = true,
+               .keeps_order = true};
+    if (may_overflow(f->data, s.acc)) o->redo = redo;
+    if (!is_float(o->type) && largest_sum(f, bits) >= BIT(EXACT_IN_F64_BITS)) {
+        s.source = FP_F64;
+        s.enter = fetch_numbers;
+        s.reduce = reduce_exactly;
+        s.limb_bits = 32;
+        while (s.limb_bits > 1 && largest_sum(f, s.limb_bits) >= BIT(EXACT_IN_F64_BITS)) s.limb_bits /= 2;
+    }
+    return s;
+}
+
 void divide_by_weights(worker *w, const output_plan *o, slice *slices, const reduced *state, box out) {
-    const fp_type quotient = state->values.type;
     operands given = total_weights(w, slices);
+    if (state->values.plane_step) {
+        divide_limbs(w, o, slices, state->values, given, out);
+        return;
+    }
     given.in[0] = state->values;
     given.settings.division.rounding = o->asked->rounding;
-    const map_kernel straight = divider(w, quotient, out.type);
-    if (straight && (is_float(out.type) || size_of(out.type) < 8)) {
-        const bool overflowed = map_into(w, straight, out, given);
-        if (!overflowed) return;
-    }
-    const box means = new_box(w, out.dim, quotient);
-    map_into(w, divider(w, quotient, quotient), means, given);
-    if (is_float(out.type))
-        deliver(w, out, means);
-    else
-        round_widely(w, o->asked->rounding, out, means);
+    const fp_type quotient = state->values.type;
+    const box results = divider(w, quotient, out.type) ? out : new_box(w, out.dim, quotient);
+    /* A mean lies between its taps. Only a window without any can seem to overflow, and that one is filled later. */
+    map_into(w, divider(w, quotient, results.type), results, given);
+    deliver(w, out, results);
 }

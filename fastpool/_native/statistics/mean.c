@@ -9,7 +9,10 @@ static state choose(output_plan *o, const call_facts *f) {
     }
     o->division = simplest_division(&o->asked->mean, f);
     o->division.zero_point = o->asked->mean.zero_point;
-    return sum_state(o, f);
+    const state sums = sum_state(o, f);
+    /* A mean of integers stays exact. */
+    const bool has_moments = asks_for(f, NUMBER_OF_var) || asks_for(f, NUMBER_OF_std);
+    return has_moments && is_float(f->data) ? mean_moment_state(o, f) : sums;
 }
 
 STATISTIC(mean, .facts.result = FP_GIVES_CENTRE, .choose = choose, .finish = divide_sums);

@@ -20,5 +20,11 @@ box as_floats(worker *w, box b) {
     return floats;
 }
 
+box new_floats(worker *w, box b, fp_type type) {
+    const box floats = new_box(w, b.dim, type);
+    deliver(w, floats, as_floats(w, b));
+    return floats;
+}
+
 /* Where results of that type go, before they are delivered to `out`. */
 box results_for(worker *w, box out, fp_type type) { return out.type == (format)type ? out : new_box(w, out.dim, type); }

@@ -2,11 +2,21 @@
 #include "engine/moments.h"
 
 /* Each plane may be overstepped to a whole vector. */
-box new_moments(worker *w, const dim *extents) { return new_planes(w, extents, FP_F64, MOMENT_PLANES); }
+box new_moments(worker *w, const dim *extents) {
+    box moments = new_planes(w, extents, FP_F64, moment_planes(w));
+    moments.planes = moment_planes(w);
+    return moments;
+}
+
+box new_variances(worker *w, const dim *extents, variance_rule rule, fp_type type) {
+    box results = new_planes(w, extents, type, 1 + rule.gives_mean);
+    results.planes = 1 + rule.gives_mean;
+    return results;
+}
 
 box moment_results(worker *w, const dim *extents, const destination *to, bool target_suits) {
     if (!to->target) return new_moments(w, extents);
-    return target_suits ? *to->target : new_box(w, extents, to->target->type);
+    return target_suits ? *to->target : new_variances(w, extents, to->variance, to->target->type);
 }
 
 moment_lines lines_between(box dst, box src, int axis, int64_t run, variance_rule rule) {
@@ -16,6 +26,8 @@ moment_lines lines_between(box dst, box src, int axis, int64_t run, variance_rul
                           .dst_step = dst.dim[axis].step,
                           .src_plane = src.plane_step,
                           .dst_plane = dst.plane_step,
+                          .src_planes = (int)max(src.planes, 1),
+                          .dst_planes = (int)max(dst.planes, 1),
                           .source = src.type,
                           .result = dst.type,
                           .run = run,
@@ -28,6 +40,7 @@ void run_track(worker *w, moment_lines l, track along) {
     const scratch_mark mark = w->scratch;
     l.look_up = look_up_from_kernel;
     l.worker = w;
+    l.has_doubts = &w->has_doubts;
     l.along = along;
     l.block = min(along.count, floor_div(along.taps, along.advance) + 1);
     l.heads = take(w, l.block * HEAD_VECTORS * min(8 * l.run, w->vector_bytes) + w->vector_bytes);
@@ -35,7 +48,7 @@ void run_track(worker *w, moment_lines l, track along) {
     const int64_t tail_taps = (along.count - 1) * min(along.advance, along.taps);
     spend(w, ceil_div(l.run * 8, w->vector_bytes) * (head_taps + tail_taps + 4 * along.count));
     const moment_table *const kernels = w->kernels->moments;
-    (l.src_plane ? kernels->of_moments : kernels->of_values[l.source])(&l);
+    (l.src_planes > 1 ? kernels->of_moments : kernels->of_values[l.source])(&l);
     w->scratch = mark;
 }
 
@@ -82,7 +95,7 @@ void merge_moments(worker *w, box total, box other) {
 
 /* As float32 or float64, in new scratch. */
 box variances_of(worker *w, box moments, variance_rule rule, fp_type type) {
-    const box results = new_box(w, moments.dim, type);
+    const box results = new_variances(w, moments.dim, rule, type);
     run_track(w, elementwise(w, results, moments, rule), (track){.advance = 1, .taps = 1, .count = 1, .length = 1});
     return results;
 }

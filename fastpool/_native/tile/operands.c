@@ -39,6 +39,8 @@ static void copy_stretches(worker *w, box dst, box src, const slice *slices, uin
     const border b = w->plan->axis[a].border;
     const int64_t extent = dst.dim[a].extent;
     const int64_t cycle = cycle_of(b);
+    const int64_t gap = slices[a].gap;
+    const int64_t run = gap ? slices[a].window->dilation : extent;
     dim *const to_dims = copy_dims(w, dst.dim);
     dim *const from_dims = copy_dims(w, src.dim);
     const scratch_mark mark = w->scratch;
@@ -46,14 +48,14 @@ static void copy_stretches(worker *w, box dst, box src, const slice *slices, uin
         box to = dst;
         to.dim = to_dims;
         to.data += done * dst.dim[a].step;
-        if (cycle && done >= cycle) { /* What is done is doubled, so that wide padding takes few copies. */
+        if (cycle && done >= cycle && !gap) { /* What is done is doubled, so that wide padding takes few copies. */
             to_dims[a].extent = min(done - done % cycle, extent - done);
             box from = to;
             from.data = dst.data + done % cycle * dst.dim[a].step;
             copy_box(w, to, from);
         } else {
-            const stretch s = stretch_from(b, slices[a].low - b.before + done);
-            to_dims[a].extent = min(s.count, extent - done);
+            const stretch s = stretch_from(b, slices[a].low - b.before + done + done / run * gap);
+            to_dims[a].extent = min(s.count, min(run - done % run, extent - done));
             from_dims[a] = (dim){to_dims[a].extent, s.step * src.dim[a].step};
             box from = src;
             from.dim = from_dims;
@@ -87,7 +89,7 @@ static uint64_t axes_in_borders(const worker *w, const slice *slices) {
     uint64_t axes = 0;
     FOR_EACH (a, w->plan->bordered) {
         const border b = w->plan->axis[a].border;
-        if (slices[a].low < b.before || slices[a].high > b.before + b.length) axes |= BIT(a);
+        if (slices[a].gap || slices[a].low < b.before || slices[a].high > b.before + b.length) axes |= BIT(a);
     }
     return axes;
 }

@@ -18,7 +18,7 @@ box new_states(worker *w, const reduction *r, const slice *slices) {
 box empty_states(worker *w, const reduction *r, const slice *slices) {
     const box states = new_states(w, r, slices);
     if (r->kind == MOMENTS)
-        memset(states.data, 0, MOMENT_PLANES * states.plane_step);
+        memset(states.data, 0, states.planes * states.plane_step);
     else
         fill_box(w, states, neutral_bits(r->op, r->acc));
     if (r->kind == ARGMAX) fill_box(w, indices_of(states, r->acc), UINT64_MAX);
@@ -28,7 +28,7 @@ box empty_states(worker *w, const reduction *r, const slice *slices) {
 /* Moments never have gaps. */
 void copy_states(worker *w, const reduction *r, box dst, box src) {
     if (r->kind == MOMENTS)
-        memcpy(dst.data, src.data, MOMENT_PLANES * src.plane_step);
+        memcpy(dst.data, src.data, src.planes * src.plane_step);
     else
         copy_box(w, dst, src);
     if (r->kind == ARGMAX) copy_box(w, indices_of(dst, dst.type), indices_of(src, dst.type));

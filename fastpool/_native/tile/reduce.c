@@ -17,6 +17,12 @@ reduction planned_reduction(const worker *w) {
     return (reduction){.kind = s->kind, .op = s->op, .acc = s->acc, .fetch = s->enter ? s->enter : fetch_stored};
 }
 
+state_plan *copy_state_plan(worker *w) {
+    state_plan *const copy = memcpy(TAKE(w, state_plan, 1), w->plan, sizeof(state_plan));
+    copy->axis = memcpy(TAKE(w, plan_axis, w->rank), w->plan->axis, w->rank * sizeof(plan_axis));
+    return copy;
+}
+
 box reduce_alone(worker *w, const reduction *r, slice *slices) {
     return w->call_plan->windows->walk(w, r, slices, &anywhere, false);
 }
@@ -25,7 +31,7 @@ box reduce_alone(worker *w, const reduction *r, slice *slices) {
 static box claim_slot(worker *w, const reduction *r, box like) {
     const int64_t values = round_up(volume(w, like.dim, 0) * size_of(like.type), FP_CACHE_LINE);
     like.data = w->part;
-    w->part += r->kind == MOMENTS ? MOMENT_PLANES * like.plane_step : values;
+    w->part += r->kind == MOMENTS ? like.planes * like.plane_step : values;
     if (r->kind == ARGMAX) {
         like.indices = w->part;
         w->part += values;

@@ -1,6 +1,9 @@
 /* Each thread's scratch: a chain of blocks that is used as a stack. */
 #include <stdatomic.h>
 #include <stdlib.h>
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
 
 #include "engine/worker.h"
 
@@ -19,6 +22,7 @@
 /* A larger block's pages are touched here, where a signal is seen: their faults would hold up a kernel for long. */
 #define SLOW_BYTES (64 << 20)
 #define PAGE 4096
+#define HUGE_BYTES (4 << 20) /* from which a block asks for huge pages, as NumPy's arrays do */
 
 #ifdef _WIN32
 #include <malloc.h>
@@ -41,7 +45,11 @@ static struct {
 static block *new_block(worker *w, size_t bytes) {
     block *b = aligned_alloc(64, sizeof(block) + bytes);
     if (!b) fail(w, FP_NO_MEMORY, 0);
-    b->next = NULL, b->bytes = bytes;
+#ifdef MADV_HUGEPAGE
+    if (bytes >= HUGE_BYTES) madvise(b->data + -(uintptr_t)b->data % PAGE, bytes - PAGE, MADV_HUGEPAGE);
+#endif
+    b->next = NULL;
+    b->bytes = bytes;
     return b;
 }
 

@@ -74,6 +74,12 @@ double plan_boxes(fp_plan *plan) {
     return cut_tiles(plan);
 }
 
+void plan_box_fallback(state_plan *plan) {
+    choose_passes(plan);
+    plan_copies(plan);
+    cut_fallback(plan);
+}
+
 slice *find_box_inputs(worker *w, slice *slices) {
     return w->call_plan->narrows_to_masks ? within_masks(w, slices) : slices;
 }
@@ -127,8 +133,29 @@ static box reduce_piece(worker *w, const reduction *r, const slice *slices, cons
     return states;
 }
 
+/* A border's inputs are copied, and its length is the caller's to choose. So where a tile's windows leave gaps between
+ * their taps, they get a smaller dilation, over inputs without those gaps. */
+static const slice *close_up_borders(worker *w, const slice *slices) {
+    slice *const closed = copy_slices(w, slices);
+    FOR_EACH (a, w->plan->bordered) {
+        slice *const s = &closed[a];
+        const int64_t dilation = s->window->dilation;
+        const int64_t run = (s->count - 1) * s->window->stride + 1;
+        if (dilation <= run) continue;
+        fp_window *const denser = memcpy(TAKE(w, fp_window, 1), s->window, sizeof(fp_window));
+        const int64_t inputs = s->high - s->low;
+        s->high = s->low + inputs / dilation * run + min(inputs % dilation, run);
+        s->gap = dilation - run;
+        s->window = denser;
+        denser->dilation = run;
+        denser->length = s->high;
+    }
+    return closed;
+}
+
 /* One pass over all pooled axes, since a median of medians is no median. Fetching may change the worker's plan. */
 static box sort_windows(worker *w, const reduction *r, const slice *slices, const destination *to) {
+    if (RARELY(w->plan->bordered)) slices = close_up_borders(w, slices);
     box elements = r->fetch(w, r, slices);
     const state_plan *const plan = w->plan;
     const pass p = pass_over(plan, slices, plan->pooled, r->op, plan->state.acc);
@@ -164,4 +191,4 @@ box count_box_taps(worker *w, const slice *slices, fp_type type) {
 
 int64_t fewest_box_taps(const worker *w, const slice *slices) { return uniform_taps(slices, w->rank); }
 
-const window_kind boxes_kind = {.takes = takes, AS_BOXES};
+const window_kind boxes_kind = {.takes = takes, AS_BOXES(walk_boxes)};

@@ -58,6 +58,9 @@ static double plan_groups(fp_plan *plan) {
     return cut_groups(plan);
 }
 
+/* The same cuts serve any state. */
+static void plan_fallback(state_plan *plan) { plan->copies = true; }
+
 /* Offsets say which inputs belong to other tiles. With ids, a tile needs them all. */
 static slice *find_inputs(worker *w, slice *slices) {
     if (w->plan->backward) return slices;
@@ -76,6 +79,7 @@ const window_kind groups_kind = {.takes = takes,
                                  .order_axes = order_axes,
                                  .merge_axes = merge_axes,
                                  .plan = plan_groups,
+                                 .plan_fallback = plan_fallback,
                                  .find_inputs = find_inputs,
                                  .walk = walk_groups,
                                  .fewest_taps = smallest_group};
