@@ -615,17 +615,24 @@ def _segment_pool_gradient(
         """Give each element its group's value, which for a "mean" is divided by the group's size."""
         return segment_pool_backward(values, groups, by_ids, shape, axis, method)
 
+    def of_groups(values: Tensor, groups: Tensor, method: str) -> Tensor:
+        return segment_pool(values, groups, by_ids, count, axis, method, 0)
+
+    def centre(values: Tensor, groups: Tensor) -> Tensor:
+        return values - to_members(of_groups(values, groups, "mean"), groups, "sum")
+
     def pull_back_variance(grad: Tensor, groups: Tensor, input: Tensor, result: Tensor) -> Tensor:
-        is_member = to_members(torch.ones_like(grad), groups, "sum") > 0
-        members = torch.where(is_member, input, 0)  # a skipped element may be NaN
-        means = segment_pool(input, groups, by_ids, count, axis, "mean", 0)
-        centred = members - to_members(means, groups, "sum")
+        wide = torch.promote_types(input.dtype, torch.float32)
+        # Distances between the largest numbers would overflow. Elements of no group get a factor of 0.
+        factors = to_members(torch.where(result > 1, 0.5, 1).to(wide), groups, "sum")
+        members = torch.where(factors > 0, input, 0) * factors  # a skipped element may be NaN
+        distances = centre(centre(members, groups), groups)  # the second mean is the first one's rounding error
+        shares = to_members(grad.to(wide), groups, "mean")
         if method == "var":
-            weights = 2 * grad
-        else:
-            varies = result > 0
-            weights = torch.where(varies, grad / torch.where(varies, result, 1), 0)
-        return centred * to_members(weights, groups, "mean")
+            return (distances * shares * 2 / torch.where(factors > 0, factors, 1)).to(input.dtype)
+        deviations = to_members(of_groups(distances, groups, "std"), groups, "sum")
+        varies = deviations != 0
+        return (torch.where(varies, distances, 0) / torch.where(varies, deviations, 1) * shares).to(input.dtype)
 
     if method in ("sum", "mean"):
         return Gradient(("groups",), partial(to_members, method=method))

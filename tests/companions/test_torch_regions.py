@@ -226,3 +226,30 @@ def test_the_operator_with_indices_takes_either_width(id_dtype, index_dtype):
 def test_methods_without_a_gradient_are_refused(method):
     with pytest.raises(ValueError, match=f"'var', 'std', got '{method}'"):
         ft.segment_pool(sample((3,)), method, ids=torch.tensor([0, 0, 0]))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "offset", "step"),
+    [
+        (torch.bfloat16, 256, 2),
+        (torch.float16, 2048, 2),
+        (torch.float32, 1e6, 1 / 16),
+        (torch.float64, 2.0**52, 1),
+        (torch.float32, 0, 1e-30),
+        (torch.float64, 0, 1e-300),
+    ],
+)
+def test_the_gradient_of_a_deviation_does_not_use_the_rounded_mean(dtype, offset, step):
+    x = (offset + step * torch.tensor([0, 1, 1, 5], dtype=torch.float64)).to(dtype).requires_grad_()
+    ids = torch.tensor([0, 0, 0, -1])
+    distances = torch.tensor([-2, 1, 1, 0], dtype=torch.float64) / 3
+    for method, expected in ("std", distances / 2**0.5), ("var", distances * step * 2 / 3):
+        (grad,) = torch.autograd.grad(ft.segment_pool(x, method, ids=ids).sum(), x)
+        assert_close(grad, expected.to(dtype), rtol=4 * torch.finfo(dtype).eps, atol=0)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
+def test_the_gradient_of_a_deviation_of_the_largest_numbers(dtype):
+    x = (torch.finfo(dtype).max * torch.tensor([-1, 1, 1], dtype=dtype)).requires_grad_()
+    (grad,) = torch.autograd.grad(ft.segment_pool(x, "std", offsets=torch.tensor([0, 3])).sum(), x)
+    assert_close(grad, (torch.tensor([-2, 1, 1], dtype=torch.float64) / 18**0.5).to(dtype))
