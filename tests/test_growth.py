@@ -257,3 +257,29 @@ def test_a_mode_of_the_whole_array_holds_it_once(rng, dtype):
     x = rng.integers(200, size=(1000, 8000 // np.dtype(dtype).itemsize // 4)).astype(dtype)
     _, scratch = cost(fastpool.mode_pool, x, None)
     assert scratch < 3 * x.nbytes
+
+
+@pytest.mark.parametrize("function", [fastpool.max_pool, fastpool.mean_pool, fastpool.std_pool])
+def test_expanding_windows_hold_little_more_than_their_results(function):
+    x = np.ones(500_000)
+    _, scratch = cost(function, x, len(x), 1, "causal")
+    assert scratch < 1.5 * x.nbytes
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i8", "f4", "f8"])
+@pytest.mark.parametrize(("shape", "stride"), [((2_200_000,), 1), ((2, 70_001, 3), 1), ((100_000,), 3)])
+def test_expanding_windows(rng, isa, dtype, shape, stride):
+    axis = len(shape) // 2
+    x = rng.integers(1, 200, shape).astype(dtype)
+    valid = rng.random(shape) < 0.9
+    valid[(slice(None),) * axis + (0,)] = True
+    taken = (slice(None),) * axis + (slice(None, None, stride),)
+    for where in (None, valid) if x.size < 10**6 else (None,):
+        kept = x.astype(np.int64) * (1 if where is None else where)
+        counts = np.cumsum(kept > 0, axis)[taken]
+        results = fastpool.pool(x, ["max", "mean"], shape[axis], stride, "causal", axes=axis, where=where)
+        np.testing.assert_array_equal(results["max"], np.maximum.accumulate(kept, axis)[taken])
+        np.testing.assert_allclose(results["mean"], np.cumsum(kept, axis)[taken] / counts, 1e-6)
+        variances = fastpool.var_pool(x, shape[axis], stride, "causal", axes=axis, where=where)
+        squares = np.cumsum(kept**2, axis)[taken] / counts
+        np.testing.assert_allclose(variances, squares - (np.cumsum(kept, axis)[taken] / counts) ** 2, 1e-6)

@@ -13,7 +13,12 @@ box walk_boxes(worker *w, const reduction *r, slice *slices, const destination *
 box count_box_taps(worker *w, const slice *slices, fp_type type);
 int64_t fewest_box_taps(const worker *w, const slice *slices);
 
-/* Those fields of its record. */
+/* expanding.c */
+typedef box walker(worker *w, const reduction *r, slice *slices, const destination *to, bool partial);
+bool are_expanding(const worker *w, const reduction *r, const slice *slices);
+box walk_expanding(worker *w, const reduction *r, slice *slices, const destination *to, walker *walk_block);
+
+/* The fields of its record that it shares with boxes. */
 #define AS_BOXES(own_walk)                                                                                             \
     .order_axes = order_box_axes, .merge_axes = merge_whole_planes, .plan = plan_boxes,                                \
     .plan_fallback = plan_box_fallback, .find_inputs = find_box_inputs, .walk = own_walk,                              \

@@ -11,6 +11,7 @@ dim *dims_of(worker *w, const slice *slices, side which);
 dim *copy_dims(worker *w, const dim *dims);
 slice *copy_slices(worker *w, const slice *slices);
 dim *with_extent(worker *w, const dim *dims, int axis, int64_t extent);
+box part_along(worker *w, box b, int axis, int64_t first, int64_t count);
 int64_t volume(const worker *w, const dim *dims, int from_axis);
 box new_box(worker *w, const dim *extents, format type);
 box new_planes(worker *w, const dim *extents, format type, int64_t planes);

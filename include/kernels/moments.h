@@ -150,7 +150,8 @@ INLINE void store_moments(const moment_lines *l, const finishing *how, char *dst
     if (l->dst_planes > 1) store_mean(l, dst + l->dst_plane, s);
 }
 
-/* One vector of so many windows from the `first` on. Heads are stored forwards, so those of a short run may overlap. */
+/* One vector of so many windows from the `first` on. Heads are stored forwards, so those of a short run may overlap.
+ * Windows that start at or before the track share one. */
 INLINE void moment_column(format source, bool merging, const moment_lines *l, const finishing *how, const char *src,
                           char *dst, int64_t first, int64_t count) {
     const track t = l->along;
@@ -161,7 +162,8 @@ INLINE void moment_column(format source, bool merging, const moment_lines *l, co
     running_moments run = no_moments();
     int64_t at = pivot;
     int64_t start = t.first + (first + count - 1) * t.advance;
-    for (int64_t left = count; left; left--) {
+    int64_t sharing = count;
+    while (sharing) {
         while (at > max(start, 0)) {
             at--;
             const char *tap = src + at * l->src_step;
@@ -174,6 +176,8 @@ INLINE void moment_column(format source, bool merging, const moment_lines *l, co
         v_store(head + 2 * pitch, s.sum);
         v_store(head + 3 * pitch, s.squares);
         head += HEAD_VECTORS * pitch;
+        sharing--;
+        if (RARELY(start <= 0)) break;
         start -= t.advance;
     }
     run = no_moments();
@@ -188,6 +192,10 @@ INLINE void moment_column(format source, bool merging, const moment_lines *l, co
         head -= HEAD_VECTORS * pitch;
         prefetch(dst, STORE_AHEAD);
         const centred_sums s = {v_load(head), v_load(head + pitch), v_load(head + 2 * pitch), v_load(head + 3 * pitch)};
+        if (RARELY(sharing)) {
+            sharing--;
+            head += HEAD_VECTORS * pitch;
+        }
         store_moments(l, how, dst, joined(s, sums_so_far(&run)));
         dst += l->dst_step;
     }

@@ -2,6 +2,8 @@
 #include "engine/states.h"
 #include "engine/thresholds.h"
 
+#define STRETCH 8192 /* results of a long row that are divided at once */
+
 division simplest_division(const fp_mean *asked, const call_facts *f) {
     if (asked->divide == FP_BY_CONSTANT) return (division){FP_BY_CONSTANT, .divisor = asked->divisor};
     if (f->may_miss || f->windows->may_be_empty) return (division){FP_BY_VALID_TAPS, .divisor = 1};
@@ -93,17 +95,8 @@ static operands divisors_of(worker *w, const output_plan *o, slice *slices, fp_t
     return by;
 }
 
-void divide_sums(worker *w, const output_plan *o, slice *slices, const reduced *state, box out) {
+static void divide_box(worker *w, const output_plan *o, slice *slices, box sums, box out) {
     const division *const d = &o->division;
-    const box sums = state->values;
-    if (sums.plane_step) {
-        divide_limbs(w, o, slices, sums, divisors_of(w, o, slices, FP_F64), out);
-        return;
-    }
-    if (d->only_copies) {
-        deliver(w, undivided_output(out), sums);
-        return;
-    }
     operands given = divisors_of(w, o, slices, d->quotient);
     /* A window that falls short mustn't overflow. */
     const box enough = is_float(out.type) ? (box){0} : flag_enough(w, o, slices);
@@ -116,6 +109,33 @@ void divide_sums(worker *w, const output_plan *o, slice *slices, const reduced *
     }
     if (map_into(w, kernel, results, given)) fail(w, FP_OVERFLOW, 0);
     deliver(w, out, results);
+}
+
+/* A long row whose divisors follow from its windows is taken in stretches, so that they stay in the cache. */
+static void divide_stretches(worker *w, const output_plan *o, slice *slices, box sums, box out) {
+    const int a = w->plan->row;
+    const slice whole = slices[a];
+    const scratch_mark mark = w->scratch;
+    for (int64_t done = 0; done < whole.count; done += STRETCH) {
+        const int64_t count = min(STRETCH, whole.count - done);
+        slices[a].first = whole.first + done;
+        slices[a].count = count;
+        divide_box(w, o, slices, part_along(w, sums, a, done, count), part_along(w, out, a, done, count));
+        w->scratch = mark;
+    }
+    slices[a] = whole;
+}
+
+void divide_sums(worker *w, const output_plan *o, slice *slices, const reduced *state, box out) {
+    const box sums = state->values;
+    if (sums.plane_step)
+        divide_limbs(w, o, slices, sums, divisors_of(w, o, slices, FP_F64), out);
+    else if (o->division.only_copies)
+        deliver(w, undivided_output(out), sums);
+    else if (RARELY(slices[w->plan->row].count > 4 * STRETCH) && !counts_take_a_walk(w) && !o->min_count)
+        divide_stretches(w, o, slices, sums, out);
+    else
+        divide_box(w, o, slices, sums, out);
 }
 
 void redo_sums(worker *w, const output_plan *o, slice *slices, box results) {

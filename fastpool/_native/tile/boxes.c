@@ -23,6 +23,12 @@ dim *with_extent(worker *w, const dim *dims, int axis, int64_t extent) {
     return copy;
 }
 
+box part_along(worker *w, box b, int axis, int64_t first, int64_t count) {
+    b.data += first * b.dim[axis].step;
+    b.dim = with_extent(w, b.dim, axis, count);
+    return b;
+}
+
 int64_t volume(const worker *w, const dim *dims, int from_axis) {
     int64_t count = 1;
     for (int a = from_axis; a < w->rank; a++) count *= dims[a].extent;

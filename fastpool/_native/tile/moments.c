@@ -1,6 +1,8 @@
 /* Room for moments, and calls of their kernel. */
 #include "engine/moments.h"
 
+#define LONG_TRACK 1024 /* windows */
+
 /* Each plane may be overstepped to a whole vector. */
 box new_moments(worker *w, const dim *extents) {
     box moments = new_planes(w, extents, FP_F64, moment_planes(w));
@@ -36,6 +38,15 @@ moment_lines lines_between(box dst, box src, int axis, int64_t run, variance_rul
 
 static void look_up_from_kernel(void *w) { look_up(w); }
 
+/* Wide vectors divide more slowly, so a long track takes the narrowest that hold its run. */
+static const moment_table *kernels_for(const worker *w, int64_t run, track along) {
+    if (along.count < LONG_TRACK || 2 * 8 * run > w->vector_bytes || w->kernels == available_kernels(0))
+        return w->kernels->moments;
+    int isa = 1; /* past the scalar ones */
+    while (available_kernels(isa)->vector_bytes < 8 * run) isa++;
+    return available_kernels(isa)->moments;
+}
+
 void run_track(worker *w, moment_lines l, track along) {
     const scratch_mark mark = w->scratch;
     l.look_up = look_up_from_kernel;
@@ -43,11 +54,12 @@ void run_track(worker *w, moment_lines l, track along) {
     l.has_doubts = &w->has_doubts;
     l.along = along;
     l.block = min(along.count, floor_div(along.taps, along.advance) + 1);
-    l.heads = take(w, l.block * HEAD_VECTORS * min(8 * l.run, w->vector_bytes) + w->vector_bytes);
+    const int64_t heads = min(l.block, max(1, along.count + ceil_div(along.first, along.advance)));
+    l.heads = take(w, heads * HEAD_VECTORS * min(8 * l.run, w->vector_bytes) + w->vector_bytes);
     const int64_t head_taps = min(along.taps, along.length) * ceil_div(along.count, l.block);
     const int64_t tail_taps = (along.count - 1) * min(along.advance, along.taps);
     spend(w, ceil_div(l.run * 8, w->vector_bytes) * (head_taps + tail_taps + 4 * along.count));
-    const moment_table *const kernels = w->kernels->moments;
+    const moment_table *const kernels = kernels_for(w, l.run, along);
     (l.src_planes > 1 ? kernels->of_moments : kernels->of_values[l.source])(&l);
     w->scratch = mark;
 }

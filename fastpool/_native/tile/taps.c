@@ -19,14 +19,18 @@ static const double *list_taps(worker *w, slice s, fp_divide which) {
     const fp_window *v = s.window;
     double *listed = TAKE(w, double, s.count);
     const bool padded = which == FP_BY_PADDED_TAPS;
-    if (v->kind == FP_KEPT || (v->kind == FP_REGULAR && v->dilation == 1)) {
-        const int64_t low = padded ? -v->before : s.low;
-        const int64_t high = padded ? v->length + v->after : s.high;
-        const int64_t kernel = v->kernel;
-        int64_t start = s.first * v->stride - v->before;
-        for (int64_t o = 0; o < s.count; o++) {
-            listed[o] = (double)max(0, min(start + kernel, high) - max(start, low));
-            start += v->stride;
+    if (s.count <= INT32_MAX && (v->kind == FP_KEPT || (v->kind == FP_REGULAR && v->dilation == 1))) {
+        /* In float64, with a 32-bit counter, so that SSE2 can vectorise it. */
+        const double low = (double)(padded ? -v->before : s.low);
+        const double high = (double)(padded ? v->length + v->after : s.high);
+        const double kernel = (double)v->kernel;
+        const double stride = (double)v->stride;
+        const double first_start = (double)(s.first * v->stride - v->before);
+        for (int32_t o = 0; o < (int32_t)s.count; o++) {
+            const double start = first_start + o * stride;
+            const double end = start + kernel;
+            const double taps = (end < high ? end : high) - (start > low ? start : low);
+            listed[o] = taps > 0 ? taps : 0;
         }
         return listed;
     }

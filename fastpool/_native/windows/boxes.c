@@ -180,6 +180,7 @@ static box reduce_halves(worker *w, const reduction *r, slice *slices, int a) {
 
 box walk_boxes(worker *w, const reduction *r, slice *slices, const destination *to, bool partial) {
     if (r->kind == SORTED) return sort_windows(w, r, slices, to);
+    if (RARELY(are_expanding(w, r, slices))) return walk_expanding(w, r, slices, to, walk_boxes);
     FOR_AXES (a, w)
         if (slices[a].high - slices[a].low > w->plan->axis[a].piece) return reduce_halves(w, r, slices, a);
     return reduce_piece(w, r, slices, to, partial);
