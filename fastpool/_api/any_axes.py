@@ -29,8 +29,8 @@ from .._check.arrays import Array
 from .._check.statistics import extreme_outputs, output_of
 from .._run._call import call_masked
 from .._run._operation import Operation
+from .operations import any_axes_operation
 from .public import public
-from .recipes import any_axes_operation
 
 _KERNEL_SIZE = ("int, None or a sequence of them", "The taps of a window along each pooled axis; None is all of it.")
 ANY_AXES_PARAMETERS = {

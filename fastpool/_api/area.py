@@ -14,8 +14,8 @@ from .._check.missing import checked_missing, with_shortfall
 from .._check.statistics import output_of
 from .._run._call import call_masked
 from .._run._operation import Operation
+from .operations import pool_any
 from .public import public
-from .recipes import pool_any
 
 
 def _describe(

@@ -13,8 +13,8 @@ from .._check.outputs import Output
 from .._check.statistics import average_divisor, result_dtype, rounding_of
 from .._run._call import call
 from .._run._operation import Operation
+from .operations import pooling
 from .public import RANK, SHAPE_INPUT, of_ranks
-from .recipes import pooling
 
 
 def describe(

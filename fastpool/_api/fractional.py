@@ -15,8 +15,8 @@ from .._check.arrays import FLOATS, Array, as_array, checked_type, spatial_axes
 from .._check.statistics import extreme_outputs
 from .._run._call import call
 from .._run._operation import Operation
+from .operations import to_indices
 from .public import RANK, SHAPE_INPUT, of_ranks
-from .recipes import to_indices
 
 
 def _describe(input: Array, samples: Array, first: int, end: int, return_indices: Any, index_dtype: Any) -> Operation:

@@ -14,8 +14,8 @@ from .._check.outputs import Norm, Output
 from .._run._call import call
 from .._run._operation import Operation
 from .._run.recompute import blockwise, by_norms, to_largest_magnitudes
+from .operations import pooling
 from .public import RANK, of_ranks
-from .recipes import pooling
 
 
 def _checked(input: Array, rank: int, channels_last: Any, norm_type: Any) -> tuple[range, float]:

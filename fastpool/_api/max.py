@@ -15,8 +15,8 @@ from .._check.statistics import extreme_outputs
 from .._run._call import call
 from .._run._operation import Operation
 from .._run.recompute import blockwise, to_maxima
+from .operations import pooling, to_indices
 from .public import RANK, of_ranks
-from .recipes import pooling, to_indices
 
 
 def describe(

@@ -26,8 +26,8 @@ from .._check.methods import LISTED, is_list, names_of, outputs_of
 from .._run._call import call_masked
 from .._run._operation import Operation
 from .any_axes import ANY_AXES_PARAMETERS
+from .operations import any_axes_operation
 from .public import public
-from .recipes import any_axes_operation
 
 
 def _describe(

@@ -38,8 +38,8 @@ from .._run._described import described
 from .._run._operation import Operation
 from .._run.levels import can_carry, carried_levels
 from .._threads import optional_threads
+from .operations import pool_any
 from .public import public
-from .recipes import pool_any
 
 
 def _level(method: str, input: Array, dtype: Any, rounding: Any) -> Output:
@@ -165,7 +165,7 @@ def pyramid(
         refuse_mixed_columns(input, axes, factor)
     level, threads = as_pooled(input), optional_threads(threads)
     plain, options = stand_in_for(level), (method, dtype, rounding, nan_policy, nodata, min_count, fill_value)
-    operation = described(_describe, plain, options)
+    operation = described(_describe, (plain,), *options)
     cascade = flag(cascade, "cascade")
     where = None if where is None else checked_where(where_for(input, where), plain.shape)
     windows = list(_windows(plain.shape, factors, axes))

@@ -151,7 +151,7 @@ def segment_pool(
     labelled = input
     input, threads = as_pooled(input), optional_threads(threads)
     options = frozen(method), return_indices, dtype, ddof, nan_policy, nodata, min_count, fill_value
-    operation = described(_describe, np.asarray(input), options)
+    operation = described(_describe, (np.asarray(input),), *options)
     where = None if where is None else checked_where(where_for(labelled, where), input.shape)
     if labelled is not input:
         ids = ids_for(labelled, ids, checked_axis(axis, input.shape))

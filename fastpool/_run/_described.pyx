@@ -146,6 +146,6 @@ cdef Operation operation_for(describe, tuple arrays, tuple options):
     return entry.operation
 
 
-def described(describe, input, tuple options):
-    """``describe(input, *options)``, which is remembered. The input is a plain array."""
-    return operation_for(describe, (input,), options)
+def described(describe, tuple arrays, *options):
+    """`operation_for`, from Python. The arrays are plain ones."""
+    return operation_for(describe, arrays, options)

@@ -217,10 +217,6 @@ cdef inline bytes finish_key(Key *key):
 MOST_REMEMBERED = 2048
 remembered = {}  # steps and launches, by their keys
 
-cdef enum:
-    MOST_OPERATIONS = 256
-cdef dict operations = {}  # what describe functions returned
-
 
 cdef remember(bytes key, value):
     if key is None:
@@ -228,18 +224,6 @@ cdef remember(bytes key, value):
     if len(remembered) >= MOST_REMEMBERED:
         remembered.popitem()  # the newest, so that a cycle of more shapes than this still finds most of them
     remembered[key] = value
-
-
-def operation_for(describe, tuple arrays, *options):
-    """``describe(*arrays, *options)``, which holds for any arrays of the same dtypes and ranks, and is remembered."""
-    key = (describe, options, *[(array.dtype, array.ndim) for array in arrays])
-    operation = operations.get(key)
-    if operation is None:
-        operation = describe(*arrays, *options)
-        if len(operations) >= MOST_OPERATIONS:
-            operations.clear()
-        operations[key] = operation
-    return operation
 
 
 @cython.final

@@ -21,7 +21,7 @@ _Sizes = Sequence[int]
 _Pool = Callable[[Tensor], Any]
 
 NAIVE_TAPS = 128  # the most whose float32 sum, taken one by one, keeps fastpool's error bound
-# The taps of all windows below which PyTorch is quicker, by `python -m bench.layers`: in contiguous planes, and with
+# The taps of all windows below which PyTorch is quicker, by `python -m bench layers`: in contiguous planes, and with
 # channels last. They are generous, since inside a model a gradient's Python runs on cold caches.
 LIMITS = {"max": (120_000, 400_000), "average": (16_000, 400_000), "mean": (250_000, 250_000)}
 PLANE_TAPS = 128  # that take PyTorch's `mean` as long as it takes to start on a contiguous plane

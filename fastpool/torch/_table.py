@@ -22,15 +22,16 @@ import fastpool
 
 from .._api import average as average_family
 from .._api import max as max_family
-from .._api.recipes import to_indices
+from .._api.operations import to_indices
 from .._check._windows import ADAPTIVE, FRACTIONAL, SLIDING
 from .._check.arguments import SegmentMethod, choice
 from .._check.arrays import Array
 from .._run._bound import BoundOperation, bind
+from .._run._described import described
 from . import _layouts, _private, _small, _standard
 from ._layouts import Layout, count_windows, is_channels_last
 from ._operator import Gradient, Operator, with_indices
-from ._repeats import operation_for, thread_count
+from ._repeats import thread_count
 
 _Sizes = Sequence[int]
 _Outputs = tuple[Array, ...]
@@ -57,7 +58,7 @@ def _backward_layout(grad: Tensor, input_size: _Sizes, channels_last: bool, *_: 
 def _bind_maxima(outputs: _Outputs, input: Array, kind: int, rank: int, window: tuple[Any, ...]) -> BoundOperation:
     return_indices = len(outputs) > 1
     index_dtype = outputs[1].dtype if return_indices else "int64"
-    operation = operation_for(max_family.describe, (input,), kind, rank, False, return_indices, index_dtype)
+    operation = described(max_family.describe, (input,), kind, rank, False, return_indices, index_dtype)
     return bind(operation, (input,), window, outputs)
 
 
@@ -65,7 +66,7 @@ def _bind_maxima_backward(
     kind: int, outputs: _Outputs, grad: Array, input_size: _Sizes, _: bool, indices: Array, *window: Any
 ) -> BoundOperation:
     like = outputs[0]
-    operation = operation_for(to_indices, (grad, indices, like), kind, len(input_size), False)
+    operation = described(to_indices, (grad, indices, like), kind, len(input_size), False)
     return bind(operation, (grad, indices), window, outputs, like)
 
 
@@ -254,7 +255,7 @@ def _bind_averages(
     outputs: _Outputs, input: Array, kind: int, rank: int, window: tuple[Any, ...], divisor: Sequence[Any]
 ) -> BoundOperation:
     rounding = "trunc"  # as PyTorch rounds integers
-    operation = operation_for(average_family.describe, (input,), kind, rank, False, None, *divisor, rounding)
+    operation = described(average_family.describe, (input,), kind, rank, False, None, *divisor, rounding)
     return bind(operation, (input,), window, outputs)
 
 
@@ -262,7 +263,7 @@ def _bind_averages_backward(
     outputs: _Outputs, grad: Array, kind: int, rank: int, window: tuple[Any, ...], divisor: Sequence[Any]
 ) -> BoundOperation:
     like = outputs[0]
-    operation = operation_for(average_family.describe_gradient, (grad, like), kind, rank, False, *divisor)
+    operation = described(average_family.describe_gradient, (grad, like), kind, rank, False, *divisor)
     return bind(operation, (grad,), window, outputs, like)
 
 
