@@ -49,7 +49,7 @@ typedef struct {
     fp_result_rule result;
     bool takes_ddof;
     bool takes_quantile;
-    bool allows_empty;   /* a window without a valid tap has a result, so `min_count` may be 0 */
+    bool allows_empty;   /* a window without a valid tap has a result: `min_count` may be 0, its default for groups */
     bool sorts;          /* it needs all of a window's taps at once, since no two partial results can be merged */
     bool uses_positions; /* it numbers the elements of the pooled axes, borders included, so they must be below 2**63 */
     bool backward;       /* values flow from the windows to their taps: a gradient, or unpooling */

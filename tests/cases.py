@@ -162,11 +162,14 @@ def value_options(rng, name, x):
         return {"return_indices": flip(rng), "index_dtype": choose(rng, [np.int32, np.int64])}
     if name in ("quantile_pool", "mode_pool"):
         return quantile_options(rng, x) if name == "quantile_pool" else {}
-    refused = "biu" if name in ("var_pool", "std_pool") else "b"
+    statistic = STATISTICS[name.removesuffix("_pool")]
+    refused = "biu" if statistic.only_floats else "b"
     options = {"dtype": choose(rng, [None, None, None if own.kind in refused else own, np.float32, np.float64])}
-    if name in ("var_pool", "std_pool"):
-        return options | {"ddof": choose(rng, [0, 0, 1, 1, 0.5, 3])}
-    return options if name == "sum_pool" else options | {"rounding": choose(rng, ROUNDINGS)}
+    if "ddof" in statistic.keywords:
+        options["ddof"] = choose(rng, [0, 0, 1, 1, 0.5, 3])
+    if "rounding" in statistic.keywords:
+        options["rounding"] = choose(rng, ROUNDINGS)
+    return options
 
 
 def with_keywords(rng, name, x, options, gaps=0.5):
@@ -230,7 +233,7 @@ def statistics_gaps(rng, method, x):
     if "fill_value" in options and filled and not isinstance(method, str) and flip(rng, 0.4):
         given = filled[flip(rng, 0.2) and len(filled) > 1 :]
         options["fill_value"] = {name: choose(rng, [options["fill_value"], 0, 1]) for name in given}
-    if {*methods} <= {"sum", "count"} and flip(rng, 0.3):
+    if all(STATISTICS[name].allows_empty for name in methods) and flip(rng, 0.3):
         options["min_count"] = 0
     return options
 

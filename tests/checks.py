@@ -18,7 +18,7 @@ from tests import reference
 from tests.arrays import FLOATS, choose, dirty
 from tests.reference import regions
 from tests.reference.any_axes import Unfilled, beside, over_boxes
-from tests.reference.statistics import keywords_of, listed
+from tests.reference.statistics import STATISTICS, keywords_of, listed
 
 ISAS = fastpool.runtime_info()["available_isas"]
 # An emulator names the instruction set that it is there for. The others are checked natively.
@@ -95,9 +95,9 @@ def assert_within(actual, exact, bound):
     assert not wrong.any(), f"at {np.argwhere(wrong)[:4].tolist()}: {got[wrong][:4]}, not {exact[wrong][:4]}"
 
 
-def _mean_magnitude(values, valid, mean=True, **_):
-    terms = np.where(valid, abs(values.astype(np.float64)), 0)
+def _mean_magnitude(values, valid, mean=True, term=abs, **_):
     with np.errstate(over="ignore"):
+        terms = np.where(valid, term(values.astype(np.float64)), 0)
         total = (terms / np.maximum(valid.sum(-1, keepdims=True), 1) if mean else terms).sum(-1)
     return np.where(np.isfinite(terms).all(-1), np.minimum(total, np.finfo(float).max), total)
 
@@ -137,7 +137,9 @@ def _exact_and_magnitude(name, args, options):
             return exact, np.maximum(*ends)
         if name == "median_pool":
             return exact, abs(exact)
-        return exact, _of_windows(name, _mean_magnitude, args, options, mean=_statistic(name, args) == "mean_pool")
+        method = _statistic(name, args).removesuffix("_pool")
+        magnitude = partial(_mean_magnitude, mean=method == "mean", term=STATISTICS[method].term)
+        return exact, _of_windows(name, magnitude, args, options)
     options = options | ({"dtype": np.float64} if "dtype" in options else {})
     args = [a.astype(np.float64) if is_float(a) else a for a in args]
     exact = twin(*args, **options)

@@ -109,6 +109,12 @@ def test_a_constant_area_gives_its_own_value(isa, dtype, size):
         assert (fastpool.area_pool(x, size) == x[0, 0]).all()
 
 
+def test_a_float_area_of_wide_integers_is_rounded_once(isa):
+    for value in 1_700_000_000_000_001, 2**53 - 2:
+        assert fastpool.area_pool(np.full(7, value), 2).tolist() == [value] * 2
+    assert fastpool.area_pool([2**62 + 1, -(2**63), 2**62 + 1], 2).tolist() == [2 / 3] * 2
+
+
 @pytest.mark.parametrize("rounding", ROUNDINGS)
 @pytest.mark.parametrize("dtype", ["i4", "u4", "i8", "u8"])
 def test_an_area_of_wide_integers_is_exact(rng, dtype, rounding):

@@ -6,7 +6,7 @@ import numpy as np
 
 from . import any_axes, reductions
 from .any_axes import axes_and_kernels, mean_dtype, reduce_windows
-from .statistics import each_statistic
+from .statistics import STATISTICS, each_statistic
 from .windows import Windows, as_array, deliver
 
 
@@ -55,7 +55,8 @@ def segment_pool(
     threads=None,
 ):
     def over(name, reduce, min_count, fill_value, **own):
-        missing = where, nan_policy, nodata, int(name != "sum") if min_count is None else min_count, fill_value
+        fewest = int(not STATISTICS[name].allows_empty) if min_count is None else min_count
+        missing = where, nan_policy, nodata, fewest, fill_value
         return reduce_groups(reduce, input, offsets, ids, num_segments, axis, *missing, **own)
 
     options = {"ddof": ddof, "dtype": dtype, "min_count": min_count, "fill_value": fill_value}

@@ -40,20 +40,23 @@ class Statistic(NamedTuple):
     reduce: Callable  # of the (plane, window, tap) values, which of them are valid, and its keywords
     keywords: tuple = ()  # that it takes, of OWN_KEYWORDS
     gives: str = "values"  # or "counts" or "indices", which are never filled or masked
+    only_floats: bool = False  # whether it refuses an integer dtype
+    allows_empty: bool = False  # whether min_count may be 0, which for groups is then the default
+    term: Callable = abs  # the magnitude of what a tap adds, by which float results may be off
 
 
 OWN_KEYWORDS = ("q", "interpolation", "ddof", "dtype", "rounding", "fill_value")
 STATISTICS = {
-    "sum": Statistic(any_axes.sum_pool.reduce, ("dtype", "fill_value")),
+    "sum": Statistic(any_axes.sum_pool.reduce, ("dtype", "fill_value"), allows_empty=True),
     "mean": Statistic(any_axes.mean_pool.reduce, ("dtype", "rounding", "fill_value")),
     "min": Statistic(any_axes.min_pool.reduce, ("fill_value",)),
     "max": Statistic(any_axes.max_pool.reduce, ("fill_value",)),
-    "var": Statistic(any_axes.var_pool.reduce, ("ddof", "dtype", "fill_value")),
-    "std": Statistic(any_axes.std_pool.reduce, ("ddof", "dtype", "fill_value")),
+    "var": Statistic(any_axes.var_pool.reduce, ("ddof", "dtype", "fill_value"), only_floats=True),
+    "std": Statistic(any_axes.std_pool.reduce, ("ddof", "dtype", "fill_value"), only_floats=True),
     "median": Statistic(any_axes.median_pool.reduce, ("dtype", "rounding", "fill_value")),
     "quantile": Statistic(_quantile, ("q", "interpolation", "dtype", "rounding", "fill_value")),
     "mode": Statistic(any_axes.mode_pool.reduce, ("fill_value",)),
-    "count": Statistic(_count, gives="counts"),
+    "count": Statistic(_count, gives="counts", allows_empty=True),
     "first": Statistic(_first, ("fill_value",)),
     "last": Statistic(_last, ("fill_value",)),
     "argmin": Statistic(_argmin, gives="indices"),

@@ -2,12 +2,6 @@
 #include "engine/states.h"
 #include "engine/thresholds.h"
 
-/* The weighted kernels widen all types but the 64-bit integers. */
-static box fetch_numbers(worker *w, const reduction *r, const slice *slices) {
-    const box values = valid_values(w, r, slices);
-    return size_of(values.type) == 8 ? as_floats(w, values) : values;
-}
-
 /* The largest sum that integers of so many bits can have. */
 static double largest_sum(const call_facts *f, int bits) {
     double shares = 1;
@@ -35,25 +29,24 @@ static void redo(worker *w, const output_plan *o, slice *slices, box results) {
     deliver_grown(w, results, sums, total_weights(w, slices));
 }
 
-/* The accumulator has digits to spare beside the result's, so a constant area gives its own value. For an integer
- * result it is exact: where a float64 is too short, the integers are cut into limbs. */
+/* The accumulator has digits to spare beside the result's, so a constant area gives its own value. For integers it
+ * is exact: where a float64 is too short, they are cut into limbs. */
 state weighted_sum_state(output_plan *o, const call_facts *f) {
     const int bits = 8 * size_of(f->data);
     const bool is_narrow = is_float(f->data) ? is_half(o->type) : largest_sum(f, bits) < EXACT_IN_F32;
-    const bool has_wide_integers = bits == 64 && !is_float(f->data);
     state s = {VALUES,
                OP_SUM,
                .acc = is_narrow && o->type != FP_F64 ? FP_F32 : FP_F64,
                .source = f->data,
-               .enter = f->may_miss || has_wide_integers ? fetch_numbers : NULL,
+               .enter = f->may_miss ? valid_values : NULL,
                .weighted = true,
                .maps_results = true,
                .needs_whole_tiles = true,
                .keeps_order = true};
     if (may_overflow(f->data, s.acc)) o->redo = redo;
-    if (!is_float(o->type) && largest_sum(f, bits) >= BIT(EXACT_IN_F64_BITS)) {
+    if (!is_float(f->data) && largest_sum(f, bits) >= BIT(EXACT_IN_F64_BITS)) {
         s.source = FP_F64;
-        s.enter = fetch_numbers;
+        s.enter = valid_values;
         s.reduce = reduce_exactly;
         s.limb_bits = 32;
         while (s.limb_bits > 1 && largest_sum(f, s.limb_bits) >= BIT(EXACT_IN_F64_BITS)) s.limb_bits /= 2;
