@@ -99,12 +99,28 @@ def to_largest_magnitudes(gradient: np.dtype[Any], data: np.dtype[Any]) -> OneBl
     return one_block
 
 
+def _by_peaks(gradient: np.dtype[Any], p: float) -> OneBlock:
+    """Needs no norms: finds each window's largest magnitude and the gradient there, and weighs that by ratios."""
+    wide = np.dtype(np.float64)
+    find_peaks = Operation([Output("lp_norm", wide, Norm(math.inf))])
+    find_gradients = Operation([Output("lp_peak_gradient", wide, Norm(p))])
+    weigh = Operation([Output("lp_gradient_by_peaks", native(gradient), Norm(p))])
+
+    def one_block(windows: Windows, grad_output: Array, input: Array, out: Array, threads: int | None) -> None:
+        (peaks,) = call_given(find_peaks, {"data": input}, windows, None, threads)
+        (at_peaks,) = call_given(find_gradients, {"data": input, "gradient": grad_output}, windows, None, threads)
+        call_given(weigh, {"gradient": at_peaks, "norms": peaks, "data": input}, windows, (out,), threads)
+
+    return one_block
+
+
 def by_norms(gradient: np.dtype[Any], data: np.dtype[Any], p: float) -> OneBlock:
-    """Finds the norms again, and weighs the gradient by them. Those in float32 serve unless they near its limits."""
+    """Finds the norms again, and weighs the gradient by them. The engine refuses norms that have lost too much."""
     exact_in_float32 = p in (1, 2) and max(gradient.itemsize, data.itemsize) <= 4
     norm_dtypes = ("f4", "f8") if exact_in_float32 else ("f8",)
     attempts = [Operation([Output("lp_norm", np.dtype(dtype), Norm(p))]) for dtype in norm_dtypes]
     weigh = Operation([Output("lp_norm_gradient", native(gradient), Norm(p))])
+    last_resort = _by_peaks(gradient, p)
 
     def one_block(windows: Windows, grad_output: Array, input: Array, out: Array, threads: int | None) -> None:
         for find in attempts:
@@ -112,5 +128,6 @@ def by_norms(gradient: np.dtype[Any], data: np.dtype[Any], p: float) -> OneBlock
             with suppress(FloatingPointError):
                 call_given(weigh, {"gradient": grad_output, "norms": norms, "data": input}, windows, (out,), threads)
                 return
+        last_resort(windows, grad_output, input, out, threads)
 
     return one_block

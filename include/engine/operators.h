@@ -1,6 +1,8 @@
 /* What the files of _native/operators/ share. An operator's state does all its work, and writes its one output. */
 #pragma once
 
+#include <fenv.h>
+
 #include "engine/states.h"
 
 static const reduced delivered = {.is_delivered = true};
@@ -12,12 +14,41 @@ INLINE box result_box(worker *w, const slice *slices) { return output_box(w, w->
 state power_state(const call_facts *f, fp_type acc, bool squares, reduced (*compute)(worker *, slice *));
 box sums_of_squares(worker *w, slice *slices, fp_type type);
 
-/* careful_norms.c */
+/* Whether a float has lost digits by underflow on this thread since it last asked. */
+INLINE bool take_underflow(void) {
+    if (!RARELY(fetestexcept(FE_UNDERFLOW))) return false;
+    feclearexcept(FE_UNDERFLOW);
+    return true;
+}
+
+/* For a gradient's tile: the forward windows that hold its results. */
+INLINE slice *windows_holding(worker *w, const slice *slices) {
+    slice *const around = TAKE(w, slice, w->rank);
+    FOR_AXES (a, w) {
+        around[a] = (slice){.window = &w->plan->axis[a].forward};
+        aim(&around[a], slices[a].low, slices[a].high - slices[a].low);
+    }
+    return around;
+}
+
+/* strays.c */
+void look_for_strays(worker *w, const slice *slices, int64_t spacing);
+
+/* careful.c */
 #define CAREFUL_TAP 400 /* the work of one */
-typedef double careful_result(worker *w, const slice *slices, const int64_t *output);
-careful_result careful_norm, careful_gradient;
-void redo_carefully(worker *w, const slice *slices, box results, const double *wanted, careful_result *one);
+typedef double careful_result(worker *w, const slice *slices, const int64_t *output, void *context);
+/* Writes the results for which `wanted` isn't 0, in row-major order; or all, if it is NULL. */
+void redo_carefully(worker *w, const slice *slices, box results, const double *wanted, careful_result *one,
+                    void *context);
+
+/* careful_norms.c */
+careful_result careful_norm, careful_peak_gradient, careful_gradient;
+
+/* careful_responses.c */
+typedef void careful_results(worker *w, const slice *slices, box results, const double *wanted);
+careful_results redo_responses, redo_response_gradients;
 
 /* scaled_norms.c */
 void rescale_norms(worker *w, slice *slices, box results, const bool *unsafe);
+box scaled_peak_gradients(worker *w, slice *slices);
 box scaled_norm_gradients(worker *w, slice *slices);

@@ -158,30 +158,43 @@ INLINE bool weigh_loop(fp_type t, elements e, exponent p) {
         const vec x = load_input(t, &e, 1, i), magnitude = v_abs(t, x), power = v_pow(t, magnitude, p);
         const vec factor = load_input(t, &e, 0, i), product = v_mul(t, factor, v_xor(power, v_sign(t, x)));
         const mask zero = v_equal(t, x, v_zero());
-        mask doubtful = is_unsafe_power(t, magnitude, power);
-        if (t == FP_F32)
-            doubtful =
-                m_or(doubtful, m_and_not(is_not_positive_normal(t, v_abs(t, product)), v_equal(t, factor, v_zero())));
+        const mask bad_product = m_and_not(is_not_positive_normal(t, v_abs(t, product)), v_equal(t, factor, v_zero()));
+        mask doubtful = m_or(is_unsafe_power(t, magnitude, power), bad_product);
+        if (p.kind == ANY) doubtful = m_or(doubtful, is_not_positive_normal(t, magnitude));
         unsafe = m_or(unsafe, m_and_not(doubtful, zero));
         store_output(t, &e, i, v_select(t, zero, v_zero(), product));
     }
     return m_any(unsafe);
 }
 
-/* in[0] * sign(in[1]) * |in[1]| ** number, and 0 where in[1] is. Out of range: an unsafe power, or a product that
- * leaves float32's normal range. */
+/* in[0] * sign(in[1]) * |in[1]| ** number, and 0 where in[1] is. Out of range: an unsafe power, a product that
+ * isn't normal, or an in[1] that isn't, unless its power is 1. */
 INLINE bool weigh(fp_type t, elements e) { return WITH_EXPONENT(weigh_loop, e.number, ONE); }
+
+/* Whether a base is NaN, or outside [1 / most, most]. */
+INLINE mask is_unsafe_base(fp_type t, vec base, double most) {
+    const fp_type bits = signed_of(size_of(t));
+    return m_or(v_greater(bits, v_float(t, 1 / most), base), v_greater(bits, base, v_float(t, most)));
+}
 
 INLINE bool respond_loop(fp_type t, elements e, exponent p) {
     const vec scale = v_float(t, e.settings->response.scale), bias = v_float(t, e.settings->response.bias);
+    bool any_unsafe = false;
     FOR_VECTORS (i, e.count, lanes_of(t)) {
-        const vec base = v_mul_add(t, load_input(t, &e, 1, i), scale, bias);
-        store_output(t, &e, i, v_mul(t, load_input(t, &e, 0, i), v_pow(t, base, p)));
+        vec base = v_mul_add(t, load_input(t, &e, 1, i), scale, bias);
+        vec factor = load_input(t, &e, 0, i);
+        const mask unsafe = is_unsafe_base(t, base, e.number);
+        if (RARELY(m_any(unsafe))) {
+            any_unsafe = true;
+            base = v_select(t, unsafe, v_float(t, 1), base);
+            factor = v_select(t, unsafe, v_float(t, NAN), factor);
+        }
+        store_output(t, &e, i, v_mul(t, factor, v_pow(t, base, p)));
     }
-    return false;
+    return any_unsafe;
 }
 
-/* Several vectors side by side hide the latency of the power. Returns whether every base was fit for it. */
+/* Several vectors side by side hide the latency of the power. Returns whether every base was safe. */
 INLINE bool respond_as_usual(elements e) {
     enum { WIDTH = 4 };
     const fp_type t = FP_F32;
@@ -197,30 +210,41 @@ INLINE bool respond_as_usual(elements e) {
         UNROLLED for (int j = 0; j < WIDTH; j++)
             store_output(t, &e, i + j * lanes_of(t), v_mul(t, load_input(t, &e, 0, i + j * lanes_of(t)), v[j]));
     }
-    return !m_any(m_or(is_not_positive_normal(t, lowest), is_not_positive_normal(t, highest)));
+    return !m_any(m_or(is_unsafe_base(t, lowest, e.number), is_unsafe_base(t, highest, e.number)));
 }
 
-/* in[0] * (bias + scale * in[1]) ** power. */
+/* in[0] * base ** power, where base = bias + scale * in[1]. Out of range, and NaN: a base that isn't within a factor of
+ * `number` of 1. */
 INLINE bool respond(fp_type t, elements e) {
     if (t == FP_F32 && e.settings->response.power == -0.75 && respond_as_usual(e)) return false;
     return WITH_EXPONENT(respond_loop, e.settings->response.power, MINUS_THREE_QUARTERS);
 }
 
-/* in[0] * in[1] / (bias + scale * in[2]). */
+/* in[0] * in[1] * number / (bias + scale * in[2]). With `bits`, it is NaN where a product underflows. */
 INLINE bool response_share(fp_type t, elements e) {
     const vec scale = v_float(t, e.settings->response.scale), bias = v_float(t, e.settings->response.bias);
+    const vec number = v_float(t, e.number), least = v_splat(t, fraction_mask(t) + 1);
     FOR_VECTORS (i, e.count, lanes_of(t)) {
-        const vec base = v_mul_add(t, load_input(t, &e, 2, i), scale, bias);
-        store_output(t, &e, i, v_div(t, v_mul(t, load_input(t, &e, 0, i), load_input(t, &e, 1, i)), base));
+        const vec factor = load_input(t, &e, 0, i), x = load_input(t, &e, 1, i);
+        const vec slope = v_mul(t, x, v_div(t, number, v_mul_add(t, load_input(t, &e, 2, i), scale, bias)));
+        vec share = v_mul(t, factor, slope);
+        if (RARELY(e.bits)) {
+            const mask tiny = m_or(v_greater(t, least, v_abs(t, slope)), v_greater(t, least, v_abs(t, share)));
+            const mask zero = m_or(v_equal(t, factor, v_zero()), v_equal(t, x, v_zero()));
+            share = v_select(t, m_and_not(tiny, zero), v_float(t, NAN), share);
+        }
+        store_output(t, &e, i, share);
     }
     return false;
 }
 
-/* in[0] + number * in[1] * in[2]. */
+/* in[0] + in[1] * in[2]. Out of range: a result that isn't finite. */
 INLINE bool response_gradient(fp_type t, elements e) {
+    vec zeros = v_zero(); /* until a result less itself is NaN */
     FOR_VECTORS (i, e.count, lanes_of(t)) {
-        const vec scaled = v_mul(t, load_input(t, &e, 1, i), v_float(t, e.number));
-        store_output(t, &e, i, v_mul_add(t, scaled, load_input(t, &e, 2, i), load_input(t, &e, 0, i)));
+        const vec result = v_mul_add(t, load_input(t, &e, 1, i), load_input(t, &e, 2, i), load_input(t, &e, 0, i));
+        zeros = v_or(zeros, v_sub(t, result, result));
+        store_output(t, &e, i, result);
     }
-    return false;
+    return m_any(v_greater(signed_of(size_of(t)), v_abs(t, zeros), v_zero()));
 }

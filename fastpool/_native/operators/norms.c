@@ -4,6 +4,10 @@
 #include "engine/operators.h"
 
 #define MIN_VECTOR_POWER 0x1p-6 /* below it, the root magnifies a sum's error past the bound */
+/* Beyond these, the power magnifies a float64 norm's rounding past the bound of a float64 gradient, or of a narrower.
+ */
+#define MAX_WIDE_POWER 64
+#define MAX_NARROW_POWER 1e9
 
 /* The powers of magnitudes, which set the flag in the context if one of them is unsafe. */
 static box fetch_powers(worker *w, const reduction *r, const slice *slices) {
@@ -79,7 +83,7 @@ static reduced compute_norms(worker *w, slice *slices) {
     if (asked_of(w)->norm_type >= MIN_VECTOR_POWER)
         results = norms_in(w, slices, results);
     else
-        redo_carefully(w, slices, results, NULL, careful_norm);
+        redo_carefully(w, slices, results, NULL, careful_norm, NULL);
     deliver(w, out, results);
     return delivered;
 }
@@ -106,18 +110,38 @@ static box fetch_weighted(worker *w, const reduction *r, const slice *slices) {
     return weighted;
 }
 
-/* The same sum as careful_gradient's, with the power of x taken out of it. */
-static reduced compute_gradients(worker *w, slice *slices) {
-    const box out = result_box(w, slices);
+/* The same sum as careful_gradient's, with the power of x taken out of it. Returns whether that was unsafe. */
+static bool try_gradients(worker *w, slice *slices, box results) {
     bool unsafe = false;
-    const reduction r = {VALUES, OP_SUM, w->plan->state.acc, fetch_weighted, .context = &unsafe};
+    const reduction r = {VALUES, OP_SUM, results.type, fetch_weighted, .context = &unsafe};
     const box sums = reduce(w, &r, slices, &anywhere);
     const box x = float_input(w, FP_DATA, slices, OUTPUTS, r.acc);
     const operands given = {.in = {sums, x}, .number = asked_of(w)->norm_type - 1};
-    box results = results_for(w, out, r.acc);
     unsafe |= map_into(w, w->kernels->maps[MAP_WEIGH][r.acc], results, given);
-    if (unsafe && r.acc == FP_F32) fail(w, FP_OUT_OF_RANGE, 0);
-    if (unsafe) results = scaled_norm_gradients(w, slices);
+    return unsafe;
+}
+
+/* Whether one of the tile's float64 norms overflowed, or is subnormal. */
+static bool has_lost_norms(worker *w, const slice *slices) {
+    const box norms = gathered(w, input_box(w, FP_NORMS, slices, INPUTS));
+    const int64_t count = volume(w, norms.dim, 0);
+    bool any = false;
+    for (int64_t i = 0; i < count; i++) {
+        const double norm = ((const double *)norms.data)[i];
+        any |= (norm > DBL_MAX) | ((norm > 0) & (norm < DBL_MIN));
+    }
+    return any;
+}
+
+/* Fails where the norms don't hold enough of the exact ones. The caller then brings wider norms, or goes by peaks. */
+static reduced compute_gradients(worker *w, slice *slices) {
+    const box out = result_box(w, slices);
+    if (asked_of(w)->norm_type > (out.type == FP_F64 ? MAX_WIDE_POWER : MAX_NARROW_POWER)) fail(w, FP_OUT_OF_RANGE, 0);
+    box results = results_for(w, out, w->plan->state.acc);
+    if (try_gradients(w, slices, results)) {
+        if (results.type == FP_F32 || has_lost_norms(w, slices)) fail(w, FP_OUT_OF_RANGE, 0);
+        results = scaled_norm_gradients(w, slices);
+    }
     deliver(w, out, results);
     return delivered;
 }
@@ -128,3 +152,30 @@ static state choose_gradients(output_plan *o, const call_facts *f) {
 }
 
 STATISTIC(lp_norm_gradient, .facts.backward = true, .source = FP_GRADIENT, .choose = choose_gradients);
+
+/* The gradient without norms, in two steps and in float64. A window's peak is its largest magnitude, which is exact.
+ * The first step gives what each window's gradient is at its peak. */
+static reduced compute_peak_gradients(worker *w, slice *slices) {
+    deliver(w, result_box(w, slices), scaled_peak_gradients(w, slices));
+    return delivered;
+}
+
+static state choose_peak_gradients(output_plan *o, const call_facts *f) {
+    (void)o;
+    return power_state(f, FP_F64, false, compute_peak_gradients);
+}
+
+STATISTIC(lp_peak_gradient, .choose = choose_peak_gradients);
+
+/* The second is the usual sum, with those as the gradients and the peaks as the norms. */
+static reduced compute_by_peaks(worker *w, slice *slices) {
+    deliver(w, result_box(w, slices), scaled_norm_gradients(w, slices));
+    return delivered;
+}
+
+static state choose_by_peaks(output_plan *o, const call_facts *f) {
+    (void)o;
+    return power_state(f, FP_F64, false, compute_by_peaks);
+}
+
+STATISTIC(lp_gradient_by_peaks, .facts.backward = true, .source = FP_GRADIENT, .choose = choose_by_peaks);

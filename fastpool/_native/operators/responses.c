@@ -1,28 +1,75 @@
-/* Response normalisation, and its gradient. */
+/* Response normalisation, and its gradient. The kernels give NaN for what their type can't compute. So the results
+ * that aren't finite are taken again, in float64 and then carefully, and an extreme value leaves no trace in others. */
+#include <float.h>
+
 #include "engine/operators.h"
 
-static box respond(worker *w, map_name name, box results, operands given) {
-    given.settings.response = asked_of(w)->response;
-    map_into(w, w->kernels->maps[name][results.type], results, given);
+#define LARGEST_NARROW_POWER 8 /* beyond it, a power magnifies the rounding of a float32 base past the bound */
+
+/* Bases within so many bits of 1 are safe in that type: their power is precise, no square that underflowed matters to
+ * them, and the gradient's factor stays normal when it is divided by them. Negative if none is. */
+static int safe_bits(const fp_response *r, fp_type type, double taps) {
+    const int range = type == FP_F32 ? FLT_MAX_EXP - 8 : DBL_MAX_EXP - 8;
+    const double precise = (type == FP_F32 ? 64 : 400) / fabs(r->power);
+    const double factors[] = {r->scale, r->scale * taps, r->scale * r->power};
+    double bits = fmin(range, precise);
+    for (int i = 0; i < 3; i++)
+        if (r->scale != 0 && r->power != 0) bits = fmin(bits, range - fabs(logb(factors[i])));
+    return bits >= 1 ? (int)bits : -1;
+}
+
+/* Writes factors * base ** power. Returns whether some base was unsafe. */
+static bool respond(worker *w, const slice *slices, box results, box factors, box sums) {
+    const fp_response *const response = &asked_of(w)->response;
+    const double most = ldexp(1, safe_bits(response, results.type, window_taps(slices, w->plan->pooled)));
+    const operands given = {.in = {factors, sums}, .number = most, .settings.response = *response};
+    return map_into(w, w->kernels->maps[MAP_RESPOND][results.type], results, given);
+}
+
+/* Writes the results in their own type. Returns false only if all are right. */
+typedef bool attempt(worker *w, slice *slices, box results);
+
+/* The results, in that box or in a copy of it. */
+static box computed(worker *w, slice *slices, box results, attempt *quickly, careful_results *carefully) {
+    const scratch_mark mark = w->scratch;
+    if (!quickly(w, slices, results)) return results;
+    w->scratch = mark;
+    results = gathered(w, results);
+    const int64_t count = volume(w, results.dim, 0);
+    if (results.type == FP_F64) {
+        double *const wanted = TAKE(w, double, count);
+        for (int64_t i = 0; i < count; i++) wanted[i] = !isfinite(((const double *)results.data)[i]);
+        carefully(w, slices, results, wanted);
+        return results;
+    }
+    const double *wider = (const double *)computed(w, slices, new_box(w, results.dim, FP_F64), quickly, carefully).data;
+    float *const narrow = (float *)results.data;
+    for (int64_t i = 0; i < count; i++) narrow[i] = isfinite(narrow[i]) ? narrow[i] : (float)wider[i];
     return results;
 }
 
-static reduced finish(worker *w, const slice *slices, map_name name, operands given) {
+static reduced compute(worker *w, slice *slices, attempt *quickly, careful_results *carefully) {
     const box out = result_box(w, slices);
-    deliver(w, out, respond(w, name, results_for(w, out, w->plan->state.acc), given));
+    deliver(w, out, computed(w, slices, results_for(w, out, w->plan->state.acc), quickly, carefully));
     return delivered;
 }
 
-static reduced compute_responses(worker *w, slice *slices) {
-    const fp_type acc = w->plan->state.acc;
-    const box sums = sums_of_squares(w, slices, acc);
-    const box x = float_input(w, FP_DATA, slices, OUTPUTS, acc);
-    return finish(w, slices, MAP_RESPOND, (operands){.in = {x, sums}});
+static fp_type accumulator(const output_plan *o, const call_facts *f) {
+    const fp_response *const r = &o->asked->response;
+    const bool is_wide = f->data == FP_F64 || type_of_input(f, FP_DATA) == FP_F64;
+    const bool suits_float32 = fabs(r->power) <= LARGEST_NARROW_POWER && safe_bits(r, FP_F32, f->taps) >= 0;
+    return !is_wide && suits_float32 ? FP_F32 : FP_F64;
 }
 
+static bool try_responses(worker *w, slice *slices, box results) {
+    const box sums = sums_of_squares(w, slices, results.type);
+    return respond(w, slices, results, float_input(w, FP_DATA, slices, OUTPUTS, results.type), sums);
+}
+
+static reduced compute_responses(worker *w, slice *slices) { return compute(w, slices, try_responses, redo_responses); }
+
 static state choose_responses(output_plan *o, const call_facts *f) {
-    (void)o;
-    return power_state(f, f->data == FP_F64 ? FP_F64 : FP_F32, true, compute_responses);
+    return power_state(f, accumulator(o, f), true, compute_responses);
 }
 
 STATISTIC(response_norm, .choose = choose_responses);
@@ -49,34 +96,43 @@ static box fetch_held(worker *w, const reduction *r, const slice *slices) {
     return part_of(w, *(const held *)r->context, slices, INPUTS);
 }
 
-/* With base = bias + scale * sum and direct = gradient * base ** power, the result is direct, plus
- * 2 * power * scale * x times the sum of direct * x / base over the windows that hold x. */
-static reduced compute_gradients(worker *w, slice *slices) {
-    const fp_type acc = w->plan->state.acc;
-    slice *const around = TAKE(w, slice, w->rank); /* the forward windows that hold the tile's elements */
-    FOR_AXES (a, w) {
-        around[a] = (slice){.window = &w->plan->axis[a].forward};
-        aim(&around[a], slices[a].low, slices[a].high - slices[a].low);
-    }
+/* NaN where one underflows, since a large x would bring it back into range. */
+static box shares_of_windows(worker *w, box direct, box x, box sums) {
+    const fp_response *const response = &asked_of(w)->response;
+    const double number = 2 * response->power * response->scale;
+    operands factors = {.in = {direct, x, sums}, .number = number, .settings.response = *response};
+    take_underflow();
+    const box shares = mapped(w, MAP_RESPONSE_SHARE, x.type, factors);
+    if (!take_underflow()) return shares;
+    factors.bits = true;
+    return mapped(w, MAP_RESPONSE_SHARE, x.type, factors);
+}
+
+/* Each window has base = bias + scale * sum, direct = gradient * base ** power, and a share of
+ * direct * x * 2 * power * scale / base. The result is direct, plus x times the shares of the windows that hold x. */
+static bool try_gradients(worker *w, slice *slices, box results) {
+    const fp_type acc = results.type;
+    slice *const around = windows_holding(w, slices);
     const box sums = sums_of_squares(w, around, acc);
     const box x = float_input(w, FP_DATA, around, OUTPUTS, acc);
-    const box gradients = float_input(w, FP_GRADIENT, around, OUTPUTS, acc);
-    const box direct = respond(w, MAP_RESPOND, new_box(w, x.dim, acc), (operands){.in = {gradients, sums}});
-    const box shares = respond(w, MAP_RESPONSE_SHARE, new_box(w, x.dim, acc), (operands){.in = {direct, x, sums}});
+    const box direct = new_box(w, x.dim, acc);
+    respond(w, around, direct, float_input(w, FP_GRADIENT, around, OUTPUTS, acc), sums);
+    const box shares = shares_of_windows(w, direct, x, sums);
 
     const reduction r = {VALUES, OP_SUM, acc, fetch_held, .context = &(held){shares, around}};
     const box shared = reduce(w, &r, slices, &anywhere);
     const box own_direct = part_of(w, (held){direct, around}, slices, OUTPUTS);
     const box own_x = part_of(w, (held){x, around}, slices, OUTPUTS);
-    const fp_response *const response = &asked_of(w)->response;
-    const operands given = {.in = {own_direct, own_x, shared}, .number = 2 * response->power * response->scale};
-    return finish(w, slices, MAP_RESPONSE_GRADIENT, given);
+    const operands terms = {.in = {own_direct, own_x, shared}};
+    return map_into(w, w->kernels->maps[MAP_RESPONSE_GRADIENT][acc], results, terms);
+}
+
+static reduced compute_gradients(worker *w, slice *slices) {
+    return compute(w, slices, try_gradients, redo_response_gradients);
 }
 
 static state choose_gradients(output_plan *o, const call_facts *f) {
-    (void)o;
-    const bool is_wide = f->data == FP_F64 || type_of_input(f, FP_DATA) == FP_F64;
-    return power_state(f, is_wide ? FP_F64 : FP_F32, false, compute_gradients);
+    return power_state(f, accumulator(o, f), false, compute_gradients);
 }
 
 STATISTIC(response_norm_gradient, .facts.backward = true, .source = FP_GRADIENT, .choose = choose_gradients);

@@ -3,12 +3,58 @@
 #include "engine/operators.h"
 #include "engine/regions.h"
 
+/* Together these keep the additions in a row within the error bound of float64. */
+#define STRIP_BINS 256 /* columns of bins that are taken at once */
+#define ROW_CHAIN 512  /* additions to a pixel, before its row's sums are set aside */
+
 enum { ROWS = 1, COLUMNS };
 
-/* The region's bins, over the pixels that they read. */
-static slice bins_of(const worker *w, fp_roi roi, const slice *slices, int axis) {
+/* The sums of an image's pixels. Where many terms may meet, each is `recent` plus what was set aside `earlier`. */
+typedef struct {
+    box recent;
+    int64_t *additions; /* for each row, a bound on those to any of its recent sums; NULL if they needn't be counted */
+    bool *has_earlier;  /* for each row */
+    double *earlier;
+    int64_t row_length;
+} pixel_sums;
+
+/* Moves a row's recent sums to the earlier ones, and leaves the rounding errors of that in their place. */
+static void set_row_aside(worker *w, const pixel_sums *sums, int64_t row) {
+    double *restrict const recent = (double *)sums->recent.data + row * sums->row_length;
+    double *restrict const earlier = sums->earlier + row * sums->row_length;
+    if (!sums->has_earlier[row]) memset(earlier, 0, sums->row_length * sizeof(double));
+    for (int64_t i = 0; i < sums->row_length; i++) {
+        const double total = earlier[i] + recent[i];
+        const double added = total - earlier[i];
+        const double error = (earlier[i] - (total - added)) + (recent[i] - added);
+        earlier[i] = total;
+        recent[i] = error == error ? error : 0;
+    }
+    sums->has_earlier[row] = true;
+    sums->additions[row] = 0;
+    spend(w, sums->row_length / 2);
+}
+
+/* To be called before each of a row's pixels gets up to so many terms. */
+INLINE void expect_terms(worker *w, const pixel_sums *sums, int64_t row, int64_t terms) {
+    if (!sums->additions) return;
+    if (RARELY(sums->additions[row] + terms > ROW_CHAIN)) set_row_aside(w, sums, row);
+    sums->additions[row] += terms;
+}
+
+static box totals_of(const pixel_sums *sums) {
+    for (int64_t row = 0; sums->additions && row < sums->recent.dim[ROWS].extent; row++) {
+        if (!sums->has_earlier[row]) continue;
+        for (int64_t i = row * sums->row_length; i < (row + 1) * sums->row_length; i++)
+            ((double *)sums->recent.data)[i] += sums->earlier[i];
+    }
+    return sums->recent;
+}
+
+/* Up to so many of the region's bins from the first on, over the pixels that they read. */
+static slice bins_of(const worker *w, fp_roi roi, const slice *slices, int axis, int64_t first, int64_t most) {
     const fp_window *v = slices[axis].window;
-    slice s = {.window = v, .count = v->length, .high = v->count};
+    slice s = {.window = v, .first = first, .count = min(most, v->length - first), .high = v->count};
     const range pixels = pixels_under(w, roi.side[axis - ROWS], &s);
     s.low = pixels.first;
     s.high = pixels.last;
@@ -17,7 +63,8 @@ static slice bins_of(const worker *w, fp_roi roi, const slice *slices, int axis)
 
 /* Adds the gradient of a region's samples. Each row of bins is weighed back onto a line, and that line onto the rows of
  * pixels. */
-static void add_samples(worker *w, box sums, box gradient, fp_roi roi, slice rows, slice columns) {
+static void add_samples(worker *w, const pixel_sums *to, box gradient, fp_roi roi, slice rows, slice columns) {
+    const box sums = to->recent;
     bool *const ignored = take(w, max(rows.count, columns.count));
     const weighted_windows down = list_bins(w, roi.side[0], &rows, ignored);
     const weighted_windows across = list_bins(w, roi.side[1], &columns, ignored);
@@ -32,6 +79,7 @@ static void add_samples(worker *w, box sums, box gradient, fp_roi roi, slice row
         memset(line, 0, 8 * run + w->vector_bytes);
         kernel(&(weighing){line, gradient.data + bin * gradient.dim[ROWS].step, once, pixel, 8 * pixel, 8 * pixel,
                            across});
+        for (int64_t tap = first; tap < first + taps; tap++) expect_terms(w, to, rows.low + down.taps[tap].place, 1);
         kernel(&(weighing){corner, line, once, run, sums.dim[ROWS].step, 0, {down.taps + first, &taps, 1}});
         spend(w, (tap_count(across) * pixel + (taps + 1) * run) / 4);
     }
@@ -39,7 +87,9 @@ static void add_samples(worker *w, box sums, box gradient, fp_roi roi, slice row
 }
 
 /* Each row of bins finds its maxima as groups do: every row of pixels gives each bin a streak. */
-static void add_maxima(worker *w, box sums, box gradient, box image, fp_roi roi, slice rows, slice columns) {
+static void add_maxima(worker *w, const pixel_sums *to, box gradient, box image, fp_roi roi, slice rows,
+                       slice columns) {
+    const box sums = to->recent;
     const int size = size_of(image.type);
     const int64_t pixel = volume(w, sums.dim, COLUMNS + 1);
     const int64_t width = sums.dim[COLUMNS].extent;
@@ -48,9 +98,14 @@ static void add_maxima(worker *w, box sums, box gradient, box image, fp_roi roi,
                   .row_step = pixel * size,
                   .pixel = pixel,
                   .streaks = list};
+    int64_t sharing = 0; /* the most bins that hold one column */
+    int64_t oldest = 0;  /* the first that reaches the current one */
     for (int64_t bin = 0; bin < columns.count; bin++) {
-        const range x = pooled_bin(w, roi.side[1], bin, &columns);
-        if (x.first < x.last) list[g.count++] = (streak){bin, (int32_t)x.first, (uint32_t)(x.last - x.first), false};
+        const range x = pooled_bin(w, roi.side[1], columns.first + bin, &columns);
+        if (x.first >= x.last) continue;
+        list[g.count++] = (streak){bin, (int32_t)x.first, (uint32_t)(x.last - x.first), false};
+        while (list[oldest].first + (int64_t)list[oldest].count <= x.first) oldest++;
+        sharing = max(sharing, g.count - oldest);
     }
     const int64_t bytes = columns.count * g.cell_step;
     g.cells = memset(take(w, bytes), 0, bytes);
@@ -62,11 +117,13 @@ static void add_maxima(worker *w, box sums, box gradient, box image, fp_roi roi,
         for (int64_t row = y.first; row < y.last; row++) {
             g.src = image.data + row * image.dim[ROWS].step;
             g.first_index = row * width;
+            expect_terms(w, to, row, sharing);
             w->kernels->regions->contest_streaks[image.type](&g);
             spend(w, (columns.high - columns.low) * pixel / 4 + g.count);
         }
         for (const streak *s = list; s < list + g.count; s++) {
-            const double *const values = (const double *)gradient.data + (bin * columns.count + s->group) * pixel;
+            const double *const values =
+                (const double *)(gradient.data + bin * gradient.dim[ROWS].step) + s->group * pixel;
             const char *const winners = g.indices + s->group * g.cell_step;
             for (int64_t i = 0; i < pixel; i++)
                 ((double *)sums.data)[read_signed(size, winners + i * size) * pixel + i] += values[i];
@@ -91,20 +148,43 @@ static int64_t first_in(const worker *w, int64_t image) {
     return first;
 }
 
-static box new_sums(worker *w, const dim *extents) {
-    const box sums = new_box(w, extents, FP_F64);
-    const int64_t count = volume(w, extents, 0);
+/* For so many regions. Results narrower than float64 can bear any number of terms. */
+static pixel_sums new_sums(worker *w, const slice *slices, box out, int64_t rois) {
+    pixel_sums sums = {new_box(w, out.dim, FP_F64), .row_length = volume(w, out.dim, COLUMNS)};
+    const int64_t count = volume(w, out.dim, 0);
     for (int64_t done = 0; done <= count; done += LONGEST_STRETCH) {
-        memset(sums.data + 8 * done, 0, 8 * min(count - done, LONGEST_STRETCH) + w->vector_bytes);
+        memset(sums.recent.data + 8 * done, 0, 8 * min(count - done, LONGEST_STRETCH) + w->vector_bytes);
         spend(w, min(count, LONGEST_STRETCH) / 4);
     }
+    const double bins = (double)slices[ROWS].window->length * (double)slices[COLUMNS].window->length;
+    if (out.type != FP_F64 || (double)rois * bins <= ROW_CHAIN) return sums;
+
+    const int64_t rows = out.dim[ROWS].extent;
+    sums.additions = memset(TAKE(w, int64_t, rows), 0, rows * sizeof(int64_t));
+    sums.has_earlier = memset(TAKE(w, bool, rows), 0, rows * sizeof(bool));
+    sums.earlier = TAKE(w, double, count);
     return sums;
+}
+
+/* `image` has no data unless the bins took maxima. */
+static void add_region(worker *w, const pixel_sums *sums, box gradient, box image, fp_roi roi, const slice *slices) {
+    const slice rows = bins_of(w, roi, slices, ROWS, 0, INT64_MAX);
+    const scratch_mark mark = w->scratch;
+    for (int64_t first = 0; first < slices[COLUMNS].window->length; first += STRIP_BINS) {
+        const slice columns = bins_of(w, roi, slices, COLUMNS, first, STRIP_BINS);
+        if (image.data)
+            add_maxima(w, sums, gradient, image, roi, rows, columns);
+        else
+            add_samples(w, sums, gradient, roi, rows, columns);
+        gradient.data += columns.count * gradient.dim[COLUMNS].step;
+        w->scratch = mark;
+    }
 }
 
 static reduced compute(worker *w, slice *slices) {
     const box out = result_box(w, slices);
-    const box sums = new_sums(w, out.dim);
     const range rois = {first_in(w, slices->first), first_in(w, slices->first + 1)};
+    const pixel_sums sums = new_sums(w, slices, out, rois.last - rois.first);
     const bool finds_maxima = w->plan->state.whole_pixels && rois.first < rois.last;
     const box image =
         finds_maxima ? packed_as(w, operand_box(w, FP_DATA, slices, OUTPUTS), w->plan->state.acc) : (box){0};
@@ -115,15 +195,10 @@ static reduced compute(worker *w, slice *slices) {
         own->low = (int64_t)roi.number;
         own->high = own->low + 1;
         const box gradient = packed_as(w, operand_box(w, FP_GRADIENT, own, INPUTS), FP_F64);
-        const slice rows = bins_of(w, roi, slices, ROWS);
-        const slice columns = bins_of(w, roi, slices, COLUMNS);
-        if (finds_maxima)
-            add_maxima(w, sums, gradient, image, roi, rows, columns);
-        else
-            add_samples(w, sums, gradient, roi, rows, columns);
+        add_region(w, &sums, gradient, image, roi, slices);
         w->scratch = mark;
     }
-    deliver(w, out, converted(w, sums, out.type));
+    deliver(w, out, converted(w, totals_of(&sums), out.type));
     return delivered;
 }
 

@@ -1,49 +1,39 @@
 /* Lp norms and their gradient in float64, where powers leave its range. Windows are taken in rounds, from the largest
  * down, and each round scales the data so that its own windows' powers are safe. Rounds end once they have cost as much
- * as the careful way would for what is left. */
+ * as the careful way would for what is left.
+ *
+ * A root shrinks the error of a power, so norms can use the kernels' powers. A gradient has none, and uses C's. */
 #include <float.h>
 
 #include "engine/operators.h"
 
-#define POWER_BITS 300 /* the powers that count in a round lie within 2**300 of 1, so their logarithms stay precise */
-#define ROUND_WORK 16  /* for each input of a round, beside CAREFUL_TAP */
-#define LARGEST_POWER 1e9           /* beyond it, the rounding of the scale would be magnified past all use */
-#define LARGEST_GRADIENT 0x1p600    /* and its reciprocal the least, that a round can weigh */
-#define LARGEST_FOR_SMALL_P 0x1p200 /* a norm beside which no input underflows; below p = 2 that would matter */
+#define POWER_BITS 300           /* a round's windows have powers within 2**300 of 1, before its scale is rounded */
+#define ROUND_WORK 16            /* for each input of a round, beside CAREFUL_TAP */
+#define LARGEST_EXACT_POWER 512  /* up to it, the scale can be a power of two, which rounds no input */
+#define LARGEST_POWER 1e9        /* beyond it, that rounding would be magnified past all use */
+#define LEAST_POWER 0.5          /* below it, the inputs that a round leaves out may matter to a gradient */
+#define LARGEST_GRADIENT 0x1p400 /* and its reciprocal the least, that a round can weigh */
 
 typedef struct {
     double top, bottom; /* a round takes the windows whose size is above the bottom, up to the top */
-    double boost;       /* the top is scaled to this */
+    double scale[2];    /* as two factors, since it may be out of range */
     double next;        /* the largest size below */
     bool extreme;       /* some gradient is too large or too small to weigh */
 } round_of_norms;
 
 static round_of_norms round_from(double top, double power) {
-    const double boost = exp2(POWER_BITS / fmax(power, 1));
-    return (round_of_norms){top, fmin(top / boost / boost, nextafter(top, 0)), boost, 0, false};
+    const double boost = exp2(POWER_BITS / fmax(power, 1)); /* about what the top is scaled to */
+    const int bits = (int)lround(log2(boost) - log2(top));
+    const double rest = power <= LARGEST_EXACT_POWER ? 1 : boost / ldexp(top, bits);
+    return (round_of_norms){top, fmin(top / boost / boost, nextafter(top, 0)),
+                            .scale = {ldexp(1, bits / 2), ldexp(rest, bits - bits / 2)}};
 }
+
+INLINE double scaled(const round_of_norms *round, double x) { return x * round->scale[0] * round->scale[1]; }
 
 static const double *doubles_of(worker *w, box b) {
     b = converted(w, b, FP_F64);
     return (const double *)((uintptr_t)b.data % sizeof(double) ? gathered(w, b) : contiguous(w, b, 0)).data;
-}
-
-/* An input, scaled for a round. Magnitudes above the top belong to other rounds' windows. Those below `least` would
- * only be slow. */
-static box scaled_input(worker *w, fp_input input, const slice *slices, side which, round_of_norms round,
-                        double least) {
-    const double *restrict x = doubles_of(w, input_box(w, input, slices, which));
-    const box scaled = new_box(w, dims_of(w, slices, which), FP_F64);
-    double *restrict to = (double *)scaled.data;
-    const double before = round.top <= LARGEST_FOR_SMALL_P ? round.boost : 1;
-    const double after = round.boost / before;
-    least *= round.top;
-    const int64_t count = volume(w, scaled.dim, 0);
-    for (int64_t i = 0; i < count; i++) {
-        const double held = fabs(x[i]) > round.top ? round.top : fabs(x[i]);
-        to[i] = copysign((held < least ? 0 : held) * before / round.top * after, x[i]);
-    }
-    return scaled;
 }
 
 static box fetch_magnitudes(worker *w, const reduction *r, const slice *slices) {
@@ -51,11 +41,38 @@ static box fetch_magnitudes(worker *w, const reduction *r, const slice *slices) 
                   (operands){.in = {float_input(w, FP_DATA, slices, INPUTS, r->acc)}, .number = 1});
 }
 
+/* Each window's largest magnitude, in scratch without gaps. */
+static double *peaks_of(worker *w, slice *slices) {
+    const reduction largest = {.op = OP_MAX, .acc = FP_F64, .fetch = fetch_magnitudes};
+    return (double *)gathered(w, reduce(w, &largest, slices, &anywhere)).data;
+}
+
+/* The magnitudes, scaled for a round. Those above the top belong to other rounds' windows, and the smallest would only
+ * be slow, so both become 0. */
+static box scaled_magnitudes(worker *w, const slice *slices, round_of_norms round) {
+    const double *restrict x = doubles_of(w, input_box(w, FP_DATA, slices, INPUTS));
+    const box magnitudes = new_box(w, dims_of(w, slices, INPUTS), FP_F64);
+    double *restrict to = (double *)magnitudes.data;
+    const double least = round.top * exp2(-3 * POWER_BITS / fmax(asked_of(w)->norm_type, 1));
+    const int64_t count = volume(w, magnitudes.dim, 0);
+    for (int64_t i = 0; i < count; i++)
+        to[i] = scaled(&round, (fabs(x[i]) > round.top) | (fabs(x[i]) < least) ? 0 : fabs(x[i]));
+    return magnitudes;
+}
+
 static box fetch_scaled_powers(worker *w, const reduction *r, const slice *slices) {
-    const double p = asked_of(w)->norm_type;
-    const box scaled =
-        scaled_input(w, FP_DATA, slices, INPUTS, *(round_of_norms *)r->context, exp2(-3 * POWER_BITS / fmax(p, 1)));
-    return mapped(w, MAP_RAISE, FP_F64, (operands){.in = {scaled}, .number = p});
+    const box magnitudes = scaled_magnitudes(w, slices, *(round_of_norms *)r->context);
+    return mapped(w, MAP_RAISE, FP_F64, (operands){.in = {magnitudes}, .number = asked_of(w)->norm_type});
+}
+
+static box fetch_precise_powers(worker *w, const reduction *r, const slice *slices) {
+    const box powers = scaled_magnitudes(w, slices, *(round_of_norms *)r->context);
+    double *const x = (double *)powers.data;
+    const int64_t count = volume(w, powers.dim, 0);
+    for (int64_t i = 0; i < count; i++)
+        if (x[i] != 0) x[i] = pow(x[i], asked_of(w)->norm_type);
+    spend(w, count);
+    return powers;
 }
 
 static bool is_worth_a_round(worker *w, const slice *slices, int rounds, int64_t results) {
@@ -64,93 +81,135 @@ static bool is_worth_a_round(worker *w, const slice *slices, int rounds, int64_t
     return (rounds + 1.0) * ROUND_WORK * volume(w, dims_of(w, slices, INPUTS), 0) < CAREFUL_TAP * taps * results;
 }
 
-/* Replaces the unsafe results, which have no gaps. A window's size is its largest magnitude, which is also its norm if
- * that is 0 or infinite. */
+/* Starts another round for the windows that are left, if that pays. Their size is their peak, and that of others 0. */
+static bool start_round(worker *w, const slice *slices, const double *left, int rounds, round_of_norms *round) {
+    const int64_t count = volume(w, dims_of(w, slices, OUTPUTS), 0);
+    double top = 0;
+    int64_t waiting = 0;
+    for (int64_t i = 0; i < count; i++) {
+        top = left[i] > top ? left[i] : top;
+        waiting += left[i] > 0;
+    }
+    if (!is_worth_a_round(w, slices, rounds, waiting)) return false;
+    *round = round_from(top, asked_of(w)->norm_type);
+    ran(w, ID_scaled_norm);
+    return true;
+}
+
+/* Replaces the unsafe results, which have no gaps. A peak that is 0 or infinite is the norm. */
 void rescale_norms(worker *w, slice *slices, box results, const bool *unsafe) {
-    const double p = asked_of(w)->norm_type;
-    const reduction largest = {.op = OP_MAX, .acc = FP_F64, .fetch = fetch_magnitudes};
     const int64_t count = volume(w, results.dim, 0);
     double *const norms = (double *)results.data;
-    double *const left = (double *)gathered(w, reduce(w, &largest, slices, &anywhere)).data;
+    double *const left = peaks_of(w, slices);
     for (int64_t i = 0; i < count; i++) {
         norms[i] = unsafe[i] ? left[i] : norms[i];
         left[i] = unsafe[i] && left[i] < INFINITY ? left[i] : 0;
     }
+    round_of_norms round;
+    const reduction r = {.op = OP_SUM, .acc = FP_F64, .fetch = fetch_scaled_powers, .context = &round};
     const scratch_mark mark = w->scratch;
-    for (int rounds = 0;; rounds++) {
-        double top = 0;
-        int64_t waiting = 0;
+    for (int rounds = 0; start_round(w, slices, left, rounds, &round); rounds++) {
+        const operands sums = {.in = {reduce(w, &r, slices, &anywhere)}, .number = 1 / asked_of(w)->norm_type};
+        const double *roots = doubles_of(w, mapped(w, MAP_ROOT, FP_F64, sums));
         for (int64_t i = 0; i < count; i++) {
-            top = left[i] > top ? left[i] : top;
-            waiting += left[i] > 0;
+            if (left[i] <= round.bottom) continue;
+            norms[i] = roots[i] / scaled(&round, round.top) * round.top;
+            left[i] = 0;
         }
-        if (!is_worth_a_round(w, slices, rounds, waiting)) break;
-        round_of_norms round = round_from(top, p);
-        const reduction r = {.op = OP_SUM, .acc = FP_F64, .fetch = fetch_scaled_powers, .context = &round};
-        const double *roots = doubles_of(
-            w, mapped(w, MAP_ROOT, FP_F64, (operands){.in = {reduce(w, &r, slices, &anywhere)}, .number = 1 / p}));
-        for (int64_t i = 0; i < count; i++) {
-            if (left[i] > round.bottom) {
-                norms[i] = roots[i] / round.boost * top;
-                left[i] = 0;
-            }
-        }
-        ran(w, ID_scaled_norm);
         w->scratch = mark;
     }
-    redo_carefully(w, slices, results, left, careful_norm);
+    redo_carefully(w, slices, results, left, careful_norm, NULL);
+}
+
+/* Whether a gradient in rounds keeps its bound. */
+static bool suits_gradients(const worker *w) {
+    return w->plan->outputs->type != FP_F64 || asked_of(w)->norm_type <= LARGEST_EXACT_POWER;
+}
+
+/* gradient * (peak / norm) ** (p - 1), for each of a tile's windows. */
+box scaled_peak_gradients(worker *w, slice *slices) {
+    const double p = asked_of(w)->norm_type;
+    const box results = gathered(w, float_input(w, FP_GRADIENT, slices, OUTPUTS, FP_F64));
+    const int64_t count = volume(w, results.dim, 0);
+    double *const left = peaks_of(w, slices);
+    for (int64_t i = 0; i < count; i++) left[i] = left[i] < INFINITY ? left[i] : 0;
+    round_of_norms round;
+    const reduction r = {.op = OP_SUM, .acc = FP_F64, .fetch = fetch_precise_powers, .context = &round};
+    const bool takes_rounds = p >= LEAST_POWER && suits_gradients(w);
+    const scratch_mark mark = w->scratch;
+    for (int rounds = 0; takes_rounds && start_round(w, slices, left, rounds, &round); rounds++) {
+        const double *sums = doubles_of(w, reduce(w, &r, slices, &anywhere));
+        for (int64_t i = 0; i < count; i++) {
+            if (left[i] <= round.bottom) continue;
+            ((double *)results.data)[i] *= pow(sums[i] / pow(scaled(&round, left[i]), p), (1 - p) / p);
+            left[i] = 0;
+        }
+        w->scratch = mark;
+    }
+    redo_carefully(w, slices, results, left, careful_peak_gradient, NULL);
+    return results;
 }
 
 /* The gradients, weighed for a round. A window's size is its norm. Those of other rounds weigh nothing, and a NaN
  * belongs to every round. */
 static box fetch_scaled_weights(worker *w, const reduction *r, const slice *slices) {
-    round_of_norms *round = r->context;
-    const box gradients = float_input(w, FP_GRADIENT, slices, INPUTS, FP_F64);
-    const box scaled = new_box(w, gradients.dim, FP_F64);
+    round_of_norms *const round = r->context;
     const double *norms = doubles_of(w, input_box(w, FP_NORMS, slices, INPUTS));
-    const double *g = doubles_of(w, gradients);
-    const round_of_norms own = *round;
-    double next = own.next;
-    bool extreme = false;
-    const int64_t count = volume(w, scaled.dim, 0);
+    const double *g = doubles_of(w, input_box(w, FP_GRADIENT, slices, INPUTS));
+    const box weights = new_box(w, dims_of(w, slices, INPUTS), FP_F64);
+    const double power = 1 - asked_of(w)->norm_type;
+    round_of_norms own = *round;
+    const int64_t count = volume(w, weights.dim, 0);
     for (int64_t i = 0; i < count; i++) {
-        ((double *)scaled.data)[i] = norms[i] > own.top || norms[i] <= own.bottom ? 0 : norms[i] / own.top * own.boost;
-        next = norms[i] <= own.bottom && norms[i] > next ? norms[i] : next;
-        extreme |= (fabs(g[i]) > LARGEST_GRADIENT) | ((g[i] != 0) & (fabs(g[i]) < 1 / LARGEST_GRADIENT));
+        const bool is_other = norms[i] > own.top || norms[i] <= own.bottom;
+        ((double *)weights.data)[i] = is_other ? 0 : g[i] * pow(scaled(&own, norms[i]), power);
+        own.next = norms[i] <= own.bottom && norms[i] > own.next ? norms[i] : own.next;
+        own.extreme |= (fabs(g[i]) > LARGEST_GRADIENT) | ((g[i] != 0) & (fabs(g[i]) < 1 / LARGEST_GRADIENT));
     }
-    round->next = next;
-    round->extreme |= extreme;
-    if (isinf(own.top)) return scaled;
-    return mapped(w, MAP_WEIGH, FP_F64, (operands){.in = {gradients, scaled}, .number = 1 - asked_of(w)->norm_type});
+    *round = own;
+    spend(w, count);
+    return weights;
 }
 
-/* A tile's gradient, in rounds. The first only finds the largest norm. An input's power is applied in two halves, so
- * that it underflows only if the result does. */
+/* Adds a round's terms, and marks the results whose input underflows when it is scaled. An input's power is applied in
+ * two halves, so that it underflows only if the term does. */
+static void add_terms(worker *w, const slice *slices, round_of_norms round, box weights, double *total, double *lost) {
+    const double *x = doubles_of(w, input_box(w, FP_DATA, slices, OUTPUTS));
+    const double *weight = doubles_of(w, weights);
+    const double power = (asked_of(w)->norm_type - 1) / 2;
+    const int64_t count = volume(w, weights.dim, 0);
+    for (int64_t i = 0; i < count; i++) {
+        if (weight[i] == 0 || x[i] == 0) continue;
+        const double magnitude = scaled(&round, fabs(x[i]));
+        const double half = pow(magnitude, power);
+        total[i] += weight[i] * half * copysign(half, x[i]);
+        if (magnitude < DBL_MIN) lost[i] = 1;
+    }
+    spend(w, count);
+}
+
+/* A tile's gradient, in rounds. The first only finds the largest norm. */
 box scaled_norm_gradients(worker *w, slice *slices) {
-    const double p = asked_of(w)->norm_type;
     const box results = new_box(w, dims_of(w, slices, OUTPUTS), FP_F64);
     const int64_t count = volume(w, results.dim, 0);
     double *const total = memset(results.data, 0, count * sizeof(double));
-    round_of_norms round = {INFINITY, DBL_MAX, 1, 0, false};
+    double *const lost = memset(TAKE(w, double, count), 0, count * sizeof(double));
+    round_of_norms round = {.top = INFINITY, .bottom = DBL_MAX};
     const reduction r = {.op = OP_SUM, .acc = FP_F64, .fetch = fetch_scaled_weights, .context = &round};
     const scratch_mark mark = w->scratch;
     reduce(w, &r, slices, &anywhere);
     w->scratch = mark;
     for (int rounds = 0; round.next > 0; rounds++) {
-        if ((p < 2 && round.next > LARGEST_FOR_SMALL_P) || round.extreme ||
-            !is_worth_a_round(w, slices, rounds, count)) {
-            redo_carefully(w, slices, results, NULL, careful_gradient);
+        if (round.extreme || !suits_gradients(w) || !is_worth_a_round(w, slices, rounds, count)) {
+            redo_carefully(w, slices, results, NULL, careful_gradient, NULL);
             return results;
         }
-        round = round_from(round.next, p - 1);
-        operands half = {.in = {reduce(w, &r, slices, &anywhere), scaled_input(w, FP_DATA, slices, OUTPUTS, round, 0)},
-                         .number = (p - 1) / 2};
-        half.in[0] = mapped(w, MAP_WEIGH, FP_F64, half);
-        const double *terms = (const double *)mapped(w, MAP_WEIGH, FP_F64, half).data;
-        const double *x = (const double *)half.in[1].data;
-        for (int64_t i = 0; i < count; i++) total[i] += copysign(1, x[i]) * terms[i];
+        round = round_from(round.next, asked_of(w)->norm_type - 1);
+        const box weights = reduce(w, &r, slices, &anywhere);
+        add_terms(w, slices, round, weights, total, lost);
         ran(w, ID_scaled_norm);
         w->scratch = mark;
     }
+    redo_carefully(w, slices, results, lost, careful_gradient, NULL);
     return results;
 }

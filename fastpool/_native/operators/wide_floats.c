@@ -1,0 +1,48 @@
+/* Arithmetic on floats whose exponent is kept apart, so that nothing overflows or underflows before it is narrowed. */
+#include "engine/careful.h"
+
+#define FAR_EXPONENT 0x1p20 /* no product of a few float64s brings it back into their range */
+
+static wide scaled(real x, int exponent) {
+    int own = 0;
+    const real fraction = isfinite(x) ? frexp(x, &own) : x;
+    return (wide){fraction, exponent + own};
+}
+
+wide wide_of(real x) { return scaled(x, 0); }
+
+double narrowed(wide x) { return (double)ldexp(x.fraction, x.exponent); }
+
+wide wide_sum(wide a, wide b) {
+    if (a.fraction == 0) return b;
+    if (b.fraction == 0) return a;
+    const int exponent = (int)max(a.exponent, b.exponent);
+    return scaled(ldexp(a.fraction, a.exponent - exponent) + ldexp(b.fraction, b.exponent - exponent), exponent);
+}
+
+wide wide_product(wide a, wide b) { return scaled(a.fraction * b.fraction, a.exponent + b.exponent); }
+
+wide wide_quotient(wide a, wide b) { return scaled(a.fraction / b.fraction, a.exponent - b.exponent); }
+
+static wide two_to_the(real logarithm) {
+    if (!isfinite(logarithm)) return wide_of(exp2(logarithm));
+    if (fabs(logarithm) > FAR_EXPONENT) logarithm = copysign(FAR_EXPONENT, logarithm);
+    const int whole = (int)(double)logarithm;
+    return scaled(exp2(logarithm - whole), whole);
+}
+
+wide wide_power(wide x, real power) {
+    if (x.fraction == 0 || !isfinite(x.fraction)) return wide_of(pow(x.fraction, power));
+    const real magnitude = fabs(x.fraction);
+    /* Between 1 and 2, the two parts of the logarithm would cancel. */
+    const real logarithm = x.exponent == 1 ? log2(2 * magnitude) : x.exponent + log2(magnitude);
+    wide result = two_to_the(power * logarithm);
+    if (x.fraction < 0) result.fraction *= pow((real)-1, power);
+    return result;
+}
+
+wide ratio_power(real part, real whole, real power) {
+    const bool is_difference_exact = part >= whole / 2 && part / 2 <= whole;
+    if (is_difference_exact) return two_to_the(power * (log1p((part - whole) / whole) / log((real)2)));
+    return wide_power(wide_quotient(wide_of(part), wide_of(whole)), power);
+}
