@@ -134,6 +134,16 @@ def test_ordinary_responses_keep_off_the_careful_path(rng, isa, dtype):
     assert [run for run in runs if "careful_norm" in run.methods] == []
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_responses_of_a_diverged_training_keep_off_the_careful_path(dtype):
+    x, nans, infinities = (np.full((2, 12, 40), value, dtype) for value in (1, np.nan, np.inf))
+    with traced() as runs:
+        assert np.isnan(fastpool.local_response_norm(nans, 5)).all()
+        for grad, input in (x, nans), (nans, x), (infinities, x):
+            assert not np.isfinite(fastpool.local_response_norm_backward(grad, input, 5)).any()
+    assert [run for run in runs if "careful_norm" in run.methods] == []
+
+
 # The gradient of Lp pooling
 
 
@@ -174,6 +184,12 @@ def test_a_huge_p_shares_the_gradient_among_near_ties(rng, dtype, p):
     step = max(1 / p, np.finfo(dtype).eps)
     x = (rng.uniform(1, 9) * (1 + step * rng.integers(4, size=(1, 2, 40)))).astype(dtype)
     check_lp_gradient(rng, rng.normal(size=(1, 2, 33)).astype(dtype), x, p, 8, 1)
+
+
+@pytest.mark.parametrize("p", [0.3, 0.7])
+def test_a_small_p_magnifies_no_rounding_of_a_subnormal_gradient(rng, p):
+    x = np.tile([1.5e308, 1.2e308, 1e100], (1, 2, 4))
+    check_lp_gradient(rng, rng.integers(1, 99, (1, 2, 4)) * 5e-324, x, p, 3, 3)
 
 
 def test_the_gradient_of_one_long_window_that_overflows_takes_linear_work():

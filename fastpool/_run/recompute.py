@@ -20,6 +20,8 @@ from ._operation import Operation
 # Takes the windows, grad_output, input, out and threads.
 OneBlock: TypeAlias = Callable[[Windows, Array, Array, Array, int | None], None]
 
+_GROWTH = 2.0**64  # makes any float64 normal
+
 
 def _blocks(shape: Shape, extents: list[int]) -> Iterator[tuple[slice, ...]]:
     cuts = ([slice(i, min(i + e, n)) for i in range(0, n, e)] for n, e in zip(shape, extents, strict=True))
@@ -114,6 +116,20 @@ def _by_peaks(gradient: np.dtype[Any], p: float) -> OneBlock:
     return one_block
 
 
+def _growing_subnormals(linear: OneBlock) -> OneBlock:
+    """For a float64 gradient that may magnify a subnormal `grad_output`, after it has rounded that."""
+
+    def one_block(windows: Windows, grad_output: Array, input: Array, out: Array, threads: int | None) -> None:
+        linear(windows, grad_output, input, out, threads)
+        with np.errstate(all="ignore"):
+            if np.any((abs(grad_output) < np.finfo(np.float64).tiny) & (grad_output != 0)):
+                grown = np.empty_like(out)
+                linear(windows, grad_output * _GROWTH, input, grown, threads)
+                np.copyto(out, grown / _GROWTH, where=np.isfinite(grown))
+
+    return one_block
+
+
 def by_norms(gradient: np.dtype[Any], data: np.dtype[Any], p: float) -> OneBlock:
     """Finds the norms again, and weighs the gradient by them. The engine refuses norms that have lost too much."""
     exact_in_float32 = p in (1, 2) and max(gradient.itemsize, data.itemsize) <= 4
@@ -121,6 +137,8 @@ def by_norms(gradient: np.dtype[Any], data: np.dtype[Any], p: float) -> OneBlock
     attempts = [Operation([Output("lp_norm", np.dtype(dtype), Norm(p))]) for dtype in norm_dtypes]
     weigh = Operation([Output("lp_norm_gradient", native(gradient), Norm(p))])
     last_resort = _by_peaks(gradient, p)
+    if p < 1 and gradient.itemsize == 8:  # a tap then gets more than its window's peak
+        last_resort = _growing_subnormals(last_resort)
 
     def one_block(windows: Windows, grad_output: Array, input: Array, out: Array, threads: int | None) -> None:
         for find in attempts:

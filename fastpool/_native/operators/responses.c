@@ -26,6 +26,19 @@ static bool respond(worker *w, const slice *slices, box results, box factors, bo
     return map_into(w, w->kernels->maps[MAP_RESPOND][results.type], results, given);
 }
 
+/* Flags the float64 results that aren't finite, unless their own element is NaN or their own gradient isn't finite.
+ * Those abound once a training has diverged, and no care would mend them. */
+static const double *flag_doubtful(worker *w, const slice *slices, box results) {
+    const int64_t count = volume(w, results.dim, 0);
+    double *const flags = TAKE(w, double, count);
+    const double *const x = (const double *)new_floats(w, input_box(w, FP_DATA, slices, OUTPUTS), FP_F64).data;
+    for (int64_t i = 0; i < count; i++) flags[i] = !isfinite(((const double *)results.data)[i]) && !isnan(x[i]);
+    if (!w->plan->backward) return flags;
+    const double *const g = (const double *)new_floats(w, input_box(w, FP_GRADIENT, slices, OUTPUTS), FP_F64).data;
+    for (int64_t i = 0; i < count; i++) flags[i] = isfinite(g[i]) ? flags[i] : 0;
+    return flags;
+}
+
 /* Writes the results in their own type. Returns false only if all are right. */
 typedef bool attempt(worker *w, slice *slices, box results);
 
@@ -37,9 +50,7 @@ static box computed(worker *w, slice *slices, box results, attempt *quickly, car
     results = gathered(w, results);
     const int64_t count = volume(w, results.dim, 0);
     if (results.type == FP_F64) {
-        double *const wanted = TAKE(w, double, count);
-        for (int64_t i = 0; i < count; i++) wanted[i] = !isfinite(((const double *)results.data)[i]);
-        carefully(w, slices, results, wanted);
+        carefully(w, slices, results, flag_doubtful(w, slices, results));
         return results;
     }
     const double *wider = (const double *)computed(w, slices, new_box(w, results.dim, FP_F64), quickly, carefully).data;
