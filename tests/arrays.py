@@ -6,6 +6,8 @@ import numpy as np
 FLOATS = [np.dtype(t) for t in (np.float16, ml_dtypes.bfloat16, np.float32, np.float64)]
 INTEGERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
 DTYPES = [np.dtype(bool), *INTEGERS, *FLOATS]
+# Otherwise the reference overflows on the largest float64 values, as it does with NumPy on Windows.
+REFERENCE_HAS_RANGE = np.finfo(np.longdouble).maxexp > np.finfo(np.float64).maxexp
 LAYOUTS = [
     "c",
     "channels_last",
@@ -45,7 +47,7 @@ def extreme_array(rng, shape, dtype, special=False):
     """Return values near the type's largest or smallest, of all magnitudes, or with a small spread far from 0."""
     dtype = np.dtype(dtype)
     x = random_array(rng, shape, dtype, special)
-    if dtype.kind == "b":
+    if dtype.kind == "b" or (dtype == np.float64 and not REFERENCE_HAS_RANGE):
         return x
     steps = rng.integers(choose(rng, [2, 4, 100]), size=shape)
     if dtype.kind in "iu":

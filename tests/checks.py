@@ -25,6 +25,7 @@ ISAS = fastpool.runtime_info()["available_isas"]
 CHECKED_ISAS = [fastpool.runtime_info()["isa"]] if os.environ.get("FASTPOOL_ISA") else ISAS
 PICKS = "max", "min", "mode", "first", "last", "roi_pool"  # words in the names of those that return an element
 SUMS = reference.sum_pool, reference.segment_pool, reference.pyramid
+MOST_TERMS = 100  # that meet in a result of the tests of boxes and norms
 TAKE_LISTS = "pool", "segment_pool"
 OUT_LAYOUTS = [None] * 8 + ["c", "c", "channels_last", "transposed", "sliced", "cropped", "reversed", "unaligned"]
 
@@ -68,10 +69,10 @@ def assert_equal(actual, expected):
     np.testing.assert_array_equal(*(a.astype(np.float64) if is_float(a) else a for a in (actual, expected)))
 
 
-def assert_close(actual, exact, magnitude):
+def assert_close(actual, exact, magnitude, underflow=0):
     """Allow 1e-5 (float64: 1e-13) of `magnitude`, and one rounding to a half type."""
     finite = np.minimum(magnitude, np.finfo(float).max)
-    assert_within(actual, exact, (1e-13 if actual.itemsize == 8 else 1e-5) * finite)
+    assert_within(actual, exact, (1e-13 if actual.itemsize == 8 else 1e-5) * finite + underflow)
 
 
 def assert_deviation(actual, deviation, magnitude, power=1):
@@ -167,6 +168,15 @@ def _unmoved(input, options, expected, actual, exact):
         return np.where((actual == beside(nodata)) & is_nearer, nodata, actual)
 
 
+def _comparison_of_products(name, args, options, expected):
+    """For sums whose terms are rounded: each that is subnormal may be off by half of the smallest number."""
+    exact, magnitude = map(np.asarray, _exact_and_magnitude(name, args, options))
+    lost = (
+        MOST_TERMS / 2 * float(ml_dtypes.finfo(np.float64 if expected.itemsize == 8 else np.float32).smallest_subnormal)
+    )
+    return lambda actual, at: assert_close(actual[at], exact[at], magnitude[at], lost)
+
+
 def _comparison(name, args, options, expected):
     """Return a function that checks the data of a result, at the places that it is given."""
     if isinstance(expected, tuple):
@@ -175,6 +185,8 @@ def _comparison(name, args, options, expected):
     picks = any(word in statistic for word in PICKS) and "backward" not in name
     if picks or "unpool" in name or not is_float(expected):
         return lambda actual, at: assert_equal(actual[at], expected[at])
+    if name.startswith(("roi_align", "lp_pool")) and name.endswith(("align", "backward")):
+        return _comparison_of_products(name, args, options, expected)
     unmoved = partial(_unmoved, args[0], options, expected)
     if statistic not in ("var_pool", "std_pool"):
         exact, magnitude = map(np.asarray, _exact_and_magnitude(name, args, options))

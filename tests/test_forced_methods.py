@@ -107,7 +107,8 @@ def blocks(rng):
 def extreme(rng):
     """Data and windows that call for the slow and careful ways."""
     if flip(rng, 0.25):
-        return "mean_pool", (rng.uniform(1, 1.7, (3, 50)) * 1e308, choose(rng, [(1, 4), (2, 9), (3, None)]), 1), {}
+        x = rng.uniform(2e38, 3e38, (3, 50)).astype(np.float32)
+        return "mean_pool", (x, choose(rng, [(1, 4), (2, 9), (3, None)]), 1), {}
     if flip(rng, 0.6):
         x = rng.uniform(1, 2, (3, 50)) * choose(rng, [1e200, 1e-200])
         if flip(rng, 0.4):

@@ -134,3 +134,22 @@ def test_extreme_values(rng, dtype):
         check("segment_pool", x, methods, ids=rng.integers(3, size=9), **gaps)
         check("area_pool", x, (4, 7), **gaps)
         check("pyramid", x, [2, 3], "mean", dtype=np.float32 if dtype.kind in "iu" else None, **gaps)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize("layout", ["c", "swapped"])
+def test_a_gradient_overflows_only_if_it_ends_too_large(rng, isa, dtype, channels_last, layout):
+    large = 2.0 ** (ml_dtypes.finfo(dtype).maxexp - 1)
+    terms = np.array([large, large, -large], dtype)
+    grad = arrange(rng, np.stack([terms, terms / 4]).astype(dtype), layout)
+    x = np.array([[0, 0, 1, 0, 0]] * 2, dtype)
+    if channels_last:
+        found = fastpool.max_pool1d_backward(grad.T.copy(), x.T.copy(), 3, 1, channels_last=True).T
+    else:
+        found = fastpool.max_pool1d_backward(grad, x, 3, 1)
+    assert found.tolist() == [[0, 0, large, 0, 0], [0, 0, large / 4, 0, 0]]
+
+    image, boxes = np.ones((1, 1, 1, 1), dtype), np.zeros((3, 5))
+    for backward in fastpool.roi_pool_backward, fastpool.roi_align_backward:
+        assert backward(arrange(rng, terms.reshape(3, 1, 1, 1), layout), image, boxes).item() == large

@@ -175,10 +175,10 @@ cdef inline int type_of_input(array) noexcept:
 
 cdef inline void add_array(fp_request *q, int number, array, int first_axis) noexcept:
     """The array's axes from that one on are the request's."""
-    cdef const int64_t *shape = array_shape(array) + first_axis
-    cdef const int64_t *strides = array_strides(array) + first_axis
-    for axis in range(array_rank(array) - first_axis):
-        q.strides[<Py_ssize_t> axis * q.arrays + number] = strides[axis] if shape[axis] > 1 else 0
+    cdef const int64_t *shape = array_shape(array)
+    cdef const int64_t *strides = array_strides(array)
+    for axis in range(first_axis, array_rank(array)):
+        q.strides[<Py_ssize_t> (axis - first_axis) * q.arrays + number] = strides[axis] if shape[axis] > 1 else 0
 
 
 cdef int add_arrays(

@@ -53,5 +53,15 @@ INLINE char *own_or_elsewhere(uint64_t mine, char *cells, uint64_t offset, char 
 
 _Noreturn void reject(worker *w, const band *b, int64_t index);
 box index_planes(worker *w, const slice *slices, side which, loop *planes);
+/* The same indices as one box. */
+box signed_indices(worker *w, const slice *slices, side which);
 scatter_job open_scatter(worker *w, const pass *p, box values, box out, format cells);
 box scatter_groups(worker *w, scatter_job job, void (*fill)(worker *, const scatter_job *));
+
+/* Adds a value to a sum, and the rounding error of that to `errors`. */
+INLINE void add_compensated(double *sum, double *errors, double value) {
+    const double total = *sum + value;
+    const double added = total - *sum;
+    if (isfinite(total)) *errors += (*sum - (total - added)) + (value - added);
+    *sum = total;
+}

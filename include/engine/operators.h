@@ -1,8 +1,6 @@
 /* What the files of _native/operators/ share. An operator's state does all its work, and writes its one output. */
 #pragma once
 
-#include <fenv.h>
-
 #include "engine/states.h"
 
 static const reduced delivered = {.is_delivered = true};
@@ -13,13 +11,6 @@ INLINE box result_box(worker *w, const slice *slices) { return output_box(w, w->
 /* squares.c. The state of sums of powers of the source, in that float type. Squares are taken as they are loaded. */
 state power_state(const call_facts *f, fp_type acc, bool squares, reduced (*compute)(worker *, slice *));
 box sums_of_squares(worker *w, slice *slices, fp_type type);
-
-/* Whether a float has lost digits by underflow on this thread since it last asked. */
-INLINE bool take_underflow(void) {
-    if (!RARELY(fetestexcept(FE_UNDERFLOW))) return false;
-    feclearexcept(FE_UNDERFLOW);
-    return true;
-}
 
 /* For a gradient's tile: the forward windows that hold its results. */
 INLINE slice *windows_holding(worker *w, const slice *slices) {

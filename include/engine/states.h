@@ -34,6 +34,8 @@ map_kernel divider(const worker *w, fp_type quotient, fp_type result);
 static const reduction valid_sum = {VALUES, OP_SUM, FP_F64, .fetch = valid_values};
 /* The sums of what the reduction fetches, scaled down so that none overflows. */
 box shrunk_sums(worker *w, reduction unscaled, slice *slices);
+/* A copy in float64 at the same scale, for an operator that sums it by itself. */
+box shrunk_floats(worker *w, box numbers);
 /* Divides such sums `by` what the dividing kernels take, and scales them back. Returns whether all fit the results. */
 bool deliver_grown(worker *w, box results, box sums, operands by);
 

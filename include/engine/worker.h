@@ -64,6 +64,7 @@ void close_scratch(worker *w, int share);
 void grow_scratch(worker *w, size_t bytes);
 scratch_mark second_stack(worker *w);
 bool take_overflow(void);
+bool take_underflow(void);
 void poll_signals(fp_call *call);
 void look_up(worker *w);
 

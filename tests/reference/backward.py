@@ -116,7 +116,7 @@ def lp_pool(
             slopes = np.arange(values.shape[-1]) == extreme_tap(abs(values), windows.real)[..., None]
         else:
             ratios = abs(values) / norm(values, windows.real, norm_type)[..., None]
-            slopes = np.where(values == 0, 0, ratios.astype(np.float64) ** (norm_type - 1))
+            slopes = np.where(values == 0, 0, ratios ** (np.longdouble(norm_type) - 1))
         shares = _per_window(windows, grad)[..., None] * np.sign(values) * slopes
         return deliver(narrow(windows.scatter(shares), grad.dtype), out)
 

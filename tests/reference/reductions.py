@@ -81,6 +81,9 @@ def divide(numerator, divisor, dtype, rounding):
 
 def deviation(values, valid, ddof, power):
     """Return that power of it as longdouble, from two passes over the differences from one valid tap."""
+    if values.dtype.kind in "iu" and values.itemsize == 8:  # which a longdouble may not hold, unlike their differences
+        exact = values.astype(object)
+        values = (exact - pick(exact, valid.argmax(-1))[..., None]).astype(np.float64)
     with np.errstate(all="ignore"):
         wide = np.where(valid, values.astype(np.float64) if is_float(values.dtype) else values, 0).astype(np.longdouble)
         exponents = np.frexp(abs(wide).max(-1))[1]  # where longdouble is double, squares would leave its range

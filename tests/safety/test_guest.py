@@ -37,7 +37,7 @@ LONG_CALLS = {
     "median": lambda **o: fastpool.median_pool(endless("f4", 1200, 1200, 1200), (400, 400, 400), 40, **o),
     "mode": lambda **o: fastpool.mode_pool(endless("u2", 9000, 9000), 1500, 1, **o),
     "border": lambda **o: fastpool.std_pool(
-        np.ones(5), 2**44, 1, "same", padding_mode="wrap", where=[1, 0, 1, 1, 1], **o
+        endless("f8", 2**39, 5), (2**44, 1), (2**39, 1), "same", padding_mode="wrap", where=[1, 0, 1, 1, 1], **o
     ),
     "groups": lambda **o: fastpool.segment_pool(endless("f4", 2**40, 64), "std", offsets=[0, 5, 2**40], **o),
     "ids": lambda **o: fastpool.segment_pool(

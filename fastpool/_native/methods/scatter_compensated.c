@@ -17,10 +17,9 @@ static void fill(worker *w, const scatter_job *job) {
             if ((uint64_t)index >= (uint64_t)b->size) reject(w, b, index);
             spend(w, 1);
             const int64_t cell = index * b->channels + i % b->channels;
-            const double old = read_float(FP_F64, sums + 8 * cell);
+            double sum = read_float(FP_F64, sums + 8 * cell);
             const double value = read_float(FP_F64, job->values.data + plane * job->value_planes.src + 8 * i);
-            const double sum = old + value, added = sum - old;
-            if (isfinite(sum)) errors[cell] += (old - (sum - added)) + (value - added);
+            add_compensated(&sum, &errors[cell], value);
             write_bits(8, sums + 8 * cell, float_bits(FP_F64, sum));
         }
         for (int64_t cell = 0; cell < cells; cell++)

@@ -1,4 +1,5 @@
 /* Values that follow indices: the gradient of maxima, unpooling, and its gradient. */
+#include "engine/bands.h"
 #include "engine/method.h"
 #include "engine/operators.h"
 
@@ -34,6 +35,34 @@ static reduced add_at_indices(worker *w, slice *slices) {
     return delivered;
 }
 
+/* One value at a time, shrunk, and with each addition's error kept. Indices into other bands are passed over. */
+static void redo_additions(worker *w, const output_plan *o, slice *slices, box results) {
+    (void)o;
+    const int first = first_of(w->plan->pooled);
+    const box values = shrunk_floats(w, source_box(w, slices));
+    const box indices = contiguous(w, converted(w, signed_indices(w, slices, INPUTS), FP_I64), 0);
+    const int64_t channels = volume(w, results.dim, w->plan->row + 1);
+    const int64_t plane_values = volume(w, values.dim, first);
+    const int64_t places = volume(w, results.dim, first) / channels;
+    const int64_t start = slices[first].first * (places / slices[first].count);
+
+    const box sums = new_box(w, results.dim, FP_F64);
+    const int64_t cells = volume(w, sums.dim, 0);
+    double *const totals = memset(sums.data, 0, 8 * cells);
+    double *const errors = memset(TAKE(w, double, cells), 0, 8 * cells);
+    const int64_t count = volume(w, values.dim, 0);
+    for (int64_t i = 0; i < count; i++) {
+        const uint64_t place = read_bits(8, indices.data + 8 * i) - start;
+        if (place >= (uint64_t)places) continue;
+        const int64_t cell = (i / plane_values * places + (int64_t)place) * channels + i % channels;
+        add_compensated(&totals[cell], &errors[cell], ((const double *)values.data)[i]);
+        spend(w, 1);
+    }
+    for (int64_t cell = 0; cell < cells; cell++) totals[cell] += errors[cell];
+    ran(w, ID_shrunk_sums);
+    deliver_grown(w, results, sums, (operands){.number = 1});
+}
+
 static state choose_copies(output_plan *o, const call_facts *f) {
     (void)o;
     state s = {INDEXED, OP_SUM, f->data, .source = f->data, .reduce = follow_indices, .uses_positions = true};
@@ -48,6 +77,7 @@ static state choose_sums(output_plan *o, const call_facts *f) {
     s.meeting = f->request->strays ? f->plane / f->inputs_per_output : f->meeting;
     s.acc = f->data == FP_F64 || s.meeting > F32_CHAIN ? FP_F64 : FP_F32;
     s.compensated = s.meeting > longest_chain(f->data, s.acc);
+    o->redo = redo_additions;
     return s;
 }
 

@@ -181,8 +181,8 @@ static void add_region(worker *w, const pixel_sums *sums, box gradient, box imag
     }
 }
 
-static reduced compute(worker *w, slice *slices) {
-    const box out = result_box(w, slices);
+/* In float64, for results like `out`. */
+static box sum_regions(worker *w, const slice *slices, box out, bool are_shrunk) {
     const range rois = {first_in(w, slices->first), first_in(w, slices->first + 1)};
     const pixel_sums sums = new_sums(w, slices, out, rois.last - rois.first);
     const bool finds_maxima = w->plan->state.whole_pixels && rois.first < rois.last;
@@ -194,22 +194,34 @@ static reduced compute(worker *w, slice *slices) {
         const fp_roi roi = roi_at(w, k);
         own->low = (int64_t)roi.number;
         own->high = own->low + 1;
-        const box gradient = packed_as(w, operand_box(w, FP_GRADIENT, own, INPUTS), FP_F64);
+        box gradient = packed_as(w, operand_box(w, FP_GRADIENT, own, INPUTS), FP_F64);
+        if (RARELY(are_shrunk)) gradient = shrunk_floats(w, gradient);
         add_region(w, &sums, gradient, image, roi, slices);
         w->scratch = mark;
     }
-    deliver(w, out, converted(w, totals_of(&sums), out.type));
+    return totals_of(&sums);
+}
+
+static reduced compute(worker *w, slice *slices) {
+    const box out = result_box(w, slices);
+    deliver(w, out, converted(w, sum_regions(w, slices, out, false), out.type));
     return delivered;
 }
 
-static state choose_for_samples(output_plan *o, const call_facts *f) {
+static void redo(worker *w, const output_plan *o, slice *slices, box results) {
     (void)o;
+    ran(w, ID_shrunk_sums);
+    deliver_grown(w, results, sum_regions(w, slices, results, true), (operands){.number = 1});
+}
+
+static state choose_for_samples(output_plan *o, const call_facts *f) {
+    if (o->type == FP_F64) o->redo = redo;
     return (state){VALUES, OP_SUM, FP_F64, .source = f->data, .reduce = compute};
 }
 
 /* The accumulator is that of the maxima, whose lanes hold indices too. */
 static state choose_for_maxima(output_plan *o, const call_facts *f) {
-    (void)o;
+    if (o->type == FP_F64) o->redo = redo;
     const fp_type acc = type_of_input(f, FP_DATA) == FP_F64 || f->plane >= 0x1p31 ? FP_F64 : FP_F32;
     return (state){VALUES, OP_MAX, acc, .source = f->data, .reduce = compute, .whole_pixels = true};
 }

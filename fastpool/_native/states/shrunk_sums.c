@@ -7,14 +7,18 @@
 #define SHRINK 0x1p-128 /* for fewer than 2**63 taps, each of any weight that an area gives it */
 #define SUM_ERROR 0x1p-44
 
+box shrunk_floats(worker *w, box numbers) {
+    const box shrunk = new_floats(w, numbers, FP_F64);
+    double *const x = (double *)shrunk.data;
+    const int64_t count = volume(w, shrunk.dim, 0);
+    for (int64_t i = 0; i < count; i++) x[i] *= SHRINK;
+    return shrunk;
+}
+
 /* The context is the reduction whose inputs these are. */
 static box fetch_shrunk(worker *w, const reduction *r, const slice *slices) {
     const reduction *const unscaled = r->context;
-    const box taps = new_floats(w, unscaled->fetch(w, unscaled, slices), FP_F64);
-    double *const x = (double *)taps.data;
-    const int64_t count = volume(w, taps.dim, 0);
-    for (int64_t i = 0; i < count; i++) x[i] *= SHRINK;
-    return taps;
+    return shrunk_floats(w, unscaled->fetch(w, unscaled, slices));
 }
 
 box shrunk_sums(worker *w, reduction unscaled, slice *slices) {

@@ -8,10 +8,14 @@ _Noreturn void reject(worker *w, const band *b, int64_t index) {
     fail(w, (uint64_t)index < (uint64_t)b->plane ? FP_STRAY_INDEX : FP_BAD_INDEX, index);
 }
 
-box index_planes(worker *w, const slice *slices, side which, loop *planes) {
+box signed_indices(worker *w, const slice *slices, side which) {
     box b = input_box(w, FP_INDICES, slices, which);
     if (b.type == FP_U64) b.type = FP_I64; /* the upper half turns negative, and is as bad as before */
-    return as_rows(w, b.type == FP_I32 ? b : converted(w, b, FP_I64), first_of(w->plan->pooled), false, planes);
+    return b.type == FP_I32 ? b : converted(w, b, FP_I64);
+}
+
+box index_planes(worker *w, const slice *slices, side which, loop *planes) {
+    return as_rows(w, signed_indices(w, slices, which), first_of(w->plan->pooled), false, planes);
 }
 
 /* Bands are at least a window high, or only two, so a row of values is shared with one neighbour at most. */
