@@ -32,6 +32,8 @@ typedef struct {
     int src_planes, dst_planes;     /* fewer than MOMENT_PLANES are values, or finished results */
     format source, result;          /* where NaN is loaded as 0, it is missing */
     int64_t run;
+    /* For two planes: the bytes from `dst` to where its results are copied afterwards, which is fetched meanwhile. */
+    uintptr_t to_home[2];
     variance_rule rule;            /* of finished results */
     int64_t block;                 /* the most windows that may share a pivot */
     char *heads;                   /* for each of those, HEAD_VECTORS vectors or short runs; and one vector more */

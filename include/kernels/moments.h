@@ -134,7 +134,7 @@ INLINE void store_mean(const moment_lines *l, char *dst, centred_sums s) {
     const mask has_taps = v_greater(FP_F64, s.count, v_zero());
     const mask is_finite = v_greater(FP_F64, number(INFINITY), v_abs(FP_F64, mean));
     if (RARELY(m_any(m_and_not(has_taps, is_finite)))) *l->has_doubts = true;
-    prefetch(dst, STORE_AHEAD);
+    prefetch(dst, STORE_AHEAD + l->to_home[1]);
     store_result(l, dst, mean);
 }
 
@@ -190,7 +190,7 @@ INLINE void moment_column(format source, bool merging, const moment_lines *l, co
             take_in(source, merging, l, &run, tap);
         }
         head -= HEAD_VECTORS * pitch;
-        prefetch(dst, STORE_AHEAD);
+        prefetch(dst, STORE_AHEAD + l->to_home[0]);
         const centred_sums s = {v_load(head), v_load(head + pitch), v_load(head + 2 * pitch), v_load(head + 3 * pitch)};
         if (RARELY(sharing)) {
             sharing--;

@@ -31,6 +31,8 @@ static void take_rows(worker *w, const slice *s, moment_lines l, loop rows) {
     char *const src = take(w, l.src_planes * across.src_plane + SLACK);
     across.src = src;
     across.dst = take(w, l.dst_planes * across.dst_plane + SLACK);
+    across.to_home[0] = (uintptr_t)l.dst - (uintptr_t)across.dst;
+    across.to_home[1] = across.to_home[0] + l.dst_plane - across.dst_plane;
 
     const transposing there = {src, l.src, rows.count, inputs, src_line, rows.src};
     const transposing back = {l.dst, across.dst, outputs, rows.count, rows.dst, dst_line};
