@@ -110,6 +110,7 @@ INLINE void store_lanes(fp_type t, char *dst, vec v, int64_t run) {
 typedef struct {
     vec ddof;
     bool takes_root;
+    vec count, reciprocal; /* of the last mean */
 } finishing;
 
 INLINE void store_partial(const moment_lines *l, char *dst, centred_sums s) {
@@ -129,8 +130,20 @@ INLINE void store_result(const moment_lines *l, char *dst, vec v) {
         store_lanes(FP_F64, dst, v, l->run);
 }
 
-INLINE void store_mean(const moment_lines *l, char *dst, centred_sums s) {
-    const vec mean = plus(s.centre, v_div(FP_F64, s.sum, s.count));
+/* The variance keeps the divider busy, and most windows have the count of the one before. So this takes a product, and
+ * corrects it by its remainder. */
+INLINE vec sum_over_count(finishing *how, centred_sums s) {
+    if (m_any(v_greater(FP_F64, v_abs(FP_F64, minus(s.count, how->count)), v_zero()))) {
+        how->count = s.count;
+        how->reciprocal = v_div(FP_F64, number(1), s.count);
+    }
+    const vec quotient = times(s.sum, how->reciprocal);
+    const vec remainder = times_plus(minus(v_zero(), quotient), s.count, s.sum);
+    return times_plus(remainder, how->reciprocal, quotient);
+}
+
+INLINE void store_mean(const moment_lines *l, finishing *how, char *dst, centred_sums s) {
+    const vec mean = plus(s.centre, sum_over_count(how, s));
     const mask has_taps = v_greater(FP_F64, s.count, v_zero());
     const mask is_finite = v_greater(FP_F64, number(INFINITY), v_abs(FP_F64, mean));
     if (RARELY(m_any(m_and_not(has_taps, is_finite)))) *l->has_doubts = true;
@@ -138,7 +151,7 @@ INLINE void store_mean(const moment_lines *l, char *dst, centred_sums s) {
     store_result(l, dst, mean);
 }
 
-INLINE void store_moments(const moment_lines *l, const finishing *how, char *dst, centred_sums s) {
+INLINE void store_moments(const moment_lines *l, finishing *how, char *dst, centred_sums s) {
     if (l->dst_planes >= MOMENT_PLANES) {
         store_partial(l, dst, s);
         return;
@@ -147,12 +160,12 @@ INLINE void store_moments(const moment_lines *l, const finishing *how, char *dst
     vec v = v_div(FP_F64, scaled_squares, times(s.count, minus(s.count, how->ddof)));
     if (how->takes_root) v = v_sqrt(FP_F64, v);
     store_result(l, dst, v_select(FP_F64, v_greater(FP_F64, s.count, how->ddof), v, number(NAN)));
-    if (l->dst_planes > 1) store_mean(l, dst + l->dst_plane, s);
+    if (l->dst_planes > 1) store_mean(l, how, dst + l->dst_plane, s);
 }
 
 /* One vector of so many windows from the `first` on. Heads are stored forwards, so those of a short run may overlap.
  * Windows that start at or before the track share one. */
-INLINE void moment_column(format source, bool merging, const moment_lines *l, const finishing *how, const char *src,
+INLINE void moment_column(format source, bool merging, const moment_lines *l, finishing *how, const char *src,
                           char *dst, int64_t first, int64_t count) {
     const track t = l->along;
     const int64_t pivot = window_on(t, first).last;
@@ -203,7 +216,7 @@ INLINE void moment_column(format source, bool merging, const moment_lines *l, co
 
 INLINE void moments(format source, bool merging, moment_lines l) {
     assert(l.block >= 1 && l.run >= 1 && (l.src_planes >= MOMENT_PLANES) == merging);
-    const finishing how = {number(l.rule.ddof), l.rule.takes_root};
+    finishing how = {number(l.rule.ddof), l.rule.takes_root, .count = number(1), .reciprocal = number(1)};
     for (int64_t first = 0; first < l.along.count;) {
         const int64_t count = min(windows_at_pivot(l.along, first), l.block);
         FOR_VECTORS (i, l.run, lanes_of(FP_F64))
