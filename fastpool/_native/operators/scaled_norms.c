@@ -55,8 +55,10 @@ static box scaled_magnitudes(worker *w, const slice *slices, round_of_norms roun
     double *restrict to = (double *)magnitudes.data;
     const double least = round.top * exp2(-3 * POWER_BITS / fmax(asked_of(w)->norm_type, 1));
     const int64_t count = volume(w, magnitudes.dim, 0);
-    for (int64_t i = 0; i < count; i++)
-        to[i] = scaled(&round, (fabs(x[i]) > round.top) | (fabs(x[i]) < least) ? 0 : fabs(x[i]));
+    for (int64_t i = 0; i < count; i++) {
+        const bool is_left_out = (fabs(x[i]) > round.top) | (fabs(x[i]) < least);
+        to[i] = scaled(&round, is_left_out ? 0 : fabs(x[i]));
+    }
     return magnitudes;
 }
 
