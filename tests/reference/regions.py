@@ -168,7 +168,8 @@ def options_above(input, entry, method, options):
     """Those of a cascade's next level, where the windows that fell short are missing, and no value is."""
     gaps = {key: options[key] for key in ("axes", "nan_policy", "nodata", "where") if key in options}
     fewest = options.get("min_count", 1)
-    (masked,) = pyramid(np.ma.array(input), [entry], "max", **gaps, min_count=max(fewest, 1))
+    source = np.ma.array(np.asarray(input), mask=np.ma.getmask(input))  # NumPy can't copy bfloat16's default fill
+    (masked,) = pyramid(source, [entry], "max", **gaps, min_count=max(fewest, 1))
     is_valid = ~np.ma.getmaskarray(masked) | (fewest == 0)
     fill, nodata = options.get("fill_value"), options.get("nodata")
     above = options | {"where": is_valid, "nan_policy": "propagate", "nodata": None}

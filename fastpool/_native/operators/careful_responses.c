@@ -1,13 +1,27 @@
 /* Response normalisation and its gradient, one result at a time, for any data and any parameters. */
 #include "engine/careful.h"
 
-/* bias + scale * the sum of the window's squares. */
-static wide base_of(worker *w, const slice *slices, const int64_t *output) {
+/* bias + scale * the sum of a window's squares, and that to the response's power. */
+typedef struct {
+    wide base, factor;
+} window_base;
+
+static wide difference(wide a, wide b) { return wide_sum(a, (wide){-b.fraction, b.exponent}); }
+
+static window_base base_of(worker *w, const slice *slices, const int64_t *output) {
     const fp_response *const response = &asked_of(w)->response;
     const power_sum sum = sum_of_powers(w, slices, output, 2);
     const wide largest = wide_of(sum.largest);
     const wide squares = wide_product(wide_product(largest, largest), wide_of(sum.ratios));
-    return wide_sum(wide_of(response->bias), wide_product(wide_of(response->scale), squares));
+    const wide bias = wide_of(response->bias);
+    const wide added = wide_product(wide_of(response->scale), squares);
+    const wide base = wide_sum(bias, added);
+    const wide factor = wide_power(base, response->power);
+
+    /* A high power would magnify what that sum lost by rounding. */
+    const wide lost = difference(added, difference(base, bias));
+    const real correction = exp((real)response->power * narrowed(wide_quotient(lost, base)));
+    return (window_base){base, isnormal(correction) ? wide_product(factor, wide_of(correction)) : factor};
 }
 
 static wide own_element(worker *w, fp_input input, const slice *slices, const int64_t *output) {
@@ -16,7 +30,7 @@ static wide own_element(worker *w, fp_input input, const slice *slices, const in
 
 static double careful_response(worker *w, const slice *slices, const int64_t *output, void *context) {
     (void)context;
-    const wide factor = wide_power(base_of(w, slices, output), asked_of(w)->response.power);
+    const wide factor = base_of(w, slices, output).factor;
     return narrowed(wide_product(own_element(w, FP_DATA, slices, output), factor));
 }
 
@@ -44,12 +58,12 @@ static window_terms terms_of(worker *w, const windows_around *around, const int6
 
     const scratch_mark mark = w->scratch;
     const fp_response *const response = &asked_of(w)->response;
-    const wide base = base_of(w, around->slices, window);
+    const window_base own = base_of(w, around->slices, window);
     const wide gradient = own_element(w, FP_GRADIENT, around->slices, window);
     const wide x = own_element(w, FP_DATA, around->slices, window);
     const wide number = wide_product(wide_of(2 * (real)response->power), wide_of(response->scale));
-    terms->direct = wide_product(gradient, wide_power(base, response->power));
-    terms->share = wide_product(terms->direct, wide_product(x, wide_quotient(number, base)));
+    terms->direct = wide_product(gradient, own.factor);
+    terms->share = wide_product(terms->direct, wide_product(x, wide_quotient(number, own.base)));
     *known = true;
     w->scratch = mark;
     return *terms;
