@@ -42,6 +42,9 @@ cdef extern from "fastpool.h" nogil:
     ctypedef struct fp_plan:
         pass
 
+    ctypedef struct fp_id_table:
+        pass
+
     ctypedef struct fp_summary:
         int refusal
         const char *isa
@@ -62,6 +65,8 @@ cdef extern from "fastpool.h" nogil:
         bint stopped
 
     const fp_statistic *fp_statistic_at(int number)
+    size_t fp_id_table_bytes(int64_t count)
+    void fp_fill_id_table(fp_id_table *table, const uint64_t *ids, const int64_t *groups, int64_t count)
     uint64_t fp_new_serial()
     bint fp_open_request(fp_request *request, const fp_operation *operation, int rank)
     void fp_close_request(fp_request *request)
@@ -121,6 +126,15 @@ LIMIT = FP_LIMIT
 VECTOR_BYTES = list_vector_bytes()  # of each instruction set that this CPU runs, best last
 METHODS = list_methods()
 STATISTICS = list_statistics()  # by name: the number, and the other fields of its fp_statistic
+
+
+def id_table(bytes ids not None, bytes groups not None):
+    """The bytes of an ``fp_id_table``, from those of distinct 64-bit ids and of their groups' int64 numbers."""
+    assert len(ids) == len(groups)
+    cdef int64_t count = len(ids) // 8
+    table = bytearray(fp_id_table_bytes(count))
+    fp_fill_id_table(<fp_id_table *> <char *> table, <uint64_t *> <char *> ids, <int64_t *> <char *> groups, count)
+    return table
 
 
 cdef class DefaultFloats:

@@ -9,7 +9,8 @@
  *   4. A *call* adds the arrays' addresses. Each of its threads runs a share of the tiles, and reports what it did.
  *
  * A *window* is the set of input elements, its *taps*, that one result is computed from. The engine trusts its caller
- * to have checked all but the values in FP_INDICES and the ids in FP_REGIONS. */
+ * to have checked all but the values in FP_INDICES and FP_WEIGHTS, and the ids in FP_REGIONS. Times that are out of
+ * order give wrong results, but do no other harm. */
 #pragma once
 
 #include <stdbool.h>
@@ -62,17 +63,54 @@ const fp_statistic *fp_statistic_at(int number);
 
 /* The inputs. A call's arrays are numbered by these, and output i is array FP_INPUTS + i. */
 typedef enum {
-    FP_DATA,     /* what is pooled or unpooled; in a gradient, the forward function's input */
-    FP_GRADIENT, /* of the forward function's result */
-    FP_INDICES,  /* row-major offsets within the pooled axes, one for each window */
-    FP_NORMS,    /* the forward result of Lp pooling */
-    FP_SAMPLES,  /* each plane's first random sample for fractional windows; its others follow it in memory */
-    FP_WHERE,    /* an element of the data is missing where this is 0 */
-    FP_MASK,     /* and where this isn't */
-    FP_COUNTS,   /* the valid taps that each element stands for, if the data is pooled already; 0 means missing */
-    FP_REGIONS,  /* offsets, ids or rois: see fp_window_kind */
+    FP_DATA,      /* what is pooled or unpooled; in a gradient, the forward function's input */
+    FP_GRADIENT,  /* of the forward function's result */
+    FP_INDICES,   /* row-major offsets within the pooled axes, one for each window */
+    FP_NORMS,     /* the forward result of Lp pooling */
+    FP_SAMPLES,   /* each plane's first random sample for fractional windows; its others follow it in memory */
+    FP_WHERE,     /* an element of the data is missing where this is 0 */
+    FP_MASK,      /* and where this isn't */
+    FP_COUNTS,    /* the valid taps that each element stands for, if the data is pooled already; 0 means missing */
+    FP_WEIGHTS,   /* one for each element of the data, of any type; 0 means missing */
+    FP_FOOTPRINT, /* a byte for each cell of the regular windows, which is a tap unless that is 0; without gaps */
+    FP_REGIONS,   /* offsets, ids, times or rois: see fp_window_kind */
+    /* From here on, an input is a list without gaps, whatever the request's axes. */
+    FP_AT,       /* the times of spans, if they aren't those of their own samples */
+    FP_SERIES,   /* an fp_series, if the samples of spans aren't all one */
+    FP_ID_TABLE, /* an fp_id_table, if ids aren't the numbers of their groups */
     FP_INPUTS
 } fp_input;
+
+/* Series of samples, end to end. Times rise within each, and no window holds samples of two. */
+typedef struct {
+    int64_t count;
+    int64_t ends[]; /* they rise, and the last is the axis's length */
+} fp_series;
+
+/* A hash table from ids, as 64 bits, to the numbers of their groups. Other ids are skipped. */
+typedef struct {
+    int64_t bits; /* that number the slots */
+    struct {
+        uint64_t id;
+        int64_t group; /* -1 in a free slot */
+    } slots[];
+} fp_id_table;
+
+size_t fp_id_table_bytes(int64_t count);
+/* The ids are distinct. */
+void fp_fill_id_table(fp_id_table *table, const uint64_t *ids, const int64_t *groups, int64_t count);
+
+/* How far a span reaches from its time, in one direction. */
+typedef struct {
+    uint64_t ticks; /* if times are int64 */
+    double length;  /* if they are float64 */
+    bool is_open;   /* a sample at just that distance is outside */
+} fp_reach;
+
+typedef struct {
+    fp_reach back, ahead;
+    bool ends_at_own; /* it holds no sample that stands behind its own */
+} fp_span;
 
 /* The values that are missing wherever they stand in the data. */
 typedef struct {
@@ -84,6 +122,7 @@ typedef struct {
 /* What becomes of a window with too few valid taps, which is said to *fall short*. */
 typedef struct {
     int64_t min_count; /* the fewest that are enough */
+    double ddof;       /* with weights, a window also falls short unless (sum of w)**2 / sum of w**2 is above this */
     uint64_t fill;     /* the result of such a window: bits, in the output's type */
     bool is_error;     /* no fill can say so: the call reports it instead, in `short_output` */
     /* The fill marks gaps, so a valid result mustn't equal it. A float takes `stand_in` instead, and an integer is
@@ -148,6 +187,7 @@ typedef struct {
     fp_missing missing;
     uint64_t padding_value; /* of a constant border: bits, in the data's type */
     bool splits_inputs;     /* adaptive windows are equal cells, which weigh each input by their share of it */
+    fp_span span;           /* of windows by time */
     int output_count;
     const fp_output *outputs;
 } fp_operation;
@@ -167,6 +207,7 @@ typedef enum {
     FP_OFFSETS, /* checked int64s, which nothing else can change. No sixteenth of the groups has over `kernel` inputs.
                  */
     FP_IDS,     /* unchecked integers, one for each input. Of several such axes, one has all the groups. */
+    FP_SPANS,   /* an int64 or float64 time for each input. Without FP_AT, window o has that of input `before` + o. */
     FP_ROIS,    /* the first axis: a checked `fp_roi` for each output, and an image for each input */
     FP_BINS     /* the rows of such an image, and then its columns */
 } fp_window_kind;
@@ -218,7 +259,8 @@ typedef struct {
 typedef struct {
     const fp_operation *operation;
     fp_tuning tuning;
-    bool strays; /* FP_INDICES may point outside their windows, which takes a slower plan */
+    bool strays;            /* FP_INDICES may point outside their windows, which takes a slower plan */
+    int64_t footprint_taps; /* the cells of FP_FOOTPRINT that aren't 0 */
     int rank;
     int arrays; /* the inputs, present or not, and the outputs */
     fp_axis *axis;
@@ -245,6 +287,7 @@ typedef enum {
     FP_TOO_MUCH_BORDER, /* the windows would walk more taps of a border than FP_BORDER_LIMIT allows */
     FP_INTERRUPTED,     /* the call's `interrupted` said so */
     FP_BAD_INDEX,       /* an index lies outside its plane, or an id beyond the groups */
+    FP_BAD_WEIGHT,      /* a valid tap's weight is NaN or infinite, or negative in anything but a sum */
     FP_STRAY_INDEX      /* an index lies within its plane, but not its window: ask again with `strays` */
 } fp_status;
 

@@ -42,7 +42,10 @@ def with_shortfall(
     for output in outputs:
         least = 0 if output.facts.allows_empty else 1
         fewest = least if has_default and min_count is None else integer(min_count, "min_count", least)
-        ruled.append(output._replace(shortfall=_shortfall(output, fewest, fills.get(output.statistic), nodata)))
+        rule = _shortfall(output, fewest, fills.get(output.statistic), nodata)
+        if isinstance(output.parameters, Variance):
+            rule = rule._replace(ddof=output.parameters.ddof)
+        ruled.append(output._replace(shortfall=rule))
     return ruled
 
 

@@ -66,6 +66,7 @@ class Shortfall(NamedTuple):
     reserves_fill: bool = False
     stand_in: int = 0
     stated_fill: Any = None  # the caller's `fill_value` or `nodata`, as a result holds it
+    ddof: float = 0
 
     def under_mask(self) -> Shortfall:
         """For a result whose mask tells which windows fall short, so that its fill needn't."""
@@ -91,6 +92,18 @@ class Output(NamedTuple):
         """The length of its leading axis, if it has one."""
         own = self.parameters
         return len(own.each) if isinstance(own, Quantiles) and own.have_axis else None
+
+
+class Reach(NamedTuple):
+    ticks: int = 0
+    length: float = 0
+    is_open: bool = False
+
+
+class Span(NamedTuple):
+    back: Reach = Reach()
+    ahead: Reach = Reach()
+    ends_at_own: bool = False
 
 
 class Missing(NamedTuple):

@@ -5,7 +5,7 @@ from libc.stdlib cimport free, malloc
 
 from .._check._results cimport overlaps_inputs
 from .._check._windows cimport GIVEN, UNPOOLING, Geometry, windows_of
-from .._core cimport FP_DATA, FP_REGIONS, FP_WHERE, block_extents, close_request, fp_request
+from .._core cimport FP_DATA, FP_REGIONS, FP_WEIGHTS, FP_WHERE, block_extents, close_request, fp_request
 from .._numpy cimport PyArray_CheckExact, PyArray_ImportNumPyAPI, item
 from ._described cimport operation_for
 from ._operation cimport Inputs, Operation, find_roles
@@ -37,12 +37,14 @@ DATA_AND_WHERE.role[1] = FP_WHERE
 
 
 cdef bint may_refuse_late(Operation operation, const Inputs *roles) noexcept:
-    """Whether the engine may find that a window falls short with no fill, or that a result is the fill. Those errors
-    must leave `out` as it was."""
+    """Whether the engine may find that a window falls short with no fill, that a result is the fill, or that a weight
+    is bad. Those errors must leave `out` as it was."""
     if operation.may_clash:
         return True
     cdef bint has_masks_or_groups = False
     for i in range(roles.count):
+        if roles.role[i] == FP_WEIGHTS:
+            return True
         has_masks_or_groups |= FP_WHERE <= roles.role[i] <= FP_REGIONS
     return operation.may_refuse_short and (has_masks_or_groups or operation.may_fall_short_unmasked)
 

@@ -21,7 +21,7 @@ cdef class Operation:
     cdef bint has_layers, may_refuse_short, may_fall_short_unmasked, may_clash
     cdef int64_t largest_position  # that its outputs can tell; 0 if they use none
     cdef readonly tuple outputs
-    cdef readonly object missing, indirect, blockwise
+    cdef readonly object missing, span, indirect, blockwise
     cdef readonly bint is_keyed, takes_masks
     cdef public object for_masked_arrays
 

@@ -1,11 +1,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from .._check.outputs import Missing, Output
+from .._check.outputs import Missing, Output, Span
 
 class Operation:
     outputs: tuple[Output, ...]
     missing: Missing
+    span: Span
     is_keyed: bool
     takes_masks: bool
     for_masked_arrays: Operation | None
@@ -17,6 +18,7 @@ class Operation:
         *,
         inputs: Sequence[str] = ...,
         missing: Missing = ...,
+        span: Span = ...,
         splits_inputs: bool = ...,
         is_keyed: bool = ...,
         takes_masks: bool = ...,

@@ -7,7 +7,8 @@ from libc.stdlib cimport calloc, free
 
 from .._check._windows cimport GIVEN
 from .._core cimport (
-    FP_COUNTS, FP_DATA, FP_GRADIENT, FP_INDICES, FP_MASK, FP_NORMS, FP_REGIONS, FP_SAMPLES, FP_WHERE, new_serial,
+    FP_AT, FP_COUNTS, FP_DATA, FP_FOOTPRINT, FP_GRADIENT, FP_ID_TABLE, FP_INDICES, FP_MASK, FP_NORMS, FP_REGIONS,
+    FP_SAMPLES, FP_SERIES, FP_WEIGHTS, FP_WHERE, fp_reach, new_serial,
 )
 from .._numpy cimport item
 
@@ -19,7 +20,7 @@ import numpy as np
 from .. import _core
 from .._check.arguments import shown
 from .._check.arrays import type_of
-from .._check.outputs import Mean, Missing, Norm, Quantiles, Response, Variance
+from .._check.outputs import Mean, Missing, Norm, Quantiles, Response, Span, Variance
 
 cdef dict ROLES = {
     "data": FP_DATA,
@@ -30,7 +31,12 @@ cdef dict ROLES = {
     "where": FP_WHERE,
     "mask": FP_MASK,
     "counts": FP_COUNTS,
+    "weights": FP_WEIGHTS,
+    "footprint": FP_FOOTPRINT,
     "regions": FP_REGIONS,
+    "at": FP_AT,
+    "series": FP_SERIES,
+    "id_table": FP_ID_TABLE,
 }
 
 
@@ -46,6 +52,7 @@ cdef int prepare_output(fp_output *prepared, output, Py_ssize_t layer) except -1
     prepared.statistic = output.facts.number
     prepared.rounding = output.rounding
     prepared.shortfall.min_count = output.shortfall.min_count
+    prepared.shortfall.ddof = output.shortfall.ddof
     prepared.shortfall.fill = output.shortfall.fill
     prepared.shortfall.is_error = output.shortfall.is_error
     prepared.shortfall.reserves_fill = output.shortfall.reserves_fill
@@ -103,6 +110,7 @@ cdef class Operation:
         *,
         inputs=("data",),
         missing=Missing(),
+        span=Span(),
         bint splits_inputs=False,
         bint is_keyed=False,
         bint takes_masks=False,
@@ -111,6 +119,7 @@ cdef class Operation:
     ):
         self.outputs = tuple(outputs)
         self.missing = missing
+        self.span = span
         self.is_keyed = is_keyed
         self.takes_masks = takes_masks
         self.indirect = indirect
@@ -141,6 +150,9 @@ cdef class Operation:
         self.prepared.output_count = len(layers)
         self.prepared.serial = new_serial()
         self.prepared.splits_inputs = splits_inputs
+        self.prepared.span.back = fp_reach(span.back.ticks, span.back.length, span.back.is_open)
+        self.prepared.span.ahead = fp_reach(span.ahead.ticks, span.ahead.length, span.ahead.is_open)
+        self.prepared.span.ends_at_own = span.ends_at_own
         self.prepared.missing.omit_nan = missing.omit_nan
         self.prepared.missing.has_nodata = missing.has_nodata
         self.prepared.missing.nodata = missing.nodata
@@ -153,6 +165,7 @@ cdef class Operation:
         """With its outputs, all that a run on given windows depends on."""
         return {
             "missing": self.missing,
+            "span": self.span,
             "splits_inputs": self.prepared.splits_inputs,
             "is_keyed": self.is_keyed,
             "takes_masks": self.takes_masks,

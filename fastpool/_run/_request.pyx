@@ -6,14 +6,16 @@ from libc.stdint cimport int64_t
 from .._check._results cimport allocate, check_output, check_writable
 from .._check._windows cimport ANY_AXES, UNPOOLING, find_windows, keep_axes, keep_shape, plane_of, windows_of
 from .._core cimport (
-    FP_BAD_INDEX, FP_BF16, FP_BOOL, FP_CONSTANT, FP_F16, FP_F32, FP_F64, FP_I8, FP_INDICES, FP_INPUTS, FP_KEPT,
-    FP_MAX_AXES, FP_NO_MEMORY, FP_OK, FP_OUT_OF_RANGE, FP_OVERFLOW, FP_REGIONS, FP_ROIS, FP_STRAY_INDEX,
-    FP_TOO_MUCH_BORDER, FP_TYPES, FP_U8, FP_U64, fp_report, open_request, run,
+    FP_AT, FP_BAD_INDEX, FP_BAD_WEIGHT, FP_BF16, FP_BOOL, FP_CONSTANT, FP_F16, FP_F32, FP_F64, FP_FOOTPRINT, FP_I8,
+    FP_INDICES, FP_INPUTS, FP_KEPT, FP_MAX_AXES, FP_NO_MEMORY, FP_OK, FP_OUT_OF_RANGE, FP_OVERFLOW, FP_REGIONS, FP_ROIS,
+    FP_STRAY_INDEX, FP_TOO_MUCH_BORDER, FP_TYPES, FP_U8, FP_U64, fp_report, open_request, run,
 )
 from .._numpy cimport (
     PyArray_CheckExact, PyArray_ImportNumPyAPI, array_data, array_is_half, array_is_swapped, array_item_size,
     array_kind, array_rank, array_shape, array_strides, as_tuple, item,
 )
+
+import numpy as np
 
 from .. import _core
 from .._check.advice import FOR_MANY_GROUPS
@@ -198,7 +200,10 @@ cdef int add_arrays(
         data[number] = array_data(<object> array)
         q.storage[number].type = type_of_input(<object> array)
         q.storage[number].swapped = array_is_swapped(<object> array)
-        add_array(q, number, <object> array, 0)
+        if number < FP_AT:
+            add_array(q, number, <object> array, 0)
+        if number == FP_FOOTPRINT:
+            q.footprint_taps = np.count_nonzero(<object> array)
     number = FP_INPUTS
     for i in range(Py_SIZE(outputs)):
         array = item(outputs, i)
@@ -246,8 +251,14 @@ cdef object failure_of(const fp_request *q, Operation operation, const fp_report
         if has_regions:
             return id_beyond(wrong, max([window.count for window in windows_of(q).values()]))
         return IndexError(f"indices holds {wrong}, which is outside a plane of shape {plane_of(q)}")
+    if report.status == FP_BAD_WEIGHT:
+        return ValueError(
+            "weights must be finite, and may be negative only in a sum; to leave an element out, give it a weight of 0 "
+            "or mark it with where="
+        )
     if report.short_output:
-        return short_error(output_at(operation, report.short_output - 1), has_regions)
+        of_groups = has_regions and not any([window.kind == _core.FP_SPANS for window in windows_of(q).values()])
+        return short_error(output_at(operation, report.short_output - 1), of_groups)
     if report.status == FP_OVERFLOW:
         return overflow_of(output_at(operation, report.output))
     assert report.clashing_output

@@ -48,12 +48,16 @@ def _with_masks(operation: Operation) -> Operation:
     if operation.for_masked_arrays is None:
         values = [output._replace(shortfall=output.shortfall.under_mask()) for output in operation.outputs]
         masks = [
-            Output("falls_short", np.dtype(bool), shortfall=Shortfall(output.shortfall.min_count, fill=1))
+            Output("falls_short", np.dtype(bool), shortfall=_as_mask(output.shortfall))
             for output in operation.outputs
             if output.facts.takes_fill
         ]
         operation.for_masked_arrays = operation.with_outputs(values + masks)
     return operation.for_masked_arrays
+
+
+def _as_mask(rule: Shortfall) -> Shortfall:
+    return Shortfall(rule.min_count, fill=1, ddof=rule.ddof)
 
 
 def _repeated(short: Array, layers: Array) -> Array:

@@ -45,6 +45,7 @@ typedef struct {
     uint64_t serial;
     fp_tuning tuning;
     bool strays;
+    int64_t footprint_taps;
     int rank;
     char layout[];
 } key;
@@ -53,7 +54,7 @@ static _Atomic(fp_plan *) slots[1 << SLOT_BITS];
 
 static size_t slot_of(const fp_request *request, size_t bytes) {
     const char *const layout = (const char *)request->axis;
-    uint64_t sums[LANES] = {request->operation->serial, request->strays};
+    uint64_t sums[LANES] = {request->operation->serial, request->strays, request->footprint_taps};
     for (size_t at = 0; at < bytes; at += sizeof sums)
         for (int i = 0; i < LANES; i++) sums[i] = (sums[i] << 7 | sums[i] >> 57) + read_bits(8, layout + at + 8 * i);
     uint64_t mixed = 0;
@@ -63,7 +64,8 @@ static size_t slot_of(const fp_request *request, size_t bytes) {
 
 static bool matches(const key *k, const fp_request *request, size_t bytes) {
     return k->serial == request->operation->serial && k->rank == request->rank && k->strays == request->strays &&
-           !memcmp(&k->tuning, &request->tuning, sizeof(fp_tuning)) && !memcmp(k->layout, request->axis, bytes);
+           k->footprint_taps == request->footprint_taps && !memcmp(&k->tuning, &request->tuning, sizeof(fp_tuning)) &&
+           !memcmp(k->layout, request->axis, bytes);
 }
 
 fp_plan *fp_borrow_plan(const fp_request *request) {
@@ -78,7 +80,8 @@ fp_plan *fp_borrow_plan(const fp_request *request) {
     fp_restore_float_mode(mode);
     if (!plan) return NULL;
     key *const k = plan->key;
-    *k = (key){slot, request->operation->serial, request->tuning, request->strays, request->rank};
+    *k = (key){slot,         request->operation->serial, request->tuning, request->strays, request->footprint_taps,
+               request->rank};
     memcpy(k->layout, request->axis, bytes);
     return plan;
 }

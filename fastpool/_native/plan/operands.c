@@ -3,7 +3,9 @@
 
 /* The side of the plan's windows that an array has the lengths of. */
 static side side_of(const state_plan *plan, int array) {
-    if (array == (int)plan->source || array == FP_WHERE || array == FP_MASK || array == FP_COUNTS) return INPUTS;
+    if (array == (int)plan->source || array == FP_WHERE || array == FP_MASK || array == FP_COUNTS ||
+        array == FP_WEIGHTS)
+        return INPUTS;
     return plan->backward && (array == FP_INDICES || array == FP_NORMS) ? INPUTS : OUTPUTS;
 }
 
@@ -46,7 +48,7 @@ static int64_t bytes_without_gaps(const state_plan *plan, int array, fp_type typ
 void describe_operands(const state_plan *plan, const fp_request *request, operand *operands) {
     for (int array = 0; array < request->arrays; array++) {
         const fp_storage storage = request->storage[array];
-        const bool is_loaded = array < FP_INPUTS && array != FP_REGIONS && storage.type != FP_TYPES;
+        const bool is_loaded = array < FP_FOOTPRINT && storage.type != FP_TYPES;
         const int64_t bytes = is_loaded ? bytes_without_gaps(plan, array, storage.type) : 0;
         operands[array] = (operand){storage.type, storage.swapped, bytes};
     }
