@@ -31,6 +31,7 @@ from ._api.average import (
     avg_pool3d,
     avg_pool3d_backward,
 )
+from ._api.footprints import ball, disk
 from ._api.fractional import (
     fractional_max_pool2d,
     fractional_max_pool2d_backward,
@@ -89,6 +90,8 @@ __all__ = [
     "avg_pool2d_backward",
     "avg_pool3d",
     "avg_pool3d_backward",
+    "ball",
+    "disk",
     "fractional_max_pool2d",
     "fractional_max_pool2d_backward",
     "fractional_max_pool3d",

@@ -16,8 +16,8 @@ import fastpool.quantized
 from fastpool._inspect import small_tiles, traced, use_isa
 from tests import reference
 from tests.arrays import FLOATS, choose, dirty
-from tests.reference import regions
-from tests.reference.any_axes import Unfilled, beside, over_boxes
+from tests.reference import regions, weighted
+from tests.reference.any_axes import Unfilled, beside, over_boxes, weighs
 from tests.reference.statistics import STATISTICS, keywords_of, listed
 
 ISAS = fastpool.runtime_info()["available_isas"]
@@ -96,7 +96,10 @@ def assert_within(actual, exact, bound):
     assert not wrong.any(), f"at {np.argwhere(wrong)[:4].tolist()}: {got[wrong][:4]}, not {exact[wrong][:4]}"
 
 
-def _mean_magnitude(values, valid, mean=True, term=abs, **_):
+def _mean_magnitude(values, valid, mean=True, term=abs, weights=None, **_):
+    if weights is not None:
+        total = (weighted.mean if mean else weighted.total)(term(values.astype(np.float64)), abs(weights))
+        return np.where(np.isfinite(total), np.minimum(total, np.finfo(float).max), total).astype(np.float64)
     with np.errstate(over="ignore"):
         terms = np.where(valid, term(values.astype(np.float64)), 0)
         total = (terms / np.maximum(valid.sum(-1, keepdims=True), 1) if mean else terms).sum(-1)
@@ -129,7 +132,9 @@ def _exact_and_magnitude(name, args, options):
         magnitudes = partial(
             regions.reduce_areas, lambda x: abs(x.astype(float)), *args, options.get("axes"), float, None
         )
-        return twin(*args, **options | {"dtype": np.float64}), magnitudes(*_missing(options))
+        return twin(*args, **options | {"dtype": np.float64}), magnitudes(
+            *_missing(options), weights=options.get("weights")
+        )
     if name.endswith("_pool"):
         options = options | {"dtype": np.float64}
         exact, zero_if_short = twin(*args, **options), options | {"fill_value": 0}
@@ -264,7 +269,9 @@ def _single_calls(name, args, options):
     x, calls = keywords.pop("input"), {}
     for method in listed(keywords.pop("method")):
         own = keywords_of(method, keywords)
-        if name == "pool" and hasattr(reference, f"{method}_pool"):
+        if not weighs(STATISTICS[method].reduce) and own.get("weights") is not None:
+            calls[method] = name, (x, method), own
+        elif name == "pool" and hasattr(reference, f"{method}_pool"):
             own = {"method" if key == "interpolation" else key: value for key, value in own.items()}
             calls[method] = f"{method}_pool", (x,), own
         else:

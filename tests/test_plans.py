@@ -23,7 +23,7 @@ pytestmark = pytest.mark.plans
 
 RECORD = Path(__file__).with_name("plans.txt")
 DRAWS = 600
-WITHOUT_PLANS = {"get_num_threads", "set_num_threads", "runtime_info", "output_shape"}
+WITHOUT_PLANS = {"get_num_threads", "set_num_threads", "runtime_info", "output_shape", "disk", "ball"}
 
 # Function, dtype, memory order, shape, arguments.
 TYPICAL = [

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .._check._windows import any_axes_windows
 from .._check.arguments import (
+    NOT_GIVEN,
     Flag,
     Integer,
     Interpolation,
@@ -26,16 +27,26 @@ from .._check.arguments import (
     frozen,
 )
 from .._check.arrays import Array
+from .._check.footprints import bounding_window, checked_footprint, placed_footprint
 from .._check.statistics import extreme_outputs, output_of
 from .._run._call import call_masked
 from .._run._operation import Operation
 from .operations import any_axes_operation
 from .public import public
 
-_KERNEL_SIZE = ("int, None or a sequence of them", "The taps of a window along each pooled axis; None is all of it.")
+_WINDOW_PARAMETERS = {
+    "kernel_size": (
+        "int, None or a sequence of them",
+        "The taps of a window along each pooled axis; None is all of it. With a `footprint` it may be left out.",
+    ),
+    "stride": (
+        "int or sequence of int, optional",
+        "The distance between windows. By default `kernel_size`, or 1 with a `footprint`.",
+    ),
+}
 ANY_AXES_PARAMETERS = {
     "input": ("array_like or dask array", "Of any shape. A masked array gives a masked result, and a Dask one a lazy."),
-    "kernel_size": _KERNEL_SIZE,
+    **_WINDOW_PARAMETERS,
 }
 _FLOAT_RESULT = {
     "dtype": ("dtype, optional", "The result's type: the default one, float32 or float64."),
@@ -47,6 +58,10 @@ def _describe(input: Array, name: str, *options: Any) -> Operation:
     return any_axes_operation(input, [output_of(name, input, *options[5:])], *options[:5])
 
 
+def _describe_weighted(input: Array, name: str, *options: Any) -> Operation:
+    return any_axes_operation(input, [output_of(name, input, *options[5:], is_weighted=True)], *options[:5])
+
+
 def _describe_extreme(input: Array, name: str, *options: Any) -> Operation:
     return any_axes_operation(input, extreme_outputs(name, input, *options[5:]), *options[:5])
 
@@ -54,12 +69,13 @@ def _describe_extreme(input: Array, name: str, *options: Any) -> Operation:
 @public(**ANY_AXES_PARAMETERS)
 def max_pool(
     input: ArrayLike,
-    kernel_size: KernelSize,
+    kernel_size: KernelSize = NOT_GIVEN,
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
     ceil_mode: Flag = False,
     *,
+    footprint: ArrayLike | None = None,
     axes: PerAxis | None = None,
     padding_mode: PaddingMode = None,
     padding_value: Real = 0,
@@ -91,18 +107,19 @@ def max_pool(
     """
     options = "max", nan_policy, nodata, min_count, fill_value, padding_value, return_indices, index_dtype
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    return call_masked(_describe_extreme, input, where, options, window, out, threads, unknown)
+    return call_masked(_describe_extreme, input, where, None, footprint, options, window, out, threads, unknown)
 
 
 @public(**ANY_AXES_PARAMETERS)
 def min_pool(
     input: ArrayLike,
-    kernel_size: KernelSize,
+    kernel_size: KernelSize = NOT_GIVEN,
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
     ceil_mode: Flag = False,
     *,
+    footprint: ArrayLike | None = None,
     axes: PerAxis | None = None,
     padding_mode: PaddingMode = None,
     padding_value: Real = 0,
@@ -134,21 +151,23 @@ def min_pool(
     """
     options = "min", nan_policy, nodata, min_count, fill_value, padding_value, return_indices, index_dtype
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    return call_masked(_describe_extreme, input, where, options, window, out, threads, unknown)
+    return call_masked(_describe_extreme, input, where, None, footprint, options, window, out, threads, unknown)
 
 
 @public(**ANY_AXES_PARAMETERS)
 def mean_pool(
     input: ArrayLike,
-    kernel_size: KernelSize,
+    kernel_size: KernelSize = NOT_GIVEN,
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
     ceil_mode: Flag = False,
     *,
+    footprint: ArrayLike | None = None,
     axes: PerAxis | None = None,
     padding_mode: PaddingMode = None,
     padding_value: Real = 0,
+    weights: ArrayLike | None = None,
     where: ArrayLike | None = None,
     nan_policy: NanPolicy = "propagate",
     nodata: Real | None = None,
@@ -177,21 +196,24 @@ def mean_pool(
     """
     options = "mean", nan_policy, nodata, min_count, fill_value, padding_value, dtype, rounding
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    return call_masked(_describe, input, where, options, window, out, threads, unknown)
+    describe = _describe if weights is None else _describe_weighted
+    return call_masked(describe, input, where, weights, footprint, options, window, out, threads, unknown)
 
 
 @public(**ANY_AXES_PARAMETERS)
 def sum_pool(
     input: ArrayLike,
-    kernel_size: KernelSize,
+    kernel_size: KernelSize = NOT_GIVEN,
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
     ceil_mode: Flag = False,
     *,
+    footprint: ArrayLike | None = None,
     axes: PerAxis | None = None,
     padding_mode: PaddingMode = None,
     padding_value: Real = 0,
+    weights: ArrayLike | None = None,
     where: ArrayLike | None = None,
     nan_policy: NanPolicy = "propagate",
     nodata: Real | None = None,
@@ -209,7 +231,7 @@ def sum_pool(
     Returns
     -------
     ndarray
-        By default in 64-bit integers for integers and bool, else in the input's dtype.
+        By default in the input's dtype for floats. Integers and bool give 64-bit integers, or with weights float64.
 
     Examples
     --------
@@ -219,22 +241,25 @@ def sum_pool(
     """
     options = "sum", nan_policy, nodata, min_count, fill_value, padding_value, dtype
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    return call_masked(_describe, input, where, options, window, out, threads, unknown)
+    describe = _describe if weights is None else _describe_weighted
+    return call_masked(describe, input, where, weights, footprint, options, window, out, threads, unknown)
 
 
 @public(**ANY_AXES_PARAMETERS, **_FLOAT_RESULT)
 def var_pool(
     input: ArrayLike,
-    kernel_size: KernelSize,
+    kernel_size: KernelSize = NOT_GIVEN,
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
     ceil_mode: Flag = False,
     *,
     ddof: Real = 0,
+    footprint: ArrayLike | None = None,
     axes: PerAxis | None = None,
     padding_mode: PaddingMode = None,
     padding_value: Real = 0,
+    weights: ArrayLike | None = None,
     where: ArrayLike | None = None,
     nan_policy: NanPolicy = "propagate",
     nodata: Real | None = None,
@@ -262,22 +287,25 @@ def var_pool(
     """
     options = "var", nan_policy, nodata, min_count, fill_value, padding_value, dtype, "half_even", ddof
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    return call_masked(_describe, input, where, options, window, out, threads, unknown)
+    describe = _describe if weights is None else _describe_weighted
+    return call_masked(describe, input, where, weights, footprint, options, window, out, threads, unknown)
 
 
 @public(**ANY_AXES_PARAMETERS, **_FLOAT_RESULT)
 def std_pool(
     input: ArrayLike,
-    kernel_size: KernelSize,
+    kernel_size: KernelSize = NOT_GIVEN,
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
     ceil_mode: Flag = False,
     *,
     ddof: Real = 0,
+    footprint: ArrayLike | None = None,
     axes: PerAxis | None = None,
     padding_mode: PaddingMode = None,
     padding_value: Real = 0,
+    weights: ArrayLike | None = None,
     where: ArrayLike | None = None,
     nan_policy: NanPolicy = "propagate",
     nodata: Real | None = None,
@@ -305,18 +333,20 @@ def std_pool(
     """
     options = "std", nan_policy, nodata, min_count, fill_value, padding_value, dtype, "half_even", ddof
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    return call_masked(_describe, input, where, options, window, out, threads, unknown)
+    describe = _describe if weights is None else _describe_weighted
+    return call_masked(describe, input, where, weights, footprint, options, window, out, threads, unknown)
 
 
 @public(**ANY_AXES_PARAMETERS)
 def median_pool(
     input: ArrayLike,
-    kernel_size: KernelSize,
+    kernel_size: KernelSize = NOT_GIVEN,
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
     ceil_mode: Flag = False,
     *,
+    footprint: ArrayLike | None = None,
     axes: PerAxis | None = None,
     padding_mode: PaddingMode = None,
     padding_value: Real = 0,
@@ -348,7 +378,7 @@ def median_pool(
     """
     options = "median", nan_policy, nodata, min_count, fill_value, padding_value, dtype, rounding
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    return call_masked(_describe, input, where, options, window, out, threads, unknown)
+    return call_masked(_describe, input, where, None, footprint, options, window, out, threads, unknown)
 
 
 @public(
@@ -362,13 +392,14 @@ def median_pool(
 def quantile_pool(
     input: ArrayLike,
     q: Real | Sequence[Real] | Array,
-    kernel_size: KernelSize,
+    kernel_size: KernelSize = NOT_GIVEN,
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
     ceil_mode: Flag = False,
     *,
     method: Interpolation = "linear",
+    footprint: ArrayLike | None = None,
     axes: PerAxis | None = None,
     padding_mode: PaddingMode = None,
     padding_value: Real = 0,
@@ -401,18 +432,19 @@ def quantile_pool(
     own = dtype, rounding, 0, frozen(q), method, "method"
     options = "quantile", nan_policy, nodata, min_count, fill_value, padding_value, *own
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    return call_masked(_describe, input, where, options, window, out, threads, unknown)
+    return call_masked(_describe, input, where, None, footprint, options, window, out, threads, unknown)
 
 
 @public(**ANY_AXES_PARAMETERS)
 def mode_pool(
     input: ArrayLike,
-    kernel_size: KernelSize,
+    kernel_size: KernelSize = NOT_GIVEN,
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
     ceil_mode: Flag = False,
     *,
+    footprint: ArrayLike | None = None,
     axes: PerAxis | None = None,
     padding_mode: PaddingMode = None,
     padding_value: Real = 0,
@@ -442,18 +474,19 @@ def mode_pool(
     """
     options = "mode", nan_policy, nodata, min_count, fill_value, padding_value
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    return call_masked(_describe, input, where, options, window, out, threads, unknown)
+    return call_masked(_describe, input, where, None, footprint, options, window, out, threads, unknown)
 
 
-@public(shape=("sequence of int", "The input's shape."), kernel_size=_KERNEL_SIZE)
+@public(shape=("sequence of int", "The input's shape."), **_WINDOW_PARAMETERS)
 def output_shape(
     shape: Sequence[Integer],
-    kernel_size: KernelSize,
+    kernel_size: KernelSize = NOT_GIVEN,
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
     ceil_mode: Flag = False,
     *,
+    footprint: ArrayLike | None = None,
     axes: PerAxis | None = None,
     padding_mode: PaddingMode = None,
 ) -> Shape:
@@ -472,7 +505,12 @@ def output_shape(
     (540, 961, 3)
     """
     checked = checked_shape(shape if entry_count(shape) >= 0 else [shape], "shape")
-    window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
+    window: tuple[Any, ...] = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
+    cells = None if footprint is None else checked_footprint(footprint)
+    if cells is not None or kernel_size is NOT_GIVEN:
+        window = bounding_window(window, cells)
+    if cells is not None:
+        placed_footprint(cells, axes, checked)
     try:
         windows = any_axes_windows(held := tuple([min(length, 2**61) for length in checked]), *window)
     except ValueError as error:

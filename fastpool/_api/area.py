@@ -19,9 +19,16 @@ from .public import public
 
 
 def _describe(
-    input: Array, dtype: Any, rounding: Any, nan_policy: Any, nodata: Any, min_count: Any, fill_value: Any
+    input: Array,
+    is_weighted: bool,
+    dtype: Any,
+    rounding: Any,
+    nan_policy: Any,
+    nodata: Any,
+    min_count: Any,
+    fill_value: Any,
 ) -> Operation:
-    mean = output_of("mean", input, dtype, rounding)
+    mean = output_of("mean", input, dtype, rounding, is_weighted=is_weighted)
     missing = checked_missing(input.dtype, nan_policy, nodata)
     outputs = with_shortfall([mean], min_count, fill_value, nodata)
     return Operation(outputs, AREAS, missing=missing, splits_inputs=True, takes_masks=True, indirect=pool_any)
@@ -48,6 +55,7 @@ def area_pool(
     nan_policy: NanPolicy = "propagate",
     nodata: Real | None = None,
     min_count: Integer = 1,
+    weights: ArrayLike | None = None,
     where: ArrayLike | None = None,
     fill_value: Real | None = None,
     out: Array | None = None,
@@ -55,8 +63,8 @@ def area_pool(
 ) -> Any:
     """Take the mean of equal cells that tile the pooled axes, with each element weighted by its share of the cell.
 
-    The grid is planar: every element has the same area. On latitudes and longitudes, pool ``input * areas``,
-    and divide by the pooled ``areas``.
+    The grid is planar: every element has the same area. On latitudes and longitudes, give their areas as `weights`,
+    which multiply the shares.
 
     {parameters}
 
@@ -71,7 +79,7 @@ def area_pool(
     >>> fastpool.area_pool([0, 9, 0], 2).tolist()
     [3.0, 3.0]
     """
-    if type(input) is not np.ndarray or not (where is None or type(where) is np.ndarray):
-        refuse_dask(input=input, where=where)
-    options = dtype, rounding, nan_policy, nodata, min_count, fill_value
-    return call_masked(_describe, input, where, options, (axes, output_size), out, threads, {})
+    if type(input) is not np.ndarray or not (where is None or type(where) is np.ndarray) or weights is not None:
+        refuse_dask(input=input, where=where, weights=weights)
+    options = weights is not None, dtype, rounding, nan_policy, nodata, min_count, fill_value
+    return call_masked(_describe, input, where, weights, None, options, (axes, output_size), out, threads, {})

@@ -14,17 +14,17 @@ from .._run._operation import Operation
 from .._run.masks import pool_block
 
 
-def pool_any(operation: Operation, input: Any, where: Any, windows: Windows, threads: int | None, out: Any) -> Any:
-    """What a public function returns, for an input that may be masked or lazy."""
-    if not (is_dask(input) or is_dask(where)):
-        return operation.packed(pool_block(operation, input, windows, threads, out, where=where))
+def pool_any(operation: Operation, input: Any, windows: Windows, threads: int | None, out: Any, **others: Any) -> Any:
+    """What a public function returns, for an input that may be masked or lazy. `others` are more inputs, by name."""
+    lazy = [name for name, array in {"input": input, **others}.items() if is_dask(array)]
+    if not lazy:
+        return operation.packed(pool_block(operation, input, windows, threads, out, **others))
     refused = "out=" if out is not None else _positions_in(operation)
     if refused:
-        name = "input" if is_dask(input) else "where"
-        raise TypeError(f"{refused} can't be lazy, so {name} must not be a Dask array; compute it first")
+        raise TypeError(f"{refused} can't be lazy, so {lazy[0]} must not be a Dask array; compute it first")
     from .._run.lazy import build_graph  # which imports Dask
 
-    return operation.packed(build_graph(input, windows, operation, threads, where))
+    return operation.packed(build_graph(input, windows, operation, threads, **others))
 
 
 def _positions_in(operation: Operation) -> str | None:

@@ -1,4 +1,4 @@
-"""Any statistic over boxes, or several in one call."""
+"""Any statistic over boxes or footprints, or several in one call."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any, Never
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._check.arguments import (
+    NOT_GIVEN,
     Flag,
     Integer,
     Interpolation,
@@ -31,9 +32,18 @@ from .public import public
 
 
 def _describe(
-    input: Array, method: Any, dtype: Any, rounding: Any, ddof: Any, q: Any, interpolation: Any, *missing: Any
+    input: Array,
+    method: Any,
+    is_weighted: bool,
+    dtype: Any,
+    rounding: Any,
+    ddof: Any,
+    q: Any,
+    interpolation: Any,
+    *missing: Any,
 ) -> Operation:
-    outputs = outputs_of(names_of(method, LISTED), input, dtype, rounding, ddof, q, interpolation)
+    names = names_of(method, LISTED)
+    outputs = outputs_of(names, input, dtype, rounding, ddof, q, interpolation, is_weighted=is_weighted)
     nan_policy, nodata, min_count, fill_value, padding_value = missing
     return any_axes_operation(input, outputs, nan_policy, nodata, min_count, fill_value, padding_value, is_list(method))
 
@@ -57,12 +67,13 @@ def _describe(
 def pool(
     input: ArrayLike,
     method: Method | Sequence[Method],
-    kernel_size: KernelSize,
+    kernel_size: KernelSize = NOT_GIVEN,
     stride: PerAxis | None = None,
     padding: Padding = 0,
     dilation: PerAxis = 1,
     ceil_mode: Flag = False,
     *,
+    footprint: ArrayLike | None = None,
     axes: PerAxis | None = None,
     padding_mode: PaddingMode = None,
     padding_value: Real = 0,
@@ -71,6 +82,7 @@ def pool(
     ddof: Real = 0,
     dtype: DTypeLike | Mapping[str, DTypeLike] | None = None,
     rounding: Rounding = "half_even",
+    weights: ArrayLike | None = None,
     where: ArrayLike | None = None,
     nan_policy: NanPolicy = "propagate",
     nodata: Real | None = None,
@@ -100,7 +112,7 @@ def pool(
     >>> {{name: values.tolist() for name, values in results.items()}}
     {{'min': [1, 1, 5], 'mean': [2.0, 2.5, 7.0], 'argmax': [0, 2, 5]}}
     """
-    own = frozen(method), dtype, rounding, ddof, frozen(q), interpolation
+    own = frozen(method), weights is not None, dtype, rounding, ddof, frozen(q), interpolation
     options = *own, nan_policy, nodata, min_count, fill_value, padding_value
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    return call_masked(_describe, input, where, options, window, out, threads, unknown)
+    return call_masked(_describe, input, where, weights, footprint, options, window, out, threads, unknown)

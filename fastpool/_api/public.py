@@ -44,6 +44,15 @@ _GLOSSARY = {
         "The axes to pool, paired with the per-axis arguments. By default a sequence `kernel_size` pools that many "
         "last axes, and an integer all axes of a 1-d or 2-d array.",
     ),
+    "footprint": (
+        "array_like of bool, optional",
+        "The window's shape, with an axis for each pooled one: only its true cells are taps. See `disk` and `ball`.",
+    ),
+    "weights": (
+        "array_like, optional",
+        "A weight for each element, which broadcasts to the input. Where it is 0, an element is missing. Sums, means, "
+        "variances and deviations are then floats.",
+    ),
     "padding_mode": (
         "str, None or a sequence of them",
         "What padding holds, as in `numpy.pad`: 'constant', 'edge', 'reflect', 'symmetric' or 'wrap'. With None it "

@@ -97,10 +97,10 @@ def _cascaded_levels(
             taps = math.prod([window.kernel for window in step.values()])
             count = Output("count", np.dtype(np.int32 if taps < 2**31 else np.int64))
             counting = operation.with_outputs([level, count], missing=missing)
-            input, counts = pool_any(counting, input, where, step, threads, None)
+            input, counts = pool_any(counting, input, step, threads, None, where=where)
             where = counts >= fewest
         else:
-            input = pool_any(operation.with_outputs([level], missing=missing), input, where, step, threads, None)
+            input = pool_any(operation.with_outputs([level], missing=missing), input, step, threads, None, where=where)
             where = None
         levels.append(input)
     return levels
@@ -114,7 +114,7 @@ def _levels(
     if wholes and is_in_memory and can_carry(operation.outputs[0], input.dtype, wholes[-1]):
         with contextlib.suppress(FloatingPointError):  # a level's sums don't fit their type
             return carried_levels(operation, input, where, steps, wholes, threads)
-    return [pool_any(operation, input, where, whole, threads, None) for whole in wholes]
+    return [pool_any(operation, input, whole, threads, None, where=where) for whole in wholes]
 
 
 @public(

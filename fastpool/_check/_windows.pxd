@@ -5,7 +5,7 @@ from .._core cimport fp_request
 # What a call's window arguments are.
 cpdef enum:
     SLIDING  # kernel_size, stride, padding, dilation, ceil_mode
-    ANY_AXES  # axes, then those, then padding_mode
+    ANY_AXES  # axes, then those, then padding_mode; and perhaps what errors call the kernel's size
     AREAS  # axes, output_size
     ADAPTIVE  # output_size; in a gradient, none
     FRACTIONAL  # kernel_size, output_size, output_ratio; in a gradient, none

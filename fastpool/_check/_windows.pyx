@@ -255,6 +255,11 @@ cdef object with_lengths(fp_request *q, const Axes *axes, kernel_size, uint64_t 
     ]
 
 
+cdef str kernel_name(tuple a, int first):
+    """For the arguments of `slide`."""
+    return a[first + 6] if len(a) > first + 6 else "kernel_size"
+
+
 cdef int slide(fp_request *q, const Axes *axes, kernel_size, tuple a, int first, uint64_t whole) except -1:
     """The arguments from the first on are those of SLIDING. A `whole` axis is one window, whatever they say."""
     cdef int64_t d, span
@@ -272,7 +277,8 @@ cdef int slide(fp_request *q, const Axes *axes, kernel_size, tuple a, int first,
             continue
         if <double> d * (w.kernel - 1) >= FP_LIMIT:
             given = shown(integer(entry(dilation, "dilation", i, axes.count), "dilation"))
-            raise ValueError(f"kernel_size {w.kernel} with dilation {given} must span fewer than 2**48 elements")
+            kernel = f"{kernel_name(a, first)} {w.kernel}"
+            raise ValueError(f"{kernel} with dilation {given} must span fewer than 2**48 elements")
         w.dilation, span = d if w.kernel > 1 else 1, d * (w.kernel - 1) + 1
         if mode >= SAME:
             pad_same(w, mode, span)
@@ -284,8 +290,8 @@ cdef int slide(fp_request *q, const Axes *axes, kernel_size, tuple a, int first,
             given = integer(entry(dilation, "dilation", i, axes.count), "dilation")
             raise ValueError(
                 f"{'a window holds only padding' if w.count else 'no window fits'} on axis {axes.at[i]} of length "
-                f"{w.length}, with kernel_size {w.kernel}, stride {w.stride}, padding {(w.before, w.after)} and "
-                f"dilation {given}; every window must hold an element of the input"
+                f"{w.length}, with {kernel_name(a, first)} {w.kernel}, stride {w.stride}, padding "
+                f"{(w.before, w.after)} and dilation {given}; every window must hold an element of the input"
             )
 
 
@@ -436,6 +442,15 @@ cdef int find_windows(fp_request *q, Geometry g, tuple a, tuple inputs) except -
         raise ValueError(f"grad_output must have the shape of the forward result, {counts_of(q)}, got {shape}")
     if g.backward and g.follows_indices:
         check_indices(inputs[1], inputs[0], "grad_output")
+
+
+def pooled_axes(tuple shape, axes):
+    """Those that `axes` names in a checked shape, from 0 on and in its order."""
+    cdef fp_request q
+    cdef Axes chosen
+    q.rank = len(shape)
+    choose_axes(&q, &chosen, axes, None, "axes")
+    return [chosen.at[i] for i in range(chosen.count)]
 
 
 def any_axes_windows(tuple shape, *arguments):

@@ -10,12 +10,15 @@ FOR_MANY_GROUPS = (
 )
 _FOR_MASKED = {
     "where": "fill it, as in where=mask.filled(False)",
+    "weights": "an element of weight 0 is missing, so write weights=weights.filled(0)",
+    "footprint": "fill it, as in footprint=footprint.filled(0)",
     "ids": "a negative id is skipped, so write ids=ids.astype(np.int64).filled(-1)",
     "offsets": "leave out the masked entries, as in offsets.compressed()",
     "boxes": "leave out the masked boxes, as in np.ma.compress_rows(boxes)",
 }
 _FOR_NULLABLE = {
     "where": "write where.to_numpy(bool, na_value=False)",
+    "weights": "an element of weight 0 is missing, so write weights.to_numpy(float, na_value=0)",
     "ids": "a negative id is skipped, so write ids.to_numpy(np.int64, na_value=-1)",
 }
 
@@ -45,6 +48,8 @@ def for_column(value: Any, name: str) -> str:
     if not is_pandas:
         if name == "where":
             return "write where.fill_null(False)"
+        if name == "weights":
+            return "an element of weight 0 is missing, so write weights.cast(polars.Float64).fill_null(0)"
         return f"select the numeric columns, and write {name}.cast(polars.Float64), which has NaN for each null"
     return _FOR_NULLABLE.get(
         name,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import numbers
 import operator
 import reprlib
@@ -53,6 +54,16 @@ class Window(NamedTuple):
 
 Windows: TypeAlias = dict[int, Window]  # by pooled axis
 
+
+class _NotGiven(enum.Enum):
+    NOT_GIVEN = enum.auto()
+
+    def __repr__(self) -> str:
+        return "<not given>"
+
+
+NOT_GIVEN: Any = _NotGiven.NOT_GIVEN  # the default of an argument for which None has a meaning
+
 _OWN_SPELLINGS = {
     "axis": "axes=",
     "dim": "axes=",
@@ -64,6 +75,8 @@ _OWN_SPELLINGS = {
     "skipna": "nan_policy='omit'",
     "center": "stride=1, padding='same_lower'",
     "channels_last": "axes=",
+    "size": "kernel_size=",
+    "structure": "footprint=",
 }
 
 

@@ -88,16 +88,27 @@ def stand_in_for(input: Any) -> Array:
 
 def checked_where(where: Any, shape: Shape) -> Any:
     """A plain array or a Dask one, with as many axes as the shape. Each has the shape's length, or 1."""
-    if type(where) is not np.ndarray and dask_stand_in(where, "where") is None:
-        where = as_array(where, "where")
+    where = as_plain_or_lazy(where, "where")
     if where.dtype.kind not in "biu":
         raise TypeError(f"where must hold bools or integers, got {where.dtype}; compare it, as in where=weights > 0")
-    added = len(shape) - where.ndim
-    if added < 0 or any(own not in (1, length) for own, length in zip(where.shape, shape[added:], strict=True)):
-        fits_in_front = added > 0 and where.shape == shape[: where.ndim]
-        hint = f"; to match the first axes, write where[...{', None' * added}]" if fits_in_front else ""
-        raise ValueError(f"where must broadcast to the input's shape {shape}, got {where.shape}{hint}")
-    return where[(None,) * added] if added else where
+    return with_axes_of(shape, where, "where")
+
+
+def as_plain_or_lazy(value: Any, name: str) -> Any:
+    """A plain array, or a Dask one of a known shape."""
+    if type(value) is np.ndarray or dask_stand_in(value, name) is not None:
+        return value
+    return as_array(value, name)
+
+
+def with_axes_of(shape: Shape, array: Any, name: str) -> Any:
+    """For an array that must broadcast to the input's shape. It gains the leading axes that it lacks."""
+    added = len(shape) - array.ndim
+    if added < 0 or any(own not in (1, length) for own, length in zip(array.shape, shape[added:], strict=True)):
+        fits_in_front = added > 0 and array.shape == shape[: array.ndim]
+        hint = f"; to match the first axes, write {name}[...{', None' * added}]" if fits_in_front else ""
+        raise ValueError(f"{name} must broadcast to the input's shape {shape}, got {array.shape}{hint}")
+    return array[(None,) * added] if added else array
 
 
 def as_array(value: Any, name: str) -> Array:

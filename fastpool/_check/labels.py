@@ -19,19 +19,23 @@ def refuse_mixed_columns(input: object, axes: Any, size: Any) -> None:
         )
 
 
+def by_labels(input: Any, value: Any, name: str) -> Any:
+    """`where` or `weights` with the input's axes, if both have labels to match them by. Otherwise it is as given."""
+    if _has_dims(input) and _has_dims(value):
+        return _by_name(input, value, name, input.dims)
+    if not (_is_pandas(input) and _is_pandas(value)):
+        return value
+    names_rows = input.ndim > value.ndim and _have_same_labels(value.index, input.index)
+    if names_rows and not value.index.equals(input.columns):
+        _refuse_other_order(value.index, input.index, name)
+        return as_array(value, name)[:, None]
+    for own, inputs in zip(reversed(value.axes), reversed(input.axes), strict=False):
+        _refuse_other_order(own, inputs, name)
+    return value
+
+
 def where_for(input: Any, where: Any) -> Any:
-    """`where` with the input's axes, if both have labels to match them by. Otherwise it is as given."""
-    if _has_dims(input) and _has_dims(where):
-        return _by_name(input, where, "where", input.dims)
-    if not (_is_pandas(input) and _is_pandas(where)):
-        return where
-    names_rows = input.ndim > where.ndim and _have_same_labels(where.index, input.index)
-    if names_rows and not where.index.equals(input.columns):
-        _refuse_other_order(where.index, input.index, "where")
-        return as_array(where, "where")[:, None]
-    for own, inputs in zip(reversed(where.axes), reversed(input.axes), strict=False):
-        _refuse_other_order(own, inputs, "where")
-    return where
+    return by_labels(input, where, "where")
 
 
 def ids_for(input: Any, ids: Any, axis: int) -> Any:

@@ -51,7 +51,15 @@ def _refuse_untaken(keyword: str, names: list[str], fact: str) -> None:
 
 
 def outputs_of(
-    names: list[str], input: Array, dtype: Any, rounding: Any, ddof: Any, q: Any = None, interpolation: Any = "linear"
+    names: list[str],
+    input: Array,
+    dtype: Any,
+    rounding: Any,
+    ddof: Any,
+    q: Any = None,
+    interpolation: Any = "linear",
+    *,
+    is_weighted: bool = False,
 ) -> list[Output]:
     if dtype is not None and not isinstance(dtype, Mapping):
         _refuse_untaken("dtype", names, "takes_dtype")
@@ -64,4 +72,5 @@ def outputs_of(
     elif any(STATISTICS[name].takes_quantile for name in names):
         raise ValueError("the method 'quantile' needs q, a number from 0 to 1 or a sequence of them")
     dtypes = by_name(dtype, "dtype", [name for name in names if STATISTICS[name].takes_dtype])
-    return [output_of(name, input, dtypes.get(name), rounding, ddof, q, interpolation) for name in names]
+    shared = rounding, ddof, q, interpolation
+    return [output_of(name, input, dtypes.get(name), *shared, is_weighted=is_weighted) for name in names]

@@ -14,6 +14,7 @@ from .. import _core
 from .arguments import choice, entry_count, flag, integer, real_number, shown
 from .arrays import FLOATS, Array, checked_type, native, type_of
 from .outputs import STATISTICS, Mean, Output, Quantiles, Variance
+from .weights import refuse_unweighable
 
 _ROUNDINGS = {
     "half_even": _core.FP_HALF_EVEN,
@@ -43,22 +44,27 @@ def as_dtype(value: Any, name: str) -> np.dtype[Any]:
         raise TypeError(f"{name} must be a dtype, got {shown(value)}") from None
 
 
-def result_dtype(dtype: Any, input: Array, default: Any, refused: str = "b") -> np.dtype[Any]:
-    """The type of a result that has a choice: the default, the input's own or a float. It is of no `refused` kind."""
+def result_dtype(dtype: Any, input: Array, default: Any, refused: str = "b", case: str = "") -> np.dtype[Any]:
+    """The type of a result that has a choice: the default, the input's own or a float. It is of no `refused` kind.
+
+    `case` tells an error what else narrows the choice.
+    """
     candidates: Any = default, native(input.dtype), np.float32, np.float64
     allowed = [d for d in map(np.dtype, candidates) if d.kind not in refused]
     wanted = np.dtype(default) if dtype is None else native(as_dtype(dtype, "dtype"))
     if type_of(wanted) is None or wanted not in allowed:
         names = ", ".join(dict.fromkeys(map(str, allowed)))
-        raise TypeError(f"dtype must be one of {names} for {input.dtype} input, got {shown(dtype)}")
+        raise TypeError(f"dtype must be one of {names} for {input.dtype} input{case}, got {shown(dtype)}")
     return wanted
 
 
-def _dtype_of(name: str, input: Array, dtype: Any) -> np.dtype[Any]:
+def _dtype_of(name: str, input: Array, dtype: Any, is_weighted: bool) -> np.dtype[Any]:
     """A statistic without a choice takes only its own type."""
     rule = STATISTICS[name].result
     is_float = checked_type(input, "input") in FLOATS
     own = native(input.dtype)
+    if is_weighted and STATISTICS[name].takes_dtype:
+        return result_dtype(dtype, input, own if is_float else np.float64, "biu", " with weights")
     if rule == _core.FP_GIVES_TOTAL:
         integers = np.uint64 if own.kind == "u" else np.int64
         return result_dtype(dtype, input, own if is_float else integers)
@@ -107,9 +113,13 @@ def output_of(
     q: Any = None,
     interpolation: Any = "linear",
     interpolation_name: str = "interpolation",
+    *,
+    is_weighted: bool = False,
 ) -> Output:
     """Of a listed statistic, which ignores `ddof`, `q` and `interpolation` unless it takes them."""
-    output = Output(name, _dtype_of(name, input, dtype), rounding=rounding_of(rounding))
+    if is_weighted:
+        refuse_unweighable(name)
+    output = Output(name, _dtype_of(name, input, dtype, is_weighted), rounding=rounding_of(rounding))
     if output.facts.takes_ddof:
         return output._replace(parameters=_variance(ddof))
     if output.facts.takes_quantile:

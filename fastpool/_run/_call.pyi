@@ -19,6 +19,8 @@ def call_masked(
     describe: Callable[..., Operation],
     input: Any,
     where: Any,
+    weights: Any,
+    footprint: Any,
     options: _Values,
     window: _Values,
     out: Any,

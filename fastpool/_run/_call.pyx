@@ -5,7 +5,7 @@ from libc.stdlib cimport free, malloc
 
 from .._check._results cimport overlaps_inputs
 from .._check._windows cimport GIVEN, UNPOOLING, Geometry, windows_of
-from .._core cimport FP_DATA, FP_REGIONS, FP_WEIGHTS, FP_WHERE, block_extents, close_request, fp_request
+from .._core cimport FP_REGIONS, FP_WEIGHTS, FP_WHERE, block_extents, close_request, fp_request
 from .._numpy cimport PyArray_CheckExact, PyArray_ImportNumPyAPI, item
 from ._described cimport operation_for
 from ._operation cimport Inputs, Operation, find_roles
@@ -14,9 +14,11 @@ from ._request cimport add_arrays, check_outputs, is_empty, new_outputs, run_req
 import numpy as np
 
 from .. import _threads
-from .._check.arguments import refuse_keywords
+from .._check.arguments import NOT_GIVEN, refuse_keywords
 from .._check.arrays import as_array, as_pooled, as_template, checked_where, dask_stand_in, refuse_dask, stand_in_for
+from .._check.footprints import bounding_window, checked_footprint, placed_footprint
 from .._check.labels import refuse_mixed_columns, where_for
+from .._check.weights import checked_weights
 
 cdef extern from "Python.h":
     ctypedef struct PyMethodDef:
@@ -30,10 +32,7 @@ cdef extern from "Python.h":
 PyArray_ImportNumPyAPI()
 
 cdef object thread_count = _threads.thread_count
-cdef Inputs DATA_AND_WHERE
-DATA_AND_WHERE.count = 2
-DATA_AND_WHERE.role[0] = FP_DATA
-DATA_AND_WHERE.role[1] = FP_WHERE
+cdef object NO_SIZE = NOT_GIVEN
 
 
 cdef bint may_refuse_late(Operation operation, const Inputs *roles) noexcept:
@@ -111,8 +110,8 @@ cdef inline object compute_results(
     return operation.packed(compute(operation, operation.geometry, roles, inputs, like, window, given, threads))
 
 
-cdef object compute_indirectly(Operation operation, input, where, stand_in, tuple window, out, threads):
-    """For an input or a `where` that is no plain array. `stand_in` is one with the input's shape and dtype."""
+cdef object compute_indirectly(Operation operation, input, dict others, stand_in, tuple window, out, threads):
+    """Where the input or one of the others is no plain array. `stand_in` is one with the input's shape and dtype."""
     cdef fp_request q
     try:
         start_request(&q, operation, operation.geometry, (stand_in,), stand_in, window)
@@ -121,7 +120,7 @@ cdef object compute_indirectly(Operation operation, input, where, stand_in, tupl
         close_request(&q)
     if operation.indirect is None:
         refuse_dask(input=input)
-    return operation.indirect(operation, input, where, windows, threads, out)
+    return operation.indirect(operation, input, windows, threads, out, **others)
 
 
 cdef inline object checked_threads(threads):
@@ -152,7 +151,7 @@ cdef object call_family(describe, tuple inputs, tuple options, tuple window, out
             operation = operation_for(describe, (stand_in, *template), options)
             if template:
                 refuse_dask(input=inputs[0])
-            return compute_indirectly(operation, inputs[0], None, stand_in, window, out, threads)
+            return compute_indirectly(operation, inputs[0], {}, stand_in, window, out, threads)
         inputs = tuple(map(as_array, inputs, describe.__code__.co_varnames))
 
     if Py_SIZE(template):
@@ -165,9 +164,23 @@ cdef object call_family(describe, tuple inputs, tuple options, tuple window, out
     return compute_results(operation, &operation.inputs, inputs, like, window, out, threads)
 
 
-cdef object call_any_axes(describe, input, where, tuple options, tuple window, out, threads):
-    """A call that takes masks, whose operation is ``describe(input, *options)``. `window` has axes and a size first."""
-    plain = input
+cdef object compute_with(Operation operation, input, dict others, tuple window, out, threads):
+    """For a plain input and other plain arrays, by their names."""
+    cdef Inputs roles
+    find_roles(("data", *others), &roles)
+    return compute_results(operation, &roles, (input, *others.values()), input, window, out, threads)
+
+
+cdef object call_any_axes(describe, input, where, weights, footprint, tuple options, tuple window, out, threads):
+    """A call that takes masks, whose operation is ``describe(input, *options)``. `window` has axes and a size first.
+
+    The options must tell whether there are weights.
+    """
+    if footprint is not None:
+        footprint = checked_footprint(footprint)
+    if footprint is not None or <object> item(window, 1) is NO_SIZE:
+        window = bounding_window(window, footprint)
+    labelled = plain = input
     if not PyArray_CheckExact(input):
         refuse_mixed_columns(input, window[0], window[1])
         if where is not None:
@@ -176,14 +189,26 @@ cdef object call_any_axes(describe, input, where, tuple options, tuple window, o
         plain = stand_in_for(input)
     if where is not None:
         where = checked_where(where, plain.shape)
+    if weights is not None:
+        weights = checked_weights(weights, labelled, plain.shape)
+    if footprint is not None:
+        footprint = placed_footprint(footprint, window[0], plain.shape)
     threads = checked_threads(threads)
     cdef tuple inputs = (plain,)
     cdef Operation operation = operation_for(describe, inputs, options)
-    if PyArray_CheckExact(input) and where is None:
+    if PyArray_CheckExact(input) and where is None and weights is None and footprint is None:
         return compute_results(operation, &operation.inputs, inputs, input, window, out, threads)
-    if PyArray_CheckExact(input) and PyArray_CheckExact(where):
-        return compute_results(operation, &DATA_AND_WHERE, (input, where), input, window, out, threads)
-    return compute_indirectly(operation, input, where, plain, window, out, threads)
+
+    cdef dict others = {}
+    if where is not None:
+        others["where"] = where
+    if weights is not None:
+        others["weights"] = weights
+    if footprint is not None:
+        others["footprint"] = footprint
+    if PyArray_CheckExact(input) and are_plain(tuple(others.values())):
+        return compute_with(operation, input, others, window, out, threads)
+    return compute_indirectly(operation, input, others, plain, window, out, threads)
 
 
 cdef object call_by_vector(PyObject *_, PyObject **a, Py_ssize_t count):
@@ -194,11 +219,12 @@ cdef object call_by_vector(PyObject *_, PyObject **a, Py_ssize_t count):
 
 cdef object call_masked_by_vector(PyObject *_, PyObject **a, Py_ssize_t count):
     """The last argument has the keywords that the public function doesn't take."""
-    assert count == 8
-    if <dict> a[7]:
-        refuse_keywords(<dict> a[7])
+    assert count == 10
+    if <dict> a[9]:
+        refuse_keywords(<dict> a[9])
     return call_any_axes(
-        <object> a[0], <object> a[1], <object> a[2], <tuple> a[3], <tuple> a[4], <object> a[5], <object> a[6]
+        <object> a[0], <object> a[1], <object> a[2], <object> a[3], <object> a[4], <tuple> a[5], <tuple> a[6],
+        <object> a[7], <object> a[8],
     )
 
 

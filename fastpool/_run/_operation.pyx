@@ -96,8 +96,8 @@ cdef class Operation:
 
     Two kinds of call take more than a run of the engine on plain arrays:
 
-    - ``indirect(operation, input, where, windows, threads, out)`` serves Dask arrays, and if the operation
-      `takes_masks`, masked ones.
+    - ``indirect(operation, input, windows, threads, out, **others)`` serves Dask arrays, and if the operation
+      `takes_masks`, masked ones. The others are more inputs, by their names.
     - ``blockwise(windows, extents, *inputs, out, threads)`` takes the engine's place, for a gradient that finds its
       forward result again. `extents` are those of a block, or None for one block.
     """

@@ -234,15 +234,16 @@ cdef object overflow_of(output):
 
 cdef object failure_of(const fp_request *q, Operation operation, const fp_report *report):
     cdef bint has_regions = q.storage[FP_REGIONS].type != FP_TYPES
+    kernel = "kernel_size" if q.storage[FP_FOOTPRINT].type == FP_TYPES else "footprint"
     if report.status == FP_NO_MEMORY:
-        cause = "num_segments or output_size" if has_regions else "kernel_size, dilation and padding, or output_size"
+        cause = "num_segments or output_size" if has_regions else f"{kernel}, dilation and padding, or output_size"
         return MemoryError(f"fastpool could not allocate its scratch memory, which grows with {cause}")
     if report.status == FP_OUT_OF_RANGE:
         return FloatingPointError("an intermediate result is too near the limits of its type")
     if report.status == FP_TOO_MUCH_BORDER:
         return ValueError(
-            "kernel_size and padding reach too far: with a padding_mode, the windows may span 2**31 elements of "
-            "border, plus 64 for each element of the input and the result; use a smaller kernel_size or dilation"
+            f"{kernel} and padding reach too far: with a padding_mode, the windows may span 2**31 elements of "
+            f"border, plus 64 for each element of the input and the result; use a smaller {kernel} or dilation"
         )
     if report.status == FP_BAD_INDEX:
         index = report.index

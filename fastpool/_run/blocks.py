@@ -17,7 +17,7 @@ from .masks import pool_block
 
 
 class Operand(NamedTuple):
-    """What tasks know of the input, or of `where`."""
+    """What tasks know of the input, of `where` or of `weights`."""
 
     name: str
     meta: Array  # empty, with the dtype that the chunks should have, and masked if they are known to be
@@ -43,6 +43,7 @@ def copy_halo(operand: Operand, region: tuple[slice, ...], chunk: Any) -> Any:
 def pool_pieces(
     operation: Operation,
     threads: int,
+    footprint: Array | None,
     operands: list[Operand],
     layouts: tuple[Layout, ...],
     windows: tuple[Window | None, ...],
@@ -53,9 +54,10 @@ def pool_pieces(
     Returns the one result, or a tuple of several.
     """
     supply = iter(chunks)
-    input, *where = (_block(operand, layout, supply) for operand, layout in zip(operands, layouts, strict=True))
+    blocks = {operand.name: _block(operand, layout, supply) for operand, layout in zip(operands, layouts, strict=True)}
+    input = blocks.pop("input")
     pooled = {axis: window for axis, window in enumerate(windows) if window is not None}
-    results = pool_block(operation, input, pooled, threads, where=where[0] if where else None)
+    results = pool_block(operation, input, pooled, threads, footprint=footprint, **blocks)
     return results if len(results) > 1 else results[0]
 
 

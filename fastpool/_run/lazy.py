@@ -27,21 +27,25 @@ _Layer: TypeAlias = tuple[str, dict[Any, Task]]  # a name, and its tasks
 _BROADCAST = Cut((Run(0, 1),), 0)
 
 
-def build_graph(array: Any, windows: Windows, operation: Operation, threads: int | None, where: Any) -> tuple[Any, ...]:
-    """A lazy array for each output. `where` is None, or as `checked_where` gives it; one of the two is a Dask array.
+def build_graph(
+    array: Any, windows: Windows, operation: Operation, threads: int | None, footprint: Any = None, **others: Any
+) -> tuple[Any, ...]:
+    """A lazy array for each output. One task pools a block for all, so computing them together reads each chunk once.
 
-    One task pools a block for all outputs, so computing them together reads each chunk once.
+    `others` are `where` and `weights`, each None or with the input's axes. They or the input have a Dask array.
     """
-    sources = _as_dask(array, where)
+    others = {name: other for name, other in others.items() if other is not None}
+    sources = _as_dask(array, *others.values())
     operands = [_operand(sources[0], "input", operation.takes_masks)]
-    operands += [_operand(source, "where", False) for source in sources[1:]]
+    operands += [_operand(source, name, False) for source, name in zip(sources[1:], others, strict=True)]
     masked = is_masked(operands[0].meta)
     like = sources[0].chunks
     axes = [cut_axis(edges_of(chunks), windows.get(axis)) for axis, chunks in enumerate(like)]
     # A pickle of the operation would depend on which of its fields are the same object.
-    token = tokenize([source.name for source in sources], masked, repr(windows), repr(operation), threads)
+    names = [(operand.name, source.name) for operand, source in zip(operands, sources, strict=True)]
+    token = tokenize(names, masked, repr(windows), footprint, repr(operation), threads)
     # Dask already runs a task per core, so an OpenMP team in each would oversubscribe the machine.
-    pool = functools.partial(pool_pieces, operation, threads or 1, operands)
+    pool = functools.partial(pool_pieces, operation, threads or 1, footprint, operands)
 
     outputs = operation.outputs
     name = f"{outputs[0].statistic if len(outputs) == 1 else 'pool'}-{token}"
@@ -83,16 +87,20 @@ def _result(output: Output, layers: list[_Layer], chunks: Any, masked: bool, sou
     return _collection(layers, chunks, np.ma.MaskedArray(meta) if masked and output.facts.takes_fill else meta, sources)
 
 
-def _as_dask(array: Any, where: Any) -> list[Any]:
-    """The input, and `where` if there is one. The one that is in memory is chunked as the other is."""
+def _chunked_like(array: Any, other: Any) -> Any:
+    """For an array in memory that broadcasts to a lazy one."""
+    other = other[tuple(slice(None if stride else 1) for stride in other.strides)]  # undoes np.broadcast_to
+    chunks = [own if sum(own) == n else (n,) for own, n in zip(array.chunks, other.shape, strict=True)]
+    return da.from_array(other, tuple(chunks))
+
+
+def _as_dask(array: Any, *others: Any) -> list[Any]:
+    """The input, and the arrays that broadcast to it. Those that are in memory are chunked as a lazy one is."""
     if not is_dask(array):
-        chunks = [own if sum(own) == n else "auto" for own, n in zip(where.chunks, array.shape, strict=True)]
+        lazy = max(filter(is_dask, others), key=lambda other: other.size)
+        chunks = [own if sum(own) == n else "auto" for own, n in zip(lazy.chunks, array.shape, strict=True)]
         array = da.from_array(array, tuple(chunks) if array.size else -1)
-    elif where is not None and not is_dask(where):
-        where = where[tuple(slice(None if stride else 1) for stride in where.strides)]  # undoes np.broadcast_to
-        chunks = [own if sum(own) == n else (n,) for own, n in zip(array.chunks, where.shape, strict=True)]
-        where = da.from_array(where, tuple(chunks))
-    sources = [array] if where is None else [array, where]
+    sources = [array, *(other if is_dask(other) else _chunked_like(array, other) for other in others)]
     # An expression's keys and chunks are final only once it is optimized.
     return [source if isinstance(source, Array) else source.optimize() for source in sources]
 

@@ -230,9 +230,9 @@ def pooled_blocks(monkeypatch):
     """The block, the `where` and the thread count of every task that runs."""
     calls, pool_block = [], blocks_module.pool_block
 
-    def spy(operation, block, windows, threads, where):
-        calls.append((block, where, threads))
-        return pool_block(operation, block, windows, threads, where=where)
+    def spy(operation, block, windows, threads, **others):
+        calls.append((block, others.get("where"), threads))
+        return pool_block(operation, block, windows, threads, **others)
 
     monkeypatch.setattr(blocks_module, "pool_block", spy)
     return calls

@@ -6,7 +6,10 @@ from inspect import Signature, signature
 import ml_dtypes
 import numpy as np
 
-from . import reductions
+from fastpool._check.arguments import NOT_GIVEN
+
+from . import reductions, weighted
+from .footprints import box_of, footprint_windows
 from .reductions import is_float, narrow, pick
 from .windows import Windows, as_array, deliver, per_axis, sliding_taps
 
@@ -28,8 +31,19 @@ def axes_and_kernels(shape, kernel_size, axes):
 
 
 def output_shape(
-    shape, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False, *, axes=None, padding_mode=None
+    shape,
+    kernel_size=NOT_GIVEN,
+    stride=None,
+    padding=0,
+    dilation=1,
+    ceil_mode=False,
+    *,
+    footprint=None,
+    axes=None,
+    padding_mode=None,
 ):
+    if footprint is not None:
+        kernel_size, stride = box_of(footprint, stride)
     axes, kernels = axes_and_kernels(shape, kernel_size, axes)
     taps, _ = sliding_taps([shape[a] for a in axes], kernels, stride, padding, dilation, ceil_mode, padding_mode)
     return tuple(len(taps[axes.index(axis)]) if axis in axes else length for axis, length in enumerate(shape))
@@ -45,12 +59,13 @@ def _with_constant(array, axes, value):
 def over_boxes(
     reduce,
     input,
-    kernel_size,
+    kernel_size=NOT_GIVEN,
     stride=None,
     padding=0,
     dilation=1,
     ceil_mode=False,
     *,
+    footprint=None,
     axes=None,
     padding_mode=None,
     padding_value=0,
@@ -64,8 +79,11 @@ def over_boxes(
     **own,
 ):
     shape = np.shape(input)
-    axes, kernels = axes_and_kernels(shape, kernel_size, axes)
-    windows = Windows.sliding(shape, axes, kernels, stride, padding, dilation, ceil_mode, padding_mode)
+    axes, kernels = axes_and_kernels(shape, kernel_size if footprint is None else np.shape(footprint), axes)
+    if footprint is None:
+        windows = Windows.sliding(shape, axes, kernels, stride, padding, dilation, ceil_mode, padding_mode)
+    else:
+        windows = footprint_windows(shape, axes, footprint, stride, padding, dilation, ceil_mode, padding_mode)
     constant = [axis for axis, mode in zip(axes, per_axis(padding_mode, len(axes)), strict=True) if mode == "constant"]
     missing = where, nan_policy, nodata, min_count, fill_value
     over_windows = partial(reduce_windows, reduce, input, windows, constant, padding_value, *missing)
@@ -96,10 +114,29 @@ def _keep_apart(result, is_valid, nodata):
         result[clashes] = beside(nodata)
 
 
+def weighs(reduce):
+    """Whether a weight means more to it than that an element of weight 0 is missing."""
+    return "weights" in signature(reduce).parameters
+
+
 def reduce_windows(
-    reduce, input, windows, constant, padding_value, where, nan_policy, nodata, min_count, fill_value, **own
+    reduce,
+    input,
+    windows,
+    constant,
+    padding_value,
+    where,
+    nan_policy,
+    nodata,
+    min_count,
+    fill_value,
+    weights=None,
+    **own,
 ):
-    """Apply `reduce(values, valid, **own)`, which may also return the taps that it chose, and fill short windows."""
+    """Apply `reduce(values, valid, **own)`, which may also return the taps that it chose, and fill short windows.
+
+    If it `weighs`, it also gets any weights, as the functions of weighted.py take them.
+    """
     x, masked = as_array(input), np.ma.isMaskedArray(input)
     present = ~np.ma.getmaskarray(input) & np.broadcast_to(where is None or np.asarray(where) != 0, x.shape)
     values = windows.gather(_with_constant(x, constant, padding_value))
@@ -108,8 +145,16 @@ def reduce_windows(
         valid &= ~np.isnan(values)
     if nodata is not None and not np.isnan(nodata):
         valid &= values != np.array(nodata).astype(x.dtype)
+    if weights is not None:
+        each = np.broadcast_to(weighted.as_longdouble(as_array(weights)), x.shape)
+        weights = np.where(valid, windows.gather(_with_constant(each, constant, 1)), 0)
+        valid &= weights != 0
 
     short = (valid.sum(-1) < min_count) | (valid.sum(-1) <= own.get("ddof", -1))
+    if weights is not None and "ddof" in own:
+        short |= weighted.freedom(weights, own["ddof"]) <= 0
+    if weights is not None and weighs(reduce):
+        own["weights"] = weights
     result = reduce(values, valid & ~short[..., None], **own)
     result, tap = result if isinstance(result, tuple) else (result, None)
     if fill_value is None and nodata is not None and not np.isnan(nodata) and not masked:
@@ -159,24 +204,32 @@ def min_pool(values, valid, *, return_indices=False, index_dtype=np.int64):
 
 
 @_pooling
-def mean_pool(values, valid, *, dtype=None, rounding="half_even"):
+def mean_pool(values, valid, *, weights=None, dtype=None, rounding="half_even"):
+    if weights is not None:
+        return narrow(weighted.mean(values, weights), mean_dtype(values, dtype))
     sums, counts = reductions.total(values, valid), np.maximum(valid.sum(-1), 1)
     return reductions.divide(sums, counts, mean_dtype(values, dtype), rounding)
 
 
 @_pooling
-def sum_pool(values, valid, *, dtype=None):
+def sum_pool(values, valid, *, weights=None, dtype=None):
+    if weights is not None:
+        return narrow(weighted.total(values, weights), mean_dtype(values, dtype))
     default = {"b": np.int64, "i": np.int64, "u": np.uint64}.get(values.dtype.kind, values.dtype)
     return narrow(reductions.total(values, valid), default if dtype is None else dtype)
 
 
 @_pooling
-def var_pool(values, valid, *, ddof=0, dtype=None):
+def var_pool(values, valid, *, weights=None, ddof=0, dtype=None):
+    if weights is not None:
+        return narrow(weighted.variance(values, weights, ddof), mean_dtype(values, dtype))
     return narrow(reductions.deviation(values, valid, ddof, 2), mean_dtype(values, dtype))
 
 
 @_pooling
-def std_pool(values, valid, *, ddof=0, dtype=None):
+def std_pool(values, valid, *, weights=None, ddof=0, dtype=None):
+    if weights is not None:
+        return narrow(np.sqrt(abs(weighted.variance(values, weights, ddof))), mean_dtype(values, dtype))
     return narrow(reductions.deviation(values, valid, ddof, 1), mean_dtype(values, dtype))
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from . import any_axes, reductions
+from . import any_axes, reductions, weighted
 from .any_axes import axes_and_kernels, mean_dtype, reduce_windows
 from .statistics import STATISTICS, each_statistic
 from .windows import Windows, as_array, deliver
@@ -89,18 +89,22 @@ def _shares(windows):
     return shares
 
 
-def reduce_areas(change, input, output_size, axes, dtype, rounding, *missing):
+def reduce_areas(change, input, output_size, axes, dtype, rounding, *missing, weights=None):
     """The weighted mean of `change(values)`."""
     axes, sizes = axes_and_kernels(np.shape(input), output_size, axes)
     windows = Windows.adaptive(np.shape(input), sorted(axes), [sizes[i] for i in np.argsort(axes)])
 
-    def reduce(values, valid):
+    def reduce(values, valid, weights=None):
+        if weights is not None:
+            return reductions.narrow(
+                weighted.mean(change(values), weights * _shares(windows)), mean_dtype(values, dtype)
+            )
         weights, wide = np.where(valid, _shares(windows), 0), reductions.widen(change(values))
         with np.errstate(all="ignore"):
             sums = np.where(valid, wide * (weights if reductions.is_float(values.dtype) else weights.astype(object)), 0)
             return reductions.divide(sums.sum(-1), np.maximum(weights.sum(-1), 1), mean_dtype(values, dtype), rounding)
 
-    return reduce_windows(reduce, input, windows, [], 0, *missing)
+    return reduce_windows(reduce, input, windows, [], 0, *missing, weights=weights)
 
 
 def area_pool(
@@ -113,13 +117,15 @@ def area_pool(
     nan_policy="propagate",
     nodata=None,
     min_count=1,
+    weights=None,
     where=None,
     fill_value=None,
     out=None,
     threads=None,
 ):
     missing = where, nan_policy, nodata, min_count, fill_value
-    return deliver(reduce_areas(lambda values: values, input, output_size, axes, dtype, rounding, *missing), out)
+    means = reduce_areas(lambda values: values, input, output_size, axes, dtype, rounding, *missing, weights=weights)
+    return deliver(means, out)
 
 
 def level_calls(input, factors, method="mean", *, axes=None, dtype=None, rounding="half_even", **options):

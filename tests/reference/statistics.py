@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastpool._check.arguments import NOT_GIVEN
+
 from . import any_axes
 from .reductions import extreme_tap, pick
 from .windows import deliver
@@ -94,12 +96,13 @@ def each_statistic(over, method, options):
 def pool(
     input,
     method,
-    kernel_size,
+    kernel_size=NOT_GIVEN,
     stride=None,
     padding=0,
     dilation=1,
     ceil_mode=False,
     *,
+    footprint=None,
     axes=None,
     padding_mode=None,
     padding_value=0,
@@ -108,6 +111,7 @@ def pool(
     ddof=0,
     dtype=None,
     rounding="half_even",
+    weights=None,
     where=None,
     nan_policy="propagate",
     nodata=None,
@@ -119,8 +123,8 @@ def pool(
     def over(_, reduce, **keywords):
         return any_axes.over_boxes(reduce, input, kernel_size, stride, padding, dilation, ceil_mode, **keywords)
 
-    options = {"axes": axes, "padding_mode": padding_mode, "padding_value": padding_value}
+    options = {"footprint": footprint, "axes": axes, "padding_mode": padding_mode, "padding_value": padding_value}
     options |= {"q": q, "interpolation": interpolation, "ddof": ddof, "dtype": dtype, "rounding": rounding}
-    options |= {"where": where, "nan_policy": nan_policy, "nodata": nodata}
+    options |= {"weights": weights, "where": where, "nan_policy": nan_policy, "nodata": nodata}
     options |= {"min_count": min_count, "fill_value": fill_value}
     return deliver(each_statistic(over, method, options), out)

@@ -57,6 +57,13 @@ def _named_padding(name, length, span, stride):
     return {"valid": (0, 0), "same": (less, more), "same_lower": (more, less), "causal": (span - 1, 0)}[name.lower()]
 
 
+def padding_of(padding, axis, n, length, span, stride):
+    """Return (before, after) for one of n axes."""
+    return (
+        _named_padding(padding, length, span, stride) if isinstance(padding, str) else padding_pairs(padding, n)[axis]
+    )
+
+
 def _taps_within(window, low, high):
     """The part of the range `window` in [low, high), found without walking it."""
     return window[len(range(window.start, low, window.step)) : len(range(window.start, high, window.step))]
@@ -68,7 +75,7 @@ def _period(length, mode):
     return np.pad(np.arange(length), (0, extra), mode).tolist()
 
 
-def _sources(taps, length, mode):
+def sources(taps, length, mode):
     """The elements that taps in the padded input hold. Constant padding is element `length`."""
     if taps and 0 <= taps[0] and taps[-1] < length:
         return taps
@@ -93,7 +100,7 @@ def sliding_taps(lengths, kernel_size, stride, padding, dilation, ceil_mode, pad
     real, padded = [], []
     for axis, (length, k, s, d, mode) in enumerate(zip(lengths, kernels, strides, dilations, modes, strict=True)):
         span = 1 if whole[axis] else d * (k - 1) + 1
-        before, after = _named_padding(padding, length, span, s) if named else padding_pairs(padding, n)[axis]
+        before, after = padding_of(padding, axis, n, length, span, s)
         if min(before, after) < 0 or max(s, before, after, span) >= LIMIT:
             raise ValueError("a stride, padding or span is out of range")
         if whole[axis]:
@@ -111,7 +118,7 @@ def sliding_taps(lengths, kernel_size, stride, padding, dilation, ceil_mode, pad
         for o in range(count):
             window = range(o * s - before, o * s - before + span, d)
             taps = _taps_within(window, -before, length + after)
-            real[-1].append(_sources(taps, length, mode) if mode else _taps_within(window, 0, length))
+            real[-1].append(sources(taps, length, mode) if mode else _taps_within(window, 0, length))
             padded[-1].append(len(taps))
             if not len(real[-1][-1]):
                 raise ValueError("a window has no real tap")
