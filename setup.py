@@ -71,7 +71,7 @@ HEADERS = sorted(Path("include").rglob("*.h"))
 C_SOURCES = sorted(Path("fastpool/_native").glob("*/*.c"), key=lambda source: source.parent.name != "targets")
 MODULES = ["_core", "_check._windows", "_check._results", "_check._rois"]
 MODULES += ["_run._operation", "_run._described", "_run._request", "_run._call", "_run._bound", "_run._tensors"]
-MODULES += ["torch._repeats"]
+MODULES += ["_run._sorting", "torch._repeats"]
 
 
 def for_x86(flags: list[str]) -> list[str]:

@@ -57,6 +57,7 @@ from ._api.pool import pool
 from ._api.pyramid import pyramid
 from ._api.response_norm import local_response_norm, local_response_norm_backward
 from ._api.rois import roi_align, roi_align_backward, roi_pool, roi_pool_backward
+from ._api.rolling import rolling_pool
 from ._api.segments import segment_pool, segment_pool_backward
 from ._api.unpool import (
     max_unpool1d,
@@ -130,6 +131,7 @@ __all__ = [
     "roi_align_backward",
     "roi_pool",
     "roi_pool_backward",
+    "rolling_pool",
     "runtime_info",
     "segment_pool",
     "segment_pool_backward",

@@ -272,7 +272,7 @@ def test_a_wrong_value_is_named(method, options, named):
 @pytest.mark.parametrize(
     ("method", "options", "named"),
     [
-        *((method, {}, "method") for method in (*RANKS, ["sum", "median"], [], ["sum", "sum"])),
+        *((method, {}, "method") for method in ("average", [], ["sum", "sum"])),
         (["sum", "max"], {"ddof": 1}, "ddof"),
         (["count", "max"], {"dtype": np.float64}, "dtype"),
     ],

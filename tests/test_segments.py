@@ -137,7 +137,7 @@ def test_an_id_is_checked_at_its_full_width(rng, dtype, method):
         ({"ids": [0] * 6, "axis": 2}, ValueError, "axis"),
         ({"ids": [0] * 6, "dim": 0}, TypeError, r"segment_pool\(\) got .*write axis="),
         ({"ids": [0] * 6, "return_indices": True}, ValueError, "'max' or 'min'"),
-        ({"ids": [0] * 6, "method": "median"}, ValueError, "method"),
+        ({"ids": [0] * 6, "method": "average"}, ValueError, "method"),
         ({"ids": [0] * 6, "method": "max", "dtype": "f8"}, TypeError, "dtype"),
         ({"ids": [0] * 6, "method": "mean", "min_count": 0}, ValueError, "min_count"),
         ({"ids": np.zeros((6, 2), int), "num_segments": 3}, ValueError, r"result's shape \(3,\)"),

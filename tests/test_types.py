@@ -28,7 +28,7 @@ ARRAYS = """class _Lazy(Protocol):
 
 _Masked: TypeAlias = np.ma.MaskedArray[Any, np.dtype[Any]]
 """
-LAZY = ("max_pool", "avg_pool", "lp_pool", "pyramid")  # besides the any-axes functions
+LAZY = ("max_pool", "avg_pool", "lp_pool", "pyramid", "segment_pool", "rolling_pool")  # besides the any-axes functions
 
 
 def signature(function, name, input, result, indices=None, positional=False):

@@ -120,3 +120,14 @@ def of_ranks(body: Callable[_P, _R], ranks: Sequence[int] = (1, 2, 3), /, **own:
 
 
 SHAPE_INPUT = ("array_like or tuple of int", "The forward function's input, or its shape.")
+# Of the functions that take `pool`'s statistics over other windows.
+AS_IN_POOL = {
+    "method": ("str or a sequence of them", "What is taken of the valid elements: any of `pool`'s statistics."),
+    "q": ("float or a sequence of them", "For 'quantile', from 0 to 1. A sequence gives its result a leading axis."),
+    "interpolation": ("str", "For 'quantile': what lies between two elements, as in `pool`."),
+    "dtype": ("dtype, or a dict of them by method", "The type of the results that have a choice, as in `pool`."),
+    "fill_value": (
+        "scalar, or a dict of them by method",
+        "A result that falls short. By default `nodata`, or else NaN. An index is -1 there.",
+    ),
+}

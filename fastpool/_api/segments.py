@@ -12,10 +12,12 @@ from numpy.typing import ArrayLike, DTypeLike
 from .. import _core
 from .._check.arguments import (
     Integer,
+    Interpolation,
     LinearOrExtreme,
-    Mergeable,
+    Method,
     NanPolicy,
     Real,
+    Rounding,
     Shape,
     checked_shape,
     choice,
@@ -35,21 +37,31 @@ from .._check.arrays import (
     is_masked,
     native,
     refuse_dask,
+    stand_in_for,
     with_values,
 )
-from .._check.groups import Groups, checked_axis, checked_groups, refuse_sure_shortfall
+from .._check.groups import Groups, checked_axis, checked_groups, refuse_stray_id, refuse_sure_shortfall
 from .._check.labels import ids_for, where_for
-from .._check.methods import MERGEABLE, is_list, names_of, outputs_of
+from .._check.methods import LISTED, is_list, names_of, outputs_of
 from .._check.missing import checked_missing, with_shortfall
 from .._check.outputs import Output
 from .._check.statistics import extreme_outputs, output_of
+from .._check.weights import checked_weights
 from .._run._call import call_given
 from .._run._described import described
 from .._run._operation import Operation
-from .._run.masks import pool_block
+from .._run.segments import pool_groups
 from .._threads import optional_threads
-from .public import public
+from .public import AS_IN_POOL, public
 
+_SPELLINGS = {
+    "dim": "axis=",
+    "axes": "axis=",
+    "index": "ids=, or for SciPy's list of the labels that are wanted, groups=",
+    "labels": "ids=",
+    "dim_size": "num_segments=",
+    "expected_groups": "groups=",
+}
 _GROUPS = {
     "offsets": ("array_like of int, optional", "One more than the groups. Group i is ``offsets[i]:offsets[i + 1]``."),
     "ids": (
@@ -60,8 +72,8 @@ _GROUPS = {
 }
 
 
-def _outputs(input: Array, method: Any, return_indices: Any, dtype: Any, ddof: Any) -> list[Output]:
-    names = names_of(method, MERGEABLE)
+def _outputs(input: Array, method: Any, return_indices: Any, is_weighted: bool, dtype: Any, *own: Any) -> list[Output]:
+    names = names_of(method, LISTED)
     wants_indices = flag(return_indices, "return_indices")
     if wants_indices and method not in ("max", "min"):
         advice = "; list 'argmax' or 'argmin' instead" if is_list(method) else ""
@@ -69,56 +81,48 @@ def _outputs(input: Array, method: Any, return_indices: Any, dtype: Any, ddof: A
     if method in ("max", "min"):  # which take their own dtype too
         output_of(method, input, dtype)
         dtype = None
-    outputs = outputs_of(names, input, dtype, "half_even", ddof)
+    outputs = outputs_of(names, input, dtype, *own, is_weighted=is_weighted)
     return extreme_outputs(method, input, True, np.int64) if wants_indices else outputs
 
 
 def _describe(
-    input: Array,
-    method: Any,
-    return_indices: Any,
-    dtype: Any,
-    ddof: Any,
-    nan_policy: Any,
-    nodata: Any,
-    min_count: Any,
-    fill_value: Any,
+    input: Array, method: Any, nan_policy: Any, nodata: Any, min_count: Any, fill: Any, *own: Any
 ) -> Operation:
-    outputs = _outputs(input, method, return_indices, dtype, ddof)
+    outputs = _outputs(input, method, *own)
     missing = checked_missing(input.dtype, nan_policy, nodata)
-    outputs = with_shortfall(outputs, min_count, fill_value, nodata, has_default=True)
+    outputs = with_shortfall(outputs, min_count, fill, nodata, has_default=True)
     return Operation(outputs, missing=missing, is_keyed=is_list(method), takes_masks=True)
-
-
-def _without_elements(input: Any, groups: Groups) -> tuple[Any, Groups]:
-    """The engine needs an element along each axis, so this gives it one that no group holds."""
-    windows = {axis: window._replace(length=1, kernel=1) for axis, window in groups.windows.items()}
-    shape = [1 if axis in windows else length for axis, length in enumerate(input.shape)]
-    filler = np.zeros_like(np.asarray(input), shape=shape)
-    regions = groups.regions if groups.regions.size else np.full((1,) * input.ndim, -1)
-    return np.ma.MaskedArray(filler) if is_masked(input) else filler, groups._replace(windows=windows, regions=regions)
 
 
 @public(
     input=("array_like", "Of any shape. A masked array gives a masked result."),
-    method=("str or a sequence of them", "What is taken of each group, as in `pool`; but no median, quantile or mode."),
     num_segments=("int, optional", "The number of groups of `ids`. By default, the largest id plus 1."),
+    groups=(
+        "array_like of int, optional",
+        "In place of `num_segments`, the ids that are wanted, in the result's order. They may be negative or of any "
+        "size, and all others are skipped.",
+    ),
     return_indices=("bool", "Also return where each extreme is along `axis`, row-major for ids of several axes."),
     min_count=("int, optional", "A group with fewer valid elements falls short. By default 1, or 0 for a sum."),
-    fill_value=("scalar, optional", "The result of a group that falls short. By default `nodata`, or else NaN."),
+    **AS_IN_POOL,
     **_GROUPS,
 )
 def segment_pool(
     input: ArrayLike,
-    method: Mergeable | Sequence[Mergeable],
+    method: Method | Sequence[Method],
     *,
     offsets: ArrayLike | None = None,
     ids: ArrayLike | None = None,
     num_segments: Integer | None = None,
+    groups: ArrayLike | None = None,
     axis: Integer = 0,
     return_indices: bool = False,
+    q: Real | Sequence[Real] | Array | None = None,
+    interpolation: Interpolation = "linear",
     ddof: Real = 0,
     dtype: DTypeLike | Mapping[str, DTypeLike] | None = None,
+    rounding: Rounding = "half_even",
+    weights: ArrayLike | None = None,
     nan_policy: NanPolicy = "propagate",
     nodata: Real | None = None,
     min_count: Integer | None = None,
@@ -144,24 +148,26 @@ def segment_pool(
     [6, 0, 4]
     >>> fastpool.segment_pool([[1, 2], [3, 4]], "mean", ids=[[1, -1], [0, 1]]).tolist()
     [3.0, 2.5]
+    >>> fastpool.segment_pool([5, 1, 9, 2], "median", ids=[70, 70, 0, -3], groups=[-3, 70]).tolist()
+    [2.0, 3.0]
     """
     if unknown:
-        refuse_keywords(unknown, {"dim": "axis=", "axes": "axis=", "index": "ids=", "dim_size": "num_segments="})
-    refuse_dask(input=input, where=where)
-    labelled = input
-    input, threads = as_pooled(input), optional_threads(threads)
-    options = frozen(method), return_indices, dtype, ddof, nan_policy, nodata, min_count, fill_value
-    operation = described(_describe, (np.asarray(input),), *options)
-    where = None if where is None else checked_where(where_for(labelled, where), input.shape)
-    if labelled is not input:
-        ids = ids_for(labelled, ids, checked_axis(axis, input.shape))
-    groups = checked_groups(input.shape, offsets, ids, num_segments, axis)
-    if input.dtype.kind in "biu" and not is_masked(input):
-        refuse_sure_shortfall(groups, operation.outputs)
-    if not all([window.length for window in groups.windows.values()]):
-        (input, groups), where = _without_elements(input, groups), None
-    results = pool_block(operation, input, groups.windows, threads, out, where=where, regions=groups.regions)
-    return operation.packed(results)
+        refuse_keywords(unknown, _SPELLINGS)
+    refuse_dask(input=input, where=where, weights=weights)
+    data, threads = as_pooled(input), optional_threads(threads)
+    plain = stand_in_for(data)
+    own = return_indices, weights is not None, dtype, rounding, ddof, frozen(q), interpolation
+    operation = described(_describe, (plain,), frozen(method), nan_policy, nodata, min_count, fill_value, *own)
+    where = None if where is None else checked_where(where_for(input, where), plain.shape)
+    weights = None if weights is None else checked_weights(weights, input, plain.shape)
+    if data is not input:
+        ids = ids_for(input, ids, checked_axis(axis, plain.shape))
+    found = checked_groups(plain.shape, offsets, ids, num_segments, axis, groups)
+    if plain.dtype.kind in "biu" and not is_masked(data):
+        refuse_sure_shortfall(found, operation.outputs)
+    if offsets is None and num_segments is None and groups is None:
+        refuse_stray_id(found)
+    return operation.packed(pool_groups(operation, data, found, threads, out, where=where, weights=weights))
 
 
 @functools.cache

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 FOR_MANY_GROUPS = (
-    "num_segments asks for it, which by default is the largest of ids plus 1: number the groups from 0 without gaps, "
-    "as np.unique(ids, return_inverse=True) does"
+    "num_segments asks for it, which by default is the largest of ids plus 1: list the ids that are wanted instead, "
+    "as in groups=np.unique(ids)"
 )
 _FOR_MASKED = {
     "where": "fill it, as in where=mask.filled(False)",

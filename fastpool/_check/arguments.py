@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import enum
 import numbers
 import operator
@@ -31,6 +32,9 @@ LinearOrExtreme: TypeAlias = Literal["sum", "mean", "max", "min"]
 SegmentMethod: TypeAlias = Literal[LinearOrExtreme, "var", "std"]
 Mergeable: TypeAlias = Literal[SegmentMethod, "count", "first", "last", "argmin", "argmax"]
 Method: TypeAlias = Literal[Mergeable, "median", "quantile", "mode"]
+Closed: TypeAlias = Literal["right", "left", "both", "neither"]
+Ties: TypeAlias = Literal["shared", "ordered"]
+Duration: TypeAlias = str | datetime.timedelta | np.timedelta64
 PyramidMethod: TypeAlias = Literal[LinearOrExtreme, "median", "mode"]
 
 

@@ -11,27 +11,35 @@ import numpy as np
 from .. import _core
 from . import advice
 from .arguments import Shape, Window, Windows, integer, shown
-from .arrays import Array, as_array
+from .arrays import Array
+from .integers import any_integers, exact_integers, nearest_integers
 from .missing import short_error
 from .outputs import Output
 
 _STRETCHES = 16  # of groups, of which the fullest tells the planner how uneven they are
+_STRAY_ID = 2**31 - 1  # from here on, an id beyond the elements' count is a label or a marker, and no group's number
 
 
 class Groups(NamedTuple):
     windows: Windows  # the first has all the groups
     regions: Array  # the offsets or the ids, with as many axes as the input
     result_shape: Shape
+    table: Array | None = None  # an ``fp_id_table``, if the groups' ids are listed
 
 
 def id_beyond(id: int, count: int) -> IndexError:
     return IndexError(f"ids holds {shown(id)}, but the number of segments is {count}")
 
 
-def checked_groups(shape: Shape, offsets: Any, ids: Any, num_segments: Any, axis: Any) -> Groups:
+def checked_groups(shape: Shape, offsets: Any, ids: Any, num_segments: Any, axis: Any, listed: Any = None) -> Groups:
+    """`listed` is the argument `groups`."""
     if (offsets is None) == (ids is None):
         raise ValueError("exactly one of offsets and ids must be given")
     first = checked_axis(axis, shape)
+    if listed is not None:
+        if ids is None or num_segments is not None:
+            raise ValueError("groups lists the ids that are wanted, so it needs ids, and excludes num_segments")
+        return _by_listed_ids(shape, exact_integers(ids, "ids"), listed, first)
     count = None if num_segments is None else integer(num_segments, "num_segments", 0)
     return _by_ids(shape, ids, count, first) if offsets is None else _by_offsets(shape, offsets, count, first)
 
@@ -44,10 +52,23 @@ def refuse_sure_shortfall(groups: Groups, outputs: Sequence[Output]) -> None:
         is_short = first.count * output.shortfall.min_count > elements
         if not (is_short and output.shortfall.is_error) or 0 in groups.result_shape:
             continue
-        if first.kind == _core.FP_IDS and elements and (largest := int(groups.regions.max())) >= first.count:
+        problem = f"make {first.count} groups of {elements} elements, so {short_error(output, True)}"
+        if first.kind == _core.FP_OFFSETS or groups.table is not None:
+            raise ValueError(f"{'offsets' if groups.table is None else 'ids and groups'} {problem}")
+        if elements and (largest := int(groups.regions.max())) >= first.count:
             raise id_beyond(largest, first.count)
-        source = "ids and num_segments" if first.kind == _core.FP_IDS else "offsets"
-        raise ValueError(f"{source} make {first.count} groups of {elements} elements, so {short_error(output, True)}")
+        raise ValueError(f"ids and num_segments {problem}, or list the ids that are wanted in groups=")
+
+
+def refuse_stray_id(groups: Groups) -> None:
+    """For a count of groups that follows from the largest id. Memory might be granted for them, and then run out."""
+    first, *_ = groups.windows.values()
+    if first.count > max(_STRAY_ID, groups.regions.size) and 0 not in groups.result_shape:
+        raise _too_many(first.count)
+
+
+def _too_many(count: int) -> MemoryError:
+    return MemoryError(f"a result with {shown(count)} segments is too large to allocate; {advice.FOR_MANY_GROUPS}")
 
 
 def checked_axis(axis: Any, shape: Shape) -> int:
@@ -56,25 +77,13 @@ def checked_axis(axis: Any, shape: Shape) -> int:
     return integer(axis, "axis", -len(shape), len(shape) - 1) % len(shape)
 
 
-def _integers(value: Any, name: str) -> Array:
-    """Python's integers that no dtype holds become the nearest int64s."""
-    array = as_array(value, name)
-    if array.dtype.kind in "iu":
-        return array
-    items = np.array(value, object) if isinstance(value, list | tuple) else None
-    if items is None or not all(type(item) is int for item in items.flat):
-        hint = f"; {advice.for_column(value, name)}" if name == "ids" and advice.is_column(value) else ""
-        raise TypeError(f"{name} must hold integers, got {array.dtype}{hint}")
-    return np.asarray(items.clip(-(2**63), 2**63 - 1), np.int64)
-
-
 def _window(kind: int, length: int, count: int, kernel: int) -> Window:
     return Window(kind, length, count, kernel, 1, 1, 0, 0, 0)
 
 
 def _by_offsets(shape: Shape, offsets: Any, count: int | None, axis: int) -> Groups:
     """The engine gets a copy, which no other thread can change once it is checked."""
-    given, length = _integers(offsets, "offsets"), shape[axis]
+    given, length = nearest_integers(offsets, "offsets"), shape[axis]
     if given.ndim != 1 or not given.size:
         raise ValueError(f"offsets must have one axis, with an entry more than there are groups, got {given.shape}")
     if count not in (None, len(given) - 1):
@@ -93,19 +102,51 @@ def _by_offsets(shape: Shape, offsets: Any, count: int | None, axis: int) -> Gro
 
 
 def _by_ids(shape: Shape, ids: Any, count: int | None, axis: int) -> Groups:
-    given, ids = ids, _integers(ids, "ids")
+    given, ids = ids, nearest_integers(ids, "ids")
     if isinstance(given, list | tuple) and count is not None and ids.size and ids.max() == 2**63 - 1:
         raise id_beyond(np.array(given, object).max(), count)
-    end = axis + ids.ndim
-    if not ids.ndim or ids.shape != shape[axis:end]:
-        raise ValueError(f"ids must have the lengths of input {shape} from axis {axis} on, got {ids.shape}")
+    _check_lengths(shape, ids, axis)
     if count is None or count == 0 or 0 in shape:  # without results the engine reads nothing
         needed = max(int(ids.max()) + 1, 0) if ids.size else 0
         if count is not None and needed > count:
             raise id_beyond(needed - 1, count)
         count = needed if count is None else count
     if count >= 2**62:
-        raise MemoryError(f"a result with {shown(count)} segments is too large to allocate; {advice.FOR_MANY_GROUPS}")
+        raise _too_many(count)
+    return groups_of_ids(shape, ids, count, axis)
+
+
+def _by_listed_ids(shape: Shape, ids: Any, listed: Any, axis: int) -> Groups:
+    _check_lengths(shape, ids, axis)
+    wanted = any_integers(listed, "groups").copy()  # which can't change once it is checked
+    if wanted.ndim != 1:
+        raise ValueError(f"groups must have one axis, got shape {wanted.shape}")
+    ordered = np.sort(wanted)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    if repeated.size:
+        raise ValueError(f"groups must list each id once, but has {shown(int(repeated[0]))} more often")
+    return groups_of_ids(shape, ids, len(wanted), axis, _id_table(wanted, ids.dtype))
+
+
+def _id_table(wanted: Array, dtype: np.dtype[Any]) -> Array:
+    """It leaves out what ids of that dtype can't be, since the engine would take -1 for 2**64 - 1."""
+    least, greatest = np.iinfo(dtype).min, np.iinfo(dtype).max
+    if wanted.dtype.kind != "O":
+        own = np.iinfo(wanted.dtype)
+        least, greatest = wanted.dtype.type(max(least, own.min)), wanted.dtype.type(min(greatest, own.max))
+    numbers = np.flatnonzero((least <= wanted) & (wanted <= greatest))
+    ids = wanted[numbers].astype(np.int64 if dtype.kind == "i" else np.uint64)
+    return np.frombuffer(_core.id_table(ids.tobytes(), numbers.tobytes()), np.int64)
+
+
+def _check_lengths(shape: Shape, ids: Any, axis: int) -> None:
+    if not ids.ndim or ids.shape != shape[axis : axis + ids.ndim]:
+        raise ValueError(f"ids must have the lengths of input {shape} from axis {axis} on, got {ids.shape}")
+
+
+def groups_of_ids(shape: Shape, ids: Any, count: int, axis: int, table: Array | None = None) -> Groups:
+    """For ids that have the lengths of the shape from `axis` on."""
+    end = axis + ids.ndim
     windows = {a: _window(_core.FP_IDS, shape[a], count if a == axis else 1, shape[a]) for a in range(axis, end)}
     regions = ids[(None,) * axis + (...,) + (None,) * (len(shape) - end)]
-    return Groups(windows, regions, (*shape[:axis], count, *shape[end:]))
+    return Groups(windows, regions, (*shape[:axis], count, *shape[end:]), table)

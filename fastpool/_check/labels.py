@@ -38,13 +38,16 @@ def where_for(input: Any, where: Any) -> Any:
     return by_labels(input, where, "where")
 
 
-def ids_for(input: Any, ids: Any, axis: int) -> Any:
-    """`ids` with the input's axes from `axis` on, if both have labels to match them by. Otherwise they are as given."""
+def ids_for(input: Any, ids: Any, axis: int, name: str = "ids") -> Any:
+    """`ids` with the input's axes from `axis` on, if both have labels to match them by. Otherwise they are as given.
+
+    The times of samples are matched in the same way.
+    """
     if _has_dims(input) and _has_dims(ids):
-        return _by_name(input, ids, "ids", input.dims[axis : axis + ids.ndim])
+        return _by_name(input, ids, name, input.dims[axis : axis + ids.ndim])
     if _is_pandas(input) and _is_pandas(ids):
         for own, inputs in zip(ids.axes, input.axes[axis:], strict=False):
-            _refuse_other_order(own, inputs, "ids")
+            _refuse_other_order(own, inputs, name)
     return ids
 
 

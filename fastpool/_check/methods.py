@@ -12,7 +12,6 @@ from .outputs import STATISTICS, Output
 from .statistics import output_of
 
 LISTED = [name for name, facts in STATISTICS.items() if facts.result != _core.FP_UNLISTED]
-MERGEABLE = [name for name in LISTED if not STATISTICS[name].sorts]
 
 
 def is_list(method: Any) -> bool:

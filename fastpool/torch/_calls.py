@@ -294,6 +294,7 @@ def segment_pool(
     num_segments: Any,
     axis: Any,
     return_indices: Any,
+    ddof: Any,
     fill_value: Any,
 ) -> Call | None:
     if input.dtype not in DTYPES or groups.dtype not in DTYPES:
@@ -303,6 +304,12 @@ def segment_pool(
         raise ValueError(f"axis must be one of the {input.dim()} that input has, got {axis}")
     count = _count_segments(groups, by_ids, num_segments)
     arguments = groups, by_ids, count, axis % input.dim(), method, _as_scalar(fill_value)
+    if isinstance(ddof, bool) or not isinstance(ddof, (numbers.Real, torch.SymInt, torch.SymFloat)):
+        raise TypeError(f"ddof must be a real number, got {type(ddof).__name__}")
+    if ddof != 0:
+        if return_indices or method not in ("var", "std"):
+            raise ValueError(f"ddof is only for the methods 'var' and 'std', without return_indices; got {method!r}")
+        return Call(_table.segment_pool_with_ddof, (*arguments, float(ddof)))
     if return_indices or (method in ("max", "min") and _needs_grad(input)):
         return Call(_table.segment_pool_with_indices, (*arguments, torch.int64), drops_indices=not return_indices)
     return Call(_table.segment_pool, arguments)

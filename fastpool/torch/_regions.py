@@ -28,6 +28,7 @@ def segment_pool(
     num_segments: Integer | None = None,
     axis: Integer = 0,
     return_indices: bool = False,
+    ddof: Real = 0,
     fill_value: Real | None = None,
 ) -> Any:
     """Reduce groups of elements as `fastpool.segment_pool` does, with autograd for every method.
@@ -46,6 +47,8 @@ def segment_pool(
         The axis along which the groups lie.
     return_indices : bool
         Also return where each extreme is, or -1 for an empty group.
+    ddof : float
+        A variance divides by a group's size less this. Unless that is positive, the group counts as empty.
     fill_value : number, optional
         The result of an empty group, but for a sum, which is 0. By default NaN.
 
@@ -67,7 +70,7 @@ def segment_pool(
     groups = ids if by_ids else offsets
     _check_tensor(input, "input")
     _check_tensor(groups, "ids" if by_ids else "offsets")
-    arguments = input, method, groups, by_ids, num_segments, axis, return_indices, fill_value
+    arguments = input, method, groups, by_ids, num_segments, axis, return_indices, ddof, fill_value
     output = pool_once(_calls.segment_pool, (input, groups), arguments)
     if output is None:
         refuse("segment_pool")

@@ -526,7 +526,7 @@ def _segment_pool_backward_layout(grad: Tensor, groups: Tensor, by_ids: bool, sh
 
 
 def _segment_pool_dtypes(
-    input: Tensor, groups: Tensor, by_ids: bool, count: int, axis: int, method: str, _: Any
+    input: Tensor, groups: Tensor, by_ids: bool, count: int, axis: int, method: str, *_: Any
 ) -> tuple[torch.dtype]:
     if input.is_floating_point() or method in ("max", "min"):
         return (input.dtype,)
@@ -555,6 +555,7 @@ def _fill_segment_pool(
     method: Any,
     fill_value: Any,
     *_: Any,
+    ddof: float = 0,
 ) -> None:
     choice(method, "method", get_args(SegmentMethod))  # NumPy's function has more, whose gradients aren't here
     values, *indices = outputs
@@ -568,6 +569,7 @@ def _fill_segment_pool(
         num_segments=count,
         axis=axis,
         return_indices=bool(indices),
+        ddof=ddof,
         fill_value=fill_value,
         out=(values, *wide_indices) if indices else values,
         threads=thread_count(),
@@ -576,6 +578,10 @@ def _fill_segment_pool(
         if wide_indices[0].max(initial=0) >= 2**31:
             raise ValueError("index_dtype torch.int32 can't index so many elements; use torch.int64")
         indices[0][...] = wide_indices[0]
+
+
+def _fill_segment_pool_with_ddof(*args: Any) -> None:
+    _fill_segment_pool(*args, ddof=args[-1])
 
 
 def _fill_segment_pool_backward(
@@ -644,6 +650,24 @@ def _segment_pool_gradient(
     return Gradient(("groups", "input", "result"), pull_back_variance)
 
 
+def _segment_pool_with_ddof_gradient(
+    input: Tensor, groups: Tensor, by_ids: bool, count: int, axis: int, method: str, fill_value: Any, ddof: float
+) -> Gradient:
+    """The variance is that without `ddof`, times a factor for each group."""
+    plain = _segment_pool_gradient(input, groups, by_ids, count, axis, method, fill_value)
+    grouped_axes = range(axis, axis + (groups.dim() if by_ids else 1))
+    members = [length if own in grouped_axes else 1 for own, length in enumerate(input.shape)]
+
+    def pull_back(grad: Tensor, groups: Tensor, input: Tensor, result: Tensor) -> Tensor:
+        sizes = segment_pool(grad.new_ones(members, dtype=torch.float64), groups, by_ids, count, axis, "sum", 0)
+        factors = torch.where(sizes > ddof, sizes / (sizes - ddof), 0)
+        wide = torch.promote_types(grad.dtype, torch.float32)
+        scaled = torch.where(sizes > ddof, grad, 0) * (factors if method == "var" else factors.sqrt()).to(wide)
+        return plain.pull_back(scaled, groups, input, result)
+
+    return plain._replace(pull_back=pull_back)
+
+
 def _segment_pool_backward_gradient(
     grad: Tensor, groups: Tensor, by_ids: bool, shape: _Sizes, axis: int, method: str
 ) -> Gradient:
@@ -670,6 +694,16 @@ segment_pool_with_indices = Operator(
     fill=_fill_segment_pool,
     is_remembered=False,
     gradient=_segment_pool_with_indices_gradient,
+)
+segment_pool_with_ddof = Operator(  # of a variance or a deviation
+    "segment_pool_with_ddof(Tensor input, Tensor groups, bool by_ids, SymInt count, SymInt axis, str method, "
+    "Scalar? fill_value, float ddof) -> Tensor",
+    layout=_segment_pool_layout,
+    dtypes=_segment_pool_dtypes,
+    allocate=_allocate_segments,
+    fill=_fill_segment_pool_with_ddof,
+    is_remembered=False,
+    gradient=_segment_pool_with_ddof_gradient,
 )
 segment_pool_backward = Operator(  # of a sum or a mean
     "segment_pool_backward(Tensor grad, Tensor groups, bool by_ids, SymInt[] shape, SymInt axis, str method) -> Tensor",

@@ -28,7 +28,7 @@ from tests.reference.statistics import STATISTICS, listed
 from tests.reference.windows import per_axis
 from tests.region_cases import region_call
 
-REGIONS = [name for name in fastpool.__all__ if name.startswith(("segment", "area", "pyramid", "roi"))]
+REGIONS = [name for name in fastpool.__all__ if name.startswith(("segment", "rolling", "area", "pyramid", "roi"))]
 NAMES = [name for name in fastpool.__all__ if ("pool" in name or "norm" in name) and name not in REGIONS]
 NAMES += [*ANY_AXES, *["pool"] * 6, "output_shape", "quantized.max_pool2d", "quantized.avg_pool2d"]
 HUGE = [127, 256, 2**15, 2**16 + 1, 2**31 - 1, 2**31, 2**32 + 1, 2**47, 2**48 - 1, 2**48, 2**63, 2**64 + 2]
@@ -93,7 +93,7 @@ MALFORMED = {
 ONLY_FOR = {
     "kernel_size": (None, [*ANY_AXES, "pool", "output_shape"]),
     "min_count": (0, ["sum_pool", "segment_pool", "pool"]),
-    "q": (None, ["pool"]),
+    "q": (None, ["pool", "segment_pool", "rolling_pool"]),
 }
 TAKE_MASKS = [*ANY_AXES, "pool", "segment_pool", "area_pool", "pyramid"]
 
