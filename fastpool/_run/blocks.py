@@ -49,16 +49,25 @@ def pool_pieces(
     windows: tuple[Window | None, ...],
     *chunks: Any,
 ) -> Any:
-    """`chunks` has a chunk or a halo for each piece of each operand, in row-major order. Any more are ignored.
-
-    Returns the one result, or a tuple of several.
-    """
-    supply = iter(chunks)
-    blocks = {operand.name: _block(operand, layout, supply) for operand, layout in zip(operands, layouts, strict=True)}
+    blocks = blocks_of(operands, layouts, chunks)
     input = blocks.pop("input")
     pooled = {axis: window for axis, window in enumerate(windows) if window is not None}
     results = pool_block(operation, input, pooled, threads, footprint=footprint, **blocks)
+    return as_chunk(results)
+
+
+def as_chunk(results: tuple[Any, ...]) -> Any:
+    """What the task of a result's chunk returns: the one result, or a tuple of several."""
     return results if len(results) > 1 else results[0]
+
+
+def blocks_of(operands: list[Operand], layouts: tuple[Layout, ...], chunks: tuple[Any, ...]) -> dict[str, Any]:
+    """Each operand's block, by its name.
+
+    `chunks` has a chunk or a halo for each piece of each operand, in row-major order. Any more are ignored.
+    """
+    supply = iter(chunks)
+    return {operand.name: _block(operand, layout, supply) for operand, layout in zip(operands, layouts, strict=True)}
 
 
 def _block(operand: Operand, layout: Layout, supply: Iterator[Any]) -> Any:
