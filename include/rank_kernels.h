@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernels.h"
+#include "span_list.h"
 
 #define HISTOGRAM_BYTES 1088 /* the most that a column's histograms take */
 #define FANOUT_BITS 5        /* each count of an ordinal_set covers 2**5 of those below it */
@@ -80,6 +81,11 @@ typedef struct {
     ptrdiff_t src_step;
     const ptrdiff_t *face; /* offsets */
     int64_t face_taps;
+    const span_list *spans; /* unless NULL, these are its windows, and not the track's */
+    /* Unless NULL, the window is a footprint with the track's count of taps, which no end of the track clips. Each tap
+     * of the face starts a run, and this has the offset behind that. */
+    const ptrdiff_t *run_ends;
+    bool has_padding; /* whose ordinal is the count of the others */
     key_results to;
     /* Called at each place and result whose number has none of the mask's bits. It may not return. */
     void (*pause)(void *worker);

@@ -3,8 +3,13 @@
 #pragma once
 
 #include "kernels.h"
+#include "span_list.h"
 
 #define STREAK_CHAIN 128 /* rows of a streak that are combined before they reach their cell */
+
+/* An entry of a group's size has its rows, and below them the additions to its cell since that last settled. */
+#define ADDITION_BITS 8
+#define MOST_ADDITIONS 64
 
 /* Neighbouring rows of one group. */
 typedef struct {
@@ -37,6 +42,54 @@ typedef struct {
     int64_t count;
 } grouping;
 
+#define SPARE_CELLS 8  /* behind a tile's, for the elements that aren't its own. One would keep them all in line. */
+#define CELLS_AHEAD 32 /* elements, whose cells are prefetched where those outgrow the cache */
+
+/* Gives each of `rows` ids, which fill a vector, its place among the `count` groups from `first` on, or else a spare
+ * cell. Returns whether some id is `total` or more. Each id is read once for its place. */
+typedef struct {
+    const char *ids;
+    uint32_t *groups;
+    int64_t rows, first, count, total;
+} numbering;
+
+/* Elements without gaps that are combined into cells of one element. `groups` is read CELLS_AHEAD past its end.
+ * Returns the rows that it took: fewer than all if a cell must settle, and `settled` is NULL. */
+typedef struct {
+    char *cells;
+    char *settled; /* as in `grouping` */
+    uint64_t *sizes;
+    const char *src;
+    const uint32_t *groups;
+    int64_t rows;
+    bool has_many_cells;
+} shuffling;
+
+/* Spans over rows, whose places count from `src`. A pixel of one element has results of one element. Other results
+ * are whole vectors, `dst_step` bytes in all, and rows are read as far as that. */
+typedef struct {
+    span_list spans;
+    char *dst;
+    char *indices; /* of maxima with their indices, laid out as `dst` */
+    const char *src;
+    ptrdiff_t dst_step, src_step;
+    int64_t pixel, first_index;
+    char *spare; /* an element or a vector, or two with indices, for each head and tail of any block, and two more */
+} span_lines;
+
+/* No sum of lighter weights overflows. */
+#define HEAVIEST_WEIGHT(t) ((t) == FP_F32 ? 0x1p64 : 0x1p960)
+
+/* Lines of values and their weights, whose runs fill a vector. The results have no gaps. */
+typedef struct {
+    char *dst;
+    const char *values, *weights;
+    int64_t lines, run;
+    ptrdiff_t value_step, weight_step;
+    bool has_one_weight; /* for all of a line */
+    bool omits_nan, takes_negative;
+} multiplying;
+
 typedef struct {
     double weight;
     float narrow_weight;
@@ -63,6 +116,13 @@ struct region_table {
     void (*mark_ids[FP_TYPES])(const marking *); /* by unsigned type */
     void (*combine_streaks[OPS][FP_TYPES])(const grouping *);
     void (*contest_streaks[FP_TYPES])(const grouping *);              /* a contest keeps the maximum and its index */
+    bool (*number_ids[FP_TYPES])(const numbering *);
+    int64_t (*combine_shuffled[OPS][FP_TYPES])(const shuffling *);
+    void (*combine_spans[OPS][FP_TYPES])(const span_lines *);
+    void (*contest_spans[FP_TYPES])(const span_lines *);
+    /* A product is NaN if it has underflowed, or its weight is bad or too heavy. Returns whether one is so. */
+    bool (*multiply[FP_TYPES])(const multiplying *);
+    bool (*keep_weights[FP_TYPES])(const multiplying *); /* with 0 for an omitted NaN; returns false */
     void (*weigh_windows[OPS][FP_TYPES][FP_TYPES])(const weighing *); /* by source and accumulator */
     void (*weigh_back)(const weighing *);
 };

@@ -1,10 +1,57 @@
-/* The walk over a tile of groups: see windows/cells.c. */
+/* The walks over a tile of groups. */
 #pragma once
 
+#include "engine/regions.h"
 #include "engine/tile.h"
+
+/* group_pieces.c: a tile's inputs in pieces, and the sizes of its groups. */
+
+INLINE uint64_t rows_in(uint64_t size_entry) { return size_entry >> ADDITION_BITS; }
+
+/* The streaks have been added to their groups' sizes. */
+typedef void streak_visitor(worker *w, const slice *piece, streaks list, void *job);
+/* Each row has the number of its cell, which may be a spare one. The visitor adds the rows to those cells' sizes. */
+typedef void shuffled_visitor(worker *w, const slice *piece, const uint32_t *cells, int64_t rows, void *job);
 
 /* Takes the room in which a new tile's walks count the rows of its groups. */
 void start_groups(worker *w, const slice *slices);
-box walk_groups(worker *w, const reduction *r, slice *slices, const destination *to, bool partial);
+/* Takes the pieces in the order of their indices. A piece of shuffled ids goes to `shuffled`, unless that is NULL. */
+void visit_group_pieces(worker *w, slice *slices, streak_visitor *in_streaks, shuffled_visitor *shuffled, void *job);
+/* Leaves the sizes of the groups, unless an earlier walk of the tile has. */
+void find_group_sizes(worker *w, slice *slices);
+box count_rows(worker *w, slice *slices, fp_type type);
 /* Its rows, if a walk of the whole tile has counted them; else 0. */
-int64_t smallest_group(const worker *w, const slice *slices);
+int64_t smallest_group(worker *w, const slice *slices);
+
+/* cells.c: values, and maxima with their indices, are merged into a cell for each group. */
+typedef struct {
+    box states;
+    int64_t bytes;
+    reduce_op op;
+    char *settled;    /* what float sums have set aside, laid out as the states; else NULL */
+    bool has_settled; /* until then that isn't even cleared */
+} cells;
+
+cells new_cells(worker *w, const slice *slices, state_kind kind, reduce_op op, fp_type acc);
+void add_streaks(worker *w, cells *c, box rows, streaks list, int64_t first_index);
+box states_of(worker *w, const cells *c);
+box merge_groups(worker *w, const reduction *r, slice *slices);
+
+/* A piece's samples in float64, without gaps. */
+typedef struct {
+    const char *values;      /* perhaps not aligned */
+    const double *residuals; /* with `counts`, if the samples came as moments; else NULL */
+    const double *counts;
+    bool omits_nan;
+    int64_t count;
+} samples;
+
+/* group_moments.c, which serves any pixels, and weights. */
+samples samples_of(worker *w, box fetched);
+box moments_by_sums(worker *w, const reduction *r, slice *slices);
+
+/* running_moments.c, for pixels of one element without weights. */
+box running_group_moments(worker *w, const reduction *r, slice *slices);
+
+/* group_ranks.c */
+box rank_groups(worker *w, slice *slices);

@@ -10,7 +10,8 @@ typedef struct {
     fp_type data;    /* its type, with booleans as bytes */
     bool backward;
     fp_missing missing;
-    bool masked;   /* there is an FP_WHERE, an FP_MASK or an FP_COUNTS */
+    bool has_weights;
+    bool masked;   /* there is an FP_WHERE, an FP_MASK, an FP_COUNTS or an FP_WEIGHTS */
     bool may_miss; /* a tap may be missing, by its value or by a mask */
 
     /* The forward windows by the request's axes, each as long as its border makes it. */

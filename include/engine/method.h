@@ -133,6 +133,7 @@ box sweep_argmax(worker *w, sweeper *s, argmax_args how, const destination *to);
 contest_line contest_along(const pass *p, box source, box result, const char *src, char *dst, int64_t phase);
 double contest_cost(const pass *p, double cycles);
 /* sort_direct.c */
+#define NETWORK_TAPS 512 /* beyond which a network, n log(n)**2 per vector, never beats selecting in each window */
 void sort_sweep(worker *w, const sweep *s, ptrdiff_t plane_step, const char *counts, fp_type key);
 bool fits_network(const pass *p, double taps);
 double network_cost(const pass *p, double taps, double run);

@@ -5,7 +5,9 @@
 
 #include "engine/sweeps.h"
 
-INLINE int moment_planes(const worker *w) { return MOMENT_PLANES + w->plan->state.has_residuals; }
+INLINE int moment_planes(const worker *w) {
+    return w->plan->state.has_pairs ? WEIGHTED_PLANES : MOMENT_PLANES + w->plan->state.has_residuals;
+}
 INLINE bool holds_moments(box b) { return b.planes >= MOMENT_PLANES; }
 
 /* moments.c */
@@ -13,6 +15,8 @@ box new_moments(worker *w, const dim *extents);
 box new_variances(worker *w, const dim *extents, variance_rule rule, fp_type type);
 box moment_results(worker *w, const dim *extents, const destination *to, bool target_suits);
 moment_lines lines_between(box dst, box src, int axis, int64_t run, variance_rule rule);
+/* Gives the lines what any kernel needs of the worker, and returns the kernels for their source. */
+const moment_kernels *prepare_lines(worker *w, moment_lines *l, const moment_table *table);
 void run_track(worker *w, moment_lines l, track along);
 void run_slice(worker *w, moment_lines l, const slice *s);
 void merge_moments(worker *w, box total, box other);

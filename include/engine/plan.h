@@ -127,7 +127,8 @@ struct state_plan {
     fp_tuning tuning;
     fp_input source; /* the input that is reduced */
     bool backward;   /* the axes have the adjoints of the caller's windows */
-    bool masked;     /* there is an FP_WHERE, an FP_MASK or an FP_COUNTS */
+    bool masked;     /* there is an FP_WHERE, an FP_MASK, an FP_COUNTS or an FP_WEIGHTS */
+    bool takes_negative_weights;
     bool strays;     /* indices may lie outside their windows */
     bool transposed; /* the last axis is one of planes, and tiles are copied to and from that order */
     int rank;
@@ -158,6 +159,7 @@ struct fp_plan {
     fp_summary summary;
     fp_tuning tuning;
     const window_kind *windows;
+    int64_t footprint_taps; /* as in the request */
     state_plan *states;
     state_plan *counts;     /* the one that counts valid taps, or NULL. It is the last, and runs only when asked. */
     output_plan *stateless; /* the outputs that need nothing but those counts */
@@ -183,10 +185,15 @@ INLINE format squares_of(fp_type t) { return t == FP_F32 ? FP_F32_SQUARED : FP_F
 INLINE bool skips_values(fp_missing missing) { return missing.omit_nan || missing.has_nodata; }
 INLINE bool has_input(const state_plan *plan, fp_input input) { return plan->operand[input].type != FP_TYPES; }
 INLINE bool masks_vary_along(const plan_axis *axis) {
-    return axis->step[FP_WHERE] || axis->step[FP_MASK] || axis->step[FP_COUNTS];
+    return axis->step[FP_WHERE] || axis->step[FP_MASK] || axis->step[FP_COUNTS] || axis->step[FP_WEIGHTS];
 }
 INLINE bool is_forced(const state_plan *plan, method_id id) { return plan->tuning.forced & BIT(id); }
 INLINE bool is_allowed(const state_plan *plan, method_id id) { return !(plan->tuning.forbidden & BIT(id)); }
+/* For a choice among the ways of some methods that is made while a tile runs. An infinite cost is no choice. */
+INLINE double tuned_cost(const state_plan *plan, method_id id, double cost) {
+    if (isinf(cost)) return cost;
+    return is_forced(plan, id) ? -1 : is_allowed(plan, id) ? cost : 1e300;
+}
 
 /* With their borders, they may pass 2**63. */
 INLINE double elements_behind(const state_plan *plan, int axis) {

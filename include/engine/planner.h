@@ -28,6 +28,7 @@ bool is_contiguous(const state_plan *plan, int array, int from_axis);
 
 /* passes.c */
 int choose_narrow_kernels(state_plan *plan);
+void choose_wide_kernels(state_plan *plan);
 void choose_passes(state_plan *plan);
 const method *cheapest_method(pass p);
 
@@ -35,11 +36,12 @@ const method *cheapest_method(pass p);
 void consider_transposing(fp_plan *plan, const state *unfused);
 int64_t min_plane_group(const state_plan *plan, double *plane_bytes);
 
-/* tiling.c, bands.c, groups.c and rois.c. Each returns the call's work, in bytes that take as long to move. */
+/* tiling.c, bands.c, groups.c, spans.c and rois.c. Each returns the call's work, in bytes that take as long to move. */
 double cut_tiles(fp_plan *plan);
 void cut_fallback(state_plan *plan);
 double cut_bands(state_plan *plan);
 double cut_groups(fp_plan *plan);
+double cut_spans(fp_plan *plan);
 double cut_rois(state_plan *plan);
 
 /* Gives each state so many bytes of every part's slot. */
@@ -54,6 +56,13 @@ INLINE int64_t tile_count(const state_plan *plan) {
     int64_t count = 1;
     FOR_AXES (a, plan) count *= ceil_div(plan->axis[a].window.count, plan->axis[a].tile);
     return count;
+}
+
+/* The outputs of a tile along some of its axes. */
+INLINE double tile_volume(const state_plan *plan, int first, int end) {
+    double elements = 1;
+    for (int a = first; a < end; a++) elements *= (double)plan->axis[a].tile;
+    return elements;
 }
 
 /* Volumes are doubles, since those of broadcast arrays can pass 64 bits once they are counted in bytes or taps. */

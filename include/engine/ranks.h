@@ -16,23 +16,65 @@ typedef struct {
 } sorted_keys;
 
 box keys_of(worker *w, box values, fp_type key);
+/* The result of windows without a valid tap. */
+void fill_with_missing_keys(worker *w, box planes);
 sorted_keys sort_keys(worker *w, box keys);
 ordinals number_keys(worker *w, sorted_keys sorted, bool shared, box *keys);
 
-/* A block of a tile, within one plane and without dilation, through which windows slide along `axis`. */
+/* selection.c */
 typedef struct {
+    char *data;
+    int64_t count;
+    int size;
+} key_list;
+
+/* What selecting in one list after another keeps. */
+typedef struct {
+    int64_t *found, *places;
+    uint64_t seed;
+} selection;
+
+selection new_selection(worker *w);
+/* In place, in scratch without gaps. */
+void turn_into_keys(worker *w, box values);
+/* Moves the keys below `limit`, or up to it, to the front, and returns their count. */
+int64_t partition_keys(worker *w, key_list keys, int64_t limit, bool inclusive);
+/* These two reorder the keys. The second takes only valid ones, and writes a key to each plane. */
+key_list without_missing(worker *w, key_list keys);
+void select_keys(worker *w, selection *how, key_list keys, char *dst, ptrdiff_t plane_step);
+/* Cycles, for one list. */
+double selecting_cost(const state_plan *plan, double taps);
+
+typedef struct sliding_block sliding_block;
+typedef void sliding_visitor(worker *w, const sliding_window *g, void *context);
+typedef void lines_visitor(worker *w, sliding_block b, sliding_visitor *visit, void *context);
+
+/* A block of a tile, within one plane, through which windows slide. */
+struct sliding_block {
+    box src;                    /* the block's keys, which its method may replace */
+    key_results to;             /* from the block's first result on */
+    int64_t face_taps;          /* about those that leave a window at each step */
+    uint32_t spare_ordinal;     /* one that no key has, once `src` has ordinals */
+    lines_visitor *visit_lines; /* visits each line of its windows */
+    const void *windows;        /* for that, unless they are boxes */
+
+    /* Boxes have no dilation here, and slide along `axis`. */
     const slice *slices;
     int axis;
     uint64_t whole;     /* axes that are left to the kernel */
-    box src;            /* the block's keys, which its method may replace */
-    key_results to;     /* from the block's first result on */
     const dim *results; /* their steps, in elements */
-} sliding_block;
+};
+
+typedef void block_visitor(worker *w, sliding_block b);
+
+/* sliding_keys.c */
+block_visitor slide_over_keys;
+/* Cycles for each result of a block, at which so many taps enter or leave. */
+double sliding_cost(const state_plan *plan, double inputs, double outputs, double moved);
 
 /* sliding.c */
-typedef void sliding_visitor(worker *w, const sliding_window *g, void *context);
-typedef void block_visitor(worker *w, sliding_block b);
 fp_window first_phase(const slice *s);
 int sliding_axis(const pass *p, uint64_t axes);
 box slide_blocks(worker *w, const pass *p, box src, const int64_t *extents, int axis, block_visitor *visit);
-void visit_lines(worker *w, sliding_block b, sliding_visitor *visit, void *context);
+sliding_window new_sliding_window(worker *w, int64_t keys_at_each_place);
+lines_visitor visit_lines;

@@ -12,7 +12,12 @@ typedef struct {
     bool settles;
 } streaks;
 
-streaks list_streaks(worker *w, const slice *piece);
+/* A piece's ids without gaps, as the numbers of their groups. No box for offsets. */
+box ids_of(worker *w, const slice *piece);
+/* The streaks of the piece's inputs that belong to its groups, counted from the first of each. */
+streaks streaks_of(worker *w, box ids, const slice *piece);
+/* The cell of each row, as `numbering` has it. NULL if the ids are better taken in streaks, or some are bad. */
+const uint32_t *number_shuffled_ids(worker *w, box ids, const slice *piece);
 bool are_streak_rows(const worker *w, box b, ptrdiff_t *row_step);
 int64_t first_index_of(const worker *w, const slice *piece);
 void broadcast_rows(worker *w, box rows, box table, streaks list, const box *winners, int64_t first_index);

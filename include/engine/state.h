@@ -38,6 +38,7 @@ struct reduction {
 /* The states of a tile's windows. */
 typedef struct {
     box values;
+    box weights; /* beside sums with weights, if a mean divides by them: the sums of those */
     bool is_delivered; /* the last pass has written the state's outputs instead */
     bool met_extremes; /* of moments: some input was so large or small that its square may have left float64's range */
 } reduced;
@@ -69,6 +70,7 @@ typedef struct {
     int limb_bits;      /* sums: unless 0, integers are summed in limbs of so many bits */
     int small_bits;     /* sums: unless 0, a tile whose integers all fit so many bits needs no limbs */
     bool has_residuals; /* moments: see moment_kernels.h */
+    bool has_pairs;     /* moments: their taps have weights */
     uint64_t flip;      /* argmax: flipping these bits brings the values into the order of signed maxima */
     double meeting;     /* scatters: the most values that are expected in one cell */
     bool compensated;   /* scatters: their sums need more than the accumulator's precision */

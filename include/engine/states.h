@@ -12,7 +12,8 @@ INLINE bool counts_take_a_walk(const worker *w) { return may_miss(w) || !w->call
 box valid_counts(worker *w, slice *slices, fp_type widest_float);
 /* The valid taps of every window of the tile, or 0 if they may differ. */
 INLINE int64_t uniform_count(const worker *w, const slice *slices) {
-    return may_miss(w) ? 0 : uniform_taps(slices, w->rank);
+    const window_kind *const kind = w->call_plan->windows;
+    return may_miss(w) || !kind->uniform_taps ? 0 : kind->uniform_taps(w, slices);
 }
 
 /* shortfall.c: the one place that decides which windows have too few valid taps, and what becomes of them. */
@@ -53,6 +54,23 @@ void fuse_mean(state_plan *plan, const pass *whole);
 state weighted_sum_state(output_plan *o, const call_facts *f);
 finisher divide_by_weights;
 
+/* products.c: a sum with the caller's weights, or if it `divides`, a mean. */
+state product_state(output_plan *o, const call_facts *f, bool divides);
+
+/* banded_sums.c: their fallback, whose range is that of a product of two float64s. */
+#define BANDS 3
+typedef enum { TIMES_ONE, TIMES_VALUE, TIMES_WEIGHT } weight_factor;
+typedef struct {
+    const double *band[BANDS]; /* a sum for each window; NULL for a band without terms */
+} banded_sums;
+typedef struct {
+    double fraction;
+    int exponent;
+} scaled_number;
+/* Each window's sum of its valid weights times that factor. */
+banded_sums sum_in_bands(worker *w, slice *slices, weight_factor factor);
+scaled_number banded_sum_at(banded_sums sums, int64_t i);
+
 /* extremes.c, for OP_MAX or OP_MIN. Where its index is wanted too, an extreme is taken from the state of that. */
 state extreme_state(output_plan *o, const call_facts *f, reduce_op op, bool with_index);
 
@@ -69,6 +87,16 @@ state moment_state(output_plan *o, const call_facts *f, bool takes_root);
 finisher finish_moments;
 /* For a mean of floats beside a variance, whose moments have it. */
 state mean_moment_state(output_plan *o, const call_facts *f);
+/* Each of these 64-bit integers, which have no gaps, as the moments of itself. `valid` may be NULL. */
+box split_integers(worker *w, const char *valid, box integers);
+/* A tile's variances in float64 without gaps, from its data times that scale. */
+typedef box scaled_variances(worker *w, const output_plan *o, slice *slices, double scale, void *context);
+/* Takes those of the `results` again whose squares may have left float64's range. */
+void mend_extreme_variances(worker *w, const output_plan *o, slice *slices, box results, scaled_variances *again,
+                            void *context);
+
+/* weighted_moments.c. The output has its `variance`. */
+state weighted_moment_state(output_plan *o);
 
 /* sorted.c */
 state sorted_state(output_plan *o, const call_facts *f);

@@ -18,8 +18,21 @@ box replace_missing(worker *w, const slice *slices, box elements, box values, ui
 /* The elements `as_floats`, in a format whose NaN is missing if any is. An infinity then stands for a NaN that isn't.
  */
 box valid_floats(worker *w, const slice *slices, box elements);
-/* The elements, of which just those are missing that `missing` then names. They may be widened for that. */
-box marked_values(worker *w, const slice *slices, fp_missing *missing);
+/* Floats with an infinity in place of each NaN. */
+box with_infinite_nans(worker *w, box floats);
+/* For what knows only missing values. Gives the values such a one where their flag is 0, and the worker a plan that
+ * says which, until it enters another state. They may be widened for that. */
+box marked_values(worker *w, box values, box flags);
+
+/* element_weights.c. The two fetchers give floats of the reduction's type, and 0 for a missing element. */
+fetcher weighted_values, valid_weights;
+/* A byte for each of the slices' inputs: 0 if its weight is, else 1. The flags may be broadcast. */
+box weight_flags(worker *w, const slice *slices);
+/* Fails if a window of the tile, or of the current part, has a valid tap with a bad weight. */
+void refuse_bad_weights(worker *w, const slice *slices);
+
+/* positions.c */
+box positions_of(worker *w, const slice *slices, fp_type type);
 
 /* masks.c */
 box mask_flags(worker *w, const slice *slices);
@@ -34,6 +47,8 @@ reduction planned_reduction(const worker *w);
 box reduce(worker *w, const reduction *r, slice *slices, const destination *to);
 /* The same by this thread alone, in any stage: for a second look at a tile. */
 box reduce_alone(worker *w, const reduction *r, slice *slices);
+/* Narrows the slices' inputs to the part that the worker is reducing. */
+void confine_to_part(const worker *w, slice *slices);
 /* A copy in scratch of the current state's plan and its axes, to be changed and entered. */
 state_plan *copy_state_plan(worker *w);
 /* Reduces the current state with the output as its target, for a state whose value is that output's result. */
@@ -48,6 +63,9 @@ void redo_nonfinite(worker *w, const output_plan *o, slice *slices);
 
 /* partials.c: the states of some of each window's taps. */
 box new_states(worker *w, const reduction *r, const slice *slices);
+box new_states_like(worker *w, const reduction *r, const dim *extents);
+/* The destination's target, if the states are its results as they are; else new ones. */
+box states_in(worker *w, const reduction *r, const slice *slices, const destination *to);
 box empty_states(worker *w, const reduction *r, const slice *slices);
 void copy_states(worker *w, const reduction *r, box dst, box src);
 void merge(worker *w, const reduction *r, const slice *slices, box total, box other);
@@ -63,6 +81,5 @@ box results_for(worker *w, box out, fp_type type);
 box tap_counts(worker *w, const slice *slices, fp_divide which, int64_t factor, fp_type t);
 
 /* edges.c */
-typedef void region_visitor(worker *w, slice *slices);
 void set_edges_apart(worker *w, slice *slices, uint64_t axes, region_visitor *visit);
 uint64_t thin_borders(const worker *w, const slice *slices);

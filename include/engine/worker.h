@@ -20,6 +20,7 @@ typedef struct {
     box counts;
     box enough;         /* as flag_enough gives it */
     int64_t enough_for; /* the `min_count` of those flags; 0 if there are none yet */
+    double enough_ddof; /* and what else they were compared with */
     int updates;        /* how often any of that has been worked out */
 } tile_counts;
 
@@ -41,9 +42,12 @@ struct worker {
 
     bool ignores_masks;    /* they leave out none of the current tile's inputs */
     bool has_doubts;       /* the current state met a value that only a `redo` gets right */
+    bool has_suspect_weights; /* the current tile met one that may be bad */
     tile_counts known;     /* in scratch */
-    uint64_t *group_sizes; /* of the current tile: see windows/cells.c */
+    uint64_t *group_sizes; /* of the current tile: see region_kernels.h */
     bool has_group_sizes;
+    span_list spans;    /* of the current tile, counted from its first input */
+    int64_t first_span; /* the output that the first of them is */
 
     int64_t last_look; /* the work at which it last looked for an interruption */
     fp_report report;

@@ -19,17 +19,28 @@ INLINE vec number(double value) { return v_float(FP_F64, value); }
 
 typedef struct {
     vec count, centre, sum, squares;
+    vec pairs; /* only with weights */
 } centred_sums;
 
 typedef struct {
     centred_sums recent;
     vec earlier_squares;
+    vec count_excess, pairs_excess; /* of weights: what rounding has added to those sums */
     vec heavy; /* a count above it outweighs the centre */
     unsigned steps;
 } running_moments;
 
 INLINE running_moments no_moments(void) {
-    return (running_moments){{v_zero(), v_zero(), v_zero(), v_zero()}, v_zero(), v_zero(), 0};
+    const vec zero = v_zero();
+    return (running_moments){{zero, zero, zero, zero, zero}, zero, zero, zero, zero, 0};
+}
+
+/* Kahan's sum. */
+INLINE void add_compensated(vec *sum, vec *excess, vec term) {
+    const vec corrected = minus(term, *excess);
+    const vec total = plus(*sum, corrected);
+    *excess = minus(minus(total, *sum), corrected);
+    *sum = total;
 }
 
 INLINE void move_centre(centred_sums *s, vec centre) {
@@ -40,10 +51,10 @@ INLINE void move_centre(centred_sums *s, vec centre) {
     s->centre = centre;
 }
 
-INLINE vec mean_distance(centred_sums s) { return v_div(FP_F64, s.sum, v_max(FP_F64, number(1), s.count)); }
+INLINE vec mean_distance(centred_sums s) { return v_div(FP_F64, s.sum, v_max(FP_F64, number(0x1p-1022), s.count)); }
 
-/* Takes in a value, or if `merging`, moments. */
-INLINE void take_in(format source, bool merging, const moment_lines *l, running_moments *run, const char *tap) {
+INLINE void take_in(format source, tap_kind kind, const moment_lines *l, running_moments *run, const char *tap) {
+    const bool merging = kind != VALUE_TAPS;
     const ptrdiff_t plane = l->src_plane;
     centred_sums *const s = &run->recent;
     const bool weighs = merging || omits_nan(source);
@@ -72,7 +83,12 @@ INLINE void take_in(format source, bool merging, const moment_lines *l, running_
     if (weighs && !merging) distance = v_and(distance, valid);
     if (merging && l->src_planes > RESIDUAL_PLANE) distance = plus(distance, v_load(tap + RESIDUAL_PLANE * plane));
     const vec weighted = merging ? times(count, distance) : distance;
-    s->count = plus(s->count, count);
+    if (kind == WEIGHTED_TAPS) {
+        add_compensated(&s->pairs, &run->pairs_excess, times_plus(s->count, count, v_load(tap + PAIRS_PLANE * plane)));
+        add_compensated(&s->count, &run->count_excess, count);
+    } else {
+        s->count = plus(s->count, count);
+    }
     s->sum = plus(s->sum, weighted);
     s->squares = merging ? plus(s->squares, times_plus(weighted, distance, v_load(tap + SQUARES_PLANE * plane)))
                          : times_plus(distance, distance, s->squares);
@@ -92,7 +108,24 @@ INLINE centred_sums joined(centred_sums a, centred_sums b) {
     const vec back = minus(v_select(FP_F64, second, a.centre, b.centre), centre);
     const vec added = times(v_min(FP_F64, a.count, b.count), back);
     return (centred_sums){plus(a.count, b.count), centre, plus(plus(a.sum, b.sum), added),
-                          times_plus(back, times_plus(number(2), lighter, added), plus(a.squares, b.squares))};
+                          times_plus(back, times_plus(number(2), lighter, added), plus(a.squares, b.squares)),
+                          times_plus(a.count, b.count, plus(a.pairs, b.pairs))};
+}
+
+/* Sums are stored forwards, so the vectors of a short run may overlap. */
+INLINE int64_t head_pitch(const moment_lines *l) { return min(l->run * 8, VECTOR_BYTES); }
+
+INLINE void store_head(tap_kind kind, char *head, int64_t pitch, centred_sums s) {
+    v_store(head, s.count);
+    v_store(head + pitch, s.centre);
+    v_store(head + 2 * pitch, s.sum);
+    v_store(head + 3 * pitch, s.squares);
+    if (kind == WEIGHTED_TAPS) v_store(head + 4 * pitch, s.pairs);
+}
+
+INLINE centred_sums load_head(tap_kind kind, const char *head, int64_t pitch) {
+    return (centred_sums){v_load(head), v_load(head + pitch), v_load(head + 2 * pitch), v_load(head + 3 * pitch),
+                          kind == WEIGHTED_TAPS ? v_load(head + 4 * pitch) : v_zero()};
 }
 
 INLINE void store_lanes(fp_type t, char *dst, vec v, int64_t run) {
@@ -113,7 +146,11 @@ typedef struct {
     vec count, reciprocal; /* of the last mean */
 } finishing;
 
-INLINE void store_partial(const moment_lines *l, char *dst, centred_sums s) {
+INLINE finishing new_finishing(variance_rule rule) {
+    return (finishing){number(rule.ddof), rule.takes_root, .count = number(1), .reciprocal = number(1)};
+}
+
+INLINE void store_partial(tap_kind kind, const moment_lines *l, char *dst, centred_sums s) {
     const vec distance = mean_distance(s);
     const vec mean = plus(s.centre, distance);
     store_lanes(FP_F64, dst, mean, l->run);
@@ -121,6 +158,7 @@ INLINE void store_partial(const moment_lines *l, char *dst, centred_sums s) {
     store_lanes(FP_F64, dst + COUNT_PLANE * l->dst_plane, s.count, l->run);
     if (l->dst_planes > RESIDUAL_PLANE)
         store_lanes(FP_F64, dst + RESIDUAL_PLANE * l->dst_plane, minus(distance, minus(mean, s.centre)), l->run);
+    if (kind == WEIGHTED_TAPS) store_lanes(FP_F64, dst + PAIRS_PLANE * l->dst_plane, s.pairs, l->run);
 }
 
 INLINE void store_result(const moment_lines *l, char *dst, vec v) {
@@ -151,9 +189,9 @@ INLINE void store_mean(const moment_lines *l, finishing *how, char *dst, centred
     store_result(l, dst, mean);
 }
 
-INLINE void store_moments(const moment_lines *l, finishing *how, char *dst, centred_sums s) {
-    if (l->dst_planes >= MOMENT_PLANES) {
-        store_partial(l, dst, s);
+INLINE void store_moments(tap_kind kind, const moment_lines *l, finishing *how, char *dst, centred_sums s) {
+    if (kind == WEIGHTED_TAPS || l->dst_planes >= MOMENT_PLANES) {
+        store_partial(kind, l, dst, s);
         return;
     }
     const vec scaled_squares = v_max(FP_F64, v_zero(), minus(times(s.count, s.squares), times(s.sum, s.sum)));
@@ -163,13 +201,12 @@ INLINE void store_moments(const moment_lines *l, finishing *how, char *dst, cent
     if (l->dst_planes > 1) store_mean(l, how, dst + l->dst_plane, s);
 }
 
-/* One vector of so many windows from the `first` on. Heads are stored forwards, so those of a short run may overlap.
- * Windows that start at or before the track share one. */
-INLINE void moment_column(format source, bool merging, const moment_lines *l, finishing *how, const char *src,
+/* One vector of so many windows from the `first` on. Those that start at or before the track share one head. */
+INLINE void moment_column(format source, tap_kind kind, const moment_lines *l, finishing *how, const char *src,
                           char *dst, int64_t first, int64_t count) {
     const track t = l->along;
     const int64_t pivot = window_on(t, first).last;
-    const int64_t pitch = min(l->run * 8, VECTOR_BYTES);
+    const int64_t pitch = head_pitch(l);
     const ptrdiff_t ahead = l->src_step > STORE_AHEAD ? STORE_AHEAD : STREAM_AHEAD;
     char *head = l->heads;
     running_moments run = no_moments();
@@ -180,15 +217,11 @@ INLINE void moment_column(format source, bool merging, const moment_lines *l, fi
         while (at > max(start, 0)) {
             at--;
             const char *tap = src + at * l->src_step;
-            if (!merging) prefetch(tap, ahead);
-            take_in(source, merging, l, &run, tap);
+            if (kind == VALUE_TAPS) prefetch(tap, ahead);
+            take_in(source, kind, l, &run, tap);
         }
-        const centred_sums s = sums_so_far(&run);
-        v_store(head, s.count);
-        v_store(head + pitch, s.centre);
-        v_store(head + 2 * pitch, s.sum);
-        v_store(head + 3 * pitch, s.squares);
-        head += HEAD_VECTORS * pitch;
+        store_head(kind, head, pitch, sums_so_far(&run));
+        head += head_vectors(kind) * pitch;
         sharing--;
         if (RARELY(start <= 0)) break;
         start -= t.advance;
@@ -199,28 +232,28 @@ INLINE void moment_column(format source, bool merging, const moment_lines *l, fi
         while (at < min(end, t.length)) {
             const char *tap = src + at * l->src_step;
             at++;
-            if (!merging) prefetch(tap, ahead);
-            take_in(source, merging, l, &run, tap);
+            if (kind == VALUE_TAPS) prefetch(tap, ahead);
+            take_in(source, kind, l, &run, tap);
         }
-        head -= HEAD_VECTORS * pitch;
+        head -= head_vectors(kind) * pitch;
         prefetch(dst, STORE_AHEAD + l->to_home[0]);
-        const centred_sums s = {v_load(head), v_load(head + pitch), v_load(head + 2 * pitch), v_load(head + 3 * pitch)};
+        const centred_sums s = load_head(kind, head, pitch);
         if (RARELY(sharing)) {
             sharing--;
-            head += HEAD_VECTORS * pitch;
+            head += head_vectors(kind) * pitch;
         }
-        store_moments(l, how, dst, joined(s, sums_so_far(&run)));
+        store_moments(kind, l, how, dst, joined(s, sums_so_far(&run)));
         dst += l->dst_step;
     }
 }
 
-INLINE void moments(format source, bool merging, moment_lines l) {
-    assert(l.block >= 1 && l.run >= 1 && (l.src_planes >= MOMENT_PLANES) == merging);
-    finishing how = {number(l.rule.ddof), l.rule.takes_root, .count = number(1), .reciprocal = number(1)};
+INLINE void moments(format source, tap_kind kind, moment_lines l) {
+    assert(l.block >= 1 && l.run >= 1 && kind_of_taps(l.src_planes) == kind);
+    finishing how = new_finishing(l.rule);
     for (int64_t first = 0; first < l.along.count;) {
         const int64_t count = min(windows_at_pivot(l.along, first), l.block);
         FOR_VECTORS (i, l.run, lanes_of(FP_F64))
-            moment_column(source, merging, &l, &how, l.src + i * size_of(source),
+            moment_column(source, kind, &l, &how, l.src + i * size_of(source),
                           l.dst + first * l.dst_step + i * size_of(l.result), first, count);
         first += count;
     }

@@ -1,6 +1,8 @@
-/* Makes the kernels of groups and of weighted windows for the instruction set that the includer names as ISA, and their
+/* Makes the kernels of groups, spans and weights for the instruction set that the includer names as ISA, and their
  * table. */
-#include "streaks.h"
+#include "products.h"
+#include "shuffled.h"
+#include "spans.h"
 #include "type_lists.h"
 #include "weighted.h"
 
@@ -12,26 +14,41 @@
 
 #define DEFINE_COMBINER(op, t) \
     DEFINE_STEPS(op##_##t, OP_##op, FP_##t, FP_##t) \
-    static void streaks_##op##_##t(const grouping *g) { combine_streaks(reducing_##op##_##t(false), g); }
+    static void streaks_##op##_##t(const grouping *g) { combine_streaks(reducing_##op##_##t(false), g); } \
+    static int64_t shuffled_##op##_##t(const shuffling *s) { return combine_shuffled(reducing_##op##_##t(false), s); } \
+    static void spans_##op##_##t(const span_lines *l) { combine_spans(reducing_##op##_##t(false), l); }
+#define DEFINE_NUMBERER(name, t) static bool name##_##t(const numbering *n) { return name(FP_##t, *n); }
+#define DEFINE_MULTIPLIER(name, t) static bool name##_##t(const multiplying *m) { return name(FP_##t, m); }
 #define DEFINE_MARKER(name, t) static void name##_##t(const marking *m) { name(FP_##t, *m); }
-#define DEFINE_CONTEST(t) static void contest_##t(const grouping *g) { contest_streaks(FP_##t, *g); }
+#define DEFINE_CONTEST(t) \
+    static void contest_##t(const grouping *g) { contest_streaks(FP_##t, *g); } \
+    static void contest_spans_##t(const span_lines *l) { contest_spans(FP_##t, *l); }
 #define DEFINE_WEIGHER(op, t, source) \
     static void weigh_##op##_##t##_##source(const weighing *g) { \
         weigh_windows((weigher){OP_##op, FP_##source, FP_##t}, g); \
     }
 UNSIGNED(DEFINE_MARKER, mark_ids)
+INTEGER_TYPES(DEFINE_NUMBERER, number_ids)
+FULL_FLOATS(DEFINE_MULTIPLIER, multiply)
+FULL_FLOATS(DEFINE_MULTIPLIER, keep_weights)
 REDUCERS(DEFINE_COMBINER)
 ARGMAXES(DEFINE_CONTEST)
 WEIGHERS(DEFINE_WEIGHER)
 static void weigh_back_F64(const weighing *g) { weigh_back(*g); }
 
-#define LIST_COMBINER(op, t) .combine_streaks[OP_##op][FP_##t] = streaks_##op##_##t,
-#define LIST_MARKER(name, t) .name[FP_##t] = name##_##t,
-#define LIST_CONTEST(t) .contest_streaks[FP_##t] = contest_##t,
+#define LIST_COMBINER(op, t) \
+    .combine_streaks[OP_##op][FP_##t] = streaks_##op##_##t, \
+    .combine_shuffled[OP_##op][FP_##t] = shuffled_##op##_##t, \
+    .combine_spans[OP_##op][FP_##t] = spans_##op##_##t,
+#define LIST_BY_TYPE(name, t) .name[FP_##t] = name##_##t,
+#define LIST_CONTEST(t) .contest_streaks[FP_##t] = contest_##t, .contest_spans[FP_##t] = contest_spans_##t,
 #define LIST_WEIGHER(op, t, source) .weigh_windows[OP_##op][FP_##source][FP_##t] = weigh_##op##_##t##_##source,
 const region_table OF_ISA(regions) = {
     .weigh_back = weigh_back_F64,
-    UNSIGNED(LIST_MARKER, mark_ids)
+    UNSIGNED(LIST_BY_TYPE, mark_ids)
+    INTEGER_TYPES(LIST_BY_TYPE, number_ids)
+    FULL_FLOATS(LIST_BY_TYPE, multiply)
+    FULL_FLOATS(LIST_BY_TYPE, keep_weights)
     REDUCERS(LIST_COMBINER)
     ARGMAXES(LIST_CONTEST)
     WEIGHERS(LIST_WEIGHER)

@@ -23,7 +23,7 @@ INLINE void pause_at(const sliding_window *g, int64_t number) {
  * usual step of one place runs `exchange` instead. */
 #define MOVE_WINDOW(held, g, o, change, exchange)                                                                      \
     do {                                                                                                               \
-        const range next_ = window_on(g.along, o);                                                                     \
+        const range next_ = g.spans ? (range){g.spans->starts[o], g.spans->ends[o]} : window_on(g.along, o); \
         pause_at(&g, o);                                                                                               \
         if (next_.first - held.first == 1 && next_.last - held.last == 1 && held.first < held.last) {                  \
             exchange;                                                                                                  \
@@ -46,27 +46,48 @@ INLINE uint32_t ordinal_at(const sliding_window *g, int64_t place, int64_t tap) 
     return (uint32_t)read_bits(4, g->src + place * g->src_step + g->face[tap]);
 }
 
-/* Runs the statement for each ordinal that is `lost` at the window's start, with the one `gained` behind its end. */
-#define FOR_EXCHANGES(g, held, statement)                                                                              \
-    do {                                                                                                               \
-        int64_t tap_ = 0;                                                                                              \
-        for (; tap_ + AT_ONCE / 2 <= (g).face_taps; tap_ += AT_ONCE / 2) {                                             \
-            uint32_t both_[AT_ONCE];                                                                                   \
-            UNROLLED for (int j = 0; j < AT_ONCE; j++) both_[j] =                                                      \
-                ordinal_at(&g, j % 2 ? held.last : held.first, tap_ + j / 2);                                          \
-            UNROLLED for (int j = 0; j < AT_ONCE; j += 2) {                                                            \
-                const uint32_t lost = both_[j];                                                                        \
-                const uint32_t gained = both_[j + 1];                                                                  \
-                statement;                                                                                             \
-            }                                                                                                          \
-        }                                                                                                              \
-        for (; tap_ < (g).face_taps; tap_++) {                                                                         \
-            const uint32_t lost = ordinal_at(&g, held.first, tap_);                                                    \
-            const uint32_t gained = ordinal_at(&g, held.last, tap_);                                                   \
-            statement;                                                                                                 \
-        }                                                                                                              \
+/* Runs the statement for each tap of the face, with the ordinals that are `lost` and `gained` at those offsets. */
+#define FOR_LOST_AND_GAINED(g, leaving, lost_offsets, entering, gained_offsets, statement) \
+    do { \
+        int64_t tap_ = 0; \
+        for (; tap_ + AT_ONCE / 2 <= (g).face_taps; tap_ += AT_ONCE / 2) { \
+            uint32_t lost_[AT_ONCE / 2], gained_[AT_ONCE / 2]; \
+            UNROLLED for (int j = 0; j < AT_ONCE / 2; j++) { \
+                lost_[j] = (uint32_t)read_bits(4, leaving + lost_offsets[tap_ + j]); \
+                gained_[j] = (uint32_t)read_bits(4, entering + gained_offsets[tap_ + j]); \
+            } \
+            UNROLLED for (int j = 0; j < AT_ONCE / 2; j++) { \
+                const uint32_t lost = lost_[j]; \
+                const uint32_t gained = gained_[j]; \
+                statement; \
+            } \
+        } \
+        for (; tap_ < (g).face_taps; tap_++) { \
+            const uint32_t lost = (uint32_t)read_bits(4, leaving + lost_offsets[tap_]); \
+            const uint32_t gained = (uint32_t)read_bits(4, entering + gained_offsets[tap_]); \
+            statement; \
+        } \
     } while (0)
+/* For those at the window's start, and behind its end. */
+#define FOR_EXCHANGES(g, held, statement) \
+    FOR_LOST_AND_GAINED(g, g.src + held.first * g.src_step, g.face, g.src + held.last * g.src_step, g.face, statement)
 #define FOR_FACE(g) for (int64_t tap = 0; tap < (g).face_taps; tap++)
+
+/* The same as MOVE_WINDOW for a footprint. `gain` runs for each `ordinal` of the first window. */
+#define MOVE_FOOTPRINT(g, o, gain, exchange) \
+    do { \
+        pause_at(&g, o); \
+        for (int64_t run_ = 0; !o && run_ < g.face_taps; run_++) { \
+            for (ptrdiff_t at_ = g.face[run_]; at_ < g.run_ends[run_]; at_ += g.src_step) { \
+                const uint32_t ordinal = (uint32_t)read_bits(4, g.src + at_); \
+                gain; \
+            } \
+        } \
+        for (int64_t place_ = (o - 1) * g.along.advance; o && place_ < o * g.along.advance; place_++) { \
+            const char *const window_ = g.src + place_ * g.src_step; \
+            FOR_LOST_AND_GAINED(g, window_, g.face, window_, g.run_ends, exchange); \
+        } \
+    } while (0)
 
 typedef struct {
     uint64_t *bits;
@@ -132,8 +153,12 @@ INLINE int64_t member_at(ordinal_set *s, bool plain, int64_t place) {
     return 64 * s->word + nth_bit(s->bits[s->word], place - s->below);
 }
 
-/* With `plain`, all ordinals are numbers and the set has no levels. */
-INLINE void slide_set_of(bool plain, sliding_window g, ordinals all, fp_quantile quantile) {
+INLINE int64_t taps_held(bool shaped, const sliding_window *g, range held) {
+    return shaped ? g->along.taps : (held.last - held.first) * g->face_taps;
+}
+
+/* With `plain`, all ordinals are numbers and the set has no levels. If it is `shaped`, the window is a footprint. */
+INLINE void slide_set_of(bool plain, bool shaped, sliding_window g, ordinals all, fp_quantile quantile) {
     const int64_t words = set_words(all.count);
     const int64_t nothing = missing_key(g.to);
     ordinal_set s = {
@@ -144,9 +169,12 @@ INLINE void slide_set_of(bool plain, sliding_window g, ordinals all, fp_quantile
     places wanted = {0, 0};
     int64_t valid_before = 0;
     for (int64_t o = 0; o < g.along.count; o++) {
-        MOVE_WINDOW(held, g, o, FOR_FACE (g) toggle(&s, &all, plain, ordinal_at(&g, place, tap), sign),
+        if (shaped)
+            MOVE_FOOTPRINT(g, o, toggle(&s, &all, plain, ordinal, 1), exchange_members(&s, &all, plain, lost, gained));
+        else
+            MOVE_WINDOW(held, g, o, FOR_FACE (g) toggle(&s, &all, plain, ordinal_at(&g, place, tap), sign),
                     FOR_EXCHANGES(g, held, exchange_members(&s, &all, plain, lost, gained)));
-        const int64_t valid = (held.last - held.first) * g.face_taps - s.missing;
+        const int64_t valid = taps_held(shaped, &g, held) - s.missing;
         int64_t lower = nothing;
         int64_t upper = nothing;
         if (valid) {
@@ -163,16 +191,21 @@ INLINE void slide_set_of(bool plain, sliding_window g, ordinals all, fp_quantile
 static void slide_set(const sliding_window *g, const ordinals *all, fp_quantile quantile) {
     assert(all->levels <= MAX_SET_LEVELS);
     static const ptrdiff_t here = 0;
-    if (all->levels || all->numbers.last - all->numbers.first < all->count) {
-        slide_set_of(false, *g, *all, quantile);
+    const bool plain = !all->levels && !g->has_padding && all->numbers.last - all->numbers.first == all->count;
+    if (g->run_ends && plain) {
+        slide_set_of(true, true, *g, *all, quantile);
+    } else if (g->run_ends) {
+        slide_set_of(false, true, *g, *all, quantile);
+    } else if (!plain) {
+        slide_set_of(false, false, *g, *all, quantile);
     } else if (g->face_taps > 1) {
-        slide_set_of(true, *g, *all, quantile);
+        slide_set_of(true, false, *g, *all, quantile);
     } else { /* a series, whose face is then a constant */
         sliding_window series = *g;
         series.src += g->face[0];
         series.face = &here;
         series.face_taps = 1;
-        slide_set_of(true, series, *all, quantile);
+        slide_set_of(true, false, series, *all, quantile);
     }
 }
 
@@ -227,9 +260,12 @@ static void slide_tournament(const sliding_window *given, const ordinals *all) {
     tournament t = {(uint64_t *)all->memory, (uint32_t *)(all->memory + 8 * leaves), leaves, 0};
     range held = {0, 0};
     for (int64_t o = 0; o < g.along.count; o++) {
-        MOVE_WINDOW(held, g, o, FOR_FACE (g) vote(&t, valid_end, ordinal_at(&g, place, tap), sign),
+        if (g.run_ends)
+            MOVE_FOOTPRINT(g, o, vote(&t, valid_end, ordinal, 1), exchange_votes(&t, valid_end, lost, gained));
+        else
+            MOVE_WINDOW(held, g, o, FOR_FACE (g) vote(&t, valid_end, ordinal_at(&g, place, tap), sign),
                     FOR_EXCHANGES(g, held, exchange_votes(&t, valid_end, lost, gained)));
-        const int64_t valid = (held.last - held.first) * g.face_taps - t.missing;
+        const int64_t valid = taps_held(g.run_ends, &g, held) - t.missing;
         const bool has_nan = all->numbers.first && t.counts[0];
         put_key(g.to, 0, o * g.to.step, valid ? all->keys[has_nan ? 0 : champion(&t)] : missing_key(g.to));
     }

@@ -2,8 +2,8 @@
  * tables. */
 #include "histogram.h"
 #include "interpolate.h"
+#include "listed_moments.h"
 #include "median_square.h"
-#include "moments.h"
 
 // clang-format off
 #define KEYS(F) F(I8) F(I16) F(I32) F(I64)
@@ -15,9 +15,14 @@
 #define DEFINE_SQUARE(t) static bool square_##t(const sweep *s, const squares *q) { return median_square(FP_##t, s, q); }
 #define DEFINE_HISTOGRAM(t) \
     static void histogram_##t(const sliding_window *g, const columns_of_keys *c) { slide_histogram(FP_##t, *g, *c); }
-#define DEFINE_MOMENTS(t) static void moments_##t(const moment_lines *l) { moments(FP_##t, false, *l); }
-static void merged_moments(const moment_lines *l) { moments(FP_F64, true, *l); }
-SAMPLES(DEFINE_MOMENTS)
+#define DEFINE_MOMENTS(name, t, kind) \
+    static void track_##name(const moment_lines *l) { moments(t, kind, *l); } \
+    static void taps_##name(const moment_lines *l, const listed_taps *taps) { moments_of_taps(t, kind, *l, *taps); } \
+    static void spans_##name(const moment_lines *l, const span_list *spans) { moments_of_spans(t, kind, *l, *spans); }
+#define DEFINE_SAMPLE_MOMENTS(t) DEFINE_MOMENTS(t, FP_##t, VALUE_TAPS)
+SAMPLES(DEFINE_SAMPLE_MOMENTS)
+DEFINE_MOMENTS(merged, FP_F64, MOMENT_TAPS)
+DEFINE_MOMENTS(weighted, FP_F64, WEIGHTED_TAPS)
 KEYS(DEFINE_SORT)
 SQUARES(DEFINE_SQUARE)
 COUNTERS(DEFINE_HISTOGRAM)
@@ -34,6 +39,12 @@ const rank_table OF_ISA(ranks) = {
     COUNTERS(LIST_HISTOGRAM)
 };
 
-#define LIST_MOMENTS(t) .of_values[FP_##t] = moments_##t,
-const moment_table OF_ISA(moments) = {.of_moments = merged_moments, .has_extremes = has_extremes, SAMPLES(LIST_MOMENTS)};
+#define MOMENT_KERNELS(name) {track_##name, taps_##name, spans_##name}
+#define LIST_MOMENTS(t) .of_values[FP_##t] = MOMENT_KERNELS(t),
+const moment_table OF_ISA(moments) = {
+    .of_moments = MOMENT_KERNELS(merged),
+    .of_weighted = MOMENT_KERNELS(weighted),
+    .has_extremes = has_extremes,
+    SAMPLES(LIST_MOMENTS)
+};
 // clang-format on

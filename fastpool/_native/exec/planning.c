@@ -17,6 +17,12 @@ static const window_kind *kind_of(const fp_request *request) {
     return *kind;
 }
 
+static bool takes_negative_weights(const fp_operation *operation) {
+    for (int i = 0; i < operation->output_count; i++)
+        if (!statistics[operation->outputs[i].statistic]->takes_negative_weights) return false;
+    return true;
+}
+
 /* Whether no output can tell that a tap is there twice. */
 static bool ignores_repeats(const fp_operation *operation) {
     for (int i = 0; i < operation->output_count; i++) {
@@ -35,7 +41,8 @@ static void gather_facts(call_facts *f, const fp_request *request, fp_window *ax
     f->data = stored_type(type_of_input(f, f->source));
     f->backward = first->facts.backward;
     f->missing = request->operation->missing;
-    f->masked = type_of_input(f, FP_WHERE) != FP_TYPES || type_of_input(f, FP_MASK) != FP_TYPES ||
+    f->has_weights = type_of_input(f, FP_WEIGHTS) != FP_TYPES;
+    f->masked = f->has_weights || type_of_input(f, FP_WHERE) != FP_TYPES || type_of_input(f, FP_MASK) != FP_TYPES ||
                 type_of_input(f, FP_COUNTS) != FP_TYPES;
     f->may_miss = f->masked || skips_values(f->missing);
     describe_windows(f, axis, ignores_repeats(request->operation), first->takes_any_windows);
@@ -70,7 +77,7 @@ static fp_plan *new_plan(const fp_request *request, size_t key_bytes, plan_room 
     room->steps = carve(&next, step_bytes);
     memcpy(room->steps, request->strides, step_bytes - axis_bytes);
     memset(room->steps + request->rank * request->arrays, 0, axis_bytes);
-    *plan = (fp_plan){.tuning = request->tuning, .parts = 1, .key = next};
+    *plan = (fp_plan){.tuning = request->tuning, .footprint_taps = request->footprint_taps, .parts = 1, .key = next};
     return plan;
 }
 
@@ -102,6 +109,7 @@ static state_plan *new_state_plan(const state *s, const call_facts *f, const pla
                          .source = f->source,
                          .backward = f->backward,
                          .masked = f->masked,
+                         .takes_negative_weights = takes_negative_weights(f->request->operation),
                          .strays = f->request->strays,
                          .source_type = takes_bools_as_they_are(s, f->missing) ? f->data : type_of_input(f, f->source),
                          .missing = f->missing};
@@ -147,7 +155,7 @@ static bool add_counts(fp_plan *plan, const call_facts *f, const plan_room *room
         are_read |= o->reads_counts || o->statistic->facts.result == FP_GIVES_COUNT;
         are_compared |= o->min_count > 0;
     }
-    const bool take_a_walk = f->may_miss || f->windows->may_be_empty;
+    const bool take_a_walk = f->may_miss || !f->windows->count_taps;
     if (plan->states && !(take_a_walk && (are_read || are_compared))) return true;
     const state counts = count_state(f, are_compared);
     state_plan **link = &plan->states;

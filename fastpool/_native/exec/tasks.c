@@ -40,6 +40,7 @@ static void run_region(worker *w, slice *slices) {
     else
         compute_outputs(w, slices);
     enter_state(w, plan->states);
+    if (RARELY(w->has_suspect_weights)) refuse_bad_weights(w, slices);
 }
 
 static void run_tile(worker *w, slice *slices, int64_t tile) {
@@ -59,6 +60,8 @@ static void run_tile(worker *w, slice *slices, int64_t tile) {
         }
         if (RARELY(w->plan->bordered))
             set_edges_apart(w, slices, thin_borders(w, slices), run_region);
+        else if (RARELY(plan->windows->cut_tile))
+            plan->windows->cut_tile(w, slices, run_region);
         else
             run_region(w, slices);
         w->scratch = mark;

@@ -1,7 +1,6 @@
 /* Quantiles and modes by a sorting network, for a vector of windows at once. Vectors run behind the pooled axes. */
 #include "engine/method.h"
 
-#define NETWORK_TAPS 512 /* beyond which a network, n log(n)**2 per vector, never beats selecting in each window */
 #define COMPARATOR 3.5   /* cycles, through memory; in registers it takes under half */
 
 /* Batcher's merge exchange, which sorts any count of taps. Returns its comparators, and lists them if given room. */

@@ -22,7 +22,7 @@ static box table_of(worker *w, fp_input input, const slice *slices) {
 static reduced compute(worker *w, slice *slices) {
     const box out = result_box(w, slices);
     const slice *const forward = forward_slices(w, slices);
-    const streaks list = list_streaks(w, forward);
+    const streaks list = streaks_of(w, ids_of(w, forward), forward);
     const box gradients = table_of(w, FP_GRADIENT, slices);
     const box winners = table_of(w, FP_INDICES, slices);
     ptrdiff_t row_step;

@@ -139,10 +139,11 @@ void arrange_axes(state_plan *plan, const call_facts *f, bool uses_positions, in
     const fp_request *const request = f->request;
     int order[request->rank];
     order_in_memory(request, f->backward ? FP_INPUTS : f->source, order);
-    f->windows->order_axes(f, uses_positions, order);
+    if (f->windows->order_axes) f->windows->order_axes(f, uses_positions, order);
     FOR_AXES (i, request) {
         const fp_window *const v = &f->axis[order[i]];
-        if (v->length == 1 && v->count == 1 && !has_regions(v)) continue;
+        const bool has_cells = stride_of(request, FP_FOOTPRINT, order[i]) != 0;
+        if (v->length == 1 && v->count == 1 && !has_regions(v) && !has_cells) continue;
         add_axis(plan, f, order[i], uses_positions, steps);
         merge_kept_axes(plan, request->arrays);
     }

@@ -60,8 +60,13 @@ void describe_windows(call_facts *f, fp_window *axis, bool ignores_repeats, bool
     f->taps = f->kernel = f->plane = f->inputs_per_output = f->meeting = 1;
     f->lone_padded_taps = f->longest = 1;
     f->unclipped = f->within_padding = true;
+    const int64_t footprint_taps = f->request->footprint_taps;
+    const bool drops_borders = ignores_repeats && !footprint_taps; /* a footprint may lack the taps that one repeats */
     FOR_AXES (a, f->request) {
-        axis[a] = planned_window(&f->request->axis[a], ignores_repeats, takes_any_windows);
+        axis[a] = planned_window(&f->request->axis[a], drops_borders, takes_any_windows);
         if (axis[a].kind != FP_KEPT) add_pooled_axis(f, &axis[a]);
     }
+    if (!footprint_taps) return;
+    f->kernel = (double)footprint_taps;
+    f->taps = fmin(f->taps, f->kernel);
 }

@@ -1,18 +1,13 @@
 /* Cuts the reduction of groups into tiles, pieces and parts, and their gradient into tiles. */
 #include "engine/planner.h"
 
-#define PIECE_ROWS 8192   /* more would overflow a group's count of additions; see windows/cells.c */
+#define PIECE_ROWS 8192   /* more would overflow a group's count of additions; see region_kernels.h */
 #define WIDEST_PIXEL 4096 /* bytes */
 #define ID_WORK 32        /* bytes that take as long to move as an id takes to read and sort out */
 #define STREAK_WORK 256   /* and as a streak takes to start */
 #define MERGE_SHARE 8     /* the work of a part, over that of merging its results; two parts may have less */
+#define SORTING_TILES 4   /* that read all ids only to share the work of sorting */
 #define MOST_READINGS 16  /* of the ids, to keep scratch small; half as many if the data is copied each time too */
-
-static double tile_volume(const state_plan *plan, int first, int end) {
-    double elements = 1;
-    for (int a = first; a < end; a++) elements *= (double)plan->axis[a].tile;
-    return elements;
-}
 
 /* Halves the tile along the outermost of these axes where it can be halved. Returns whether there was one. */
 static bool bisect_first(state_plan *plan, int first, int end) {
@@ -80,6 +75,25 @@ static void share_kept_axes(state_plan *plan, int parts, int wanted) {
     }
 }
 
+/* A tile holds all of its groups' inputs. Planes and pixels are cut first, since each tile of groups reads all ids. */
+static void cut_for_sorting(state_plan *plan, budget b, double rows, int wanted) {
+    const int size = size_of(plan->source_type);
+    const int inner = plan->row + 1;
+    plan_axis *const groups = &plan->axis[plan->row];
+    const bool by_ids = groups->window.kind == FP_IDS;
+    for (int64_t readings = 1;;) {
+        const double share = (double)groups->tile / (double)groups->window.count;
+        const double bytes = rows * share * size * tile_volume(plan, 0, plan->rank) / (double)groups->tile;
+        if (bytes <= b.most && tile_count(plan) >= wanted) return;
+        const bool is_wide = tile_volume(plan, inner, plan->rank) * size >= SHORT_RUN;
+        if (bisect_first(plan, 0, first_of(plan->pooled)) || (is_wide && bisect_first(plan, inner, plan->rank))) continue;
+        const bool has_enough = bytes <= b.most ? tile_count(plan) >= SORTING_TILES : readings >= MOST_READINGS;
+        if (groups->tile == 1 || (by_ids && has_enough)) return;
+        groups->tile = ceil_div(groups->tile, 2);
+        readings *= 2;
+    }
+}
+
 static void plan_copies(state_plan *plan) {
     const state *const s = &plan->state;
     plan->staged = plan->operand[plan->source].swapped;
@@ -87,7 +101,7 @@ static void plan_copies(state_plan *plan) {
                    s->kind == MOMENTS || !is_contiguous(plan, plan->source, plan->row + 1);
 }
 
-/* The bytes of one element's cell. Moments take two walks of two sums. */
+/* The bytes of one element's cell. Moments take four numbers. */
 static int cell_size(const state *s) { return size_of(s->acc) * (s->kind == VALUES ? 1 : s->kind == ARGMAX ? 2 : 4); }
 
 static void share_cuts(fp_plan *call) {
@@ -106,11 +120,13 @@ double cut_groups(fp_plan *call) {
     int size = 0;
     int walks = 0;
     bool copies = false;
+    bool sorts = false;
     FOR_STATES (s, call) {
         plan_copies(s);
         if (s == call->counts && s != plan) continue;
         size = (int)max(size, cell_size(&s->state));
         copies |= s->copies;
+        sorts |= s->state.kind == SORTED;
         walks++;
     }
 
@@ -132,12 +148,15 @@ double cut_groups(fp_plan *call) {
 
     const int wanted = tiles_for(b, work);
     plan->axis[plan->row].tile = groups->count;
-    cut_parts(call, copies, rows, row_bytes, wanted);
+    if (sorts)
+        cut_for_sorting(plan, b, rows, wanted);
+    else
+        cut_parts(call, copies, rows, row_bytes, wanted);
     cut_groups_apart(call, copies, rows, row_bytes, wanted);
     share_kept_axes(plan, call->parts, wanted);
 
     const int64_t results = (int64_t)tile_volume(plan, 0, plan->rank);
-    int planes = MOMENT_PLANES + 1;
+    int planes = WEIGHTED_PLANES;
     FOR_STATES (s, call)
         if (s->state.limb_bits) planes = MOST_PLANES;
     share_slots(call, (round_up(8 * results, FP_CACHE_LINE) + FP_CACHE_LINE) * planes + SLACK);

@@ -186,6 +186,12 @@ int choose_narrow_kernels(state_plan *plan) {
     return isa;
 }
 
+/* The same, or else the best. */
+void choose_wide_kernels(state_plan *plan) {
+    const int isa = choose_narrow_kernels(plan);
+    if (plan->tuning.isa < 0 && available_kernels(isa + 1)) plan->kernels = available_kernels(isa + 1);
+}
+
 void choose_passes(state_plan *plan) {
     const bool indexed = plan->state.kind == INDEXED;
     const int isa = choose_narrow_kernels(plan);

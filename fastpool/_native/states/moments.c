@@ -29,10 +29,8 @@ static bool fit_doubles(worker *w, box integers) {
     return seen >> 53 == 0;
 }
 
-/* Each integer as the moments of itself: its leading bits are the mean, and the others the residual. So it is centred
- * before it loses any. */
-static box split_integers(worker *w, const reduction *r, const slice *slices, box integers) {
-    const char *const valid = may_miss(w) ? valid_flags(w, r, slices).data : NULL;
+/* An integer's leading bits are the mean, and the others the residual. So it is centred before it loses any. */
+box split_integers(worker *w, const char *valid, box integers) {
     const box moments = new_moments(w, integers.dim);
     double *const means = (double *)plane_of(moments, MEAN_PLANE).data;
     double *const counts = (double *)plane_of(moments, COUNT_PLANE).data;
@@ -57,7 +55,8 @@ static box fetch_samples(worker *w, const reduction *r, const slice *slices) {
     box elements = source_box(w, slices);
     if (elements.type == FP_I64 || elements.type == FP_U64) {
         elements = contiguous(w, elements, 0);
-        if (!fit_doubles(w, elements)) return split_integers(w, r, slices, elements);
+        if (!fit_doubles(w, elements))
+            return split_integers(w, may_miss(w) ? valid_flags(w, r, slices).data : NULL, elements);
     }
     bool *const met_extremes = r->context;
     const box samples = valid_floats(w, slices, elements);
@@ -125,8 +124,15 @@ static bool is_doubtful(double result, double scale) {
     return scale < 1 ? !(result < INFINITY) : result < LEAST_ORDINARY;
 }
 
+static box variances_at_scale(worker *w, const output_plan *o, slice *slices, double scale, void *context) {
+    (void)context;
+    const reduction r = {MOMENTS, OP_SUM, FP_F64, fetch_scaled_samples, .context = &scale};
+    return variances_of(w, reduce_alone(w, &r, slices), o->variance, FP_F64);
+}
+
 /* Takes the results again whose squares may have overflowed, or with the other scale, underflowed. */
-static void rescale(worker *w, const output_plan *o, slice *slices, box results, double scale) {
+static void rescale(worker *w, const output_plan *o, slice *slices, box results, double scale, scaled_variances *again,
+ void *context) {
     const int64_t count = volume(w, results.dim, 0);
     double *const found = (double *)results.data;
     bool any = false;
@@ -134,13 +140,18 @@ static void rescale(worker *w, const output_plan *o, slice *slices, box results,
     if (!any) return;
 
     const scratch_mark mark = w->scratch;
-    const reduction r = {MOMENTS, OP_SUM, FP_F64, fetch_scaled_samples, .context = &scale};
-    const double *const scaled = (const double *)variances_of(w, reduce_alone(w, &r, slices), o->variance, FP_F64).data;
+    const double *const scaled = (const double *)again(w, o, slices, scale, context).data;
     const double second_scale = o->variance.takes_root ? 1 : scale;
     for (int64_t i = 0; i < count; i++)
         if (is_doubtful(found[i], scale) && scaled[i] < INFINITY) found[i] = scaled[i] / scale / second_scale;
     ran(w, ID_scaled_moments);
     w->scratch = mark;
+}
+
+void mend_extreme_variances(worker *w, const output_plan *o, slice *slices, box results, scaled_variances *again,
+                            void *context) {
+    rescale(w, o, slices, results, SHRINK, again, context);
+    rescale(w, o, slices, results, 1 / SHRINK, again, context);
 }
 
 void finish_moments(worker *w, const output_plan *o, slice *slices, const reduced *state, box out) {
@@ -149,8 +160,7 @@ void finish_moments(worker *w, const output_plan *o, slice *slices, const reduce
     results = plane_of(results, 0);
     if (state->met_extremes) {
         results = gathered(w, results);
-        rescale(w, o, slices, results, SHRINK);
-        rescale(w, o, slices, results, 1 / SHRINK);
+        mend_extreme_variances(w, o, slices, results, variances_at_scale, NULL);
     }
     deliver(w, out, results);
 }
@@ -189,7 +199,7 @@ static state moments_of(const call_facts *f) {
 state moment_state(output_plan *o, const call_facts *f, bool takes_root) {
     o->variance = (variance_rule){o->asked->ddof, .takes_root = takes_root};
     o->nan_below = (int64_t)fmin(floor(o->asked->ddof) + 1, 0x1p62);
-    return moments_of(f);
+    return f->has_weights ? weighted_moment_state(o) : moments_of(f);
 }
 
 /* Distances from an infinity are NaN, and those between the largest numbers overflow. Such means come from sums. */

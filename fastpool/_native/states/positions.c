@@ -1,34 +1,8 @@
-/* The least or the greatest position of a valid tap, and the element that stands there. A position is the row-major
- * index within the pooled axes, with their borders. */
+/* The least or the greatest position of a valid tap, and the element that stands there. */
 #include "engine/states.h"
 
-/* Each of `count` blocks is the first one plus so many steps. */
-INLINE void repeat_block(int size, char *positions, int64_t block, int64_t count, int64_t step) {
-    const char *restrict const first = positions;
-    for (int64_t o = 1; o < count; o++) {
-        char *restrict const next = positions + o * block * size;
-        for (int64_t i = 0; i < block; i++)
-            write_bits(size, next + i * size, read_bits(size, first + i * size) + o * step);
-    }
-}
-
 static box fetch_positions(worker *w, const reduction *r, const slice *slices) {
-    const int size = size_of(r->acc);
-    const box positions = new_box(w, dims_of(w, slices, INPUTS), r->acc);
-    int64_t first = 0;
-    FOR_AXES (a, w) first += slices[a].low * w->plan->axis[a].weight;
-    write_bits(size, positions.data, first);
-    int64_t block = 1;
-    for (int a = w->rank - 1; a >= 0; a--) {
-        const int64_t count = positions.dim[a].extent;
-        const int64_t weight = w->plan->axis[a].weight;
-        if (block == 1) /* as a constant, so that this loop is vectorised too */
-            WITH_SIZE(size, repeat_block, positions.data, 1, count, weight);
-        else
-            WITH_SIZE(size, repeat_block, positions.data, block, count, weight);
-        block *= count;
-    }
-    spend(w, block / 4);
+    const box positions = positions_of(w, slices, r->acc);
     if (!may_miss(w)) return positions;
     return filled(w, positions, valid_flags(w, r, slices), neutral_bits(r->op, r->acc));
 }
@@ -101,7 +75,7 @@ state position_state(const call_facts *f, reduce_op op) {
                    acc,
                    .source = acc,
                    .enter = fetch_positions,
-                   .reduce = !f->may_miss && are_regular(f) ? write_by_geometry : reduce_positions,
+                   .reduce = !f->may_miss && !f->windows->may_be_empty && are_regular(f) ? write_by_geometry : reduce_positions,
                    .uses_positions = true,
                    .keeps_order = true};
 }

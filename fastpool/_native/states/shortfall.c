@@ -27,7 +27,27 @@ INLINE void flag_above(int size, char *restrict flags, const char *restrict coun
     }
 }
 
-static box compare_counts(worker *w, slice *slices, int64_t min_count) {
+/* Clears the flags of the windows whose weights are too uneven to leave a variance a positive divisor. */
+static void compare_weights(worker *w, slice *slices, double ddof, box flags) {
+    const banded_sums sums = sum_in_bands(w, slices, TIMES_ONE);
+    const banded_sums of_squares = sum_in_bands(w, slices, TIMES_WEIGHT);
+    const int64_t count = volume(w, flags.dim, 0);
+    for (int64_t i = 0; i < count; i++) {
+        const scaled_number sum = banded_sum_at(sums, i);
+        const scaled_number squares = banded_sum_at(of_squares, i);
+        const double squared_sum = ldexp(sum.fraction * sum.fraction, 2 * sum.exponent - squares.exponent);
+        flags.data[i] &= squared_sum > ddof * squares.fraction;
+    }
+    spend(w, 4 * count);
+}
+
+/* 0 where the counts alone decide. */
+static double ddof_of_weights(const worker *w, const output_plan *o) {
+    const double ddof = o->asked->shortfall.ddof;
+    return ddof > 1 && has_input(w->plan, FP_WEIGHTS) ? ddof : 0;
+}
+
+static box compare_counts(worker *w, slice *slices, int64_t min_count, double ddof) {
     const fp_type exact_float = min_count < EXACT_IN_F32 ? FP_F32 : FP_F64;
     const box counts = contiguous(w, valid_counts(w, slices, exact_float), 0);
     const int64_t too_few = min_count - 1;
@@ -36,14 +56,17 @@ static box compare_counts(worker *w, slice *slices, int64_t min_count) {
     const box flags = new_box(w, counts.dim, FP_U8);
     const int64_t count = volume(w, flags.dim, 0);
     WITH_SIZE(size_of(counts.type), flag_above, flags.data, counts.data, count, limit);
+    if (RARELY(ddof)) compare_weights(w, slices, ddof, flags);
     return memchr(flags.data, 0, count) ? flags : (box){0};
 }
 
 box flag_enough(worker *w, const output_plan *o, slice *slices) {
     if (!o->min_count) return (box){0};
     if (!may_miss(w) && w->call_plan->windows->fewest_taps(w, slices) >= o->min_count) return (box){0};
-    if (w->known.enough_for != o->min_count) {
-        w->known.enough = compare_counts(w, slices, o->min_count);
+    const double ddof = ddof_of_weights(w, o);
+    if (w->known.enough_for != o->min_count || w->known.enough_ddof != ddof) {
+        w->known.enough = compare_counts(w, slices, o->min_count, ddof);
+        w->known.enough_ddof = ddof;
         w->known.enough_for = o->min_count;
         w->known.updates++;
     }

@@ -2,21 +2,12 @@
 #include "engine/ranks.h"
 #include "engine/states.h"
 
-/* The methods know only missing values. So what a mask leaves out is given such a value, and the worker a plan that
- * says which. That holds until it enters another state. */
-static box fetch_marked(worker *w, const slice *slices) {
-    state_plan *const marked = memcpy(TAKE(w, state_plan, 1), w->plan, sizeof(state_plan));
-    const box values = marked_values(w, slices, &marked->missing);
-    if (size_of(values.type) > size_of(marked->source_type)) marked->state.acc = signed_of(size_of(values.type));
-    marked->source_type = values.type;
-    w->plan = marked;
-    return values;
-}
-
 /* As they lie, since some methods read only a window or a block at a time. */
 static box fetch_elements(worker *w, const reduction *r, const slice *slices) {
     (void)r;
-    return is_masked(w) ? fetch_marked(w, slices) : operand_box(w, FP_DATA, slices, INPUTS);
+    if (!is_masked(w)) return operand_box(w, FP_DATA, slices, INPUTS);
+    const box values = source_box(w, slices);
+    return marked_values(w, values, mask_flags(w, slices));
 }
 
 /* A method may give a sole output's values instead of its keys, in a box of one plane. */

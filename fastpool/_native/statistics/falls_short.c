@@ -8,4 +8,4 @@ static void finish(worker *w, const output_plan *o, slice *slices, const reduced
     fill_box(w, out, 0);
 }
 
-STATISTIC(falls_short, .finish = finish, .ignores_repeats = true);
+STATISTIC(falls_short, .finish = finish, .ignores_repeats = true, .takes_negative_weights = true);

@@ -3,6 +3,7 @@
 
 static state choose(output_plan *o, const call_facts *f) {
     o->nan_below = 1; /* 0 / 0 */
+    if (f->has_weights) return product_state(o, f, true);
     if (f->windows->weighs_taps) {
         o->finish = divide_by_weights;
         return weighted_sum_state(o, f);

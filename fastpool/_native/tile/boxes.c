@@ -25,7 +25,25 @@ dim *with_extent(worker *w, const dim *dims, int axis, int64_t extent) {
 
 box part_along(worker *w, box b, int axis, int64_t first, int64_t count) {
     b.data += first * b.dim[axis].step;
+    if (b.indices) b.indices += first * b.dim[axis].step / size_of(b.type) * b.index_size;
     b.dim = with_extent(w, b.dim, axis, count);
+    return b;
+}
+
+/* With one element along each axis where it is broadcast. */
+box without_repeats(worker *w, box b) {
+    dim *const dims = copy_dims(w, b.dim);
+    FOR_AXES (a, w)
+        if (!dims[a].step) dims[a].extent = 1;
+    b.dim = dims;
+    return b;
+}
+
+/* Broadcast along each axis where it has one element. */
+box repeated_to(worker *w, box b, const dim *extents) {
+    dim *const dims = copy_dims(w, extents);
+    FOR_AXES (a, w) dims[a].step = b.dim[a].extent == extents[a].extent ? b.dim[a].step : 0;
+    b.dim = dims;
     return b;
 }
 

@@ -132,6 +132,14 @@ void fill_box(worker *w, box dst, uint64_t bits) {
     copy_box(w, dst, (box){.data = (char *)&bits, .dim = dims, .type = dst.type});
 }
 
+/* The same for scratch without gaps, which it oversteps to a whole vector. */
+void fill_scratch(worker *w, box dst, uint64_t bits) {
+    const uint64_t ones = all_bits(dst.type);
+    const int64_t bytes = round_up(volume(w, dst.dim, 0) * size_of(dst.type), w->vector_bytes);
+    w->kernels->fill_rows(dst.data, 1, 0, bytes, (bits & ones) * (UINT64_MAX / ones));
+    spend(w, bytes / 32);
+}
+
 INLINE void swap_bytes(int size, char *p, int64_t count) {
     for (; count; count--, p += size) write_bits(size, p, swapped_bits(size, read_bits(size, p)));
 }

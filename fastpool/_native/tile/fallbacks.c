@@ -7,7 +7,7 @@ box reduce_fallback(worker *w, const state *s, void *context, slice *slices) {
     state_plan *const plan = copy_state_plan(w);
     plan->state = *s;
     plan->pass = TAKE(w, planned_pass, w->rank);
-    w->call_plan->windows->plan_fallback(plan);
+    if (w->call_plan->windows->plan_fallback) w->call_plan->windows->plan_fallback(plan);
 
     enter_state(w, plan);
     reduction r = planned_reduction(w);

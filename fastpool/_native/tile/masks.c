@@ -1,4 +1,4 @@
-/* Masks: `where`, that of a masked array, and counts of 0. None is expanded beyond a tile. */
+/* Masks: `where`, that of a masked array, and counts or weights of 0. None is expanded beyond a tile. */
 #include "engine/thresholds.h"
 #include "engine/tile.h"
 
@@ -7,6 +7,7 @@ static bool is_broadcast(const plan_axis *axis) { return !masks_vary_along(axis)
 
 /* A byte for each of the slices' inputs: 0 if this mask leaves it out, else 1. */
 static box kept_by(worker *w, fp_input mask, const slice *slices) {
+    if (mask == FP_WEIGHTS) return contiguous(w, weight_flags(w, slices), 0);
     const box flags = flag_nonzero(w, operand_box(w, mask, slices, INPUTS));
     const int64_t count = volume(w, flags.dim, 0);
     if (mask == FP_MASK)
@@ -22,9 +23,9 @@ static box compact_flags(worker *w, const slice *slices) {
         compact[a].low = w->plan->axis[a].border.before;
         compact[a].high = compact[a].low + 1;
     }
-    static const fp_input masks[] = {FP_WHERE, FP_MASK, FP_COUNTS};
+    static const fp_input masks[] = {FP_WHERE, FP_MASK, FP_COUNTS, FP_WEIGHTS};
     box flags = {0};
-    for (int i = 0; i < 3; i++) {
+    for (int i = 0; i < 4; i++) {
         if (!has_input(w->plan, masks[i])) continue;
         const box kept = kept_by(w, masks[i], compact);
         flags = flags.data ? filled(w, flags, kept, 0) : kept;
@@ -34,11 +35,7 @@ static box compact_flags(worker *w, const slice *slices) {
 
 /* A byte for each of the slices' inputs: 0 if a mask leaves it out, else 1. */
 box mask_flags(worker *w, const slice *slices) {
-    box flags = compact_flags(w, slices);
-    dim *const dims = dims_of(w, slices, INPUTS);
-    FOR_AXES (a, w) dims[a].step = flags.dim[a].extent > 1 ? flags.dim[a].step : 0;
-    flags.dim = dims;
-    return flags;
+    return repeated_to(w, compact_flags(w, slices), dims_of(w, slices, INPUTS));
 }
 
 /* From the first to the last place along an axis where some flag is set. */

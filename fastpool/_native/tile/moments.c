@@ -47,20 +47,28 @@ static const moment_table *kernels_for(const worker *w, int64_t run, track along
     return available_kernels(isa)->moments;
 }
 
+const moment_kernels *prepare_lines(worker *w, moment_lines *l, const moment_table *table) {
+    l->look_up = look_up_from_kernel;
+    l->worker = w;
+    l->has_doubts = &w->has_doubts;
+    switch (kind_of_taps(l->src_planes)) {
+    case WEIGHTED_TAPS: return &table->of_weighted;
+    case MOMENT_TAPS: return &table->of_moments;
+    default: return &table->of_values[l->source];
+    }
+}
+
 void run_track(worker *w, moment_lines l, track along) {
     const scratch_mark mark = w->scratch;
-    l.look_up = look_up_from_kernel;
-    l.worker = w;
-    l.has_doubts = &w->has_doubts;
     l.along = along;
     l.block = min(along.count, floor_div(along.taps, along.advance) + 1);
     const int64_t heads = min(l.block, max(1, along.count + ceil_div(along.first, along.advance)));
-    l.heads = take(w, heads * HEAD_VECTORS * min(8 * l.run, w->vector_bytes) + w->vector_bytes);
+    const int vectors = head_vectors(kind_of_taps(l.src_planes));
+    l.heads = take(w, heads * vectors * min(8 * l.run, w->vector_bytes) + w->vector_bytes);
     const int64_t head_taps = min(along.taps, along.length) * ceil_div(along.count, l.block);
     const int64_t tail_taps = (along.count - 1) * min(along.advance, along.taps);
     spend(w, ceil_div(l.run * 8, w->vector_bytes) * (head_taps + tail_taps + 4 * along.count));
-    const moment_table *const kernels = kernels_for(w, l.run, along);
-    (l.src_planes > 1 ? kernels->of_moments : kernels->of_values[l.source])(&l);
+    prepare_lines(w, &l, kernels_for(w, l.run, along))->of_track(&l);
     w->scratch = mark;
 }
 

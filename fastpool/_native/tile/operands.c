@@ -69,8 +69,10 @@ static void copy_stretches(worker *w, box dst, box src, const slice *slices, uin
     }
 }
 
-/* What a constant border holds, in native byte order. The masks leave it valid. */
+/* What a constant border holds, in native byte order. The masks leave it valid, and it weighs 1. */
 static uint64_t border_bits(const worker *w, int array) {
+    const fp_type type = w->plan->operand[array].type;
+    if (array == FP_WEIGHTS && is_float(type)) return highest_bits(type) >> 1 & highest_bits(type);
     return array == FP_DATA ? w->plan->operation->padding_value : array != FP_MASK;
 }
 

@@ -13,6 +13,11 @@ box keys_of(worker *w, box values, fp_type key) {
     return keys;
 }
 
+void fill_with_missing_keys(worker *w, box planes) {
+    for (int64_t plane = 0; plane < key_planes(&w->plan->wanted); plane++)
+        fill_box(w, plane_of(planes, plane), highest_bits(planes.type));
+}
+
 /* Sorts items by their keys. An item has a key's position in its low half. */
 static void sort_by_insertion(const int64_t *keys, uint64_t *items, int64_t count) {
     for (int64_t i = 1; i < count; i++) {

@@ -4,7 +4,15 @@
 
 /* Scratch without gaps for a state for each of the slices' outputs. */
 box new_states(worker *w, const reduction *r, const slice *slices) {
-    const dim *const dims = dims_of(w, slices, OUTPUTS);
+    return new_states_like(w, r, dims_of(w, slices, OUTPUTS));
+}
+
+box states_in(worker *w, const reduction *r, const slice *slices, const destination *to) {
+    const bool suits = r->kind == VALUES && to->target && to->target->type == (format)r->acc && to->divisor == 0;
+    return suits ? *to->target : new_states(w, r, slices);
+}
+
+box new_states_like(worker *w, const reduction *r, const dim *dims) {
     if (r->kind == MOMENTS) return new_moments(w, dims);
     box states = new_box(w, dims, r->acc);
     if (r->kind == ARGMAX) {
@@ -25,12 +33,9 @@ box empty_states(worker *w, const reduction *r, const slice *slices) {
     return states;
 }
 
-/* Moments never have gaps. */
 void copy_states(worker *w, const reduction *r, box dst, box src) {
-    if (r->kind == MOMENTS)
-        memcpy(dst.data, src.data, src.planes * src.plane_step);
-    else
-        copy_box(w, dst, src);
+    const int planes = r->kind == MOMENTS ? src.planes : 1;
+    for (int plane = 0; plane < planes; plane++) copy_box(w, plane_of(dst, plane), plane_of(src, plane));
     if (r->kind == ARGMAX) copy_box(w, indices_of(dst, dst.type), indices_of(src, dst.type));
 }
 

@@ -39,15 +39,18 @@ static box claim_slot(worker *w, const reduction *r, box like) {
     return like;
 }
 
+void confine_to_part(const worker *w, slice *slices) {
+    slice *const cut = &slices[w->call_plan->part_axis];
+    const int64_t length = ceil_div(cut->high - cut->low, w->call_plan->parts);
+    const int64_t low = cut->low + w->part_number * length;
+    confine(cut, low, min(low + length, cut->high));
+}
+
 static box reduce_part(worker *w, const reduction *r, slice *slices) {
     const box slot = claim_slot(w, r, new_states(w, r, slices));
-    slice *const cut = &slices[w->call_plan->part_axis];
-    const slice whole = *cut;
-    const int64_t length = ceil_div(whole.high - whole.low, w->call_plan->parts);
-    const int64_t low = whole.low + w->part_number * length;
-    confine(cut, low, min(low + length, whole.high));
-    copy_states(w, r, slot, w->call_plan->windows->walk(w, r, slices, &anywhere, true));
-    *cut = whole;
+    slice *const part = copy_slices(w, slices);
+    confine_to_part(w, part);
+    copy_states(w, r, slot, w->call_plan->windows->walk(w, r, part, &anywhere, true));
     return slot;
 }
 

@@ -47,6 +47,7 @@ static void visit_blocks(worker *w, const fp_window *windows, const int64_t *ext
             b.to.data += slices[a].first * b.results[a].step * b.to.size;
         }
         b.slices = slices;
+        b.face_taps = (int64_t)window_taps(slices, w->plan->pooled ^ BIT(b.axis));
         b.src.dim = inputs;
         b.src = keys_of(w, fit_for_kernels(w, b.src, false), signed_of(b.to.size));
         visit(w, b);
@@ -71,7 +72,7 @@ box slide_blocks(worker *w, const pass *p, box src, const int64_t *extents, int 
     const scratch_mark mark = w->scratch;
     do {
         const key_results to = {.data = address(keys, at, w->rank), .plane_step = keys.plane_step, .size = size};
-        sliding_block phase = {.axis = axis, .src = src, .to = to, .results = results};
+        sliding_block phase = {.axis = axis, .src = src, .to = to, .results = results, .visit_lines = visit_lines};
         phase.src.dim = inputs;
         FOR_AXES (a, w) {
             int64_t first_tap;
@@ -105,6 +106,11 @@ static int64_t list_face(sliding_block b, uint64_t axes, const int64_t *output, 
 
 static void look_up_from_kernel(void *w) { look_up(w); }
 
+sliding_window new_sliding_window(worker *w, int64_t keys_at_each_place) {
+    const int64_t places = max(1, LOOK_WORK / keys_at_each_place);
+    return (sliding_window){.pause = look_up_from_kernel, .worker = w, .pause_mask = (int64_t)BIT(last_of(places)) - 1};
+}
+
 void visit_lines(worker *w, sliding_block b, sliding_visitor *visit, void *context) {
     const uint64_t face_axes = w->plan->pooled & ~b.whole & ~BIT(b.axis);
     dim *const lines = dims_of(w, b.slices, OUTPUTS);
@@ -115,13 +121,11 @@ void visit_lines(worker *w, sliding_block b, sliding_visitor *visit, void *conte
     FOR_EACH (a, b.whole) keys_at_each_place *= b.src.dim[a].extent;
 
     int64_t first_tap;
-    sliding_window line = {.along = track_of(&b.slices[b.axis], 0, &first_tap),
-                           .src = b.src.data,
-                           .src_step = b.src.dim[b.axis].step,
-                           .face = face,
-                           .pause = look_up_from_kernel,
-                           .worker = w,
-                           .pause_mask = (int64_t)BIT(last_of(max(1, LOOK_WORK / keys_at_each_place))) - 1};
+    sliding_window line = new_sliding_window(w, keys_at_each_place);
+    line.along = track_of(&b.slices[b.axis], 0, &first_tap);
+    line.src = b.src.data;
+    line.src_step = b.src.dim[b.axis].step;
+    line.face = face;
     int64_t *const at = origin(w);
     do {
         line.face_taps = list_face(b, face_axes, at, face);

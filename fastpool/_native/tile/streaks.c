@@ -1,5 +1,8 @@
 /* Turns offsets or ids into streaks of rows, and copies rows along them. */
+#include "engine/id_table.h"
 #include "engine/regions.h"
+
+#define PROBES 16 /* pairs of neighbouring ids that tell whether a piece is shuffled */
 
 static int64_t rows_in(const worker *w, const slice *piece) {
     int64_t rows = 1;
@@ -92,18 +95,56 @@ static streaks from_ids(worker *w, box ids, int64_t rows, const slice *groups) {
     return (streaks){.streak = list, .count = WITH_SIZE(size_of(ids.type), follow_marks, w, f, m, list) - list};
 }
 
-/* The streaks of the piece's inputs that belong to its groups, counted from the first of each. */
-streaks list_streaks(worker *w, const slice *piece) {
-    const int row = w->plan->row;
-    const int64_t rows = rows_in(w, piece);
-    spend(w, rows / 8 + 1);
-    if (piece[row].window->kind == FP_OFFSETS) return from_offsets(w, &piece[row]);
+INLINE void look_up_ids(int size, int64_t *groups, const char *ids, int64_t count, bool has_sign, const fp_id_table *table) {
+    for (int64_t i = 0; i < count; i++) {
+        const char *const id = ids + i * size;
+        groups[i] = group_of_id(table, has_sign ? (uint64_t)read_signed(size, id) : read_bits(size, id));
+    }
+}
+
+box ids_of(worker *w, const slice *piece) {
+    spend(w, rows_in(w, piece) / 8 + 1);
+    if (piece[w->plan->row].window->kind == FP_OFFSETS) return (box){0};
     box ids = operand_box(w, FP_REGIONS, piece, INPUTS);
     dim *const dims = copy_dims(w, ids.dim);
     FOR_AXES (a, w) dims[a].extent = w->plan->pooled & BIT(a) ? dims[a].extent : 1;
     ids.dim = dims;
     ids = ids.swapped ? gathered(w, ids) : contiguous(w, ids, 0);
-    return from_ids(w, ids, rows, &piece[row]);
+    if (!has_input(w->plan, FP_ID_TABLE)) return ids;
+
+    const box groups = new_box(w, dims, FP_I64);
+    const fp_id_table *const table = (const fp_id_table *)w->call->data[FP_ID_TABLE];
+    const int64_t count = volume(w, dims, 0);
+    WITH_SIZE(size_of(ids.type), look_up_ids, (int64_t *)groups.data, ids.data, count, is_signed(ids.type), table);
+    spend(w, count);
+    return groups;
+}
+
+streaks streaks_of(worker *w, box ids, const slice *piece) {
+    const slice *const groups = &piece[w->plan->row];
+    return ids.data ? from_ids(w, ids, rows_in(w, piece), groups) : from_offsets(w, groups);
+}
+
+/* Whether a quarter of some ids differ from the next. */
+static bool seem_shuffled(box ids, int64_t rows) {
+    const int size = size_of(ids.type);
+    const int64_t apart = (rows / PROBES - 1) | 1; /* odd, so that streaks of an even length aren't all met at their ends */
+    int changes = 0;
+    for (int i = 0; i < PROBES; i++) {
+        const char *const id = ids.data + i * apart * size;
+        changes += read_bits(size, id) != read_bits(size, id + size);
+    }
+    return 4 * changes > PROBES;
+}
+
+const uint32_t *number_shuffled_ids(worker *w, box ids, const slice *piece) {
+    const int64_t rows = rows_in(w, piece);
+    if (rows < PROBES + 1 || !(seem_shuffled(ids, rows) || is_forced(w->plan, ID_shuffled))) return NULL;
+    const slice *const groups = &piece[w->plan->row];
+    uint32_t *const cells = TAKE(w, uint32_t, rows + CELLS_AHEAD);
+    memset(cells + rows, 0, CELLS_AHEAD * sizeof(uint32_t));
+    const numbering n = {ids.data, cells, rows, groups->first, groups->count, groups->window->count};
+    return w->kernels->regions->number_ids[ids.type](&n) ? NULL : cells;
 }
 
 /* Whether pixels have no gaps and rows are evenly spaced, as `grouping` asks. */

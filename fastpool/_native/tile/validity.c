@@ -32,15 +32,16 @@ box replace_missing(worker *w, const slice *slices, box elements, box values, ui
     return may_miss(w) ? filled(w, values, flags_of(w, slices, elements), bits) : values;
 }
 
+box with_infinite_nans(worker *w, box floats) {
+    const operands nans = {.in = {floats}, .bits = highest_bits(floats.type), .settings.missing = {.omit_nan = true}};
+    return mapped(w, MAP_NEUTRALIZE, floats.type, nans);
+}
+
 box valid_floats(worker *w, const slice *slices, box elements) {
     const fp_missing missing = w->plan->missing;
     box floats = as_floats(w, elements);
     if (is_masked(w) || missing.has_nodata) {
-        if (is_float(elements.type) && !missing.omit_nan) {
-            const operands nans = {
-                .in = {floats}, .bits = highest_bits(floats.type), .settings.missing = {.omit_nan = true}};
-            floats = mapped(w, MAP_NEUTRALIZE, floats.type, nans);
-        }
+        if (is_float(elements.type) && !missing.omit_nan) floats = with_infinite_nans(w, floats);
         floats = replace_missing(w, slices, elements, floats, float_bits(floats.type, NAN));
     }
     if (may_miss(w)) floats.type = floats.type == FP_F32 ? FP_F32_NAN_AS_0 : FP_F64_NAN_AS_0;
@@ -73,13 +74,15 @@ static uint64_t unused_value(worker *w, box *values) {
     return unused_value(w, values);
 }
 
-box marked_values(worker *w, const slice *slices, fp_missing *missing) {
-    box values = source_box(w, slices);
-    *missing = w->plan->missing;
-    if (!skips_values(*missing)) {
-        missing->has_nodata = true;
-        missing->nodata = unused_value(w, &values);
+box marked_values(worker *w, box values, box flags) {
+    state_plan *const marked = memcpy(TAKE(w, state_plan, 1), w->plan, sizeof(state_plan));
+    if (!skips_values(marked->missing)) {
+        marked->missing.has_nodata = true;
+        marked->missing.nodata = unused_value(w, &values);
     }
+    if (size_of(values.type) > size_of(marked->source_type)) marked->state.acc = signed_of(size_of(values.type));
+    marked->source_type = values.type;
+    w->plan = marked;
     const uint64_t nan = all_bits(values.type);
-    return filled(w, values, mask_flags(w, slices), missing->has_nodata ? missing->nodata : nan);
+    return filled(w, values, flags, marked->missing.has_nodata ? marked->missing.nodata : nan);
 }

@@ -126,6 +126,13 @@ void aim(slice *s, int64_t first, int64_t count) {
     confine(s, max(0, bounds_of(s, first).first), min(s->window->length, bounds_of(s, first + count - 1).last));
 }
 
+/* Keeps only these of the slice's outputs, and those of its inputs that they need. */
+void narrow_slice(slice *s, int64_t first, int64_t count) {
+    const slice whole = *s;
+    aim(s, first, count);
+    confine(s, max(s->low, whole.low), min(s->high, whole.high));
+}
+
 taps taps_of(const slice *s, int64_t output) {
     const fp_window *v = s->window;
     const range bounds = bounds_of(s, output);

@@ -57,7 +57,7 @@ static void plan_copies(state_plan *plan) {
 /* These states need every window to have a tap among the slices' inputs, or need those to stay whole. */
 static bool can_narrow_to_masks(const state_plan *plan) {
     const state *s = &plan->state;
-    return s->kind != ARGMAX && s->kind != SORTED && !s->weighted && !has_input(plan, FP_COUNTS);
+    return s->kind != ARGMAX && s->kind != SORTED && !s->weighted && !has_input(plan, FP_COUNTS) && !has_input(plan, FP_WEIGHTS);
 }
 
 double plan_boxes(fp_plan *plan) {
@@ -118,8 +118,6 @@ static void disown_empty_windows(worker *w, const slice *slices, box maxima) {
 }
 
 static box reduce_piece(worker *w, const reduction *r, const slice *slices, const destination *to, bool partial) {
-    FOR_AXES (a, w)
-        if (slices[a].low >= slices[a].high) return empty_states(w, r, slices);
     const planned_pass *const last = &w->plan->pass[w->plan->passes - 1];
     pass p = pass_over(w->plan, slices, 0, r->op, r->acc);
     box data = r->fetch(w, r, slices);
@@ -135,7 +133,7 @@ static box reduce_piece(worker *w, const reduction *r, const slice *slices, cons
 
 /* A border's inputs are copied, and its length is the caller's to choose. So where a tile's windows leave gaps between
  * their taps, they get a smaller dilation, over inputs without those gaps. */
-static const slice *close_up_borders(worker *w, const slice *slices) {
+const slice *close_up_borders(worker *w, const slice *slices) {
     slice *const closed = copy_slices(w, slices);
     FOR_EACH (a, w->plan->bordered) {
         slice *const s = &closed[a];
@@ -163,33 +161,41 @@ static box sort_windows(worker *w, const reduction *r, const slice *slices, cons
     return run_method(w, plan->pass->method, &p, elements, to);
 }
 
-static box reduce_halves(worker *w, const reduction *r, slice *slices, int a) {
+static box reduce_halves(worker *w, const reduction *r, slice *slices, int a, piece_walker *walk) {
     const slice whole = slices[a];
     const int64_t middle = whole.low + (whole.high - whole.low) / 2;
     const box total = new_states(w, r, slices);
     const scratch_mark mark = w->scratch;
     confine(&slices[a], whole.low, middle);
-    copy_states(w, r, total, walk_boxes(w, r, slices, &anywhere, true));
+    copy_states(w, r, total, walk_pieces(w, r, slices, &anywhere, true, walk));
     w->scratch = mark;
     confine(&slices[a], middle, whole.high);
-    merge(w, r, slices, total, walk_boxes(w, r, slices, &anywhere, true));
+    merge(w, r, slices, total, walk_pieces(w, r, slices, &anywhere, true, walk));
     w->scratch = mark;
     slices[a] = whole;
     return total;
 }
 
+box walk_pieces(worker *w, const reduction *r, slice *slices, const destination *to, bool partial, piece_walker *walk) {
+    FOR_AXES (a, w)
+        if (slices[a].low >= slices[a].high) return empty_states(w, r, slices);
+    FOR_AXES (a, w)
+        if (slices[a].high - slices[a].low > w->plan->axis[a].piece) return reduce_halves(w, r, slices, a, walk);
+    return walk(w, r, slices, to, partial);
+}
+
 box walk_boxes(worker *w, const reduction *r, slice *slices, const destination *to, bool partial) {
     if (r->kind == SORTED) return sort_windows(w, r, slices, to);
     if (RARELY(are_expanding(w, r, slices))) return walk_expanding(w, r, slices, to, walk_boxes);
-    FOR_AXES (a, w)
-        if (slices[a].high - slices[a].low > w->plan->axis[a].piece) return reduce_halves(w, r, slices, a);
-    return reduce_piece(w, r, slices, to, partial);
+    return walk_pieces(w, r, slices, to, partial, reduce_piece);
 }
 
 box count_box_taps(worker *w, const slice *slices, fp_type type) {
     return tap_counts(w, slices, FP_BY_VALID_TAPS, 1, type);
 }
 
-int64_t fewest_box_taps(const worker *w, const slice *slices) { return uniform_taps(slices, w->rank); }
+int64_t uniform_box_taps(const worker *w, const slice *slices) { return uniform_taps(slices, w->rank); }
+
+int64_t fewest_box_taps(worker *w, const slice *slices) { return uniform_box_taps(w, slices); }
 
 const window_kind boxes_kind = {.takes = takes, AS_BOXES(walk_boxes)};

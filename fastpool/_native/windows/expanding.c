@@ -29,8 +29,7 @@ static box repeated(worker *w, box results, int64_t at, int64_t count) {
 }
 
 box walk_expanding(worker *w, const reduction *r, slice *slices, const destination *to, walker *walk_block) {
-    const bool fills_target = to->target && to->target->type == (format)r->acc && to->divisor == 0;
-    const box results = fills_target ? *to->target : new_states(w, r, slices);
+    const box results = states_in(w, r, slices, to);
     slice *const row = &slices[w->plan->row];
     const slice whole = *row;
     const int64_t block = max(LEAST_BLOCK, ceil_div(whole.count, MOST_BLOCKS));

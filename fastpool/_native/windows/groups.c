@@ -1,4 +1,4 @@
-/* Groups: windows that offsets or ids name. cells.c walks them. */
+/* Groups: windows that offsets or ids name. */
 #include "engine/cells.h"
 #include "engine/planner.h"
 
@@ -74,6 +74,17 @@ static slice *find_inputs(worker *w, slice *slices) {
     return slices;
 }
 
+static box walk(worker *w, const reduction *r, slice *slices, const destination *to, bool partial) {
+    (void)to;
+    (void)partial;
+    if (!r->fetch) return count_rows(w, slices, r->acc);
+    if (r->kind == SORTED) return rank_groups(w, slices);
+    if (r->kind != MOMENTS) return merge_groups(w, r, slices);
+    const bool has_single_elements = volume(w, dims_of(w, slices, OUTPUTS), w->plan->row + 1) == 1;
+    const bool runs = has_single_elements && !w->plan->state.has_pairs;
+    return runs ? running_group_moments(w, r, slices) : moments_by_sums(w, r, slices);
+}
+
 const window_kind groups_kind = {.takes = takes,
                                  .may_be_empty = true,
                                  .order_axes = order_axes,
@@ -81,5 +92,5 @@ const window_kind groups_kind = {.takes = takes,
                                  .plan = plan_groups,
                                  .plan_fallback = plan_fallback,
                                  .find_inputs = find_inputs,
-                                 .walk = walk_groups,
+                                 .walk = walk,
                                  .fewest_taps = smallest_group};

@@ -1,0 +1,69 @@
+/* The sums of the taps times their weights, and of the weights. They are floats for any data. A product that the
+ * accumulator can't hold enters as NaN, so its windows are taken again. */
+#include <float.h>
+
+#include "engine/states.h"
+
+static bool is_mean(const output_plan *o) { return o->division.divide == FP_BY_VALID_TAPS; }
+
+static reduced reduce_products(worker *w, slice *slices) {
+    reduction r = planned_reduction(w);
+    bool has_mean = false;
+    FOR_OUTPUTS (o, w->plan->outputs) has_mean |= is_mean(o);
+    if (!has_mean) return reduce_into(w, &r, slices, output_box(w, w->plan->outputs, slices));
+    const box sums = reduce(w, &r, slices, &anywhere);
+    r.fetch = valid_weights;
+    return (reduced){sums, .weights = reduce(w, &r, slices, &anywhere)};
+}
+
+static void finish(worker *w, const output_plan *o, slice *slices, const reduced *state, box out) {
+    (void)slices;
+    if (!is_mean(o)) {
+        deliver(w, out, state->values);
+        return;
+    }
+    const fp_type quotient = state->values.type;
+    const box results = divider(w, quotient, out.type) ? out : new_box(w, out.dim, quotient);
+    map_into(w, divider(w, quotient, results.type), results, (operands){.in = {state->values, state->weights}});
+    deliver(w, out, results);
+}
+
+/* A mean lies between its taps, so only rounding takes it past the largest number. */
+static double mean_of(scaled_number sum, scaled_number weight) {
+    const double ratio = sum.fraction / weight.fraction;
+    const double mean = ldexp(ratio, sum.exponent - weight.exponent);
+    return isinf(mean) && isfinite(ratio) ? copysign(DBL_MAX, mean) : mean;
+}
+
+static void redo(worker *w, const output_plan *o, slice *slices, box results) {
+    const banded_sums sums = sum_in_bands(w, slices, TIMES_VALUE);
+    const banded_sums weights = is_mean(o) ? sum_in_bands(w, slices, TIMES_ONE) : sums;
+    const box doubles = new_box(w, results.dim, FP_F64);
+    const int64_t count = volume(w, results.dim, 0);
+    for (int64_t i = 0; i < count; i++) {
+        const scaled_number sum = banded_sum_at(sums, i);
+        ((double *)doubles.data)[i] =
+            is_mean(o) ? mean_of(sum, banded_sum_at(weights, i)) : ldexp(sum.fraction, sum.exponent);
+    }
+    spend(w, 4 * count);
+    deliver(w, results, doubles);
+}
+
+state product_state(output_plan *o, const call_facts *f, bool divides) {
+    o->division.divide = divides ? FP_BY_VALID_TAPS : FP_BY_CONSTANT;
+    o->finish = finish;
+    o->redo = redo;
+    const bool are_shared = f->windows->weighs_taps;
+    const bool is_narrow = is_float(f->data) && f->data != FP_F64 && o->type != FP_F64 && !are_shared;
+    const fp_type acc = is_narrow ? FP_F32 : FP_F64;
+    return (state){VALUES,
+                   OP_SUM,
+                   acc,
+                   .source = acc,
+                   .enter = weighted_values,
+                   .reduce = reduce_products,
+                   .maps_results = divides,
+                   .needs_whole_tiles = are_shared,
+                   .keeps_order = are_shared,
+                   .weighted = are_shared};
+}

@@ -1,0 +1,172 @@
+/* Quantiles and modes of one list of keys: by quickselect, or by counting the keys equal to each pivot. */
+#include "engine/ranks.h"
+
+#define MANY_BYTES 128 /* keys, which pay for a count of each of their values */
+
+/* Moves the keys below `limit`, or up to it, behind the `front` ones, and counts all those. No branch depends on a key.
+ */
+INLINE int64_t partition_of(int size, char *keys, int64_t front, range part, int64_t limit, bool inclusive) {
+    for (int64_t i = part.first; i < part.last; i++) {
+        const int64_t key = read_signed(size, keys + i * size);
+        write_bits(size, keys + i * size, read_bits(size, keys + front * size));
+        write_bits(size, keys + front * size, (uint64_t)key);
+        front += (key < limit) | (inclusive & (key == limit));
+    }
+    return front;
+}
+
+static key_list keys_from(key_list keys, int64_t first, int64_t last) {
+    return (key_list){keys.data + first * keys.size, last - first, keys.size};
+}
+
+int64_t partition_keys(worker *w, key_list keys, int64_t limit, bool inclusive) {
+    int64_t front = 0;
+    for (int64_t done = 0; done < keys.count; done += LONGEST_STRETCH) {
+        const range part = {done, min(done + LONGEST_STRETCH, keys.count)};
+        front = WITH_SIZE(keys.size, partition_of, keys.data, front, part, limit, inclusive);
+        spend(w, part.last - part.first);
+    }
+    return front;
+}
+
+/* Puts the keys equal to one of them between the lower and the higher ones, and returns where. The pivot is drawn
+ * by a generator that `seed` carries, so that no pattern in the data makes the work quadratic. */
+static range split(worker *w, key_list keys, uint64_t *seed, int64_t *pivot) {
+    *seed = *seed * 6364136223846793005u + 1442695040888963407u;
+    *pivot = read_signed(keys.size,
+                         keys.data + (int64_t)((unsigned __int128)*seed * (uint64_t)keys.count >> 64) * keys.size);
+    const int64_t lower = partition_keys(w, keys, *pivot, false);
+    return (range){lower, lower + partition_keys(w, keys_from(keys, lower, keys.count), *pivot, true)};
+}
+
+/* Puts the right key at each of the `wanted` places, which count from `offset` places before these keys. They are
+ * int64s, and are reordered. Recurses only into the smaller side. */
+static void select_places(worker *w, key_list keys, int64_t offset, key_list wanted, uint64_t *seed) {
+    while (wanted.count) {
+        int64_t pivot;
+        const range equal = split(w, keys, seed, &pivot);
+        const key_list below = keys_from(wanted, 0, partition_keys(w, wanted, offset + equal.first, false));
+        const key_list rest = keys_from(wanted, below.count, wanted.count);
+        const key_list above = keys_from(rest, partition_keys(w, rest, offset + equal.last, false), rest.count);
+        const key_list lower = keys_from(keys, 0, equal.first);
+        const key_list higher = keys_from(keys, equal.last, keys.count);
+        if (lower.count < higher.count) {
+            select_places(w, lower, offset, below, seed);
+            keys = higher;
+            wanted = above;
+            offset += equal.last;
+        } else {
+            select_places(w, higher, offset + equal.last, above, seed);
+            keys = lower;
+            wanted = below;
+        }
+    }
+}
+
+typedef struct {
+    int64_t key, count;
+} frequency;
+
+/* Looks only into parts that could match the best so far, and recurses only into the smaller one. */
+static void find_mode(worker *w, key_list keys, frequency *best, uint64_t *seed) {
+    while (keys.count >= max(best->count, 1)) {
+        int64_t pivot;
+        const range equal = split(w, keys, seed, &pivot);
+        const int64_t count = equal.last - equal.first;
+        if (count > best->count || (count == best->count && pivot < best->key)) *best = (frequency){pivot, count};
+        const key_list lower = keys_from(keys, 0, equal.first);
+        const key_list higher = keys_from(keys, equal.last, keys.count);
+        find_mode(w, lower.count < higher.count ? lower : higher, best, seed);
+        keys = lower.count < higher.count ? higher : lower;
+    }
+}
+
+/* Neighbours are counted apart, since equal ones would wait for each other. */
+static int64_t mode_of_bytes(worker *w, key_list keys) {
+    int64_t counts[2][256] = {0};
+    for (int64_t done = 0; done < keys.count; done += LONGEST_STRETCH) {
+        const int64_t end = min(keys.count, done + LONGEST_STRETCH);
+        for (int64_t i = done; i < end; i++) counts[i % 2][(uint8_t)keys.data[i]]++;
+        spend(w, end - done);
+    }
+    frequency best = {0, 0};
+    for (int key = INT8_MIN; key <= INT8_MAX; key++) {
+        const int64_t count = counts[0][(uint8_t)key] + counts[1][(uint8_t)key];
+        if (count > best.count) best = (frequency){key, count};
+    }
+    return best.key;
+}
+
+static int64_t mode_of(worker *w, key_list keys, uint64_t *seed) {
+    if (keys.size == 1 && keys.count >= MANY_BYTES) return mode_of_bytes(w, keys);
+    frequency best = {0, 0};
+    find_mode(w, keys, &best, seed);
+    return best.key;
+}
+
+static void find_quantiles(worker *w, selection *how, key_list keys) {
+    const order_statistics *const wanted = &w->plan->wanted;
+    const int64_t count = 2 * wanted->quantile_count;
+    int64_t *const found = how->found;
+    for (int64_t i = 0; i < wanted->quantile_count; i++) {
+        const places at = places_of(wanted->quantiles[i], keys.count);
+        found[2 * i] = at.lower;
+        found[2 * i + 1] = at.upper;
+    }
+    memcpy(how->places, found, count * sizeof(int64_t));
+    select_places(w, keys, 0, (key_list){(char *)how->places, count, sizeof(int64_t)}, &how->seed);
+    for (int64_t i = 0; i < count; i++) found[i] = read_signed(keys.size, keys.data + found[i] * keys.size);
+}
+
+selection new_selection(worker *w) {
+    const int64_t planes = key_planes(&w->plan->wanted);
+    return (selection){.found = TAKE(w, int64_t, planes), .places = TAKE(w, int64_t, planes)};
+}
+
+void turn_into_keys(worker *w, box values) {
+    const int size = size_of(values.type);
+    const int64_t total = volume(w, values.dim, 0);
+    const map_settings settings = key_settings_of(w->plan);
+    for (int64_t done = 0; done < total; done += LONGEST_STRETCH) {
+        char *const first = values.data + done * size;
+        const int64_t count = round_up(min(total - done, LONGEST_STRETCH), w->vector_bytes / size);
+        const elements e = {first, {first}, .count = count, .settings = &settings};
+        if (values.type == FP_BOOL) w->kernels->convert[FP_BOOL][FP_U8](&e);
+        w->kernels->maps[MAP_TO_KEYS][stored_type(values.type)](&e);
+        spend(w, count / 8);
+    }
+}
+
+key_list without_missing(worker *w, key_list keys) {
+    const int64_t missing = (int64_t)highest_bits(signed_of(keys.size));
+    if (skips_values(w->plan->missing)) keys.count = partition_keys(w, keys, missing, false);
+    return keys;
+}
+
+INLINE bool has_key(int size, key_list keys, uint64_t bits) {
+    bool found = false;
+    for (int64_t i = 0; i < keys.count; i++) found |= read_bits(size, keys.data + i * size) == bits;
+    return found;
+}
+
+void select_keys(worker *w, selection *how, key_list keys, char *dst, ptrdiff_t plane_step) {
+    const order_statistics *const wanted = &w->plan->wanted;
+    const fp_type type = signed_of(keys.size);
+    const bool has_nan = is_float(w->plan->source_type) && WITH_SIZE(keys.size, has_key, keys, lowest_bits(type));
+    if (has_nan || !keys.count) {
+        for (int64_t plane = 0; plane < key_planes(wanted); plane++)
+            how->found[plane] = (int64_t)(has_nan ? lowest_bits(type) : highest_bits(type));
+    } else {
+        if (wanted->quantile_count) find_quantiles(w, how, keys);
+        if (wanted->has_mode) how->found[mode_plane(wanted)] = mode_of(w, keys, &how->seed);
+    }
+    for (int64_t plane = 0; plane < key_planes(wanted); plane++)
+        write_bits(keys.size, dst + plane * plane_step, (uint64_t)how->found[plane]);
+    spend(w, keys.count / 4 + 1);
+}
+
+double selecting_cost(const state_plan *plan, double taps) {
+    const order_statistics *const wanted = &plan->wanted;
+    const double for_quantiles = 20 * log2(1 + fmin((double)wanted->quantile_count, taps));
+    return 400 + taps * (for_quantiles + wanted->has_mode * 8 * log2(fmax(taps, 1)));
+}

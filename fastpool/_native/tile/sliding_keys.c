@@ -1,0 +1,76 @@
+/* Sorts a block's keys once, and slides its windows over their ordinals: see kernels/slide.h. */
+#include "engine/ranks.h"
+
+#define SORTING 15         /* cycles for each key of a block */
+#define ROUND 12           /* for each of its first three bytes */
+#define VOTE 8             /* for each tap of a mode that enters or leaves */
+#define TOGGLE 3           /* and of a quantile */
+#define RESULT 35          /* for each result */
+#define SET_UP 3000        /* and for each block */
+
+/* A block's ordinals, and what is wanted of them: a quantile, or without one the mode. */
+typedef struct {
+    ordinals all;
+    int64_t bytes; /* of their memory */
+    const fp_quantile *quantile;
+} sliding_job;
+
+static void visit_line(worker *w, const sliding_window *line, void *context) {
+    const sliding_job *const job = context;
+    spend(w, 2 * line->along.length * line->face_taps);
+    for (int64_t done = 0; done < job->bytes; done += LONGEST_STRETCH) {
+        memset(job->all.memory + done, 0, min(job->bytes - done, LONGEST_STRETCH));
+        spend(w, min(job->bytes, LONGEST_STRETCH) / 32);
+    }
+    if (job->quantile)
+        w->kernels->ranks->slide_set(line, &job->all, *job->quantile);
+    else
+        w->kernels->ranks->slide_tournament(line, &job->all);
+}
+
+/* The levels of counts that a block's set needs. The cursor may have to cross the whole set at each step, which must
+ * cost no more than the step itself. */
+static int levels_for(const worker *w, sliding_block b, int64_t count) {
+    const int64_t words = w->plan->tuning.small_tiles ? 1 : max(128, 16 * b.face_taps);
+    int levels = 0;
+    while (set_words(count) >> FANOUT_BITS * levels > words) levels++;
+    return levels;
+}
+
+static void slide_quantiles(worker *w, sliding_block b, sorted_keys sorted) {
+    const order_statistics *const wanted = &w->plan->wanted;
+    sliding_job job = {.all = number_keys(w, sorted, false, &b.src), .bytes = set_bytes(sorted.count)};
+    job.all.memory = take(w, job.bytes);
+    b.spare_ordinal = (uint32_t)job.all.count;
+    job.all.levels = levels_for(w, b, sorted.count);
+    const scratch_mark mark = w->scratch;
+    for (int64_t i = 0; i < wanted->quantile_count; i++) {
+        job.quantile = &wanted->quantiles[i];
+        b.visit_lines(w, b, visit_line, &job);
+        b.to.data += 2 * b.to.plane_step;
+        w->scratch = mark;
+    }
+}
+
+static void slide_mode(worker *w, sliding_block b, sorted_keys sorted) {
+    sliding_job job = {.all = number_keys(w, sorted, true, &b.src)};
+    job.bytes = tournament_bytes(job.all.count);
+    job.all.memory = take(w, job.bytes);
+    b.spare_ordinal = (uint32_t)job.all.count;
+    b.to.data += mode_plane(&w->plan->wanted) * b.to.plane_step;
+    b.visit_lines(w, b, visit_line, &job);
+}
+
+void slide_over_keys(worker *w, sliding_block b) {
+    const sorted_keys sorted = sort_keys(w, b.src);
+    if (w->plan->wanted.quantile_count) slide_quantiles(w, b, sorted);
+    if (w->plan->wanted.has_mode) slide_mode(w, b, sorted);
+}
+
+double sliding_cost(const state_plan *plan, double inputs, double outputs, double moved) {
+    const order_statistics *const wanted = &plan->wanted;
+    const double sorting = SORTING + ROUND * min(size_of(plan->source_type), 3);
+    const double each_tap = TOGGLE * wanted->quantile_count + VOTE * wanted->has_mode;
+    const double results = RESULT * (wanted->quantile_count + wanted->has_mode);
+    return (sorting * inputs + SET_UP) / outputs + each_tap * moved + results;
+}

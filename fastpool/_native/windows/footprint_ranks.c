@@ -1,0 +1,219 @@
+/* Quantiles and modes over a footprint: by a sorting network for few taps, else by sliding over ordinals with the ends
+ * of each run, or where windows share too little for that, by selecting in each. Padding is a missing tap. */
+#include "engine/footprints.h"
+#include "engine/method.h"
+#include "engine/ranks.h"
+
+#define BAND_BYTES 16384  /* of keys, which pay for listing a network */
+#define LEAST_BLOCK 1024  /* outputs that pay for a sliding block's set-up */
+#define BLOCK_SPANS 3     /* the most that such a block is longer than a window; a larger one has sparser sets */
+#define MOST_KEYS 0x1p30  /* of a block, since ordinals have 32 bits */
+
+static uint64_t missing_key_of(const footprint_block *block) { return highest_bits(block->results.type); }
+
+static box block_keys(worker *w, const footprint_block *block) {
+    return keys_of(w, fit_for_kernels(w, block->inputs, false), block->results.type);
+}
+
+static box padded_keys(worker *w, const footprint_block *block) {
+    const box padded = new_box(w, block->padded, block->results.type);
+    pad_inputs(w, block, padded, block_keys(w, block), missing_key_of(block));
+    return padded;
+}
+
+/* The element of the padded inputs at which a window starts. */
+static ptrdiff_t start_of(const worker *w, const footprint_block *block, const int64_t *output) {
+    ptrdiff_t start = 0;
+    FOR_AXES (a, w) start += output[a] * block->slices[a].window->stride * block->steps[a];
+    return start;
+}
+
+/* The offset of each tap, in bytes. */
+static const ptrdiff_t *list_taps(worker *w, tap_runs runs, int size) {
+    ptrdiff_t *const offsets = TAKE(w, ptrdiff_t, runs.taps);
+    ptrdiff_t *next = offsets;
+    for (const tap_run *run = runs.run; run < runs.run + runs.count; run++)
+        for (int64_t j = 0; j < run->length; j++) *next++ = (run->offset + j * runs.step) * size;
+    return offsets;
+}
+
+/* Each window's real taps, in the keys' type. No box unless they must tell padding from the highest key. */
+static box real_taps(worker *w, const footprint_block *block, fp_type type) {
+    if (!block->has_padding || skips_values(w->plan->missing)) return (box){0};
+    const box counts = count_footprint_taps(w, block->slices, FP_F64);
+    return converted(w, converted(w, counts, type == FP_I64 ? FP_I64 : FP_I32), type);
+}
+
+typedef struct {
+    box keys, counts;
+    const ptrdiff_t *offsets;
+} network_job;
+
+static void sort_band(worker *w, const footprint_block *block, flat_band band, const void *given) {
+    const network_job *const job = given;
+    const fp_type type = job->keys.type;
+    const dim *const flat = run_box(w, NULL, type, band.count).dim;
+    const int64_t planes = key_planes(&w->plan->wanted);
+    const box sorted = new_planes(w, run_box(w, NULL, type, max(band.count, w->vector_bytes)).dim, type, planes);
+    box counts = {0};
+    if (job->counts.data) {
+        counts = new_box(w, flat, type);
+        copy_box(w, outputs_in_run(w, band, counts), outputs_in_block(w, band, job->counts));
+    }
+    const char *const src = job->keys.data + band.first * size_of(type);
+    const sweep line = one_line(sorted.data, src, band.count, (int)block->runs.taps, job->offsets);
+    sort_sweep(w, &line, sorted.plane_step, counts.data, type);
+    const box from = outputs_in_run(w, band, sorted);
+    const box to = outputs_in_block(w, band, block->results);
+    for (int64_t plane = 0; plane < planes; plane++) copy_box(w, plane_of(to, plane), plane_of(from, plane));
+}
+
+static void sort_block(worker *w, const footprint_block *block) {
+    const fp_type type = block->results.type;
+    const network_job job = {padded_keys(w, block), real_taps(w, block, type), list_taps(w, block->runs, size_of(type))};
+    visit_bands(w, block, BAND_BYTES / size_of(type), sort_band, &job);
+    ran(w, ID_sort_direct);
+}
+
+INLINE void gather_taps(int size, char *dst, const char *src, const ptrdiff_t *offsets, int64_t taps) {
+    for (int64_t j = 0; j < taps; j++) memcpy(dst + j * size, src + offsets[j], size);
+}
+
+static void select_block(worker *w, const footprint_block *block) {
+    const int size = size_of(block->results.type);
+    const box keys = padded_keys(w, block);
+    const box counts = real_taps(w, block, FP_I64);
+    const ptrdiff_t *const offsets = list_taps(w, block->runs, size);
+    const key_list taps = {take(w, block->runs.taps * size + SLACK), block->runs.taps, size};
+    selection how = new_selection(w);
+    int64_t *const at = origin(w);
+    do {
+        WITH_SIZE(size, gather_taps, taps.data, keys.data + start_of(w, block, at) * size, offsets, taps.count);
+        key_list valid = without_missing(w, taps);
+        if (counts.data) { /* The real taps with the highest key stand in for as many of the padding's. */
+            partition_keys(w, taps, (int64_t)missing_key_of(block), false);
+            valid.count = read_signed(8, address(counts, at, w->rank));
+        }
+        select_keys(w, &how, valid, address(block->results, at, w->rank), block->results.plane_step);
+    } while (advance(at, block->results.dim, w->rank));
+    ran(w, ID_select);
+}
+
+/* Lines of windows along the runs' axis. Each phase of a dilation is a line of its own. */
+static void slide_lines(worker *w, sliding_block b, sliding_visitor *visit, void *context) {
+    const footprint_block *const block = b.windows;
+    const box ordinals = block->has_padding ? new_box(w, block->padded, FP_U32) : b.src;
+    if (block->has_padding) pad_inputs(w, block, ordinals, b.src, b.spare_ordinal);
+    const tap_runs runs = block->runs;
+    const slice *const along = &block->slices[runs.axis];
+    const int64_t period = min(period_of(along->window), along->count);
+    ptrdiff_t *const starts = TAKE(w, ptrdiff_t, runs.count);
+    ptrdiff_t *const ends = TAKE(w, ptrdiff_t, runs.count);
+    const ptrdiff_t step = block->steps[runs.axis] * along->window->dilation * sizeof(uint32_t);
+    for (int64_t i = 0; i < runs.count; i++) {
+        starts[i] = runs.run[i].offset * sizeof(uint32_t);
+        ends[i] = starts[i] + runs.run[i].length * step;
+    }
+    sliding_window line = new_sliding_window(w, runs.count);
+    line.src_step = step;
+    line.face = starts;
+    line.face_taps = runs.count;
+    line.run_ends = ends;
+    line.has_padding = block->has_padding;
+    line.along = (track){.advance = taps_between(along->window), .taps = runs.taps};
+
+    const dim *const lines = with_extent(w, block->results.dim, runs.axis, period);
+    int64_t *const at = origin(w);
+    do {
+        line.along.count = ceil_div(along->count - at[runs.axis], period);
+        line.along.length = line.along.count * line.along.advance;
+        line.src = ordinals.data + start_of(w, block, at) * sizeof(uint32_t);
+        line.to = b.to;
+        line.to.data += address(block->results, at, w->rank) - block->results.data;
+        line.to.step = period * block->results.dim[runs.axis].step / line.to.size;
+        visit(w, &line, context);
+    } while (advance(at, lines, w->rank));
+}
+
+static void slide_block(worker *w, const footprint_block *block) {
+    const box results = block->results;
+    const sliding_block b = {.src = block_keys(w, block),
+                             .to = {results.data, results.plane_step, .size = size_of(results.type)},
+                             .face_taps = block->runs.count,
+                             .visit_lines = slide_lines,
+                             .windows = block};
+    slide_over_keys(w, b);
+    ran(w, ID_slide);
+}
+
+/* The cycles for each result of a tile, by each way. */
+typedef struct {
+    double network, sliding, selecting;
+} rank_costs;
+
+static rank_costs costs_of(const worker *w, const footprint_block *tile, const int64_t *most_outputs) {
+    const tap_runs runs = tile->runs;
+    const pass p = pass_over(w->plan, tile->slices, w->plan->pooled, OP_MIN, tile->results.type);
+    double outputs = 1;
+    double inputs = 1;
+    FOR_AXES (a, w) {
+        const int64_t count = min(tile->slices[a].count, most_outputs[a]);
+        outputs *= (double)count;
+        inputs *= (double)inputs_of(tile->slices[a].window, count);
+    }
+    const slice *const along = &tile->slices[runs.axis];
+    const double line = (double)ceil_div(min(along->count, most_outputs[runs.axis]), period_of(along->window));
+    const double moved = 2.0 * (double)runs.count * (double)taps_between(along->window) + (double)runs.taps / line;
+    const slice *const row = &tile->slices[w->plan->row];
+    const double flat_run = ((double)(row->count - 1) * (double)row->window->stride + 1) * (double)p.pixel;
+    const double unwanted = flat_run / ((double)row->count * (double)p.pixel);
+    const bool fits_network = runs.taps <= min(NETWORK_TAPS, highest_bits(p.acc));
+    return (rank_costs){fits_network ? unwanted * network_cost(&p, (double)runs.taps, flat_run) : INFINITY,
+                        inputs < MOST_KEYS ? sliding_cost(w->plan, inputs, outputs, moved) : INFINITY,
+                        selecting_cost(w->plan, (double)runs.taps)};
+}
+
+static const int64_t *sliding_extents(worker *w, const slice *slices) {
+    int64_t *const extents = TAKE(w, int64_t, w->rank);
+    const int axes = count_of(w->plan->pooled);
+    const double least = w->plan->tuning.small_tiles ? 1 : pow(LEAST_BLOCK, 1.0 / axes);
+    FOR_AXES (a, w) {
+        const fp_window *const v = slices[a].window;
+        const double reach = fmax((axes > 2 ? 2.0 : BLOCK_SPANS) * (double)span_of(v), 2 * least);
+        extents[a] = w->plan->pooled & BIT(a) ? (int64_t)ceil(reach / (double)v->stride) : 1;
+    }
+    return extents;
+}
+
+static void slide_unless_empty(worker *w, const footprint_block *block, const void *job) {
+    (void)job;
+    if (block->runs.count)
+        slide_block(w, block);
+    else
+        fill_with_missing_keys(w, block->results);
+}
+
+static void rank_block(worker *w, const footprint_block *block, const void *job) {
+    (void)job;
+    if (!block->runs.count) {
+        fill_with_missing_keys(w, block->results);
+        return;
+    }
+    const int64_t *const extents = sliding_extents(w, block->slices);
+    const rank_costs costs = costs_of(w, block, extents);
+    const double network = tuned_cost(w->plan, ID_sort_direct, costs.network);
+    const double sliding = tuned_cost(w->plan, ID_slide, costs.sliding);
+    const double selecting = tuned_cost(w->plan, ID_select, costs.selecting);
+    if (network <= fmin(sliding, selecting))
+        sort_block(w, block);
+    else if (sliding <= selecting)
+        visit_footprint_blocks(w, block->slices, block->inputs, block->results, extents, slide_unless_empty, NULL);
+    else
+        select_block(w, block);
+}
+
+box rank_footprints(worker *w, const slice *slices, box elements) {
+    const box keys = new_planes(w, dims_of(w, slices, OUTPUTS), w->plan->state.acc, key_planes(&w->plan->wanted));
+    visit_footprint_blocks(w, slices, elements, keys, NULL, rank_block, NULL);
+    return keys;
+}

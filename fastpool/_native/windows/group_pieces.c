@@ -1,0 +1,111 @@
+/* Cuts the inputs of a tile of groups into pieces, finds each row's group, and counts the groups' rows. */
+#include "engine/cells.h"
+
+/* Adds the streaks to their groups' sizes, and marks those after which a cell settles. */
+static streaks counted(streaks list, uint64_t *sizes) {
+    for (streak *s = list.streak; s < list.streak + list.count; s++) {
+        const uint64_t rows = s->count;
+        uint64_t entry = sizes[s->group] + (rows << ADDITION_BITS) + 1 + rows / STREAK_CHAIN;
+        const uint8_t additions = (uint8_t)entry;
+        if (RARELY(additions >= MOST_ADDITIONS)) {
+            entry -= additions;
+            s->settles = true;
+            list.settles = true;
+        }
+        sizes[s->group] = entry;
+        list.rows += rows;
+    }
+    return list;
+}
+
+typedef struct {
+    streak_visitor *in_streaks;
+    shuffled_visitor *shuffled;
+    void *job;
+} visitors;
+
+static void visit_piece(worker *w, const slice *piece, visitors v) {
+    const box ids = ids_of(w, piece);
+    const uint32_t *const numbers = v.shuffled ? number_shuffled_ids(w, ids, piece) : NULL;
+    if (numbers) {
+        v.shuffled(w, piece, numbers, volume(w, ids.dim, 0), v.job);
+        ran(w, ID_shuffled);
+        return;
+    }
+    const streaks list = counted(streaks_of(w, ids, piece), w->group_sizes);
+    if (v.in_streaks && list.count) v.in_streaks(w, piece, list, v.job);
+}
+
+/* Cuts the pooled axes from `a` on. */
+static void visit_pieces(worker *w, slice *slices, int a, visitors v) {
+    const scratch_mark mark = w->scratch;
+    if (a > w->plan->row) {
+        visit_piece(w, slices, v);
+    } else {
+        slice *const cut = &slices[a];
+        const slice whole = *cut;
+        for (; cut->low < whole.high; cut->low = cut->high) {
+            cut->high = cut->low + min(w->plan->axis[a].piece, whole.high - cut->low);
+            visit_pieces(w, slices, a + 1, v);
+        }
+        *cut = whole;
+    }
+    w->scratch = mark;
+}
+
+void start_groups(worker *w, const slice *slices) {
+    w->group_sizes = TAKE(w, uint64_t, slices[w->plan->row].count + SPARE_CELLS);
+    w->has_group_sizes = false;
+}
+
+/* Rows are taken one by one only if they are single elements, and most are the tile's own. */
+static bool may_take_shuffled(worker *w, const slice *slices) {
+    const slice *const groups = &slices[w->plan->row];
+    const bool has_single_elements = volume(w, dims_of(w, slices, OUTPUTS), 0) == groups->count;
+    const bool owns_many = 4 * groups->count >= groups->window->count;
+    return groups->window->kind == FP_IDS && has_single_elements && owns_many && groups->count < INT32_MAX &&
+           is_allowed(w->plan, ID_shuffled);
+}
+
+void visit_group_pieces(worker *w, slice *slices, streak_visitor *in_streaks, shuffled_visitor *shuffled, void *job) {
+    const visitors v = {in_streaks, may_take_shuffled(w, slices) ? shuffled : NULL, job};
+    memset(w->group_sizes, 0, (slices[w->plan->row].count + SPARE_CELLS) * sizeof(uint64_t));
+    visit_pieces(w, slices, first_of(w->plan->pooled), v);
+    w->has_group_sizes = true;
+    ran(w, ID_streaks);
+}
+
+static void count_shuffled(worker *w, const slice *piece, const uint32_t *cells, int64_t rows, void *job) {
+    (void)piece;
+    (void)job;
+    uint64_t *const sizes = w->group_sizes;
+    for (int64_t i = 0; i < rows; i++) sizes[cells[i]] += 1 << ADDITION_BITS;
+}
+
+void find_group_sizes(worker *w, slice *slices) {
+    if (!w->has_group_sizes) visit_group_pieces(w, slices, NULL, count_shuffled, NULL);
+}
+
+INLINE void repeat_sizes(int size, char *dst, const uint64_t *sizes, int64_t groups, int64_t pixel) {
+    for (int64_t g = 0; g < groups; g++) {
+        const uint64_t rows = rows_in(sizes[g]);
+        for (int64_t i = 0; i < pixel; i++) write_bits(size, dst + (g * pixel + i) * size, rows);
+    }
+}
+
+box count_rows(worker *w, slice *slices, fp_type type) {
+    find_group_sizes(w, slices);
+    const box counts = new_box(w, dims_of(w, slices, OUTPUTS), type);
+    const int64_t groups = slices[w->plan->row].count;
+    const int64_t pixel = pixel_of(w, counts);
+    FOR_PLANES (at, w, counts)
+        WITH_SIZE(size_of(type), repeat_sizes, plane_at(w, counts, at), w->group_sizes, groups, pixel);
+    return counts;
+}
+
+int64_t smallest_group(worker *w, const slice *slices) {
+    if (!w->has_group_sizes || w->call->stage != FP_WHOLE_TILES) return 0;
+    int64_t fewest = INT64_MAX;
+    for (int64_t g = 0; g < slices[w->plan->row].count; g++) fewest = min(fewest, rows_in(w->group_sizes[g]));
+    return fewest;
+}
