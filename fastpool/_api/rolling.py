@@ -21,7 +21,7 @@ from .._check.arguments import (
     frozen,
     refuse_keywords,
 )
-from .._check.arrays import Array, as_pooled, checked_where, refuse_dask, stand_in_for
+from .._check.arrays import Array, as_pooled, checked_where, is_lazy_call, stand_in_for
 from .._check.groups import checked_axis
 from .._check.integers import exact_integers
 from .._check.labels import ids_for, where_for
@@ -33,10 +33,11 @@ from .._check.times import checked_timeline
 from .._check.weights import checked_weights
 from .._run._described import described
 from .._run._operation import Operation
-from .._run.masks import pool_block
 from .._run.orders import order_of, order_of_places
+from .._run.pieces import gives_positions
 from .._run.spans import pool_spans, regular_window
 from .._threads import optional_threads
+from .operations import pool_any
 from .public import AS_IN_POOL, public
 
 _SPELLINGS = {
@@ -164,7 +165,6 @@ def rolling_pool(
         raise ValueError(
             "at can't be combined with ids, since its windows belong to no id; pool each id's samples apart"
         )
-    refuse_dask(input=input, where=where, weights=weights)
     labelled = input
     input, threads = as_pooled(input), optional_threads(threads)
     plain = stand_in_for(input)
@@ -179,11 +179,17 @@ def rolling_pool(
     operation = described(_describe, (plain,), *own, nan_policy, nodata, min_count, fill_value, *reaches)
     where = None if where is None else checked_where(where_for(labelled, where), plain.shape)
     weights = None if weights is None else checked_weights(weights, labelled, plain.shape)
+    is_lazy = is_lazy_call(out, input=input, where=where, weights=weights)
 
     box = regular_window(span, length) if timeline.by is None and series is None else None
-    if box is not None:
-        return operation.packed(pool_block(operation, input, {axis: box}, threads, out, where=where, weights=weights))
+    if box is not None and not (is_lazy and gives_positions(operation)):  # which lazy boxes don't give
+        return pool_any(operation, input, {axis: box}, threads, out, where=where, weights=weights)
     samples = order_of_places(length, series) if timeline.by is None else order_of(timeline.by, series)
     windows = None if timeline.at is None else order_of(timeline.at)
-    results = pool_spans(operation, input, axis, samples, windows, threads, out, where=where, weights=weights)
+    if is_lazy:
+        from .._run.lazy_spans import build_graph  # which imports Dask
+
+        results = build_graph(input, axis, samples, windows, operation, threads, where=where, weights=weights)
+    else:
+        results = pool_spans(operation, input, axis, samples, windows, threads, out, where=where, weights=weights)
     return operation.packed(results)

@@ -34,6 +34,7 @@ from .._check.arrays import (
     as_template,
     checked_type,
     checked_where,
+    is_lazy_call,
     is_masked,
     native,
     refuse_dask,
@@ -95,8 +96,11 @@ def _describe(
 
 
 @public(
-    input=("array_like", "Of any shape. A masked array gives a masked result."),
-    num_segments=("int, optional", "The number of groups of `ids`. By default, the largest id plus 1."),
+    input=("array_like", "Of any shape. A masked array gives a masked result, and a Dask array a lazy one."),
+    num_segments=(
+        "int, optional",
+        "The number of groups of `ids`. By default the largest id plus 1, unless they are lazy.",
+    ),
     groups=(
         "array_like of int, optional",
         "In place of `num_segments`, the ids that are wanted, in the result's order. They may be negative or of any "
@@ -153,7 +157,6 @@ def segment_pool(
     """
     if unknown:
         refuse_keywords(unknown, _SPELLINGS)
-    refuse_dask(input=input, where=where, weights=weights)
     data, threads = as_pooled(input), optional_threads(threads)
     plain = stand_in_for(data)
     own = return_indices, weights is not None, dtype, rounding, ddof, frozen(q), interpolation
@@ -163,10 +166,15 @@ def segment_pool(
     if data is not input:
         ids = ids_for(input, ids, checked_axis(axis, plain.shape))
     found = checked_groups(plain.shape, offsets, ids, num_segments, axis, groups)
-    if plain.dtype.kind in "biu" and not is_masked(data):
+    is_lazy = is_lazy_call(out, input=data, ids=ids, where=where, weights=weights)
+    if plain.dtype.kind in "biu" and not is_masked(data) and not is_lazy:
         refuse_sure_shortfall(found, operation.outputs)
     if offsets is None and num_segments is None and groups is None:
         refuse_stray_id(found)
+    if is_lazy:
+        from .._run.lazy_groups import build_graph  # which imports Dask
+
+        return operation.packed(build_graph(data, found, operation, threads, where=where, weights=weights))
     return operation.packed(pool_groups(operation, data, found, threads, out, where=where, weights=weights))
 
 
@@ -224,6 +232,7 @@ def segment_pool_backward(
     >>> fastpool.segment_pool_backward([6.0, 1.0], (4,), "mean", ids=[0, 1, -1, 0]).tolist()
     [3.0, 1.0, 0.0, 3.0]
     """
+    refuse_dask(ids=ids)
     grad, threads = as_array(grad_output, "grad_output"), optional_threads(threads)
     extreme = choice(method, "method", get_args(LinearOrExtreme)) in ("max", "min")
     like = as_template(with_values(input, f" for method {method!r}") if extreme else input)

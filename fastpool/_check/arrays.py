@@ -80,6 +80,14 @@ def refuse_dask(**arrays: Any) -> None:
             raise TypeError(f"this function can't be lazy, so {name} must not be a Dask array; {advice.for_lazy(name)}")
 
 
+def is_lazy_call(out: Any, **arrays: Any) -> bool:
+    """Whether one of the arrays is a Dask array, which makes the results lazy too."""
+    lazy = [name for name, array in arrays.items() if is_dask(array)]
+    if lazy and out is not None:
+        raise TypeError(f"out= can't be lazy, so {lazy[0]} must not be a Dask array; compute it first")
+    return bool(lazy)
+
+
 def stand_in_for(input: Any) -> Array:
     """A plain array with the shape and dtype of what `as_pooled` gave."""
     lazy = dask_stand_in(input)

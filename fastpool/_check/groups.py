@@ -11,7 +11,7 @@ import numpy as np
 from .. import _core
 from . import advice
 from .arguments import Shape, Window, Windows, integer, shown
-from .arrays import Array
+from .arrays import Array, dask_stand_in, is_dask
 from .integers import any_integers, exact_integers, nearest_integers
 from .missing import short_error
 from .outputs import Output
@@ -22,9 +22,9 @@ _STRAY_ID = 2**31 - 1  # from here on, an id beyond the elements' count is a lab
 
 class Groups(NamedTuple):
     windows: Windows  # the first has all the groups
-    regions: Array  # the offsets or the ids, with as many axes as the input
+    regions: Array  # the offsets or the ids, with as many axes as the input; ids may be a Dask array
     result_shape: Shape
-    table: Array | None = None  # an ``fp_id_table``, if the groups' ids are listed
+    listed: Array | None = None  # the id of each group, unless that is its number
 
 
 def id_beyond(id: int, count: int) -> IndexError:
@@ -39,8 +39,10 @@ def checked_groups(shape: Shape, offsets: Any, ids: Any, num_segments: Any, axis
     if listed is not None:
         if ids is None or num_segments is not None:
             raise ValueError("groups lists the ids that are wanted, so it needs ids, and excludes num_segments")
-        return _by_listed_ids(shape, exact_integers(ids, "ids"), listed, first)
+        return _by_listed_ids(shape, _lazy_ids(ids) if is_dask(ids) else exact_integers(ids, "ids"), listed, first)
     count = None if num_segments is None else integer(num_segments, "num_segments", 0)
+    if is_dask(ids):
+        return _by_lazy_ids(shape, _lazy_ids(ids), count, first)
     return _by_ids(shape, ids, count, first) if offsets is None else _by_offsets(shape, offsets, count, first)
 
 
@@ -53,8 +55,8 @@ def refuse_sure_shortfall(groups: Groups, outputs: Sequence[Output]) -> None:
         if not (is_short and output.shortfall.is_error) or 0 in groups.result_shape:
             continue
         problem = f"make {first.count} groups of {elements} elements, so {short_error(output, True)}"
-        if first.kind == _core.FP_OFFSETS or groups.table is not None:
-            raise ValueError(f"{'offsets' if groups.table is None else 'ids and groups'} {problem}")
+        if first.kind == _core.FP_OFFSETS or groups.listed is not None:
+            raise ValueError(f"{'offsets' if groups.listed is None else 'ids and groups'} {problem}")
         if elements and (largest := int(groups.regions.max())) >= first.count:
             raise id_beyond(largest, first.count)
         raise ValueError(f"ids and num_segments {problem}, or list the ids that are wanted in groups=")
@@ -111,9 +113,19 @@ def _by_ids(shape: Shape, ids: Any, count: int | None, axis: int) -> Groups:
         if count is not None and needed > count:
             raise id_beyond(needed - 1, count)
         count = needed if count is None else count
-    if count >= 2**62:
-        raise _too_many(count)
-    return groups_of_ids(shape, ids, count, axis)
+    return _groups_of_ids(shape, ids, count, axis)
+
+
+def _lazy_ids(ids: Any) -> Any:
+    any_integers(dask_stand_in(ids, "ids"), "ids")
+    return ids
+
+
+def _by_lazy_ids(shape: Shape, ids: Any, count: int | None, axis: int) -> Groups:
+    if count is None:
+        raise ValueError("ids is a Dask array, so num_segments or groups must say which groups there are")
+    _check_lengths(shape, ids, axis)
+    return _groups_of_ids(shape, ids, count, axis)
 
 
 def _by_listed_ids(shape: Shape, ids: Any, listed: Any, axis: int) -> Groups:
@@ -125,18 +137,41 @@ def _by_listed_ids(shape: Shape, ids: Any, listed: Any, axis: int) -> Groups:
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
     if repeated.size:
         raise ValueError(f"groups must list each id once, but has {shown(int(repeated[0]))} more often")
-    return groups_of_ids(shape, ids, len(wanted), axis, _id_table(wanted, ids.dtype))
+    return _groups_of_ids(shape, ids, len(wanted), axis, wanted)
 
 
-def _id_table(wanted: Array, dtype: np.dtype[Any]) -> Array:
-    """It leaves out what ids of that dtype can't be, since the engine would take -1 for 2**64 - 1."""
+def _possible_ids(listed: Array, dtype: np.dtype[Any]) -> tuple[Array, Array]:
+    """Those of the listed ids that the dtype holds, at 64 bits, and the numbers of their groups."""
     least, greatest = np.iinfo(dtype).min, np.iinfo(dtype).max
-    if wanted.dtype.kind != "O":
-        own = np.iinfo(wanted.dtype)
-        least, greatest = wanted.dtype.type(max(least, own.min)), wanted.dtype.type(min(greatest, own.max))
-    numbers = np.flatnonzero((least <= wanted) & (wanted <= greatest))
-    ids = wanted[numbers].astype(np.int64 if dtype.kind == "i" else np.uint64)
+    if listed.dtype.kind != "O":
+        own = np.iinfo(listed.dtype)
+        least, greatest = listed.dtype.type(max(least, own.min)), listed.dtype.type(min(greatest, own.max))
+    numbers = np.flatnonzero((least <= listed) & (listed <= greatest))
+    return listed[numbers].astype(np.int64 if dtype.kind == "i" else np.uint64), numbers
+
+
+def id_table(groups: Groups) -> Array | None:
+    """An ``fp_id_table``, if ids are listed. The engine compares bits, and would take -1 for 2**64 - 1."""
+    if groups.listed is None:
+        return None
+    ids, numbers = _possible_ids(groups.listed, groups.regions.dtype)
     return np.frombuffer(_core.id_table(ids.tobytes(), numbers.tobytes()), np.int64)
+
+
+def group_numbers(ids: Array, count: int, listed: Array | None) -> Array:
+    """The number of each id's group, or -1 for one that is skipped."""
+    if listed is None:
+        if ids.size and (largest := int(ids.max())) >= count:
+            raise id_beyond(largest, count)
+        numbers: Array = np.maximum(ids, -1, dtype=np.int64, casting="unsafe")
+        return numbers
+    possible, numbers = _possible_ids(listed, ids.dtype)
+    if not len(possible):
+        return np.full(ids.shape, -1)
+    order = np.argsort(possible)
+    rising = possible[order].astype(ids.dtype)
+    nearest = np.searchsorted(rising[:-1], ids)
+    return np.where(rising[nearest] == ids, numbers[order][nearest], -1)
 
 
 def _check_lengths(shape: Shape, ids: Any, axis: int) -> None:
@@ -144,9 +179,10 @@ def _check_lengths(shape: Shape, ids: Any, axis: int) -> None:
         raise ValueError(f"ids must have the lengths of input {shape} from axis {axis} on, got {ids.shape}")
 
 
-def groups_of_ids(shape: Shape, ids: Any, count: int, axis: int, table: Array | None = None) -> Groups:
-    """For ids that have the lengths of the shape from `axis` on."""
+def _groups_of_ids(shape: Shape, ids: Any, count: int, axis: int, listed: Array | None = None) -> Groups:
+    if count >= 2**62:
+        raise _too_many(count)
     end = axis + ids.ndim
     windows = {a: _window(_core.FP_IDS, shape[a], count if a == axis else 1, shape[a]) for a in range(axis, end)}
     regions = ids[(None,) * axis + (...,) + (None,) * (len(shape) - end)]
-    return Groups(windows, regions, (*shape[:axis], count, *shape[end:]), table)
+    return Groups(windows, regions, (*shape[:axis], count, *shape[end:]), listed)

@@ -108,6 +108,15 @@ def clash_error(output: Output) -> ValueError:
     )
 
 
+def overflow_error(output: Output) -> OverflowError:
+    """For an integer result that doesn't fit its type. Only a sum has a choice of a wider integer."""
+    dtype = output.dtype
+    if output.facts.result == _core.FP_GIVES_TOTAL and dtype.itemsize < 8:
+        wider = "uint64" if dtype.kind == "u" else "int64"
+        return OverflowError(f"a result doesn't fit {dtype}; ask for a wider integer with dtype=np.{wider}")
+    return OverflowError(f"a result doesn't fit {dtype}; ask for a float result with dtype=np.float64")
+
+
 def _stated_fill(dtype: np.dtype[Any], fill_value: Any, nodata: Any) -> Any:
     if fill_value is not None:
         return _fitted(fill_value, "fill_value", dtype, "result")

@@ -21,7 +21,7 @@ from .. import _core
 from .._check.advice import FOR_MANY_GROUPS
 from .._check.arguments import checked_shape, shown
 from .._check.groups import id_beyond
-from .._check.missing import clash_error, short_error
+from .._check.missing import clash_error, overflow_error, short_error
 
 PyArray_ImportNumPyAPI()
 
@@ -130,6 +130,8 @@ cdef str cause_of_size(const fp_request *q, Operation operation):
         return FOR_MANY_GROUPS
     if _core.FP_OFFSETS in kinds:
         return "the number of offsets asks for it"
+    if _core.FP_SPANS in kinds:
+        return "the shape of input and the length of at ask for it"
     if FP_ROIS in kinds:
         return "output_size and the number of boxes ask for it"
     if _core.FP_ADAPTIVE in kinds:
@@ -223,15 +225,6 @@ cdef object output_at(Operation operation, int number):
             return output
 
 
-cdef object overflow_of(output):
-    """Only a sum has a choice of a wider integer."""
-    dtype = output.dtype
-    if output.facts.result == _core.FP_GIVES_TOTAL and dtype.itemsize < 8:
-        wider = "uint64" if dtype.kind == "u" else "int64"
-        return OverflowError(f"a result doesn't fit {dtype}; ask for a wider integer with dtype=np.{wider}")
-    return OverflowError(f"a result doesn't fit {dtype}; ask for a float result with dtype=np.float64")
-
-
 cdef object failure_of(const fp_request *q, Operation operation, const fp_report *report):
     cdef bint has_regions = q.storage[FP_REGIONS].type != FP_TYPES
     kernel = "kernel_size" if q.storage[FP_FOOTPRINT].type == FP_TYPES else "footprint"
@@ -261,7 +254,7 @@ cdef object failure_of(const fp_request *q, Operation operation, const fp_report
         of_groups = has_regions and not any([window.kind == _core.FP_SPANS for window in windows_of(q).values()])
         return short_error(output_at(operation, report.short_output - 1), of_groups)
     if report.status == FP_OVERFLOW:
-        return overflow_of(output_at(operation, report.output))
+        return overflow_error(output_at(operation, report.output))
     assert report.clashing_output
     return clash_error(output_at(operation, report.clashing_output - 1))
 

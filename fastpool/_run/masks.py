@@ -3,6 +3,7 @@ is one more output, so the engine runs once."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ def pool_block(
         if output.layers is not None:
             short = _repeated(short, arrays[i])
         if given is None:
-            results[i] = np.ma.MaskedArray(arrays[i], short, fill_value=_fill_for(output, input))
+            results[i] = np.ma.MaskedArray(arrays[i], short, fill_value=fill_for(output, input))
         else:
             results[i].mask = short
     return tuple(results)
@@ -77,9 +78,21 @@ def _unmasked(output: Output, out: Any) -> Any:
     return np.asarray(out)
 
 
-def _fill_for(output: Output, input: Any) -> Any:
+def fill_for(output: Output, input: Any) -> Any:
     """What the result's ``filled()`` writes: the caller's fill, or the input's own if that has the result's dtype."""
     if output.shortfall.stated_fill is not None:
         return output.shortfall.stated_fill
     own = input.fill_value
     return own if input.dtype.type == output.dtype.type == np.asarray(own).dtype.type else None
+
+
+def rearranged(function: Callable[..., Array], *arrays: Any) -> Any:
+    """Applies a function that only moves elements to the data of some arrays, and if one is masked, to their masks."""
+    data = function(*map(np.asarray, arrays))
+    masked: Any = next(filter(is_masked, arrays), None)
+    if masked is None:
+        return data
+    has_mask = any(np.ma.getmask(array) is not np.ma.nomask for array in arrays)
+    mask = function(*map(np.ma.getmaskarray, arrays)) if has_mask else np.ma.nomask
+    fill = masked.fill_value  # NumPy's default one may not fit the dtype
+    return np.ma.MaskedArray(data, mask, fill_value=fill if np.asarray(fill).dtype.type == data.dtype.type else None)

@@ -5,14 +5,16 @@ A permutation is given by its *places*: sample i goes to ``places[i]``. None sta
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._check.arrays import Array, is_masked
+from .._check.arrays import Array
 from .._check.times import Times
 from ._sorting import move, places_by_id
+from .masks import rearranged
 
 
 class Order(NamedTuple):
@@ -76,23 +78,13 @@ def moved(array: Any, places: Array | None, axis: int, back: bool = False) -> An
     """
     if places is None or array is None or array.shape[axis] == 1 or not array.size:
         return array
-    if is_masked(array):
-        mask = np.ma.getmask(array)
-        result = np.ma.MaskedArray(
-            moved(np.asarray(array), places, axis, back),
-            mask if mask is np.ma.nomask else moved(mask, places, axis, back),
-        )
-        return with_fill_of(array, result)
-    result = np.empty_like(array, order="C" if 0 in array.strides else "K")
+    return rearranged(functools.partial(_moved_plain, places, axis, back), array)
+
+
+def _moved_plain(places: Array, axis: int, back: bool, array: Array) -> Array:
+    is_broadcast = any(length > 1 and not stride for length, stride in zip(array.shape, array.strides, strict=True))
+    result = np.empty_like(array, order="C" if is_broadcast else "K")
     outer_first = sorted(range(array.ndim), key=lambda own: -result.strides[own])
     planes = math.prod([array.shape[own] for own in outer_first[: outer_first.index(axis)]])
     move(result, np.ascontiguousarray(array.transpose(outer_first)), places, planes, back)
     return result
-
-
-def with_fill_of(model: Any, masked: Any) -> Any:
-    """Gives a masked array the other's ``fill_value``, unless that is a default that its dtype can't hold."""
-    fill = model.fill_value
-    if np.asarray(fill).dtype.type == masked.dtype.type:
-        masked.fill_value = fill
-    return masked

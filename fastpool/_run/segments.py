@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._check.arrays import is_masked
-from .._check.groups import Groups
+from .._check.groups import Groups, id_table
 from ._operation import Operation
 from .masks import pool_block
 
@@ -18,7 +18,7 @@ def pool_groups(
     """As `pool_block`. `beside` has `where` and the weights."""
     if not all([window.length for window in groups.windows.values()]):
         (input, groups), beside = _without_elements(input, groups), {}
-    named = {"regions": groups.regions, "id_table": groups.table}
+    named = {"regions": groups.regions, "id_table": id_table(groups)}
     return pool_block(operation, input, groups.windows, threads, out, **named, **beside)
 
 
@@ -28,5 +28,5 @@ def _without_elements(input: Any, groups: Groups) -> tuple[Any, Groups]:
     shape = [1 if axis in windows else length for axis, length in enumerate(input.shape)]
     filler = np.zeros_like(np.asarray(input), shape=shape)
     regions = groups.regions if groups.regions.size else np.full((1,) * input.ndim, -1)
-    groups = groups._replace(windows=windows, regions=regions, table=None)
+    groups = groups._replace(windows=windows, regions=regions, listed=None)
     return np.ma.MaskedArray(filler) if is_masked(input) else filler, groups

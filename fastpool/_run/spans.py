@@ -13,6 +13,7 @@ from .._check.outputs import Span
 from ._operation import Operation
 from .masks import pool_block
 from .orders import Order, inverse, moved
+from .pieces import gives_positions, with_positions
 
 
 def regular_window(span: Span, length: int) -> Window | None:
@@ -39,10 +40,8 @@ def pool_spans(
     own = range(len(samples.times))
     windows = own if at is None else at.times
     results = pool_sorted(operation, input, axis, samples.times, samples.ends, windows, threads, out, **beside)
-    if samples.places is not None:
-        for output, result in zip(operation.outputs, results, strict=True):
-            if output.facts.result == _core.FP_GIVES_POSITION:
-                result[...] = np.append(inverse(samples.places), -1)[result]
+    if samples.places is not None and gives_positions(operation):
+        with_positions(operation, results, inverse(samples.places))
 
     places = samples.places if at is None else at.places
     unsorted = tuple([moved(result, places, axis + result.ndim - input.ndim, back=True) for result in results])

@@ -6,7 +6,7 @@
 #define STATISTICS(F) \
     F(sum) F(mean) F(max) F(min) F(var) F(std) F(median) F(quantile) F(mode) \
     F(count) F(first) F(last) F(argmin) F(argmax) \
-    F(falls_short) F(subtotal)
+    F(falls_short) F(subtotal) F(centre) F(centre_residual) F(first_position) F(last_position)
 /* These are in _native/operators/, and each serves one kind of window. */
 #define OPERATORS(F) \
     F(mean_gradient) F(max_gradient) F(unpool) F(unpool_gradient) F(group_gradient) \
