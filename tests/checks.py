@@ -16,7 +16,7 @@ import fastpool.quantized
 from fastpool._inspect import small_tiles, traced, use_isa
 from tests import reference
 from tests.arrays import FLOATS, choose, dirty
-from tests.reference import regions, weighted
+from tests.reference import regions, series, weighted
 from tests.reference.any_axes import Unfilled, beside, over_boxes, weighs
 from tests.reference.statistics import STATISTICS, keywords_of, listed
 
@@ -24,9 +24,9 @@ ISAS = fastpool.runtime_info()["available_isas"]
 # An emulator names the instruction set that it is there for. The others are checked natively.
 CHECKED_ISAS = [fastpool.runtime_info()["isa"]] if os.environ.get("FASTPOOL_ISA") else ISAS
 PICKS = "max", "min", "mode", "first", "last", "roi_pool"  # words in the names of those that return an element
-SUMS = reference.sum_pool, reference.segment_pool, reference.pyramid
+SUMS = reference.sum_pool, reference.segment_pool, reference.rolling_pool, reference.pyramid
 MOST_TERMS = 100  # that meet in a result of the tests of boxes and norms
-TAKE_LISTS = "pool", "segment_pool"
+TAKE_LISTS = "pool", "segment_pool", "rolling_pool"
 OUT_LAYOUTS = [None] * 8 + ["c", "c", "channels_last", "transposed", "sliced", "cropped", "reversed", "unaligned"]
 
 
@@ -113,10 +113,15 @@ def _missing(options):
 
 def _of_windows(name, reduce, args, options, **own):
     """Another reduction over the windows or the groups of a call."""
-    if name != "segment_pool":
+    if name == "segment_pool":
+        members = regions.members_of(*map(options.get, ("offsets", "ids", "num_segments", "groups")))
+    elif name == "rolling_pool":
+        windows = {key: value for key, value in options.items() if key in series.WINDOW_KEYWORDS}
+        members = series.members_of(np.shape(args[0]), **windows), 1
+    else:
         return over_boxes(reduce, *args, **options | {"fill_value": 0}, **own)
-    groups = *map(options.get, ("offsets", "ids", "num_segments")), options.get("axis", 0)
-    return regions.reduce_groups(reduce, args[0], *groups, *_missing(options), **own)
+    own["weights"] = options.get("weights")
+    return regions.reduce_members(reduce, args[0], *members, options.get("axis", 0), *_missing(options), **own)
 
 
 def _exact_and_magnitude(name, args, options):
@@ -138,12 +143,13 @@ def _exact_and_magnitude(name, args, options):
     if name.endswith("_pool"):
         options = options | {"dtype": np.float64}
         exact, zero_if_short = twin(*args, **options), options | {"fill_value": 0}
-        if name == "quantile_pool":  # of which the two ends may cancel
-            ends = [abs(twin(*args, **zero_if_short | {"method": end})) for end in ("lower", "higher")]
-            return exact, np.maximum(*ends)
-        if name == "median_pool":
-            return exact, abs(exact)
         method = _statistic(name, args).removesuffix("_pool")
+        if method == "quantile":  # of which the two ends may cancel
+            keyword = "interpolation" if name in TAKE_LISTS else "method"
+            ends = [abs(twin(*args, **zero_if_short | {keyword: end})) for end in ("lower", "higher")]
+            return exact, np.maximum(*ends)
+        if method == "median":
+            return exact, abs(exact)
         magnitude = partial(_mean_magnitude, mean=method == "mean", term=STATISTICS[method].term)
         return exact, _of_windows(name, magnitude, args, options)
     options = options | ({"dtype": np.float64} if "dtype" in options else {})
@@ -198,7 +204,7 @@ def _comparison(name, args, options, expected):
         return lambda actual, at: assert_close(unmoved(actual, exact)[at], exact[at], magnitude[at])
     wide = options | {"dtype": np.float64, "fill_value": -1}
     deviation = (
-        reference.segment_pool(args[0], "std", **wide) if name != statistic else reference.std_pool(*args, **wide)
+        getattr(reference, name)(args[0], "std", **wide) if name != statistic else reference.std_pool(*args, **wide)
     )
     deviation, magnitude = np.asarray(deviation), np.asarray(_of_windows(name, _mean_magnitude, args, wide))
 
@@ -371,6 +377,17 @@ def check(name, *args, **options):
             compare(actual)
             assert all(a.tobytes() == before for a, before in inputs), "an input was written"
     return expected
+
+
+def check_otherwise(compute, name, *args, **options):
+    """Compare `compute()`, which makes a call that names its methods in another way, with the reference."""
+    with note(f"{name}({', '.join([*map(describe, args), *(f'{k}={describe(v)}' for k, v in options.items())])})"):
+        expected, errors = _expected(name, args, options)
+        if errors:
+            with pytest.raises(errors, match="fill_value|doesn't fit"):
+                compute()
+        else:
+            _statistics_checker(name, args, options, expected)(compute())
 
 
 def methods_of(name, *args, **options):

@@ -13,6 +13,9 @@ _FOR_MASKED = {
     "weights": "an element of weight 0 is missing, so write weights=weights.filled(0)",
     "footprint": "fill it, as in footprint=footprint.filled(0)",
     "ids": "a negative id is skipped, so write ids=ids.astype(np.int64).filled(-1)",
+    "by": "leave out the samples whose time is masked, or fill it and write where=~by.mask",
+    "at": "leave out the masked entries, as in at.compressed()",
+    "groups": "leave out the masked entries, as in groups.compressed()",
     "offsets": "leave out the masked entries, as in offsets.compressed()",
     "boxes": "leave out the masked boxes, as in np.ma.compress_rows(boxes)",
 }

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import advice
 from .arrays import FLOATS, Array, as_array, is_lazy, native, type_of
 from .integers import exact_integers
 
@@ -76,8 +77,8 @@ def _column(value: Any, name: str) -> _Column:
         raise ValueError(f"{name} must have one axis, got shape {array.shape}")
     kind = "f" if type_of(array.dtype) in FLOATS else array.dtype.kind
     if kind not in "mM" and (kind == "b" or type_of(array.dtype) is None):
-        advice = f"; parse them first, as in np.array({name}, 'datetime64[s]')" if kind in "SU" else ""
-        raise TypeError(f"{name} must hold datetime64, timedelta64, integers or floats, got {array.dtype}{advice}")
+        hint = f"; parse them first, as in np.array({name}, 'datetime64[s]')" if kind in "SU" else ""
+        raise TypeError(f"{name} must hold datetime64, timedelta64, integers or floats, got {array.dtype}{hint}")
     tick = None
     if kind in "mM":
         array, tick = _in_ticks(array.astype(native(array.dtype), copy=False), name)
@@ -97,7 +98,12 @@ def _as_times(value: Any, name: str) -> Array:
     if not isinstance(dtype, np.dtype) and getattr(dtype, "kind", None) in ("m", "M"):
         # pandas would give objects for a column with a zone, or one of Arrow's.
         return np.asarray(value.to_numpy(getattr(dtype, "numpy_dtype", dtype.base)))
-    array = as_array(value, name)
+    try:
+        array = as_array(value, name)
+    except TypeError as error:
+        if not advice.is_column(value):
+            raise
+        raise TypeError(f"{name} must hold times or numbers, got a column of {dtype}; convert it first") from error
     if array.ndim != 1 or not array.size:
         return array
     if isinstance(value, list | tuple) and all(type(item) is int for item in value):

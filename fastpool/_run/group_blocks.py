@@ -48,6 +48,8 @@ def ids_in(blocks: dict[str, Any], frame: Frame) -> Array | None:
     if "ids" not in blocks:
         return None
     ids = blocks["ids"]
+    if not ids.size:  # perhaps along another axis
+        return np.full(frame.extents, -1)
     return np.broadcast_to(ids.reshape(ids.shape[frame.axes.start : frame.axes.stop]), frame.extents)
 
 

@@ -151,7 +151,7 @@ class Moments(NamedTuple):
         distance = (b.centre - a.centre) + (b.residual - a.residual)
         roots = np.sqrt(shares[0]), np.sqrt(shares[1])
         within = np.hypot(roots[0] * a.deviation, roots[1] * b.deviation)
-        deviation = np.hypot(within, roots[0] * roots[1] * distance)
+        deviation = np.minimum(np.hypot(within, roots[0] * roots[1] * distance), np.finfo(np.float64).max * scale)
 
         # The mean moves from that of the heavier state, so its error is small beside the deviation.
         is_heavier = shares[0] >= shares[1]

@@ -508,8 +508,7 @@ def test_regions_are_not_computed_silently():
     for call in [
         lambda: fastpool.area_pool(lazy, (3, 3)),
         lambda: fastpool.area_pool(x, (3, 3), where=lazy > 0),
-        lambda: fastpool.segment_pool(lazy, "sum", ids=[0]),
-        lambda: fastpool.segment_pool(x, "sum", ids=da.zeros(1, dtype=int)),
+        lambda: fastpool.segment_pool_backward(x, lazy, "max", ids=[0]),
         lambda: fastpool.roi_align(lazy, [[0, 0, 0, 1, 1]], 2),
     ]:
         with pytest.raises(TypeError, match="lazy"):

@@ -23,14 +23,24 @@ GROUPS = {
     "labels": {"ids": torch.arange(12).view(2, 6) % 3 * 2 - 1, "num_segments": 4},
 }
 BOXES = torch.tensor([[1, 0.3, 0.9, 8.2, 6.1], [0, -4, 2, 3, 30], [1, 40, 40, 50, 50]])
-CALLS = {
-    f"{method} by {by}": (partial(ft.segment_pool, method=method, **groups, fill_value=0), (2, 6, 3))
-    for method in METHODS
-    for by, groups in GROUPS.items()
-} | {
-    "roi_pool": (partial(ft.roi_pool, boxes=BOXES, output_size=(2, 3), spatial_scale=0.5), (2, 3, 4, 5)),
-    "roi_align": (partial(ft.roi_align, boxes=BOXES, output_size=2, spatial_scale=0.5, aligned=True), (2, 3, 4, 5)),
-}
+CALLS = (
+    {
+        f"{method} by {by}": (partial(ft.segment_pool, method=method, **groups, fill_value=0), (2, 6, 3))
+        for method in METHODS
+        for by, groups in GROUPS.items()
+    }
+    | {
+        f"{method} with ddof": (
+            partial(ft.segment_pool, method=method, **GROUPS[by], ddof=ddof, fill_value=0),
+            (2, 6, 3),
+        )
+        for method, by, ddof in [("var", "ids", 1), ("std", "labels", 1.5)]
+    }
+    | {
+        "roi_pool": (partial(ft.roi_pool, boxes=BOXES, output_size=(2, 3), spatial_scale=0.5), (2, 3, 4, 5)),
+        "roi_align": (partial(ft.roi_align, boxes=BOXES, output_size=2, spatial_scale=0.5, aligned=True), (2, 3, 4, 5)),
+    }
+)
 
 
 def sample(shape, dtype=torch.float64):
@@ -74,6 +84,7 @@ def test_values_and_gradients_are_those_of_scatter_reduce(rng, method, dtype):
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_compiled_whole_with_gradients(dynamic):
     names = [f"{method} by {by}" for method, by in zip(METHODS, [*GROUPS] * 2, strict=True)]
+    names.append("std with ddof")
 
     def model(x, image):
         pooled = [CALLS[name][0](x) for name in names] + [CALLS[name][0](image) for name in ("roi_pool", "roi_align")]
@@ -94,6 +105,7 @@ def test_operators_pass_opcheck():
         (ops.segment_pool, (x, ids, True, 4, 0, "max", 0)),
         (ops.segment_pool, (x.detach().byte(), ids, True, 4, 0, "mean", 0)),
         (ops.segment_pool_with_indices, (x, ids, True, 4, 0, "min", 0.5, torch.int64)),
+        (ops.segment_pool_with_ddof, (x, ids, True, 4, 0, "var", 0.5, 1.0)),
         (ops.segment_pool_backward, (x, torch.arange(7), False, (9, 3), 0, "mean")),
         (ops.roi_pool, (image, BOXES, (2, 2), 1.0)),
         (ops.roi_align, (image, BOXES, (2, 2), 1.0, 2, True)),
@@ -253,3 +265,21 @@ def test_the_gradient_of_a_deviation_of_the_largest_numbers(dtype):
     x = (torch.finfo(dtype).max * torch.tensor([-1, 1, 1], dtype=dtype)).requires_grad_()
     (grad,) = torch.autograd.grad(ft.segment_pool(x, "std", offsets=torch.tensor([0, 3])).sum(), x)
     assert_close(grad, (torch.tensor([-2, 1, 1], dtype=torch.float64) / 18**0.5).to(dtype))
+
+
+@pytest.mark.parametrize("method", ["var", "std"])
+def test_ddof_gives_pytorchs_correction_and_no_gradient_where_a_group_falls_short(method):
+    x, ids = sample((6, 2), torch.float32), torch.tensor([0, 1, 0, 0, 2, 2])
+    actual = ft.segment_pool(x, method, ids=ids, ddof=1)
+    expected = torch.stack([getattr(x[ids == group], method)(0, correction=1) for group in (0, 2)])
+    assert actual[1].isnan().all()
+    assert_close(actual[::2], expected)
+    assert_close(*(torch.autograd.grad(y.nansum(), x) for y in (actual, expected)))
+
+
+@pytest.mark.parametrize(
+    ("method", "ddof", "error"), [("sum", 1, ValueError), ("var", -1, ValueError), ("var", "1", TypeError)]
+)
+def test_a_wrong_ddof_is_named(method, ddof, error):
+    with pytest.raises(error, match="ddof"):
+        ft.segment_pool(torch.ones(2), method, offsets=torch.tensor([0, 2]), ddof=ddof)

@@ -24,6 +24,7 @@ from .backward import local_response_norm_backward
 from .forward import local_response_norm
 from .regions import area_pool, pyramid, segment_pool, segment_pool_backward
 from .rois import roi_align, roi_align_backward, roi_pool, roi_pool_backward
+from .series import rolling_pool
 from .statistics import pool
 
 __all__ = [
@@ -44,6 +45,7 @@ __all__ = [
     "roi_align_backward",
     "roi_pool",
     "roi_pool_backward",
+    "rolling_pool",
     "segment_pool",
     "segment_pool_backward",
     "std_pool",

@@ -87,10 +87,10 @@ def over_boxes(
     constant = [axis for axis, mode in zip(axes, per_axis(padding_mode, len(axes)), strict=True) if mode == "constant"]
     missing = where, nan_policy, nodata, min_count, fill_value
     over_windows = partial(reduce_windows, reduce, input, windows, constant, padding_value, *missing)
-    return deliver(_each_quantile(over_windows, **own) if np.ndim(own.get("q")) else over_windows(**own), out)
+    return deliver(each_quantile(over_windows, **own) if np.ndim(own.get("q")) else over_windows(**own), out)
 
 
-def _each_quantile(over_windows, q, **own):
+def each_quantile(over_windows, q, **own):
     """Stack the results of a sequence `q`. An empty one gives none of the median's."""
     results = [over_windows(q=one, **own) for one in (q if len(q) else [0.5])]
     return (np.ma.stack if np.ma.isMaskedArray(results[0]) else np.stack)(results)[: len(q)]

@@ -1,6 +1,7 @@
 """Groups, areas and pyramids."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -10,29 +11,46 @@ from .statistics import STATISTICS, each_statistic
 from .windows import Windows, as_array, deliver
 
 
-def _groups(shape, offsets, ids, count, axis):
-    """Return the groups as windows, in which an empty axis has one element that none holds."""
-    axis %= len(shape)
+def members_of(offsets=None, ids=None, num_segments=None, groups=None):
+    """Return the positions that each group holds, and the number of axes that they lie in."""
     if ids is None:
-        members, rank = [np.arange(a, b) for a, b in zip(map(int, offsets[:-1]), map(int, offsets[1:]), strict=True)], 1
-    else:
-        ids = np.asarray(ids)
-        count = max([0, *(int(id) + 1 for id in ids.flat)]) if count is None else count
-        members, rank = [np.flatnonzero(ids == group) for group in range(count)], ids.ndim
+        return [np.arange(a, b) for a, b in zip(map(int, offsets[:-1]), map(int, offsets[1:]), strict=True)], 1
+    found = {}
+    for position, id in enumerate(np.ravel(ids).tolist()):
+        found.setdefault(id, []).append(position)
+    if groups is None:
+        groups = range(max([-1, *found]) + 1 if num_segments is None else num_segments)
+    return [found.get(int(id), []) for id in groups], np.ndim(ids)
+
+
+def _as_windows(shape, members, rank, axis):
+    """In these, an empty axis has one element that none holds."""
     table = np.full((len(members), max([1, *map(len, members)])), -1)
     for row, own in zip(table, members, strict=True):
         row[: len(own)] = own
-    axes = range(axis, axis + rank)
+    axes = range(axis % len(shape), axis % len(shape) + rank)
     longer = [max(length, a in axes) for a, length in enumerate(shape)]
     return Windows(longer, axes, (len(members), *[1] * (rank - 1)), table[None])
 
 
-def reduce_groups(reduce, input, offsets, ids, num_segments, axis, *missing, **own):
+def reduce_members(reduce, input, members, rank, axis, *missing, **own):
+    """Reduce the elements at each list of positions, which are those of `rank` axes from `axis` on."""
     shape = np.shape(input)
-    windows = _groups(shape, offsets, ids, num_segments, axis)
+    windows = _as_windows(shape, members, rank, axis)
     result = reduce_windows(reduce, input, windows, [a for a in windows.axes if not shape[a]], 0, *missing, **own)
     joined = windows.axes[1:]
     return tuple(part.squeeze(joined) for part in result) if isinstance(result, tuple) else result.squeeze(joined)
+
+
+def each_of(over, method, where, nan_policy, nodata, options):
+    """As `each_statistic`, where `min_count` has a default. `over(reduce, *missing, **own)` reduces the windows."""
+
+    def over_one(name, reduce, min_count, fill_value, **own):
+        fewest = int(not STATISTICS[name].allows_empty) if min_count is None else min_count
+        reduced = partial(over, reduce, where, nan_policy, nodata, fewest, fill_value)
+        return any_axes.each_quantile(reduced, **own) if np.ndim(own.get("q")) else reduced(**own)
+
+    return each_statistic(over_one, method, options)
 
 
 def segment_pool(
@@ -42,10 +60,15 @@ def segment_pool(
     offsets=None,
     ids=None,
     num_segments=None,
+    groups=None,
     axis=0,
     return_indices=False,
+    q=None,
+    interpolation="linear",
     ddof=0,
     dtype=None,
+    rounding="half_even",
+    weights=None,
     nan_policy="propagate",
     nodata=None,
     min_count=None,
@@ -54,22 +77,23 @@ def segment_pool(
     out=None,
     threads=None,
 ):
-    def over(name, reduce, min_count, fill_value, **own):
-        fewest = int(not STATISTICS[name].allows_empty) if min_count is None else min_count
-        missing = where, nan_policy, nodata, fewest, fill_value
-        return reduce_groups(reduce, input, offsets, ids, num_segments, axis, *missing, **own)
+    members, rank = members_of(offsets, ids, num_segments, groups)
 
-    options = {"ddof": ddof, "dtype": dtype, "min_count": min_count, "fill_value": fill_value}
+    def over(reduce, *missing, **own):
+        return reduce_members(reduce, input, members, rank, axis, *missing, **own)
+
+    options = {"q": q, "interpolation": interpolation, "ddof": ddof, "dtype": dtype, "rounding": rounding}
+    options |= {"weights": weights, "min_count": min_count, "fill_value": fill_value}
     if return_indices:
         options["return_indices"] = True
-    return deliver(each_statistic(over, method, options), out)
+    return deliver(each_of(over, method, where, nan_policy, nodata, options), out)
 
 
 def segment_pool_backward(grad_output, input, method, *, offsets=None, ids=None, axis=0, out=None, threads=None):
     grad, shape = as_array(grad_output), input if isinstance(input, tuple) else np.shape(input)
     if 0 in shape:
         return deliver(np.zeros(shape, grad.dtype), out)
-    groups = _groups(shape, offsets, ids, grad.shape[axis % len(shape)], axis)
+    groups = _as_windows(shape, *members_of(offsets, ids, grad.shape[axis % len(shape)]), axis)
     shares = reductions.widen(groups.flatten(np.expand_dims(grad, groups.axes[1:])))[..., None]
     if method == "mean":
         shares = shares / np.maximum(groups.real_taps, 1)[..., None]

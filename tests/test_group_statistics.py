@@ -1,0 +1,169 @@
+"""`segment_pool` with ranks, weights and listed ids."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import fastpool
+from fastpool._inspect import traced
+from tests import reference
+from tests.arrays import DTYPES, INTEGERS, arrange, extreme_array
+from tests.cases import random_methods, repeats
+from tests.checks import assert_close, assert_same_bits, check
+from tests.reference.statistics import RANKS, STATISTICS
+from tests.series_cases import MERGEABLE, grouping_call
+
+pytestmark = pytest.mark.kernels
+
+both = pytest.mark.parametrize("library", [fastpool, reference], ids=["fastpool", "reference"])
+
+
+def check_call(call):
+    name, args, options = call
+    check(name, *args, **options)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("method", RANKS)
+def test_ranks(rng, method, dtype):
+    for _ in repeats(3):
+        check_call(grouping_call(rng, dtype, method))
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_lists(rng, dtype):
+    for _ in repeats(4):
+        check_call(grouping_call(rng, dtype, random_methods(rng, list(STATISTICS))))
+
+
+@pytest.mark.parametrize("method", MERGEABLE)
+def test_weights(rng, method):
+    for _ in repeats(15 if method in ("sum", "mean", "var", "std") else 3):
+        check_call(grouping_call(rng, method=method, weighted=True))
+
+
+@pytest.mark.parametrize("method", ["sum", "mean", "std"])
+def test_weighted_extreme_values(rng, method):
+    for dtype in "f4", "f8", "i8":
+        for _ in repeats(3):
+            check_call(grouping_call(rng, np.dtype(dtype), method, weighted=True, make=extreme_array))
+
+
+@pytest.mark.parametrize("count", [3, 100_000])
+@pytest.mark.parametrize("listed", [False, True])
+def test_shuffled_ids_of_few_groups_and_of_very_many(rng, count, listed):
+    x, numbers = rng.integers(-99, 99, (count, 300_000 // count)), rng.permutation(300_000)
+    names = rng.permutation(count) * 2**40 - 2**50 if listed else np.arange(count)
+    data, ids = x.ravel()[numbers], names[numbers // x.shape[1]]
+    results = fastpool.segment_pool(data, ["sum", "min", "median", "std"], ids=ids, groups=names if listed else None)
+    for method in "sum", "min", "median":
+        np.testing.assert_array_equal(results[method], getattr(np, method)(x, 1))
+    assert_close(results["std"], x.std(1), 10 * x.std(1))
+
+
+@pytest.mark.parametrize("layout", ["c", "fortran", "cropped"])
+def test_ranks_of_a_label_image(rng, isa, layout):
+    zones = rng.integers(30, size=(20, 25)).repeat(9, 0).repeat(13, 1).astype(np.uint16)
+    x = arrange(rng, rng.integers(12, size=zones.shape, dtype=np.uint8), layout)
+    results = fastpool.segment_pool(x, RANKS, ids=zones, groups=range(29, 0, -1), q=0.9)
+    members = [x[zones == zone] for zone in range(29, 0, -1)]
+    assert results["median"].tolist() == [np.median(own) for own in members]
+    assert results["mode"].tolist() == [np.bincount(own).argmax() for own in members]
+    np.testing.assert_allclose(results["quantile"], [np.quantile(own, 0.9) for own in members], rtol=1e-14)
+
+
+@pytest.mark.parametrize("by", ["offsets", "ids", "groups"])
+@pytest.mark.parametrize("method", ["mean", "std", "median"])
+def test_results_have_the_same_bits_at_any_thread_count(rng, by, method):
+    x, ids = rng.normal(size=500_000).astype(np.float32), rng.integers(700, size=500_000)
+    options = {"offsets": np.append(0, np.bincount(ids).cumsum())} if by == "offsets" else {"ids": ids}
+    options |= {"groups": np.arange(650, -9, -1)} if by == "groups" else {}
+    options |= {} if method == "median" else {"weights": rng.random(len(x))}
+    with traced() as runs:
+        first, *others = (fastpool.segment_pool(x, method, **options, threads=threads) for threads in (1, 2, 5))
+    assert runs[-1].threads == (5 if fastpool.runtime_info()["openmp"] else 1)
+    for other in others:
+        assert_same_bits(other, first)
+
+
+@both
+class TestByHand:
+    def test_listed_ids_come_in_their_order_and_others_are_skipped(self, library):
+        sums = library.segment_pool([1, 2, 4, 8, 16], "sum", ids=[0, -7, 2**40, -7, 3], groups=[2**40, 5, -7])
+        assert sums.tolist() == [4, 0, 10]
+
+    @pytest.mark.parametrize("dtype", INTEGERS, ids=str)
+    def test_an_id_is_not_taken_for_another_with_its_bits(self, library, dtype):
+        limits, turn = np.iinfo(dtype), 2 ** (8 * dtype.itemsize)
+        ids = np.array([limits.min, limits.max], dtype)
+        wanted = [limits.min + turn, limits.max - turn, limits.max, 2**64 + turn + limits.max, limits.min]
+        assert library.segment_pool([1, 2], "sum", ids=ids, groups=wanted).tolist() == [0, 0, 2, 0, 1]
+        for groups in np.int64([-1, -(2**63)]), np.uint64([2**64 - 1, 2**63]):
+            expected = [(int(id) == limits.min) + 2 * (int(id) == limits.max) for id in groups]
+            assert library.segment_pool([1, 2], "sum", ids=ids, groups=groups).tolist() == expected
+
+    def test_no_groups_and_no_elements(self, library):
+        assert library.segment_pool(np.ones((3, 2)), "median", ids=[0, 1, 2], groups=[]).shape == (0, 2)
+        assert library.segment_pool([], "count", ids=[], groups=[-1, 0]).tolist() == [0, 0]
+
+    def test_quantiles_of_a_label_image_have_a_leading_axis(self, library):
+        out = np.zeros((2, 3))
+        library.segment_pool([[1, 2], [3, 9]], "quantile", ids=[[0, 2], [0, 2]], q=[0, 0.75], fill_value=-1, out=out)
+        assert out.tolist() == [[1, -1, 2], [2.5, -1, 7.25]]
+
+    def test_an_integer_mean_is_rounded_as_asked(self, library):
+        options = {"offsets": [0, 2], "dtype": np.int64}
+        assert library.segment_pool([1, 2], ["mean", "median"], **options, rounding="floor") == {"mean": 1, "median": 1}
+
+    def test_a_weight_of_0_leaves_an_element_out(self, library):
+        results = library.segment_pool([np.nan, 1, 4], ["mean", "count", "first"], ids=[0] * 3, weights=[0, 1, 2])
+        assert results == {"mean": 3, "count": 2, "first": 1}
+
+
+def test_memory_follows_the_count_of_listed_ids():
+    ids = np.uint32([0, 2**32 - 1, 0])
+    tracemalloc.start()
+    try:
+        assert fastpool.segment_pool([1.0, 2, 3], "mean", ids=ids, groups=np.unique(ids)).tolist() == [2, 2]
+        assert tracemalloc.get_traced_memory()[1] < 2**20
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.interface
+@pytest.mark.parametrize(("method", "dtype"), [("mean", "f2"), ("sum", "f8"), ("max", "u1")])
+@pytest.mark.parametrize("label", [np.int32(2**31 - 1), np.uint32(2**32 - 1), np.int64(2**62)], ids=str)
+def test_a_large_label_gets_advice(method, dtype, label):
+    with pytest.raises((MemoryError, ValueError), match="groups="):
+        fastpool.segment_pool(np.ones(2, dtype), method, ids=np.array([0, label], label.dtype))
+
+
+@pytest.mark.interface
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"groups": [0, 1, 0]}, ValueError, "groups must list each id once, but has 0"),
+        ({"groups": [2**70, 1, 2**70]}, ValueError, "groups must list each id once"),
+        ({"groups": [0.0]}, TypeError, "groups must hold integers"),
+        ({"groups": [True]}, TypeError, "groups must hold integers"),
+        ({"groups": {0, 1}}, TypeError, "groups must hold integers"),
+        ({"groups": 1}, ValueError, "groups must have one axis"),
+        ({"groups": [[0]]}, ValueError, "groups must have one axis"),
+        ({"groups": np.ma.array([0])}, TypeError, "groups is masked"),
+        ({"groups": [0], "num_segments": 1}, ValueError, "groups .* excludes num_segments"),
+        ({"groups": [0], "ids": None, "offsets": [0, 2]}, ValueError, "groups .* needs ids"),
+        ({"groups": [0], "ids": [-1, 2**63]}, ValueError, "ids must hold integers that all fit"),
+        ({"groups": range(3), "method": "max"}, ValueError, "ids and groups make 3 groups .*fill_value"),
+        ({"index": [0]}, TypeError, "groups="),
+        ({"method": ["sum", "mode"], "weights": [1, 1]}, ValueError, "takes no weights"),
+        ({"method": "mean", "weights": [1, -1]}, ValueError, "weights must be finite"),
+        ({"weights": [1, 1, 1]}, ValueError, "weights must broadcast"),
+        ({"weights": [1, 1], "dtype": np.int64}, TypeError, "dtype .* with weights"),
+        ({"method": "quantile"}, ValueError, "needs q"),
+        ({"q": 0.5}, ValueError, "q is only for"),
+    ],
+)
+def test_errors_name_the_cause(options, error, message):
+    with pytest.raises(error, match=message):
+        fastpool.segment_pool([1, 2], **{"method": "sum", "ids": [0, 1]} | options)
