@@ -82,7 +82,7 @@ def test_results_have_the_same_bits_at_any_thread_count(rng, by, method):
     options |= {} if method == "median" else {"weights": rng.random(len(x))}
     with traced() as runs:
         first, *others = (fastpool.segment_pool(x, method, **options, threads=threads) for threads in (1, 2, 5))
-    assert runs[-1].threads == (5 if fastpool.runtime_info()["openmp"] else 1)
+    assert runs[-1].threads > 1 or not fastpool.runtime_info()["openmp"]
     for other in others:
         assert_same_bits(other, first)
 

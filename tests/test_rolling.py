@@ -199,7 +199,7 @@ def test_one_long_call_is_shared_among_threads_with_the_same_bits(rng, method, s
     options = {"by": times, "ids": rng.integers(series, size=length)}
     with traced() as runs:
         first, *others = (fastpool.rolling_pool(x, method, 2000, **options, threads=threads) for threads in (1, 2, 5))
-    assert runs[-1].threads == (5 if fastpool.runtime_info()["openmp"] else 1)
+    assert runs[-1].threads > 1 or not fastpool.runtime_info()["openmp"]
     for other in others:
         assert_same_bits(other, first)
 

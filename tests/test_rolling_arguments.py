@@ -79,6 +79,8 @@ def test_lists_of_large_integers_stay_exact():
         (1, {"at": SECONDS}, TypeError, "at must hold numbers"),
         (1, {"by": np.arange(4) << 60, "at": [0.5]}, ValueError, r"by has integers beyond 2\*\*53"),
         ("1s", {"by": SECONDS.astype("M8[ns]"), "at": np.array(["9999"], "M8[s]")}, ValueError, "by and at must lie"),
+        ("1s", {"by": SECONDS, "at": [np.datetime64("9999"), np.datetime64(1, "ns")]}, ValueError, "at mixes units"),
+        ("1s", {"by": [datetime.timedelta.max] * 4}, ValueError, "by must hold durations whose microseconds fit"),
         (1, {"ids": [0] * 3}, ValueError, "ids must have an integer for each of 4"),
         (1, {"ids": X}, TypeError, "ids must hold integers"),
         (1, {"ids": [2**70] * 4}, ValueError, "ids must hold integers that all fit"),

@@ -130,6 +130,8 @@ def _by_lazy_ids(shape: Shape, ids: Any, count: int | None, axis: int) -> Groups
 
 def _by_listed_ids(shape: Shape, ids: Any, listed: Any, axis: int) -> Groups:
     _check_lengths(shape, ids, axis)
+    if type(listed) is np.ndarray and listed.dtype.kind == "O":  # as NumPy holds integers beyond 64 bits
+        listed = listed.tolist()
     wanted = any_integers(listed, "groups").copy()  # which can't change once it is checked
     if wanted.ndim != 1:
         raise ValueError(f"groups must have one axis, got shape {wanted.shape}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -106,12 +107,15 @@ def _as_times(value: Any, name: str) -> Array:
         raise TypeError(f"{name} must hold times or numbers, got a column of {dtype}; convert it first") from error
     if array.ndim != 1 or not array.size:
         return array
-    if isinstance(value, list | tuple) and all(type(item) is int for item in value):
+    is_list = isinstance(value, list | tuple)
+    if is_list and all(type(item) is int for item in value):
         return exact_integers(value, name)
-    return _from_objects(array.tolist(), name) if array.dtype.kind == "O" else array
+    if is_list and array.dtype.kind in "OmM":
+        return _from_objects(value, name)
+    return _from_objects(array, name) if array.dtype.kind == "O" else array
 
 
-def _from_objects(items: list[Any], name: str) -> Array:
+def _from_objects(items: Iterable[Any], name: str) -> Array:
     scalars: list[Any] = []
     for item in items:
         if item is None or item != item:
@@ -122,13 +126,26 @@ def _from_objects(items: list[Any], name: str) -> Array:
             scalars.append(np.datetime64(item.replace(tzinfo=None)) - np.timedelta64(item.utcoffset()))
         elif isinstance(item, datetime.date | np.datetime64):
             scalars.append(np.datetime64(item))
-        elif isinstance(item, datetime.timedelta | np.timedelta64):
-            scalars.append(np.timedelta64(item))
+        elif isinstance(item, np.timedelta64):
+            scalars.append(item)
+        elif isinstance(item, datetime.timedelta):
+            scalars.append(_from_timedelta(item, name))
         else:
             raise TypeError(f"{name} must hold times or numbers of one kind, got {type(item).__name__} objects")
     if len({type(scalar) for scalar in scalars}) > 1:
         raise TypeError(f"{name} must hold times of one kind, got both dates and durations")
-    return np.array(scalars)
+    times = np.array(scalars)  # in the finest of their units
+    if any(time.astype(scalar.dtype) != scalar for time, scalar in zip(times, scalars, strict=True)):
+        raise ValueError(f"{name} mixes units, and the finest, {times.dtype}, can't hold all its times")
+    return times
+
+
+def _from_timedelta(duration: datetime.timedelta, name: str) -> np.timedelta64:
+    """NumPy would let a long one wrap around."""
+    microseconds = duration // datetime.timedelta(microseconds=1)
+    if abs(microseconds) >= 2**63:
+        raise ValueError(f"{name} must hold durations whose microseconds fit 64 bits, got {duration}")
+    return np.timedelta64(microseconds, "us")
 
 
 def _in_ticks(array: Array, name: str) -> tuple[Array, int]:

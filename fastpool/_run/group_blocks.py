@@ -10,7 +10,7 @@ import numpy as np
 from .. import _core
 from .._check.arguments import Shape, Window
 from .._check.arrays import Array
-from .._check.groups import Groups, checked_groups
+from .._check.groups import Groups, checked_groups, group_numbers
 from .._check.outputs import Missing, Output, Shortfall
 from ._call import call_given
 from ._operation import Operation
@@ -91,6 +91,15 @@ class Block(NamedTuple):
         if self.weights is not None:
             mask |= self.weights == 0
         return self._replace(missing=Missing(), mask=mask, where=None)
+
+    def of_elements(self, results: Array) -> Array:
+        """For each element the result of its group. That of a skipped one means nothing."""
+        axis, regions = self.frame.axes.start, self.groups.regions
+        if self.groups.windows[axis].kind == _core.FP_OFFSETS:
+            numbers = np.searchsorted(regions.ravel(), np.arange(self.data.shape[axis]), "right") - 1
+        else:
+            numbers = group_numbers(regions.reshape(self.frame.extents), results.shape[axis], self.groups.listed)
+        return results.take(numbers, axis, mode="clip")
 
     def scaled(self, factor: float) -> Block:
         return self.with_gaps_masked()._replace(data=self.data.astype(np.float64) * factor)

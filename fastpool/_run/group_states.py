@@ -16,7 +16,6 @@ from .._check.outputs import Output, Shortfall, Variance
 from .group_blocks import Block
 
 SHRINK = 2.0**-64  # of the terms of a sum that overflows
-_SHRINK_MOMENTS = 2.0**-600  # brings the largest numbers among those whose squares are in range
 _EXACT_IN_FLOAT64 = 2**53
 
 Shares: TypeAlias = tuple[Array, Array]  # of two states in their merged weight; both are 0 for an empty group
@@ -135,12 +134,10 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, block: Block) -> Moments:
-        statistics = "centre", "centre_residual", "std"
-        centre, residual, deviation = block.take(np.float64, *statistics)
-        overflows = np.isfinite(deviation) & ~np.isfinite(centre + residual)
-        if overflows.any():
-            again = block.scaled(_SHRINK_MOMENTS).take(np.float64, *statistics)
-            centre[overflows], residual[overflows] = (part[overflows] / _SHRINK_MOMENTS for part in again[:2])
+        centre, residual, deviation = block.take(np.float64, "centre", "centre_residual", "std")
+        is_extreme = np.isfinite(deviation) & ~np.isfinite(centre + residual)
+        if is_extreme.any():
+            centre[is_extreme], residual[is_extreme] = (part[is_extreme] for part in _careful_centre(block))
         is_number = ~np.isnan(deviation)
         return cls(np.where(is_number, centre, 0), np.where(is_number, residual, 0), deviation)
 
@@ -157,8 +154,27 @@ class Moments(NamedTuple):
         is_heavier = shares[0] >= shares[1]
         start = np.where(is_heavier, a.centre, b.centre)
         step = np.where(is_heavier, a.residual + shares[1] * distance, b.residual - shares[0] * distance)
-        centre = start + step
-        return Moments(centre / scale, (step - (centre - start)) / scale, deviation / scale)
+        centre, residual = _with_residual(start, step)
+        return Moments(centre / scale, residual / scale, deviation / scale)
+
+
+def _careful_centre(block: Block) -> tuple[Array, Array]:
+    """A centre and its residual over the whole range: the mean, and the mean of the distances from that."""
+    (mean,) = block.take(np.float64, "mean")
+    scale = np.where(abs(mean) > 2.0**900, 0.5, 1)  # so that no distance overflows
+    centres = block.of_elements(mean * scale)
+    if block.data.dtype.kind in "iu" and block.data.itemsize == 8:
+        distances = (block.data >> 32) * 2.0**32 - centres + block.data.astype(np.uint32)
+    else:
+        distances = block.data.astype(np.float64) * block.of_elements(scale) - centres
+    step, least, greatest = block.with_gaps_masked()._replace(data=distances).take(np.float64, "mean", "min", "max")
+    return _with_residual(mean, np.clip(step, least, greatest) / scale)  # which is exact for a constant group
+
+
+def _with_residual(start: Array, step: Array) -> tuple[Array, Array]:
+    """Their sum, and what its rounding lost."""
+    total = start + step
+    return total, step - (total - start)
 
 
 class Choice(NamedTuple):

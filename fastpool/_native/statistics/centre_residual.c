@@ -2,8 +2,6 @@
 #include "engine/moments.h"
 #include "engine/states.h"
 
-static state choose(output_plan *o, const call_facts *f) { return moment_state(o, f, false); }
-
 static void finish(worker *w, const output_plan *o, slice *slices, const reduced *state, box out) {
     (void)o;
     (void)slices;
@@ -11,6 +9,12 @@ static void finish(worker *w, const output_plan *o, slice *slices, const reduced
         deliver(w, out, plane_of(state->values, RESIDUAL_PLANE));
     else
         fill_box(w, out, 0);
+}
+
+static state choose(output_plan *o, const call_facts *f) {
+    const state moments = centre_statistic.choose(o, f);
+    o->finish = finish;
+    return moments;
 }
 
 STATISTIC(centre_residual, .choose = choose, .finish = finish);
