@@ -46,12 +46,15 @@ typedef struct {
     int64_t count;
 } samples;
 
-/* group_moments.c, which serves any pixels, and weights. */
+/* group_moments.c, for pixels of several elements. */
 samples samples_of(worker *w, box fetched);
 box moments_by_sums(worker *w, const reduction *r, slice *slices);
 
-/* running_moments.c, for pixels of one element without weights. */
+/* running_moments.c, for pixels of one element. */
 box running_group_moments(worker *w, const reduction *r, slice *slices);
+
+/* weighted_group_moments.c */
+box weighted_group_moments(worker *w, const reduction *r, slice *slices);
 
 /* group_ranks.c */
 box rank_groups(worker *w, slice *slices);

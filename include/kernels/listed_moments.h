@@ -47,7 +47,7 @@ INLINE void moments_of_spans(format source, tap_kind kind, moment_lines l, span_
             for (int64_t o = b.first; o < b.last; o++) {
                 const centred_sums head = load_head(kind, l.heads + (b.pivot - spans.starts[o]) * step, pitch);
                 const centred_sums tail = load_head(kind, tails + (spans.ends[o] - b.pivot) * step, pitch);
-                store_moments(kind, &l, &how, l.dst + o * l.dst_step + i * size_of(l.result), joined(head, tail));
+                store_moments(kind, &l, &how, l.dst + o * l.dst_step + i * size_of(l.result), joined(kind, head, tail));
             }
         }
     }

@@ -17,22 +17,28 @@ INLINE vec times(vec a, vec b) { return v_mul(FP_F64, a, b); }
 INLINE vec times_plus(vec a, vec b, vec c) { return v_mul_add(FP_F64, a, b, c); }
 INLINE vec number(double value) { return v_float(FP_F64, value); }
 
+/* With weights the centre is the mean, and `sum` is its residual. */
 typedef struct {
     vec count, centre, sum, squares;
     vec pairs; /* only with weights */
 } centred_sums;
 
+/* What rounding has added to the sums of a run with weights. */
+typedef struct {
+    vec count, squares, pairs;
+} excesses;
+
 typedef struct {
     centred_sums recent;
     vec earlier_squares;
-    vec count_excess, pairs_excess; /* of weights: what rounding has added to those sums */
+    excesses excess;
     vec heavy; /* a count above it outweighs the centre */
     unsigned steps;
 } running_moments;
 
 INLINE running_moments no_moments(void) {
     const vec zero = v_zero();
-    return (running_moments){{zero, zero, zero, zero, zero}, zero, zero, zero, zero, 0};
+    return (running_moments){{zero, zero, zero, zero, zero}, zero, {zero, zero, zero}, zero, 0};
 }
 
 /* Kahan's sum. */
@@ -51,10 +57,42 @@ INLINE void move_centre(centred_sums *s, vec centre) {
     s->centre = centre;
 }
 
-INLINE vec mean_distance(centred_sums s) { return v_div(FP_F64, s.sum, v_max(FP_F64, number(0x1p-1022), s.count)); }
+INLINE vec mean_distance(centred_sums s) { return v_div(FP_F64, s.sum, v_max(FP_F64, number(1), s.count)); }
+
+/* A weight may outweigh all others by any factor, so nothing here may cancel: the heavier side's mean moves by the
+ * lighter's share, and every term that is added is positive. */
+INLINE centred_sums weighted_join(centred_sums a, centred_sums b, excesses *excess) {
+    const vec distance = plus(minus(b.centre, a.centre), minus(b.sum, a.sum));
+    const mask second = v_greater(FP_F64, b.count, a.count);
+    const vec lighter = v_min(FP_F64, a.count, b.count);
+    const vec share = v_div(FP_F64, lighter, v_max(FP_F64, number(0x1p-1022), plus(a.count, b.count)));
+    const vec step = times(distance, share);
+    const vec start = v_select(FP_F64, second, b.centre, a.centre);
+    const vec shift = v_select(FP_F64, second, minus(b.sum, step), plus(a.sum, step));
+    a.centre = plus(start, shift);
+    a.sum = minus(shift, minus(a.centre, start));
+    const vec between = times(distance, times(lighter, minus(number(1), share)));
+    add_compensated(&a.squares, &excess->squares, times_plus(between, distance, b.squares));
+    add_compensated(&a.pairs, &excess->pairs, times_plus(a.count, b.count, b.pairs));
+    add_compensated(&a.count, &excess->count, b.count);
+    return a;
+}
+
+INLINE void take_in_weighted(const moment_lines *l, running_moments *run, const char *tap) {
+    const ptrdiff_t plane = l->src_plane;
+    const centred_sums more = {v_load(tap + COUNT_PLANE * plane), v_load(tap), v_load(tap + RESIDUAL_PLANE * plane),
+                               v_load(tap + SQUARES_PLANE * plane), v_load(tap + PAIRS_PLANE * plane)};
+    run->recent = weighted_join(run->recent, more, &run->excess);
+    run->steps++;
+    if (RARELY(run->steps % LOOK_TAPS == 0)) l->look_up(l->worker);
+}
 
 INLINE void take_in(format source, tap_kind kind, const moment_lines *l, running_moments *run, const char *tap) {
-    const bool merging = kind != VALUE_TAPS;
+    if (kind == WEIGHTED_TAPS) {
+        take_in_weighted(l, run, tap);
+        return;
+    }
+    const bool merging = kind == MOMENT_TAPS;
     const ptrdiff_t plane = l->src_plane;
     centred_sums *const s = &run->recent;
     const bool weighs = merging || omits_nan(source);
@@ -83,12 +121,7 @@ INLINE void take_in(format source, tap_kind kind, const moment_lines *l, running
     if (weighs && !merging) distance = v_and(distance, valid);
     if (merging && l->src_planes > RESIDUAL_PLANE) distance = plus(distance, v_load(tap + RESIDUAL_PLANE * plane));
     const vec weighted = merging ? times(count, distance) : distance;
-    if (kind == WEIGHTED_TAPS) {
-        add_compensated(&s->pairs, &run->pairs_excess, times_plus(s->count, count, v_load(tap + PAIRS_PLANE * plane)));
-        add_compensated(&s->count, &run->count_excess, count);
-    } else {
-        s->count = plus(s->count, count);
-    }
+    s->count = plus(s->count, count);
     s->sum = plus(s->sum, weighted);
     s->squares = merging ? plus(s->squares, times_plus(weighted, distance, v_load(tap + SQUARES_PLANE * plane)))
                          : times_plus(distance, distance, s->squares);
@@ -101,7 +134,8 @@ INLINE centred_sums sums_so_far(const running_moments *run) {
 }
 
 /* About the centre of the heavier side. */
-INLINE centred_sums joined(centred_sums a, centred_sums b) {
+INLINE centred_sums joined(tap_kind kind, centred_sums a, centred_sums b) {
+    if (kind == WEIGHTED_TAPS) return weighted_join(a, b, &(excesses){v_zero(), v_zero(), v_zero()});
     const mask second = v_greater(FP_F64, b.count, a.count);
     const vec centre = v_select(FP_F64, second, b.centre, a.centre);
     const vec lighter = v_select(FP_F64, second, a.sum, b.sum);
@@ -109,7 +143,7 @@ INLINE centred_sums joined(centred_sums a, centred_sums b) {
     const vec added = times(v_min(FP_F64, a.count, b.count), back);
     return (centred_sums){plus(a.count, b.count), centre, plus(plus(a.sum, b.sum), added),
                           times_plus(back, times_plus(number(2), lighter, added), plus(a.squares, b.squares)),
-                          times_plus(a.count, b.count, plus(a.pairs, b.pairs))};
+                          v_zero()};
 }
 
 /* Sums are stored forwards, so the vectors of a short run may overlap. */
@@ -150,7 +184,19 @@ INLINE finishing new_finishing(variance_rule rule) {
     return (finishing){number(rule.ddof), rule.takes_root, .count = number(1), .reciprocal = number(1)};
 }
 
+INLINE void store_weighted(const moment_lines *l, char *dst, centred_sums s) {
+    store_lanes(FP_F64, dst, s.centre, l->run);
+    store_lanes(FP_F64, dst + SQUARES_PLANE * l->dst_plane, s.squares, l->run);
+    store_lanes(FP_F64, dst + COUNT_PLANE * l->dst_plane, s.count, l->run);
+    store_lanes(FP_F64, dst + RESIDUAL_PLANE * l->dst_plane, s.sum, l->run);
+    store_lanes(FP_F64, dst + PAIRS_PLANE * l->dst_plane, s.pairs, l->run);
+}
+
 INLINE void store_partial(tap_kind kind, const moment_lines *l, char *dst, centred_sums s) {
+    if (kind == WEIGHTED_TAPS) {
+        store_weighted(l, dst, s);
+        return;
+    }
     const vec distance = mean_distance(s);
     const vec mean = plus(s.centre, distance);
     store_lanes(FP_F64, dst, mean, l->run);
@@ -158,7 +204,6 @@ INLINE void store_partial(tap_kind kind, const moment_lines *l, char *dst, centr
     store_lanes(FP_F64, dst + COUNT_PLANE * l->dst_plane, s.count, l->run);
     if (l->dst_planes > RESIDUAL_PLANE)
         store_lanes(FP_F64, dst + RESIDUAL_PLANE * l->dst_plane, minus(distance, minus(mean, s.centre)), l->run);
-    if (kind == WEIGHTED_TAPS) store_lanes(FP_F64, dst + PAIRS_PLANE * l->dst_plane, s.pairs, l->run);
 }
 
 INLINE void store_result(const moment_lines *l, char *dst, vec v) {
@@ -242,7 +287,7 @@ INLINE void moment_column(format source, tap_kind kind, const moment_lines *l, f
             sharing--;
             head += head_vectors(kind) * pitch;
         }
-        store_moments(kind, l, how, dst, joined(s, sums_so_far(&run)));
+        store_moments(kind, l, how, dst, joined(kind, s, sums_so_far(&run)));
         dst += l->dst_step;
     }
 }

@@ -32,9 +32,9 @@ static bool fit_doubles(worker *w, box integers) {
 /* An integer's leading bits are the mean, and the others the residual. So it is centred before it loses any. */
 box split_integers(worker *w, const char *valid, box integers) {
     const box moments = new_moments(w, integers.dim);
-    double *const means = (double *)plane_of(moments, MEAN_PLANE).data;
-    double *const counts = (double *)plane_of(moments, COUNT_PLANE).data;
-    double *const residuals = (double *)plane_of(moments, RESIDUAL_PLANE).data;
+    double *const means = plane_data(moments, MEAN_PLANE);
+    double *const counts = plane_data(moments, COUNT_PLANE);
+    double *const residuals = plane_data(moments, RESIDUAL_PLANE);
     memset(plane_of(moments, SQUARES_PLANE).data, 0, moments.plane_step);
     const int64_t count = volume(w, integers.dim, 0);
     for (int64_t i = 0; i < count; i++) {

@@ -5,11 +5,14 @@
 
 #define WEIGHT_BITS 60 /* ordinary weights lie within so many bits of 1 */
 #define HEAVIEST 0x1p60
+#define CAPPED 0x1p160     /* what heavier weights become in a lower band */
+#define LEAST_DIVISOR 0x1p-300 /* below it, the weights beside the heaviest may have lost their digits */
 #define WEIGHT_BANDS 9 /* of twice so many bits, on each side of the ordinary one */
 
 typedef struct {
     int band;     /* weights are scaled from it to the ordinary one */
     double scale; /* of the values */
+    double lightest; /* of the weights that have been fetched, before their scaling */
 } scaling;
 
 static int band_of(double weight) { return (int)floor_div(ilogb(weight) + WEIGHT_BITS, 2 * WEIGHT_BITS); }
@@ -28,8 +31,6 @@ static box single_moments(worker *w, const reduction *r, const slice *slices) {
     deliver(w, plane_of(moments, COUNT_PLANE), valid_weights(w, r, slices));
     return moments;
 }
-
-static double *plane_data(box moments, int plane) { return (double *)plane_of(moments, plane).data; }
 
 static bool is_ordinary(double value, double weight) {
     const double magnitude = fabs(value);
@@ -58,9 +59,9 @@ static box fetch_ordinary(worker *w, const reduction *r, const slice *slices) {
     return moments;
 }
 
-/* The context is a scaling. Weights that are too heavy for its band lie in none of its windows. */
+/* The context is a scaling. */
 static box fetch_scaled(worker *w, const reduction *r, const slice *slices) {
-    const scaling *const by = r->context;
+    scaling *const by = r->context;
     const box moments = single_moments(w, r, slices);
     double *const values = plane_data(moments, MEAN_PLANE);
     double *const weights = plane_data(moments, COUNT_PLANE);
@@ -68,25 +69,29 @@ static box fetch_scaled(worker *w, const reduction *r, const slice *slices) {
     const int64_t count = volume(w, moments.dim, 0);
     for (int64_t i = 0; i < count; i++) {
         const double weight = by->band ? ldexp(weights[i], -2 * WEIGHT_BITS * by->band) : weights[i];
-        const bool counts = weights[i] > 0 && weight < HEAVIEST;
+        const bool counts = weights[i] > 0;
+        if (counts && weights[i] < by->lightest) by->lightest = weights[i];
         values[i] = counts ? values[i] * by->scale : 0;
         residuals[i] = counts ? residuals[i] * by->scale : 0;
-        weights[i] = counts ? weight : 0;
+        weights[i] = !counts ? 0 : weight < CAPPED ? weight : CAPPED;
     }
     spend(w, 2 * count);
     return moments;
 }
 
 /* With W for the weights' sum, the sum of their squares is W * W - 2 * pairs. */
+INLINE double divisor_at(box moments, double ddof, int64_t i) {
+    const double weight = plane_data(moments, COUNT_PLANE)[i];
+    return weight * (1 - ddof) + 2 * ddof * (plane_data(moments, PAIRS_PLANE)[i] / weight);
+}
+
 static box weighted_variances(worker *w, box moments, variance_rule rule) {
     const double *const squares = plane_data(moments, SQUARES_PLANE);
-    const double *const weights = plane_data(moments, COUNT_PLANE);
-    const double *const pairs = plane_data(moments, PAIRS_PLANE);
     const box results = new_box(w, moments.dim, FP_F64);
     const int64_t count = volume(w, results.dim, 0);
     for (int64_t i = 0; i < count; i++) {
-        const double divisor = weights[i] * (1 - rule.ddof) + 2 * rule.ddof * (pairs[i] / weights[i]);
-        const double variance = (squares[i] < 0 ? 0 : squares[i]) / divisor;
+        const double divisor = divisor_at(moments, rule.ddof, i);
+        const double variance = squares[i] / divisor;
         ((double *)results.data)[i] = !(divisor > 0) ? NAN : rule.takes_root ? sqrt(variance) : variance;
     }
     spend(w, count);
@@ -98,15 +103,19 @@ static void finish(worker *w, const output_plan *o, slice *slices, const reduced
     deliver(w, out, weighted_variances(w, state->values, o->variance));
 }
 
+static box scaled_moments(worker *w, slice *slices, scaling *by) {
+    const reduction r = {MOMENTS, OP_SUM, FP_F64, fetch_scaled, .context = by};
+    return reduce_alone(w, &r, slices);
+}
+
 /* The context has the band. */
 static box variances_at_scale(worker *w, const output_plan *o, slice *slices, double scale, void *context) {
-    scaling by = {*(const int *)context, scale};
-    const reduction r = {MOMENTS, OP_SUM, FP_F64, fetch_scaled, .context = &by};
-    return weighted_variances(w, reduce_alone(w, &r, slices), o->variance);
+    scaling by = {*(const int *)context, scale, INFINITY};
+    return weighted_variances(w, scaled_moments(w, slices, &by), o->variance);
 }
 
 /* The band of each window's heaviest weight. */
-static const int8_t *bands_of(worker *w, slice *slices, int64_t count) {
+static int8_t *bands_of(worker *w, slice *slices, int64_t count) {
     const state heaviest = {VALUES, OP_MAX, FP_F64, .source = FP_F64, .enter = valid_weights};
     const char *const weights = contiguous(w, reduce_fallback(w, &heaviest, NULL, slices), 0).data;
     int8_t *const bands = TAKE(w, int8_t, count);
@@ -117,17 +126,29 @@ static const int8_t *bands_of(worker *w, slice *slices, int64_t count) {
     return bands;
 }
 
+/* Writes the variances of the band's windows. With a `ddof` of 1, a weight that dwarfs the others drops out of the
+ * result, and they decide it. Such a window moves on to the next lower band. */
+static void redo_band(worker *w, const output_plan *o, slice *slices, int band, int8_t *bands, box variances) {
+    scaling by = {band, 1, INFINITY};
+    const box moments = scaled_moments(w, slices, &by);
+    const box own = weighted_variances(w, moments, o->variance);
+    if (w->plan->source_type == FP_F64) mend_extreme_variances(w, o, slices, own, variances_at_scale, &band);
+    const bool has_lower_band = o->variance.ddof == 1 && by.lightest < INFINITY && band_of(by.lightest) < band;
+    const int64_t count = volume(w, own.dim, 0);
+    for (int64_t i = 0; i < count; i++) {
+        if (bands[i] != band) continue;
+        ((double *)variances.data)[i] = ((const double *)own.data)[i];
+        if (has_lower_band && divisor_at(moments, 1, i) < LEAST_DIVISOR) bands[i]--;
+    }
+}
+
 static void redo(worker *w, const output_plan *o, slice *slices, box results) {
     const int64_t count = volume(w, results.dim, 0);
-    const int8_t *const bands = bands_of(w, slices, count);
+    int8_t *const bands = bands_of(w, slices, count);
     const box variances = new_box(w, results.dim, FP_F64);
     const scratch_mark mark = w->scratch;
-    for (int band = -WEIGHT_BANDS; band <= WEIGHT_BANDS; band++) {
-        if (!memchr(bands, band, count)) continue;
-        const box own = variances_at_scale(w, o, slices, 1, &band);
-        if (w->plan->source_type == FP_F64) mend_extreme_variances(w, o, slices, own, variances_at_scale, &band);
-        for (int64_t i = 0; i < count; i++)
-            if (bands[i] == band) ((double *)variances.data)[i] = ((const double *)own.data)[i];
+    for (int band = WEIGHT_BANDS; band >= -WEIGHT_BANDS; band--) {
+        if (memchr(bands, band, count)) redo_band(w, o, slices, band, bands, variances);
         w->scratch = mark;
     }
     deliver(w, results, variances);

@@ -1,13 +1,11 @@
 /* The moments of groups, from sums over their rows. Each walk takes two sums: first of the valid samples and of their
- * count, and then of their distances from that mean and of the squares of those. With weights, a last one gives their
- * pairs. */
+ * count, and then of their distances from that mean and of the squares of those. */
 #include "engine/cells.h"
 #include "engine/moments.h"
 
 #define MOST_CANCELLED 16 /* times that a sum of squares may shrink when it is centred */
-#define DOMINANT 0.75     /* of a group's weight, which only one of its taps can have */
 
-typedef enum { FIND_MEANS, FIND_DISTANCES, REFINE_DISTANCES, FIND_PAIRS } moment_walk;
+typedef enum { FIND_MEANS, FIND_DISTANCES, REFINE_DISTANCES } moment_walk;
 
 typedef struct {
     const reduction *r;
@@ -19,8 +17,8 @@ typedef struct {
 samples samples_of(worker *w, box b) {
     samples x = {.omits_nan = omits_nan(b.type), .count = volume(w, b.dim, 0)};
     if (holds_moments(b)) {
-        x.residuals = (const double *)plane_of(b, RESIDUAL_PLANE).data;
-        x.counts = (const double *)plane_of(b, COUNT_PLANE).data;
+        x.residuals = plane_data(b, RESIDUAL_PLANE);
+        x.counts = plane_data(b, COUNT_PLANE);
     }
     b.type = size_of(b.type) == 4 ? FP_F32 : FP_F64;
     x.values = contiguous(w, converted(w, b, FP_F64), 0).data;
@@ -34,10 +32,7 @@ static void list_samples(double *restrict values, double *restrict ones, samples
         values[i] = is_missing ? 0 : value;
         ones[i] = is_missing ? 0 : 1;
     }
-    for (int64_t i = 0; x.counts && i < x.count; i++) {
-        values[i] *= x.counts[i];
-        ones[i] = x.counts[i];
-    }
+    if (x.counts) memcpy(ones, x.counts, x.count * sizeof(double));
 }
 
 /* `distances` start as the means, and `squares` as their residuals if they are `refined`. */
@@ -48,17 +43,8 @@ INLINE void list_distances(double *restrict distances, double *restrict squares,
         if (split) distance += x.residuals[i];
         if (refined) distance -= squares[i];
         const bool is_missing = split ? x.counts[i] == 0 : x.omits_nan & (value != value);
-        const double counted = is_missing ? 0 : distance;
-        distances[i] = split ? x.counts[i] * counted : counted;
-        squares[i] = distances[i] * counted;
-    }
-}
-
-/* Each weight but a dominant one, and its product with all the others. `products` start as their group's weights. */
-static void list_pairs(double *restrict products, double *restrict lighter, samples x) {
-    for (int64_t i = 0; i < x.count; i++) {
-        lighter[i] = x.counts[i] > DOMINANT * products[i] ? 0 : x.counts[i];
-        products[i] = lighter[i] * (products[i] - lighter[i]);
+        distances[i] = is_missing ? 0 : distance;
+        squares[i] = distances[i] * distances[i];
     }
 }
 
@@ -69,13 +55,10 @@ static void add_samples(worker *w, const slice *piece, streaks list, void *given
     const box first = new_box(w, fetched.dim, FP_F64);
     const box second = new_box(w, fetched.dim, FP_F64);
     const bool refined = job->walk == REFINE_DISTANCES;
-    const int known = job->walk == FIND_PAIRS ? COUNT_PLANE : MEAN_PLANE;
-    if (job->walk != FIND_MEANS) broadcast_rows(w, first, plane_of(job->moments, known), list, NULL, 0);
+    if (job->walk != FIND_MEANS) broadcast_rows(w, first, plane_of(job->moments, MEAN_PLANE), list, NULL, 0);
     if (refined) broadcast_rows(w, second, plane_of(job->moments, RESIDUAL_PLANE), list, NULL, 0);
     if (job->walk == FIND_MEANS)
         list_samples((double *)first.data, (double *)second.data, x);
-    else if (job->walk == FIND_PAIRS)
-        list_pairs((double *)first.data, (double *)second.data, x);
     else if (refined || x.residuals)
         list_distances((double *)first.data, (double *)second.data, x, refined, x.residuals);
     else /* with constants, so that it is vectorised */
@@ -94,10 +77,10 @@ static void sum_samples(worker *w, moment_job job, slice *slices, const double *
 /* Moves each mean by the mean of the distances from it, so a constant group has exactly 0. Returns whether that
  * cancelled so much of some group's squares that they should be summed again. */
 static bool centre_moments(const worker *w, box moments, const double *const *sums, bool refined) {
-    double *const means = (double *)plane_of(moments, MEAN_PLANE).data;
-    double *const squares = (double *)plane_of(moments, SQUARES_PLANE).data;
-    const double *const counts = (double *)plane_of(moments, COUNT_PLANE).data;
-    double *const residuals = moments.planes > RESIDUAL_PLANE ? (double *)plane_of(moments, RESIDUAL_PLANE).data : NULL;
+    double *const means = plane_data(moments, MEAN_PLANE);
+    double *const squares = plane_data(moments, SQUARES_PLANE);
+    const double *const counts = plane_data(moments, COUNT_PLANE);
+    double *const residuals = moments.planes > RESIDUAL_PLANE ? plane_data(moments, RESIDUAL_PLANE) : NULL;
     const int64_t count = volume(w, moments.dim, 0);
     bool cancelled = false;
     for (int64_t i = 0; i < count; i++) {
@@ -113,20 +96,10 @@ static bool centre_moments(const worker *w, box moments, const double *const *su
     return cancelled && residuals;
 }
 
-/* A dominant weight's product with the others would cancel, so it is taken from their sum. */
-static void find_pairs(worker *w, const reduction *r, slice *slices, box moments) {
-    const double *const weights = (const double *)plane_of(moments, COUNT_PLANE).data;
-    double *const pairs = (double *)plane_of(moments, PAIRS_PLANE).data;
-    const int64_t count = volume(w, moments.dim, 0);
-    const double *sums[2];
-    sum_samples(w, (moment_job){r, FIND_PAIRS, .moments = moments}, slices, sums);
-    for (int64_t i = 0; i < count; i++) pairs[i] = (sums[0][i] + (weights[i] - sums[1][i]) * sums[1][i]) / 2;
-}
-
 box moments_by_sums(worker *w, const reduction *r, slice *slices) {
     const box moments = new_moments(w, dims_of(w, slices, OUTPUTS));
-    double *const means = (double *)plane_of(moments, MEAN_PLANE).data;
-    double *const counts = (double *)plane_of(moments, COUNT_PLANE).data;
+    double *const means = plane_data(moments, MEAN_PLANE);
+    double *const counts = plane_data(moments, COUNT_PLANE);
     const int64_t count = volume(w, moments.dim, 0);
     const scratch_mark mark = w->scratch;
     const double *sums[2];
@@ -136,9 +109,6 @@ box moments_by_sums(worker *w, const reduction *r, slice *slices) {
         counts[i] = sums[1][i];
         means[i] = counts[i] ? sums[0][i] / counts[i] : 0;
     }
-    w->scratch = mark;
-
-    if (w->plan->state.has_pairs) find_pairs(w, r, slices, moments);
     w->scratch = mark;
 
     sum_samples(w, (moment_job){r, FIND_DISTANCES, .moments = moments}, slices, sums);

@@ -80,9 +80,9 @@ static box walk(worker *w, const reduction *r, slice *slices, const destination 
     if (!r->fetch) return count_rows(w, slices, r->acc);
     if (r->kind == SORTED) return rank_groups(w, slices);
     if (r->kind != MOMENTS) return merge_groups(w, r, slices);
+    if (w->plan->state.has_pairs) return weighted_group_moments(w, r, slices);
     const bool has_single_elements = volume(w, dims_of(w, slices, OUTPUTS), w->plan->row + 1) == 1;
-    const bool runs = has_single_elements && !w->plan->state.has_pairs;
-    return runs ? running_group_moments(w, r, slices) : moments_by_sums(w, r, slices);
+    return has_single_elements ? running_group_moments(w, r, slices) : moments_by_sums(w, r, slices);
 }
 
 const window_kind groups_kind = {.takes = takes,

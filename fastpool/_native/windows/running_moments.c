@@ -104,10 +104,10 @@ box running_group_moments(worker *w, const reduction *r, slice *slices) {
     memset(job.cell, 0, (count + SPARE_CELLS) * sizeof(running));
     visit_group_pieces(w, slices, add_streaks_of_samples, add_shuffled_samples, &job);
 
-    double *const means = (double *)plane_of(moments, MEAN_PLANE).data;
-    double *const squares = (double *)plane_of(moments, SQUARES_PLANE).data;
-    double *const counts = (double *)plane_of(moments, COUNT_PLANE).data;
-    double *const residuals = moments.planes > RESIDUAL_PLANE ? (double *)plane_of(moments, RESIDUAL_PLANE).data : NULL;
+    double *const means = plane_data(moments, MEAN_PLANE);
+    double *const squares = plane_data(moments, SQUARES_PLANE);
+    double *const counts = plane_data(moments, COUNT_PLANE);
+    double *const residuals = moments.planes > RESIDUAL_PLANE ? plane_data(moments, RESIDUAL_PLANE) : NULL;
     for (int64_t i = 0; i < count; i++) {
         const running s = job.cell[i];
         const double distance = s.sum / (double)max(s.count, 1);
