@@ -1,6 +1,6 @@
 """Fast, exact pooling for NumPy arrays on CPUs.
 
-Its companions ``quantized``, ``onnx``, ``torch`` and ``xarray`` are imported by name.
+Its companions ``ndimage``, ``quantized``, ``onnx``, ``torch`` and ``xarray`` are imported by name.
 """
 
 from . import _built as _built

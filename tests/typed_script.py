@@ -5,6 +5,7 @@ from typing import Any, assert_type
 import numpy as np
 
 import fastpool
+import fastpool.ndimage
 import fastpool.quantized
 import fastpool.torch
 import fastpool.xarray
@@ -21,6 +22,8 @@ assert_type(fastpool.segment_pool(x, "max", ids=[0], return_indices=True), tuple
 assert_type(fastpool.pyramid(x, [(2, 2)], "mode"), list[Array])
 assert_type(fastpool.roi_align(x, [[0, 0, 0, 1, 1]], 2), Array)
 assert_type(fastpool.quantized.max_pool2d(x, 2, padding="same"), Array)
+assert_type(fastpool.mean_pool(x, footprint=fastpool.disk(2.5, inner=1), weights=x), Array)
+assert_type(fastpool.ndimage.median_filter(x, 3, output=np.float64, mode="nearest", axes=(2, 3)), Array)
 values, indices = fastpool.max_pool2d(x, 2, return_indices=True)
 assert_type(indices, Array)
 fastpool.std_pool(np.ma.MaskedArray(x), (2, 2)).filled(0)
@@ -36,6 +39,7 @@ fastpool.mean_pool(x, (2, 2), padding_mode="mirror")  # type: ignore[arg-type]
 fastpool.mean_pool(x, (2, 2), axis=0)  # type: ignore[call-overload]
 fastpool.quantile_pool(x, 0.5, (2, 2), method="weibull")  # type: ignore[call-overload]
 fastpool.segment_pool_backward(x, x, "std", ids=[0])  # type: ignore[arg-type]
+fastpool.ndimage.uniform_filter(x, 3, mode="edge")  # type: ignore[arg-type]
 fastpool.quantized.avg_pool2d(x, 2, padding="full")  # type: ignore[arg-type]
 
 
