@@ -1,9 +1,9 @@
 """Looks for cliffs: draws random calls of every public function, and grows one thing tenfold at a time.
 
 The smaller call's time predicts the larger one's, by the elements that each reads and writes. A quantile or mode may
-also grow with its window's face, and anything with its count of pooled axes. Listed are the calls that take much longer
-than that, and those whose scratch is neither a few MiB nor in proportion to one window, or for regions to
-the result.
+also grow with its window's face, and anything with its count of pooled axes and its footprint's runs. Listed are the
+calls that take much longer than that, and those whose scratch is neither a few MiB nor in proportion to one window, or
+for regions to the result.
 """
 
 from __future__ import annotations
@@ -31,6 +31,9 @@ RANKS = ("median_pool", "quantile_pool", "mode_pool")
 ANY_AXES = ("max_pool", "min_pool", "argmax_pool", "mean_pool", "sum_pool", "var_pool", "std_pool", *RANKS)
 BORDERS = ("constant", "edge", "reflect", "symmetric", "wrap")
 MASKS = ("where", "broadcast", "np.ma")
+FOOTPRINTS = ("round", "hollow", "scattered")
+WEIGHTS = ("each", "broadcast")
+WEIGHTED = ("sum_pool", "mean_pool", "var_pool", "std_pool", "area_pool")
 WITH_RANK = ("max_pool", "avg_pool", "lp_pool", "adaptive_max_pool", "adaptive_avg_pool", "fractional_max_pool")
 FORWARD = (*(f"{name}Nd" for name in (*WITH_RANK, "max_unpool")), "local_response_norm")
 QUANTIZED = ("quantized.max", "quantized.avg", "quantized.mean")
@@ -57,6 +60,9 @@ class Job:
     border: str | None = None
     mask: str | None = None  # of MASKS
     masked: float = 0.02  # the share that it leaves out
+    footprint: str | None = None  # of FOOTPRINTS
+    weights: str | None = None  # of WEIGHTS
+    decades: float = 3  # that the weights span
 
     @property
     def strides(self) -> tuple[int, ...]:
@@ -73,8 +79,33 @@ class Job:
     @property
     def size(self) -> float:
         face = math.prod(self.kernel) / max(self.kernel) * math.log2(2 * max(self.kernel))
-        results = math.prod(self.counts) * (face if self.function in RANKS else 1)
+        if self.footprint:
+            face = self.runs * math.log2(2 * max(self.kernel))
+        results = math.prod(self.counts) * (face if self.function in RANKS else self.runs)
         return self.channels * (math.prod(self.lengths) + results) * len(self.lengths)
+
+    @property
+    def runs(self) -> int:
+        """Of its footprint's taps, along the last axis. A box counts as one."""
+        return np.count_nonzero(np.diff(self.cells(), prepend=False) & self.cells()) if self.footprint else 1
+
+    def cells(self) -> np.ndarray:
+        """Its footprint. The corner at the end is a tap, so it has one."""
+        offsets = np.ix_(*(np.linspace(-1, 1, k) for k in self.kernel))
+        squares: Any = sum(offset**2 for offset in offsets)
+        if self.footprint == "scattered":
+            cells = np.random.default_rng(3).random(self.kernel) < 0.5
+        else:
+            cells = (squares <= 1) & (squares >= (0.4 if self.footprint == "hollow" else 0))
+        cells.flat[-1] = True
+        return cells
+
+    def weighing(self, x: np.ndarray) -> dict[str, np.ndarray]:
+        """The keyword for its weights, if it has any."""
+        if not self.weights:
+            return {}
+        shape = x.shape if self.weights == "each" else (self.lengths[0], *[1] * (len(self.lengths) - 1))
+        return {"weights": 10 ** (self.decades * np.random.default_rng(4).uniform(-0.5, 0.5, shape))}
 
     def input(self) -> np.ndarray:
         rng = np.random.default_rng(0)
@@ -101,6 +132,8 @@ class Job:
                 else:
                     options |= {"where": ~hidden, "fill_value": 0}
             options |= {"q": 0.8} if name == "quantile_pool" else {}
+            options |= {"footprint": self.cells(), "fill_value": 0} if self.footprint else {}
+            options |= self.weighing(x)
         elif name in REGIONS:
             return partial(region_call(self, x), threads=self.threads)
         elif name == "quantized.mean":
@@ -127,7 +160,8 @@ def region_call(job: Job, x: np.ndarray) -> Callable[..., Any]:
     count = max(1, math.prod(job.lengths) // math.prod(job.kernel))
     missing = {"nan_policy": "omit" if job.nan else "propagate"}
     if name == "area_pool":
-        return partial(function, x, [n // k + 1 for n, k in zip(job.lengths, job.kernel, strict=True)], **missing)
+        size = [n // k + 1 for n, k in zip(job.lengths, job.kernel, strict=True)]
+        return partial(function, x, size, **missing, **job.weighing(x))
     if name == "pyramid":
         return partial(function, x, [job.kernel, 2, 2], ("mean", "max", "sum")[job.stride], axes=axes, **missing)
     if name.startswith("roi"):
@@ -175,6 +209,9 @@ def draw(rng: random.Random) -> Job:
     if function in ANY_AXES:
         border = rng.choice(BORDERS) if function != "argmax_pool" and rng.random() < 0.4 else None
         job = replace(job, border=border, mask=rng.choice(MASKS) if rng.random() < 0.4 else None)
+        job = replace(job, footprint=rng.choice(FOOTPRINTS) if rng.random() < 0.4 else None)
+    if function in WEIGHTED and rng.random() < 0.4:
+        job = replace(job, weights=rng.choice(WEIGHTS))
     return replace(
         job,
         padding=0.1 if job.border else rng.choice([0, 0.1]),
@@ -195,6 +232,8 @@ def neighbours(job: Job) -> Iterator[tuple[str, Job]]:
         yield "padding", replace(job, padding=1)
     if job.mask:
         yield "mask", replace(job, masked=10 * job.masked)
+    if job.weights:
+        yield "weights", replace(job, decades=10 * job.decades)
     if job.nan:
         yield "NaN", replace(job, nan=10 * job.nan)
     if job.function in ANY_AXES and rank == 1 and job.kernel[0] < 30:

@@ -9,6 +9,7 @@ from bench.field.filters import blocks, focal, moving, sentences
 from bench.field.networks import changing, layer
 from bench.field.regions import boxes, by_ids, by_offsets, overviews, resized
 from bench.field.several import bands, envelope, fan, moments
+from bench.field.shapes import by_area, by_volume, rounded
 from bench.libraries.job import Job
 
 
@@ -58,6 +59,16 @@ TASKS = {
     "several/panel-range-50": _task("bottleneck pandas", bands, ["min", "max"], _PANEL, 50),
     "several/utterance-moments": _task("numpy torch", moments, (24, 800, 256)),
     "several/fan-501": _task("polars pandas", fan, [0.1, 0.5, 0.9], _SHORT, 501),
+    "footprints/dilation-uint8-3": _task("opencv diplib", rounded, "max", "uint8", _HD, 3),
+    "footprints/background-uint16-20": _task("opencv diplib", rounded, "min", "uint16", (800, 1000), 20),
+    "footprints/ball-uint16-4": _task("diplib", rounded, "max", "uint16", (48, 128, 160), 4),
+    "footprints/ring-mean-12": _task("opencv diplib", rounded, "mean", "float32", (800, 1000), 12, inner=8),
+    "footprints/std-6": _task("diplib", rounded, "std", "float32", (800, 1000), 6),
+    "footprints/median-uint8-6": _task("skimage diplib", rounded, "median", "uint8", (400, 500), 6),
+    "footprints/median-float32-2": _task("diplib", rounded, "median", "float32", (600, 800), 2),
+    "footprints/majority-4": _task("skimage", rounded, "mode", "uint8", (400, 500), 4),
+    "weights/cell-areas-5": _task("numpy torch", by_area, (16, 360, 720), 5),
+    "weights/volumes-100": _task("bottleneck polars", by_volume, _SERIES, 100),
     "regions/overviews": _task("tinybrain", overviews, (192, 192, 192), 3),
     "regions/thumbnail": _task("opencv", resized, "uint8", (1200, 1600, 3), (250, 333)),
     "regions/regrid": _task("opencv", resized, "float32", (1500, 3000), (640, 1280)),
