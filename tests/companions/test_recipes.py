@@ -83,13 +83,16 @@ def scipy(rng):
     for size in (5,), (2,), (3, 3), (4, 3), (3, 3, 3), (2, 4, 1):
         x = rng.normal(size=rng.integers(5, 10, len(size)))
         names = {"medfilt": signal.medfilt, "labels": rng.permutation(x.size).reshape(x.shape) % 3}
+        cells = rng.permutation(np.prod(size)).reshape(size) % 3 != 1
+        names |= {"cells": cells, "w": rng.uniform(1, 9, x.shape)}
         yield vars(ndimage) | names | {"x": x, "size": size, "r": int(rng.integers(np.prod(size)))}
 
 
 def scikit_image(rng):
-    from skimage import filters, measure, transform
+    from skimage import filters, measure, morphology, transform
 
     names = {"block_reduce": measure.block_reduce, "downscale_local_mean": transform.downscale_local_mean}
+    names |= {"morphology": morphology, "disk": fastpool.disk}
     for k, levels in (3, 256), (5, 4):
         x = rng.integers(0, levels, (15, 22), np.uint8)
         yield names | {"rank": filters.rank, "x": x, "k": k, "mask": rng.random(x.shape) < 0.2}
@@ -101,7 +104,9 @@ def opencv(rng):
     for channels, dtype, k in ((), np.uint8, 3), ((3,), np.uint8, 4), ((4,), np.uint16, 5):
         shape = (24, 70, *channels)
         x, signed = rng.integers(0, np.iinfo(dtype).max, shape, dtype), rng.integers(-9, 9, shape, np.int16)
-        yield {"cv2": cv2, "x": x, "signed": signed, "h": 24, "w": 70, "k": k, "kh": k, "kw": k + 3}
+        names = {"cv2": cv2, "cells": cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (k + 3, k))}
+        names["around"] = eval(re.search(r"`around` is `(.*?)`", TABLES["OpenCV"])[1], dict(names))
+        yield names | {"x": x, "signed": signed, "h": 24, "w": 70, "k": k, "kh": k, "kw": k + 3}
 
 
 def pandas(rng):
@@ -127,13 +132,20 @@ def xarray(rng):
 
     array = xr.DataArray(with_gaps(rng, (6, 14)), {"y": np.arange(6), "x": np.arange(14) / 2})
     for a in array, xr.Dataset({"rain": array, "snow": array.T * 2}):
-        yield {"coarsen": coarsen, "rolling": rolling, "a": a, "k": 4, "m": 2}
+        w = xr.DataArray(rng.uniform(1, 9, (14, 6)), {"x": array.x, "y": array.y})
+        yield {"coarsen": coarsen, "rolling": rolling, "a": a, "w": w, "k": 4, "m": 2}
 
 
 def gdal(rng):
     for gaps in 0.03, 0.6:
         x = np.where(rng.random((20, 26)) < gaps, -9999, rng.normal(0, 5, (20, 26))).astype(np.float32)
         yield {"x": x, "whole": eval(re.search(r"`whole` is `(.*?)`", TABLES["GDAL"])[1])}
+
+
+def grass(rng):
+    for gaps in 0.05, 0.85:
+        x = np.where(rng.random((20, 26)) < gaps, np.nan, 1.5 * rng.integers(6, size=(20, 26)))
+        yield {"x": x, "near": eval(re.search(r"`near` is `(.*?)`", TABLES["GRASS"])[1])}
 
 
 def astropy(rng):
@@ -179,6 +191,24 @@ def run_gdal(command, x, folder):
         return file.read(1)
 
 
+def as_grass(command, x):
+    """No wheel has GRASS. r.neighbors takes a statistic of the cells around each that are in the map and not null."""
+    from scipy import ndimage, stats
+
+    statistics = {"average": np.mean, "maximum": np.max, "range": np.ptp, "stddev": np.std, "sum": np.sum}
+    statistics |= {"median": np.median, "mode": lambda cells: stats.mode(cells).mode, "count": len}
+    size, method = re.fullmatch(r"r.neighbors(?: -c)? size=(\d+) method=(\w+)", command).groups()
+    reach = int(size) // 2
+    rows, columns = np.ogrid[-reach : reach + 1, -reach : reach + 1]
+    is_near = (rows**2 + columns**2 <= reach**2) | ("-c" not in command)
+
+    def statistic(cells):
+        known = cells[~np.isnan(cells)]
+        return statistics[method](known) if known.size or method == "count" else np.nan
+
+    return ndimage.generic_filter(x, statistic, footprint=is_near, mode="constant", cval=np.nan)
+
+
 LIBRARIES = {
     "PyTorch": pytorch,
     "torch-scatter": torch_scatter,
@@ -192,6 +222,7 @@ LIBRARIES = {
     "bottleneck": bottleneck,
     "xarray": xarray,
     "GDAL": gdal,
+    "GRASS": grass,
     "astropy": astropy,
 }
 
@@ -204,7 +235,10 @@ def test_every_library_has_a_table():
 def test_line(rng, tmp_path, library, there, here, notes):
     for inputs in LIBRARIES[library](rng):
         names = {"np": np} | inputs
-        theirs = run_gdal(there, names["x"], tmp_path) if library == "GDAL" else eval(there, names)
+        if library == "GDAL":
+            theirs = run_gdal(there, names["x"], tmp_path)
+        else:
+            theirs = as_grass(there, names["x"]) if library == "GRASS" else eval(there, names)
         ours = eval(here, {name: getattr(fastpool, name) for name in fastpool.__all__} | names)
         if library == "xarray":
             import xarray as xr
