@@ -115,6 +115,30 @@ def masks():
     yield "mean_pool", (data("f4", (8, 100, 256)), None), {"axes": 1, "where": attended}
 
 
+def footprints():
+    around = {"padding": "same", "footprint": fastpool.disk(7)}
+    for dtype in "f4", "u1":
+        for method in "max", "mean", "std", "median", "mode", "argmax":
+            yield "pool", (data(dtype, (100, 120)), method), around
+    x = data("f4", IMAGE)
+    yield "max_pool", (x,), {"footprint": fastpool.disk(1), "padding": "same", "padding_mode": "reflect"}
+    yield "mean_pool", (x,), {"footprint": fastpool.disk(12, inner=8), "nodata": 0}
+    yield "mean_pool", (x,), {"footprint": fastpool.disk(3), "stride": 4}
+    yield "sum_pool", (x,), {"footprint": scattered((15, 15), 3) == 0, "dilation": 2}
+    yield "min_pool", (data("u1", (*IMAGE, 3)),), around | {"axes": (0, 1)}
+    yield "min_pool", (data("u2", (30, 60, 70)),), {"footprint": fastpool.ball(3)}
+
+
+def weights():
+    maps, series = data("f4", (6, 180, 360)), data("f8", SERIES)
+    cells, volumes = 1 + data("f4", (180, 1)), 1 + series
+    yield "mean_pool", (maps, (4, 4)), {"weights": cells, "nan_policy": "omit"}
+    yield "area_pool", (maps, (50, 77)), {"weights": cells}
+    yield "mean_pool", (maps,), {"weights": cells, "footprint": fastpool.disk(3)}
+    for method in "sum", "mean", "std", "max":
+        yield "pool", (series, method, 50, 1, "causal"), {"weights": volumes}
+
+
 def segments():
     for x, count in (data("f4", PANEL), 50), (data("f8", SERIES), 1000):
         offsets = np.arange(count + 1, dtype=np.int64) ** 2 * len(x) // count**2
@@ -149,5 +173,5 @@ def boxes():
 
 
 def family_calls():
-    for family in layers, quantized, statistics, several, borders, masks, segments, areas, boxes:
+    for family in layers, quantized, statistics, several, borders, masks, footprints, weights, segments, areas, boxes:
         yield from family()

@@ -59,6 +59,35 @@ def test_where_is_matched_by_name(call):
         call(SQUARE, where=(SQUARE > 0)[::-1])
 
 
+@pytest.mark.parametrize("name", ["mean_pool", "pool", "area_pool"])
+def test_weights_are_matched_by_name(name):
+    call = CALLS[name]
+    assert call(SQUARE, weights=SQUARE.T).item() == pytest.approx(85 / 15)
+    assert call(SQUARE, weights=1 + 2 * SQUARE.y).item() == pytest.approx(39 / 8)
+    with pytest.raises(ValueError, match="dimensions of weights"):
+        call(SQUARE, weights=SQUARE.rename(x="lon"))
+    with pytest.raises(ValueError, match="weights has the input's labels in another order"):
+        call(SQUARE, weights=SQUARE[::-1])
+
+
+def test_a_column_weighs_the_rows_of_its_frame():
+    frame = pd.DataFrame({"bid": [1.0, 5], "ask": [2.0, 10]}, index=["am", "pm"])
+    volume = pd.Series([3, 1], frame.index)
+    assert fastpool.mean_pool(frame, 2, axes=0, weights=volume).tolist() == [[2, 4]]
+    with pytest.raises(ValueError, match="weights has the input's labels in another order"):
+        fastpool.mean_pool(frame, 2, axes=0, weights=volume[::-1])
+    with pytest.raises(ValueError, match="axes=0"):
+        fastpool.mean_pool(frame, footprint=[1, 1])
+
+
+@pytest.mark.parametrize(
+    "weights", [pd.Series([True, None], dtype="boolean"), polars.Series([True, None])], ids=["pandas", "polars"]
+)
+def test_the_advice_for_weights_with_nulls_works(weights):
+    filled = advised(lambda: fastpool.mean_pool([1.0, 9], 2, weights=weights), "weights.", weights=weights)
+    assert fastpool.mean_pool([1.0, 9], 2, weights=filled).tolist() == [1]
+
+
 def test_ids_are_matched_by_name():
     ids = xr.DataArray([[0, 0], [1, 1]], dims=("y", "x"))
     assert fastpool.segment_pool(SQUARE, "sum", ids=ids.T).tolist() == [3, 12]

@@ -1,6 +1,7 @@
 """Random calls of every public function: well-formed ones, often extreme, and ways to spoil them."""
 
 import inspect
+import math
 from functools import cache
 from operator import attrgetter
 from typing import NamedTuple
@@ -24,9 +25,11 @@ from tests.cases import (
     statistics_options,
     value_options,
 )
+from tests.footprint_cases import with_footprint
 from tests.reference.statistics import STATISTICS, listed
 from tests.reference.windows import per_axis
 from tests.region_cases import region_call
+from tests.weight_cases import WEIGHABLE, with_weights
 
 REGIONS = [name for name in fastpool.__all__ if name.startswith(("segment", "rolling", "area", "pyramid", "roi"))]
 NAMES = [name for name in fastpool.__all__ if ("pool" in name or "norm" in name) and name not in REGIONS]
@@ -74,6 +77,8 @@ MALFORMED = {
         np.ones((1,) * 9, bool),
         [1] * 999,
     ],
+    "footprint": [*NOT_ARRAYS[1:], np.zeros(3), np.ones((1, 0)), [1, 2], [1, np.nan], np.ma.ones(1), np.ones((1,) * 9)],
+    "weights": [*NOT_ARRAYS[1:4], *NOT_ARRAYS[5:], 1j, 10**400, np.ma.array(1.0), np.ones((1,) * 9), [1] * 99_999],
     "ddof": [*NOT_NUMBERS, -1, -1e-300, np.nan, np.inf, 10**400],
     "index_dtype": ["two", 2.5, np.int16, np.uint64, float],
     "random_samples": ["two", object(), np.zeros((1,) * 9)],
@@ -220,12 +225,25 @@ def _window_options(rng, name, x, axes):
     border = random_border(rng, x, len(axes)) if any_axes and flip(rng, 0.4) else {}
     modes = per_axis(border.get("padding_mode"), len(axes))
     windows = _sliding(rng, lengths, modes, any_axes and flip(rng, 0.1))
+    if any_axes and None not in windows["kernel_size"] and math.prod(windows["kernel_size"]) < 5000 and flip(rng, 0.4):
+        return border | with_footprint(rng, windows)
     return border | windows | ({"dilation": 1} if name.startswith("quantized") else {})
 
 
 def well_formed(rng):
     call = _ordinary(rng)
+    call = _weighted(rng, call) if flip(rng, 0.4) else call
     return with_extreme_values(rng, call) if flip(rng, 0.4) else call
+
+
+def _weighted(rng, call):
+    """Return a call over windows or areas with weights, if it takes any."""
+    if "weights" not in parameters(call.name) or call.name not in (*ANY_AXES, "pool", "area_pool"):
+        return call
+    methods = listed(call.options["method"]) if call.name == "pool" else [call.name.removesuffix("_pool")]
+    if call.name == "pool" and not set(methods) <= set(WEIGHABLE):
+        return call
+    return call._replace(options=with_weights(rng, call.arrays["input"], methods, call.options))
 
 
 def with_extreme_values(rng, call):
@@ -252,7 +270,7 @@ def _ordinary(rng):
     x = random_array(rng, shape, _dtype(rng, name), special)
     windows, errors = _window_options(rng, name, x, axes), ()
     other = list(shape)  # the forward result's
-    if "stride" in windows:
+    if "padding" in windows:
         try:
             geometry = {key: value for key, value in windows.items() if key != "padding_value"}
             other = reference.output_shape(shape, **geometry, axes=axes)

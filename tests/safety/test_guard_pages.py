@@ -16,9 +16,12 @@ from fastpool._inspect import small_tiles
 from tests.arrays import DTYPES, FLOATS, INTEGERS, choose, random_mask
 from tests.cases import ANY_AXES, PADDING_MODES, flip, log_uniform, repeats
 from tests.checks import ISAS, describe, note, parts
+from tests.footprint_cases import random_footprint
+from tests.reference.statistics import STATISTICS
 from tests.region_cases import SEGMENT_METHODS
 from tests.safety.child import announce, in_child
 from tests.safety.fence import Fence
+from tests.weight_cases import WEIGHABLE, WEIGHTED
 
 pytestmark = pytest.mark.guard_pages
 
@@ -71,6 +74,30 @@ def with_border_or_masks(rng, x, options):
     return under_masks, [x, where, x > 20][: 1 + count], options | {"kernel_size": None} if flip(rng, 0.1) else options
 
 
+def weighted(x, weights, *, function, **options):
+    return function(x, weights=weights, **options)
+
+
+def with_footprint_or_weights(rng, x, options):
+    has_footprint, has_weights = choose(rng, [(True, False), (True, False), (False, True), (True, True)])
+    method = choose(rng, WEIGHABLE + WEIGHTED * 3 if has_weights else list(STATISTICS))
+    options = options | {"fill_value": 1} | ({"q": 0.3} if method == "quantile" else {})
+    if has_footprint:
+        box = choose(rng, [(3, 3), (2, 5), (5, 5), (1, 19), (7, 2), (3, 70)])
+        options |= {"kernel_size": box, "footprint": random_footprint(rng, box), "padding": "same"}
+    if STATISTICS[method].gives != "indices" and flip(rng, 0.3):
+        options["padding_mode"] = choose(rng, PADDING_MODES)
+    if not has_weights:
+        return fastpool.pool, [x], options | {"method": method}
+    part = x[tuple(choose(rng, [slice(None), slice(None), slice(1)]) for _ in x.shape)]
+    weights = np.empty_like(part, choose(rng, DTYPES + [np.float32, np.float64] * 4))
+    weights[...] = rng.integers(4, size=weights.shape)
+    if not has_footprint and flip(rng, 0.3):
+        size = [log_uniform(rng, length + 3) for length in x.shape[2:]]
+        return weighted, [x, weights], {"function": fastpool.area_pool, "output_size": size}
+    return weighted, [x, weights], options | {"function": fastpool.pool, "method": method}
+
+
 def calls(rng, x, window):
     """Yield (function, arrays, keywords) for every kernel family that takes the dtype of the (N, C, H, W) array."""
     sliding = dict(zip(("kernel_size", "stride", "padding", "dilation"), window, strict=True), ceil_mode=True)
@@ -95,6 +122,7 @@ def calls(rng, x, window):
         yield choose(rng, [fastpool.var_pool, fastpool.std_pool]), [x], any_axes | missing
     else:
         yield with_border_or_masks(rng, x, any_axes)
+    yield with_footprint_or_weights(rng, x, any_axes)
     if x.dtype.name in ("int8", "uint8", "int16") and sliding["dilation"] == 1:
         clamped = {key: value for key, value in sliding.items() if key != "dilation"} | {"activation_max": 50}
         yield choose(rng, [quantized.max_pool2d, quantized.avg_pool2d]), [x.transpose(0, 2, 3, 1)], clamped
