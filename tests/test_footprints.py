@@ -180,6 +180,7 @@ class TestArguments:
             ({"footprint": [0, np.inf]}, ValueError, "footprint.*infinity"),
             ({"footprint": np.zeros((2, 2))}, ValueError, "footprint must have a true cell"),
             ({"footprint": np.ones((2, 0), bool)}, ValueError, "footprint must have a true cell"),
+            ({"footprint": np.broadcast_to(True, (2**30, 2**30))}, MemoryError, "footprint of shape"),
             ({"footprint": 3}, ValueError, "footprint must be an array.*kernel_size"),
             ({"footprint": ["a", "b"]}, TypeError, "dtype of footprint"),
             ({"footprint": [[1], [1, 0]]}, ValueError, "footprint must be an array with a regular shape"),

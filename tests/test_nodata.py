@@ -72,3 +72,10 @@ def test_counts_indices_and_empty_sums_stay(dtype):
     results = fastpool.pool(np.array([3, 1, 0, 0], dtype), ["count", "argmax"], 2, nodata=0)
     assert [result.tolist() for result in results.values()] == [[2, 0], [0, -1]]
     assert fastpool.sum_pool(np.array([3, 1, 0, 0], dtype), 2, nodata=0, min_count=0).tolist() == [4, 0]
+
+
+@pytest.mark.parametrize("dtype", ["i2", "f4"])
+def test_an_empty_sum_is_not_masked(dtype):
+    x = np.ma.array([3, 1, 0, 0], dtype)
+    assert fastpool.sum_pool(x, 2, nodata=0, min_count=0).tolist() == [4, 0]
+    assert fastpool.segment_pool(x, "sum", offsets=[0, 0, 4], nodata=0).tolist() == [0, 4]

@@ -19,7 +19,10 @@ def checked_footprint(footprint: Any) -> Array:
             f"footprint must be an array with an axis for each pooled one, got {shown(footprint)}; for a box give "
             "kernel_size, and for a round window fastpool.disk(radius)"
         )
-    cells = array.copy() if array.dtype.kind == "b" else _nonzero_cells(array)
+    try:
+        cells = array.copy() if array.dtype.kind == "b" else _nonzero_cells(array)
+    except MemoryError:
+        raise MemoryError(f"a footprint of shape {array.shape} is too large to allocate") from None
     if not np.count_nonzero(cells):
         raise ValueError(f"footprint must have a true cell, but has none in its shape {cells.shape}")
     return cells

@@ -85,8 +85,8 @@ def _shortfall(output: Output, fewest: int, fill_value: Any, nodata: Any) -> Sho
 def _reserving_fill(rule: Shortfall) -> Shortfall:
     """For a fill that is `nodata`, which a valid result then mustn't equal."""
     fill = rule.stated_fill
-    if fill == 0:  # The 0 of an empty sum stays, so it is filled in.
-        rule = rule._replace(min_count=max(rule.min_count, 1))
+    if fill == 0 and not rule.min_count:  # The 0 of an empty sum stays, so it is filled in.
+        rule = rule._replace(min_count=1, fills_empty=True)
     return rule._replace(reserves_fill=True, stand_in=0 if fill.dtype.kind in "iu" else _next_float(fill))
 
 

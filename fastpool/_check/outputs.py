@@ -67,10 +67,12 @@ class Shortfall(NamedTuple):
     stand_in: int = 0
     stated_fill: Any = None  # the caller's `fill_value` or `nodata`, as a result holds it
     ddof: float = 0
+    fills_empty: bool = False  # `min_count` was 0, and is 1 only so that an empty window gets the fill, which is 0
 
     def under_mask(self) -> Shortfall:
         """For a result whose mask tells which windows fall short, so that its fill needn't."""
-        return self._replace(is_error=False, reserves_fill=False)
+        fewest = 0 if self.fills_empty else self.min_count
+        return self._replace(min_count=fewest, is_error=False, reserves_fill=False, fills_empty=False)
 
 
 class Output(NamedTuple):

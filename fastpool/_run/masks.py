@@ -50,7 +50,7 @@ def _with_masks(operation: Operation) -> Operation:
         values = [output._replace(shortfall=output.shortfall.under_mask()) for output in operation.outputs]
         masks = [
             Output("falls_short", np.dtype(bool), shortfall=_as_mask(output.shortfall))
-            for output in operation.outputs
+            for output in values
             if output.facts.takes_fill
         ]
         operation.for_masked_arrays = operation.with_outputs(values + masks)
