@@ -111,6 +111,8 @@ def as_plain_or_lazy(value: Any, name: str) -> Any:
 
 def with_axes_of(shape: Shape, array: Any, name: str) -> Any:
     """For an array that must broadcast to the input's shape. It gains the leading axes that it lacks."""
+    if array.shape == shape:
+        return array
     added = len(shape) - array.ndim
     if added < 0 or any(own not in (1, length) for own, length in zip(array.shape, shape[added:], strict=True)):
         fits_in_front = added > 0 and array.shape == shape[: array.ndim]

@@ -5,7 +5,7 @@ from libc.stdlib cimport free, malloc
 
 from .._check._results cimport overlaps_inputs
 from .._check._windows cimport GIVEN, UNPOOLING, Geometry, windows_of
-from .._core cimport FP_REGIONS, FP_WEIGHTS, FP_WHERE, block_extents, close_request, fp_request
+from .._core cimport FP_FOOTPRINT, FP_REGIONS, FP_WEIGHTS, FP_WHERE, block_extents, close_request, fp_request
 from .._numpy cimport PyArray_CheckExact, PyArray_ImportNumPyAPI, item
 from ._described cimport operation_for
 from ._operation cimport Inputs, Operation, find_roles
@@ -164,11 +164,17 @@ cdef object call_family(describe, tuple inputs, tuple options, tuple window, out
     return compute_results(operation, &operation.inputs, inputs, like, window, out, threads)
 
 
-cdef object compute_with(Operation operation, input, dict others, tuple window, out, threads):
-    """For a plain input and other plain arrays, by their names."""
-    cdef Inputs roles
-    find_roles(("data", *others), &roles)
-    return compute_results(operation, &roles, (input, *others.values()), input, window, out, threads)
+cdef inline bint is_plain_or_absent(array) noexcept:
+    return array is None or PyArray_CheckExact(array)
+
+
+cdef inline tuple with_input(tuple inputs, Inputs *roles, array, int role):
+    """The inputs and this one, unless it is None. `roles` follows."""
+    if array is None:
+        return inputs
+    roles.role[roles.count] = role
+    roles.count += 1
+    return inputs + (array,)
 
 
 cdef object call_any_axes(describe, input, where, weights, footprint, tuple options, tuple window, out, threads):
@@ -196,19 +202,15 @@ cdef object call_any_axes(describe, input, where, weights, footprint, tuple opti
     threads = checked_threads(threads)
     cdef tuple inputs = (plain,)
     cdef Operation operation = operation_for(describe, inputs, options)
-    if PyArray_CheckExact(input) and where is None and weights is None and footprint is None:
-        return compute_results(operation, &operation.inputs, inputs, input, window, out, threads)
+    if not (PyArray_CheckExact(input) and is_plain_or_absent(where) and is_plain_or_absent(weights)):
+        others = {"where": where, "weights": weights, "footprint": footprint}
+        return compute_indirectly(operation, input, others, plain, window, out, threads)
 
-    cdef dict others = {}
-    if where is not None:
-        others["where"] = where
-    if weights is not None:
-        others["weights"] = weights
-    if footprint is not None:
-        others["footprint"] = footprint
-    if PyArray_CheckExact(input) and are_plain(tuple(others.values())):
-        return compute_with(operation, input, others, window, out, threads)
-    return compute_indirectly(operation, input, others, plain, window, out, threads)
+    cdef Inputs roles = operation.inputs
+    inputs = with_input(inputs, &roles, where, FP_WHERE)
+    inputs = with_input(inputs, &roles, weights, FP_WEIGHTS)
+    inputs = with_input(inputs, &roles, footprint, FP_FOOTPRINT)
+    return compute_results(operation, &roles, inputs, input, window, out, threads)
 
 
 cdef object call_by_vector(PyObject *_, PyObject **a, Py_ssize_t count):

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 import fastpool
+import fastpool.ndimage
 import fastpool.quantized
 import fastpool.torch
 import fastpool.xarray
@@ -105,7 +106,7 @@ def schemas():
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    (folder / "functions.pickle").write_bytes(pickle.dumps(functions(fastpool, fastpool.quantized)))
+    (folder / "functions.pickle").write_bytes(pickle.dumps(functions(fastpool, fastpool.ndimage, fastpool.quantized)))
     (folder / "torch_functions.pickle").write_bytes(pickle.dumps(functions(fastpool.torch)))
     (folder / "xarray_functions.pickle").write_bytes(pickle.dumps(functions(fastpool.xarray)))
     (folder / "model.pickle").write_bytes(pickle.dumps(fastpool.torch.convert(layers())))
