@@ -304,6 +304,8 @@ def _checked(obj: Any, windows: Any, method: Any, options: Mapping[str, Any]) ->
             raise TypeError(f"{name} isn't an option of method={method!r}, which takes {', '.join(allowed)}")
     if method == "quantile" and "q" not in options:
         raise TypeError("method='quantile' needs q, such as q=0.9")
+    if entry_count(options.get("q")) >= 0:
+        raise TypeError(f"q must be one number, got {shown(options['q'])}; fastpool.quantile_pool takes several")
     sizes = {dim: integer(size, f"windows[{dim!r}]", 1) for dim, size in windows.items()}
     if math.prod(sizes.values()) >= 2**48:
         raise ValueError(f"windows must make fewer than 2**48 taps, got {shown(windows)}")

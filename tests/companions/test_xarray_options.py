@@ -163,6 +163,7 @@ BAD = [
     ({"fill_value": "none"}, TypeError, "fill_value must be a real number"),
     ({"interpolation": "lower"}, TypeError, "interpolation isn't an option of method='mean'"),
     ({"dtype": float, "method": "max"}, TypeError, "dtype isn't an option of method='max'"),
+    ({"q": [0.1, 0.9], "method": "quantile"}, TypeError, "q must be one number"),
     ({"keep_attrs": "yes"}, TypeError, "keep_attrs must be True or False"),
 ]
 
