@@ -23,6 +23,7 @@ import numpy as np
 
 import fastpool
 import fastpool.quantized
+from bench.series_calls import SERIES, series_call
 from fastpool._inspect import traced
 
 ELEMENTS = 200_000
@@ -41,6 +42,7 @@ DIFFERENTIABLE = ("roi_pool{}", "roi_align{}", "segment_pool{}.offsets", "segmen
 REGIONS = (
     *("area_pool", "pyramid") * 2,
     *(name.format(end) for name in DIFFERENTIABLE for end in ("", "", "_backward")),
+    *SERIES,
 )
 FUNCTIONS = (*ANY_AXES * 2, *FORWARD, *(f"{name}_backward" for name in FORWARD), *QUANTIZED, *REGIONS)
 
@@ -134,6 +136,9 @@ class Job:
             options |= {"q": 0.8} if name == "quantile_pool" else {}
             options |= {"footprint": self.cells(), "fill_value": 0} if self.footprint else {}
             options |= self.weighing(x)
+        elif name in SERIES:
+            choice = 3 * self.channels + self.stride + len(self.kernel)
+            return partial(series_call(name, x, math.prod(self.kernel), choice, self.nan > 0), threads=self.threads)
         elif name in REGIONS:
             return partial(region_call(self, x), threads=self.threads)
         elif name == "quantized.mean":

@@ -151,6 +151,32 @@ def segments():
                 yield "segment_pool_backward", (fastpool.segment_pool(x, method, **groups), x, method), groups
 
 
+def group_statistics():
+    x, image = data("f8", SERIES), data("f4", IMAGE)
+    zones = scattered((20, 25), 60, "i4").repeat(20, 0).repeat(20, 1)
+    for method in "median", "mode":
+        yield "segment_pool", (x, method), {"offsets": np.arange(0, len(x) + 1, 500)}
+        yield "segment_pool", (x, method), {"ids": scattered(SERIES, 1000)}
+        yield "segment_pool", (image, method), {"ids": zones}
+    for method in "sum", "mean", "std":
+        yield "segment_pool", (x, method), {"ids": scattered(SERIES, 1000), "weights": x}
+    yield "segment_pool", (x, "sum"), {"ids": scattered(SERIES, 100_000)}
+    yield "segment_pool", (image, "mean"), {"ids": zones, "groups": range(1, 60)}
+
+
+def spans():
+    x, times = data("f8", SERIES), scattered(SERIES, 3).cumsum()
+    for method in "count", "mean", "max", "argmax", "first", "std":
+        yield "rolling_pool", (x, method, 300), {"by": times}
+    yield "rolling_pool", (x[:20_000], "median", 300), {"by": times[:20_000]}
+    yield "rolling_pool", (x, "mean", 300), {"by": times, "weights": x}
+    yield "rolling_pool", (x, "mean", 300), {"by": times / 2, "at": times[::100]}
+    yield "rolling_pool", (x, "mean", 30_000), {"by": times, "ids": scattered(SERIES, 100)}
+    yield "rolling_pool", (x, "mean", 300), {}
+    for axis, length in enumerate(PANEL):
+        yield "rolling_pool", (data("f4", PANEL), ["mean", "std"], 20), {"by": times[:length], "axis": axis}
+
+
 def areas():
     yield "area_pool", (data("f4", IMAGE), (170, 210)), {}
     yield "area_pool", (data("f4", IMAGE), (170, 210)), {"where": scattered(IMAGE, 31) > 0}
@@ -173,5 +199,6 @@ def boxes():
 
 
 def family_calls():
-    for family in layers, quantized, statistics, several, borders, masks, footprints, weights, segments, areas, boxes:
+    any_axes = statistics, several, borders, masks, footprints, weights
+    for family in layers, quantized, *any_axes, segments, group_statistics, spans, areas, boxes:
         yield from family()

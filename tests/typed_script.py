@@ -19,6 +19,7 @@ assert_type(fastpool.avg_pool3d(x, 2, padding="same", rounding="floor"), Array)
 assert_type(fastpool.mean_pool([[1, 2]], 1, nan_policy="omit", padding_mode=("wrap", None)), Array)
 assert_type(fastpool.max_pool1d(x, 2, None, 0, 1, False, True), tuple[Array, Array])
 assert_type(fastpool.segment_pool(x, "max", ids=[0], return_indices=True), tuple[Array, Array])
+assert_type(fastpool.rolling_pool(x, "median", "5min", by=np.zeros(1, "M8[s]"), closed="both"), Array)
 assert_type(fastpool.pyramid(x, [(2, 2)], "mode"), list[Array])
 assert_type(fastpool.roi_align(x, [[0, 0, 0, 1, 1]], 2), Array)
 assert_type(fastpool.quantized.max_pool2d(x, 2, padding="same"), Array)
@@ -38,6 +39,7 @@ fastpool.mean_pool(x, (2, 2), nan_policy="skip")  # type: ignore[call-overload]
 fastpool.mean_pool(x, (2, 2), padding_mode="mirror")  # type: ignore[arg-type]
 fastpool.mean_pool(x, (2, 2), axis=0)  # type: ignore[call-overload]
 fastpool.quantile_pool(x, 0.5, (2, 2), method="weibull")  # type: ignore[call-overload]
+fastpool.rolling_pool(x, "mean", 2, ties="first")  # type: ignore[call-overload]
 fastpool.segment_pool_backward(x, x, "std", ids=[0])  # type: ignore[arg-type]
 fastpool.ndimage.uniform_filter(x, 3, mode="edge")  # type: ignore[arg-type]
 fastpool.quantized.avg_pool2d(x, 2, padding="full")  # type: ignore[arg-type]

@@ -10,6 +10,7 @@ from bench.field.networks import changing, layer
 from bench.field.regions import boxes, by_ids, by_offsets, overviews, resized
 from bench.field.several import bands, envelope, fan, moments
 from bench.field.shapes import by_area, by_volume, rounded
+from bench.field.tables import by_group, by_time
 from bench.libraries.job import Job
 
 
@@ -69,6 +70,17 @@ TASKS = {
     "footprints/majority-4": _task("skimage", rounded, "mode", "uint8", (400, 500), 4),
     "weights/cell-areas-5": _task("numpy torch", by_area, (16, 360, 720), 5),
     "weights/volumes-100": _task("bottleneck polars", by_volume, _SERIES, 100),
+    "time/mean-10min": _task("polars pandas", by_time, "mean", 800_000, 600),
+    "time/std-2min": _task("polars pandas", by_time, "std", 800_000, 120),
+    "time/min-2h": _task("polars pandas", by_time, "min", 800_000, 7200),
+    "time/median-10min": _task("polars pandas", by_time, "median", 150_000, 600),
+    "time/sensors": _task("polars", by_time, "mean", 800_000, 20_000, series=300),
+    "groups/sum-50": _task("numpy numbagg polars", by_group, "sum", (3_000_000,), 50),
+    "groups/sum-700000": _task("numpy numbagg polars", by_group, "sum", (3_000_000,), 700_000),
+    "groups/std-5000": _task("numbagg polars pandas", by_group, "std", (3_000_000,), 5000),
+    "groups/median-5000": _task("polars pandas", by_group, "median", (1_500_000,), 5000),
+    "groups/zonal-mean": _task("scipy polars", by_group, "mean", (1800, 1800), 600, side=15),
+    "groups/zonal-median": _task("polars pandas", by_group, "median", (1800, 1800), 600, side=15),
     "regions/overviews": _task("tinybrain", overviews, (192, 192, 192), 3),
     "regions/thumbnail": _task("opencv", resized, "uint8", (1200, 1600, 3), (250, 333)),
     "regions/regrid": _task("opencv", resized, "float32", (1500, 3000), (640, 1280)),

@@ -98,7 +98,7 @@ def _as_times(value: Any, name: str) -> Array:
     dtype: Any = getattr(value, "dtype", None)
     if not isinstance(dtype, np.dtype) and getattr(dtype, "kind", None) in ("m", "M"):
         # pandas would give objects for a column with a zone, or one of Arrow's.
-        return np.asarray(value.to_numpy(getattr(dtype, "numpy_dtype", dtype.base)))
+        return np.asarray(value.to_numpy(dtype.numpy_dtype if hasattr(dtype, "numpy_dtype") else dtype.base))
     try:
         array = as_array(value, name)
     except TypeError as error:

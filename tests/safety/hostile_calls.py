@@ -29,6 +29,7 @@ from tests.footprint_cases import with_footprint
 from tests.reference.statistics import STATISTICS, listed
 from tests.reference.windows import per_axis
 from tests.region_cases import region_call
+from tests.series_cases import series_call
 from tests.weight_cases import WEIGHABLE, with_weights
 
 REGIONS = [name for name in fastpool.__all__ if name.startswith(("segment", "rolling", "area", "pyramid", "roi"))]
@@ -85,22 +86,26 @@ MALFORMED = {
     **dict.fromkeys(
         ["ids", "offsets"], [*NOT_ARRAYS[1:], 1.0, np.zeros(4), np.zeros((1,) * 9, int), np.ma.zeros(2, int)]
     ),
+    "groups": [*NOT_ARRAYS[1:], [1, 1], [0.5], [True], np.zeros((1, 1), int), np.ma.zeros(1, int)],
+    "window": [*NOT_NUMBERS, 0, -1, np.nan, True, "5m", "0s", np.timedelta64(1, "M"), np.timedelta64("NaT", "s")],
+    **dict.fromkeys(["by", "at"], [*NOT_ARRAYS[1:], [np.nan], np.array(["NaT"], "M8[s]"), np.ma.zeros(1), [True]]),
+    **dict.fromkeys(["closed", "ties"], [*JUNK, None, 0]),
     "num_segments": [*JUNK, -1, True, -(2**70)],
     "axis": [*JUNK, None, 9, -9, 2**70, (0,)],
     "factors": [*JUNK[:-2], None, 2, [0], [2, -1], [2.0], [()], [(2,) * 9], [2**70]],
     "boxes": [*NOT_ARRAYS, np.zeros((1, 4)), [np.zeros((1, 5))], [[0, 0, 0, np.nan, 1]], [[0, -np.inf, 0, 1, 1]]],
     "spatial_scale": [*NOT_NUMBERS, 0, -1, np.nan, np.inf, 10**400],
     "sampling_ratio": [*JUNK, None, True],
-    **dict.fromkeys(["aligned", "cascade"], [*JUNK, None, 2]),
+    **dict.fromkeys(["aligned", "cascade", "center"], [*JUNK, None, 2]),
     "out": [*JUNK[:-1], (), np.zeros((1,) * 9), (None,) * 3],
 }
 # Values that only some functions take.
 ONLY_FOR = {
     "kernel_size": (None, [*ANY_AXES, "pool", "output_shape"]),
-    "min_count": (0, ["sum_pool", "segment_pool", "pool"]),
+    "min_count": (0, ["sum_pool", "segment_pool", "rolling_pool", "pool"]),
     "q": (None, ["pool", "segment_pool", "rolling_pool"]),
 }
-TAKE_MASKS = [*ANY_AXES, "pool", "segment_pool", "area_pool", "pyramid"]
+TAKE_MASKS = [*ANY_AXES, "pool", "segment_pool", "rolling_pool", "area_pool", "pyramid"]
 
 
 class Call(NamedTuple):
@@ -260,8 +265,8 @@ def with_extreme_values(rng, call):
 
 
 def _ordinary(rng):
-    if flip(rng, 0.15):
-        name, args, options = region_call(rng)
+    if flip(rng, 0.25):
+        name, args, options = region_call(rng) if flip(rng) else series_call(rng)
         return Call(name, dict(zip(parameters(name), args, strict=False)), options)
     name = choose(rng, NAMES)
     last = name.startswith("quantized") or ("channels_last" in parameters(name) and flip(rng, 0.3))
@@ -355,9 +360,9 @@ def _with_bad_region(rng, call):
 
 def _is_unread(call, key):
     """Whether it is a keyword that may be given although none of the call's methods takes it."""
-    if call.name != "pool" or key not in ("fill_value", "rounding"):
+    if call.name not in ("pool", "segment_pool", "rolling_pool") or key not in ("fill_value", "rounding"):
         return False
-    return not any(key in STATISTICS[method].keywords for method in listed(call.options["method"]))
+    return not any(key in STATISTICS[method].keywords for method in listed((call.arrays | call.options)["method"]))
 
 
 def _malformed(rng, call):

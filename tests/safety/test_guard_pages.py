@@ -17,7 +17,7 @@ from tests.arrays import DTYPES, FLOATS, INTEGERS, choose, random_mask
 from tests.cases import ANY_AXES, PADDING_MODES, flip, log_uniform, repeats
 from tests.checks import ISAS, describe, note, parts
 from tests.footprint_cases import random_footprint
-from tests.reference.statistics import STATISTICS
+from tests.reference.statistics import RANKS, STATISTICS
 from tests.region_cases import SEGMENT_METHODS
 from tests.safety.child import announce, in_child
 from tests.safety.fence import Fence
@@ -182,6 +182,27 @@ def region_calls(rng, x):
         yield getattr(fastpool, f"{name}_backward"), [fastpool.roi_pool(x, boxes, size), x, boxes], {}
 
 
+def by_names(x, *arrays, function, names, **options):
+    return function(x, **dict(zip(names, arrays, strict=True)), fill_value=1, **options)
+
+
+def series_call(rng, x):
+    """One like those of `calls`: by time, or by groups with ranks, weights or listed ids."""
+    axis, method = int(rng.integers(4)), choose(rng, list(STATISTICS))
+    length, options = x.shape[axis], {"method": method, "axis": axis} | ({"q": 0.3} if method == "quantile" else {})
+    ids = rng.integers(3, size=length).astype(choose(rng, INTEGERS))
+    if flip(rng):
+        times = np.cumsum(rng.integers(3, size=length)).astype(choose(rng, ["i8", "f8"]))
+        arrays = {"by": times} | choose(rng, [{}, {}, {"at": times[::2] + 1}, {"ids": ids}])
+        options |= {"function": fastpool.rolling_pool, "window": log_uniform(rng, 2 * length), "center": flip(rng)}
+    else:
+        arrays = choose(rng, [{"ids": ids}, {"offsets": np.array([0, rng.integers(length), length])}])
+        options |= {"function": fastpool.segment_pool} | ({"groups": [2, 0]} if "ids" in arrays and flip(rng) else {})
+    if len(arrays) == 1 and method not in RANKS and flip(rng, 0.4):
+        arrays["weights"] = x
+    return by_names, [x, *arrays.values()], options | {"names": list(arrays)}
+
+
 def make(rng, shape, dtype, channels_last, step=1):
     n, c, h, w = shape
     x = rng.integers(0, 2 if dtype.kind == "b" else 30, (n, h, w * step, c) if channels_last else (n, c, h, w * step))
@@ -216,7 +237,7 @@ def small_planes(rng):
 def run_fenced(rng, x, fences):
     described = describe(x)
     for function, arrays, options in chain(
-        calls(rng, x, choose(rng, choose(rng, [COMMON, RARE]))), region_calls(rng, x)
+        calls(rng, x, choose(rng, choose(rng, [COMMON, RARE]))), region_calls(rng, x), [series_call(rng, x)]
     ):
         case = f"{function.__module__}.{function.__name__}({described}, {options})"
         announce(case)
