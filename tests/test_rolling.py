@@ -144,6 +144,7 @@ class TestByHand:
         nothing = np.zeros((0, 2), np.float32)
         assert library.rolling_pool(nothing, "median", 3).shape == (0, 2)
         assert library.rolling_pool(nothing, "max", "1s", by=np.array([], "M8[s]"), ids=[]).shape == (0, 2)
+        assert library.rolling_pool([], "mean", "1s", by=[]).shape == (0,)
         results = library.rolling_pool(nothing, ["sum", "count", "argmax", "max"], 3, by=[], at=[5], fill_value=7)
         assert [part.tolist() for part in results.values()] == [[[0, 0]], [[0, 0]], [[-1, -1]], [[7, 7]]]
 

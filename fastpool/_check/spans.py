@@ -33,7 +33,8 @@ def checked_span(window: Any, closed: Any, center: Any, ties: Any, timeline: Tim
         raise ValueError(f"ties='ordered' ends each window at its own sample, so it can't be combined with {other}")
 
     if has_by:
-        length = _number(window) if timeline.tick is None else _attoseconds(window) / timeline.tick
+        is_timed = timeline.tick is not None or timeline.is_empty and _is_duration(window)  # as [] is of floats
+        length = _attoseconds(window) / (timeline.tick or 1) if is_timed else _number(window)
         ahead = length / 2 if is_centred else Fraction(0)
     else:
         length = Fraction(_count(window))

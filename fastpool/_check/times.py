@@ -37,6 +37,10 @@ class Timeline(NamedTuple):
     tick: int | None  # the attoseconds in a step of 1; None for plain numbers
 
     @property
+    def is_empty(self) -> bool:
+        return not any(times.values.size for times in (self.by, self.at) if times is not None)
+
+    @property
     def has_floats(self) -> bool:
         return self.by is not None and self.by.values.dtype.kind == "f"
 

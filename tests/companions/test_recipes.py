@@ -82,10 +82,21 @@ def scipy(rng):
 
     for size in (5,), (2,), (3, 3), (4, 3), (3, 3, 3), (2, 4, 1):
         x = rng.normal(size=rng.integers(5, 10, len(size)))
-        names = {"medfilt": signal.medfilt, "labels": rng.permutation(x.size).reshape(x.shape) % 3}
+        names = {"medfilt": signal.medfilt}
         cells = rng.permutation(np.prod(size)).reshape(size) % 3 != 1
         names |= {"cells": cells, "w": rng.uniform(1, 9, x.shape)}
         yield vars(ndimage) | names | {"x": x, "size": size, "r": int(rng.integers(np.prod(size)))}
+
+
+def scipy_measurements(rng):
+    from scipy import ndimage
+
+    for shape in (9, 14), (4, 5, 6):
+        yield vars(ndimage) | {
+            "x": rng.random(shape),
+            "labels": 70 * rng.integers(5, size=shape),
+            "index": [210, 70, 140],
+        }
 
 
 def scikit_image(rng):
@@ -115,7 +126,55 @@ def pandas(rng):
     for k, m in (5, 1), (4, 3):
         x, table = with_gaps(rng, 61), with_gaps(rng, (30, 3))
         days = rng.permutation(61) // 7
-        yield {"s": pd.Series(x), "df": pd.DataFrame(table), "days": days, "x": x, "table": table, "k": k, "m": m}
+        t = some_times(rng, 61)
+        edges = np.arange(t[0], t[-1] + np.timedelta64(6, "m"), np.timedelta64(5, "m"))
+        times = {"ts": pd.Series(x, t), "t": t, "edges": edges, "keys": rng.choice([-5, 3, 2**40], 61)}
+        gaps = eval(re.search(r"`gaps` is `(.*?)`", TABLES["pandas"])[1])
+        rows = {"s": pd.Series(x), "df": pd.DataFrame(table), "days": days, "x": x, "table": table, "k": k, "m": m}
+        yield rows | times | {"gaps": gaps}
+
+
+def some_times(rng, count):
+    """Sorted, from a whole hour on, with ties and gaps."""
+    minutes = np.cumsum([0, *rng.choice([0, 1, 1, 2, 12], count - 1)])
+    return np.datetime64("2024-05-02T09:00", "us") + minutes.astype("m8[m]")
+
+
+def polars(rng):
+    import polars as pl
+
+    columns = {"x": rng.normal(size=80), "t": some_times(rng, 80), "key": rng.choice([-5, 3, 2**40], 80)}
+    yield {"df": pl.DataFrame(columns), "c": pl.col("x")}
+
+
+def flox(rng):
+    from flox import groupby_reduce
+
+    labels = rng.choice([2, 5, 70, 900], (6, 9))
+    yield {"groupby_reduce": groupby_reduce, "x": with_gaps(rng, (3, 6, 9)), "labels": labels, "wanted": [5, 6, 900]}
+
+
+def numbagg(rng):
+    import numbagg
+
+    yield {"numbagg": numbagg, "x": with_gaps(rng, (3, 60)), "labels": rng.integers(-1, 4, 60), "n": 5}
+
+
+def rasterstats(rng):
+    import shapely
+    from rasterio import Affine
+    from rasterio.features import rasterize
+    from rasterstats import zonal_stats
+
+    polygons = [
+        shapely.Point(107.3, 93.1).buffer(5),
+        shapely.box(114.2, 82.4, 140, 97.7),
+        shapely.box(100, 99.9, 101, 100),
+    ]
+    x = np.where(rng.random((20, 26)) < 0.1, -9999.0, rng.integers(6, size=(20, 26)))
+    names = {"zonal_stats": zonal_stats, "polygons": polygons, "x": x, "affine": Affine(1, 0, 100, 0, -1, 100)}
+    zones = eval(re.search(r"`zones` is `(.*?)`", TABLES["rasterstats"])[1], names | {"rasterize": rasterize})
+    yield names | {"zones": zones}
 
 
 def bottleneck(rng):
@@ -216,9 +275,14 @@ LIBRARIES = {
     "tinybrain": tinybrain,
     "TensorFlow and Keras": tensorflow,
     "SciPy": scipy,
+    "SciPy's measurements": scipy_measurements,
     "scikit-image": scikit_image,
     "OpenCV": opencv,
     "pandas": pandas,
+    "polars": polars,
+    "flox": flox,
+    "numbagg": numbagg,
+    "rasterstats": rasterstats,
     "bottleneck": bottleneck,
     "xarray": xarray,
     "GDAL": gdal,
