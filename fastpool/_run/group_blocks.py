@@ -100,6 +100,3 @@ class Block(NamedTuple):
         else:
             numbers = group_numbers(regions.reshape(self.frame.extents), results.shape[axis], self.groups.listed)
         return results.take(numbers, axis, mode="clip")
-
-    def scaled(self, factor: float) -> Block:
-        return self.with_gaps_masked()._replace(data=self.data.astype(np.float64) * factor)

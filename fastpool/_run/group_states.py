@@ -15,7 +15,7 @@ from .._check.arrays import Array, native
 from .._check.outputs import Output, Shortfall, Variance
 from .group_blocks import Block
 
-SHRINK = 2.0**-64  # of the terms of a sum that overflows
+_SHRINK = 550  # bits that the elements of a sum that overflows lose, and so do their weights
 _EXACT_IN_FLOAT64 = 2**53
 
 Shares: TypeAlias = tuple[Array, Array]  # of two states in their merged weight; both are 0 for an empty group
@@ -72,20 +72,24 @@ class Diversity(NamedTuple):
 
 class FloatSum(NamedTuple):
     total: Array
-    shrunk: Array  # the same times SHRINK, for where that overflows
+    shrunk: Array  # the same less twice _SHRINK bits, for where that overflows
 
     @classmethod
     def of(cls, block: Block) -> FloatSum:
         (total,) = block.take(np.float64, "sum")
         if not np.isinf(total).any():
-            return cls(total, total * SHRINK)
-        return cls(total, *block.scaled(SHRINK).take(np.float64, "sum"))
+            return cls(total, np.ldexp(total, -2 * _SHRINK))
+        data = np.ldexp(block.data.astype(np.float64), -_SHRINK)
+        weights = np.ones((1,) * data.ndim) if block.weights is None else block.weights.astype(np.float64)
+        # No weight may become 0, since its element may be infinite.
+        weights = np.copysign(np.maximum(np.ldexp(abs(weights), -_SHRINK), np.finfo(np.float64).tiny), weights)
+        return cls(total, *block.with_gaps_masked()._replace(data=data, weights=weights).take(np.float64, "sum"))
 
     def merged(self, other: FloatSum, _: Shares) -> FloatSum:
         return FloatSum(self.total + other.total, self.shrunk + other.shrunk)
 
     def divided(self, divisor: Array | int) -> Array:
-        return np.where(np.isfinite(self.total), self.total / divisor, self.shrunk / divisor / SHRINK)
+        return np.where(np.isfinite(self.total), self.total / divisor, np.ldexp(self.shrunk / divisor, 2 * _SHRINK))
 
 
 class IntegerSum(NamedTuple):
