@@ -7,11 +7,11 @@ import numpy as np
 
 from tests.arrays import DTYPES, INTEGERS, choose, masked, random_array
 from tests.cases import flip, log_uniform, random_methods, statistics_gaps, statistics_options
-from tests.reference.statistics import RANKS, STATISTICS, listed
+from tests.reference.statistics import STATISTICS, listed
 from tests.region_cases import laid_out, random_groups
+from tests.weight_cases import WEIGHABLE, with_weights
 
 CLOSED = ["right", "left", "both", "neither"]
-MERGEABLE = [name for name in STATISTICS if name not in RANKS]
 MOST_TAPS = 60_000  # over all windows; bounds the reference's time
 
 
@@ -102,27 +102,14 @@ def with_listed_ids(rng, options):
     return {"axis": options["axis"], "ids": laid_out(rng, names[numbers]), "groups": wanted}
 
 
-def random_weights(rng, shape, may_be_negative):
-    own = tuple(choose(rng, [1, n, n]) for n in shape)
-    weights = choose(rng, [rng.uniform(0.5, 9, own), rng.integers(0, 4, own), np.exp(rng.normal(0, 2, own))])
-    dtype = choose(rng, [*DTYPES, *["f4", "f8"] * 5])
-    weights = np.minimum(weights, 100) * (rng.random(own) < choose(rng, [1, 1, 0.7]))
-    if may_be_negative and np.dtype(dtype).kind not in "bu":
-        weights = weights * rng.choice([-1, 1], own)
-    return laid_out(rng, weights.astype(dtype))
-
-
 def _with_values(rng, shape, options, dtype, method, weighted, make):
     if method is None:
-        choices = MERGEABLE if weighted else list(STATISTICS)
+        choices = WEIGHABLE if weighted else list(STATISTICS)
         method = choose(rng, choices) if flip(rng) else random_methods(rng, choices)
     x = laid_out(rng, make(rng, shape, choose(rng, DTYPES) if dtype is None else dtype, flip(rng, 0.3)))
     options = options | ({"fill_value": 1} if flip(rng, 0.7) else {}) | statistics_options(rng, method, x)
     options |= statistics_gaps(rng, method, x) if flip(rng, 0.4) else {}
-    if weighted:
-        options["weights"] = random_weights(rng, shape, listed(method) == ["sum"])
-        if x.dtype.kind in "biu":  # whose own dtype is no float
-            options.pop("dtype", None)
+    options = with_weights(rng, x, listed(method), options) if weighted else options
     return (masked(rng, x) if flip(rng, 0.15) else x, method), options
 
 

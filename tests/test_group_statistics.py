@@ -12,7 +12,8 @@ from tests.arrays import DTYPES, INTEGERS, arrange, extreme_array
 from tests.cases import random_methods, repeats
 from tests.checks import assert_close, assert_same_bits, check
 from tests.reference.statistics import RANKS, STATISTICS
-from tests.series_cases import MERGEABLE, grouping_call
+from tests.series_cases import grouping_call
+from tests.weight_cases import WEIGHABLE, WEIGHTED
 
 pytestmark = pytest.mark.kernels
 
@@ -37,9 +38,9 @@ def test_lists(rng, dtype):
         check_call(grouping_call(rng, dtype, random_methods(rng, list(STATISTICS))))
 
 
-@pytest.mark.parametrize("method", MERGEABLE)
+@pytest.mark.parametrize("method", WEIGHABLE)
 def test_weights(rng, method):
-    for _ in repeats(15 if method in ("sum", "mean", "var", "std") else 3):
+    for _ in repeats(15 if method in WEIGHTED else 3):
         check_call(grouping_call(rng, method=method, weighted=True))
 
 

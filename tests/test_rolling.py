@@ -10,7 +10,8 @@ from tests.arrays import DTYPES, extreme_array
 from tests.cases import random_methods, repeats
 from tests.checks import assert_close, assert_deviation, assert_same_bits, check
 from tests.reference.statistics import STATISTICS
-from tests.series_cases import CLOSED, MERGEABLE, rolling_call
+from tests.series_cases import CLOSED, rolling_call
+from tests.weight_cases import WEIGHABLE, WEIGHTED
 
 pytestmark = pytest.mark.kernels
 
@@ -37,9 +38,9 @@ def test_lists(rng, dtype):
         check_call(rolling_call(rng, dtype, random_methods(rng, list(STATISTICS))))
 
 
-@pytest.mark.parametrize("method", MERGEABLE)
+@pytest.mark.parametrize("method", WEIGHABLE)
 def test_weights(rng, method):
-    for _ in repeats(15 if method in ("sum", "mean", "var", "std") else 3):
+    for _ in repeats(15 if method in WEIGHTED else 3):
         check_call(rolling_call(rng, method=method, weighted=True))
 
 

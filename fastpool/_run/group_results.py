@@ -10,18 +10,27 @@ from .. import _core
 from .._check.arrays import Array
 from .._check.missing import clash_error, overflow_error, short_error
 from .._check.outputs import Output, Shortfall, Variance
-from .group_states import IntegerSum, State, part_for
+from .group_states import State
 from .masks import fill_for
+from .wide_floats import Wide
 
 
 def result_of(output: Output, state: State) -> Any:
-    mass = state.mass
     if output.statistic == "count":
-        return mass.count
-    short = mass.count < output.shortfall.min_count
+        return state.count
+    short = state.count < output.shortfall.min_count
     if isinstance(output.parameters, Variance):
-        short |= ~(_divisor_share(state, output.parameters.ddof) > 0)
-    values = _values(output, state, short).astype(output.dtype)
+        divisor = _variance_divisor(state, output.parameters.ddof)
+        short |= divisor.fraction <= 0
+        assert state.moments is not None
+        variance = state.moments.squares / divisor
+        values = (variance if output.statistic == "var" else variance.root()).floats()
+    elif output.statistic in ("sum", "mean"):
+        values = _sum_or_mean(output, state, short)
+    else:
+        choice: Any = state.choices[output.statistic.removeprefix("arg")]
+        values = choice.value if output.facts.takes_fill else choice.position
+    values = values.astype(output.dtype)
 
     is_masked = state.masked_like is not None and output.facts.takes_fill
     rule = output.shortfall.under_mask() if is_masked else output.shortfall
@@ -29,29 +38,22 @@ def result_of(output: Output, state: State) -> Any:
     return np.ma.MaskedArray(values, short, fill_value=fill_for(output, state.masked_like)) if is_masked else values
 
 
-def _divisor_share(state: State, ddof: float) -> Any:
-    """What a variance divides by, relative to the sum of the weights."""
-    if "diversity" in state.sums:
-        return (1 - ddof) + ddof * state.sums["diversity"].diversity
-    return (state.mass.count - ddof) / state.mass.count
+def _variance_divisor(state: State, ddof: float) -> Wide:
+    assert state.moments is not None and state.weight is not None
+    if state.moments.pairs is None:
+        return state.weight - Wide.of(ddof)
+    return Wide.of(1 - ddof) * state.weight + Wide.of(ddof) * state.moments.pairs / state.weight
 
 
-def _values(output: Output, state: State, short: Array) -> Any:
+def _sum_or_mean(output: Output, state: State, short: Array) -> Any:
     """Those of groups that fall short mean nothing."""
-    name = part_for(output.statistic, is_weighted=state.mass.mean_weight is not None)
-    if name in state.choices:
-        choice = state.choices[name]
-        return choice.value if output.facts.takes_fill else choice.position
-    part = state.sums[name]
-    if name == "mean":
-        return part.mean
-    if isinstance(output.parameters, Variance):
-        deviation = part.deviation / np.sqrt(_divisor_share(state, output.parameters.ddof))
-        return deviation if output.statistic == "std" else deviation**2
-    divisor = np.maximum(state.mass.count, 1) if output.statistic == "mean" else np.ones_like(state.mass.count)
-    if not isinstance(part, IntegerSum):
-        return part.divided(divisor)
-    total, divisor = np.where(short, 0, part.total), divisor.astype(part.total.dtype)
+    if output.statistic == "mean" and state.mean_total is not None and state.weight is not None:
+        return (state.mean_total / state.weight).floats()
+    divisor = np.maximum(state.count, 1) if output.statistic == "mean" else np.ones_like(state.count)
+    if isinstance(state.total, Wide):
+        return (state.total / Wide.of(divisor)).floats()
+    assert state.total is not None
+    total, divisor = np.where(short, 0, state.total), divisor.astype(state.total.dtype)
     return _rounded(total, divisor, output) if output.dtype.kind in "iu" else _quotient(total, divisor, output.dtype)
 
 

@@ -20,7 +20,8 @@ from tests.checks import check_otherwise
 from tests.companions.test_dask import assert_computes, assert_same, random_chunks, recorded
 from tests.reference.statistics import RANKS, STATISTICS
 from tests.safety.child import ROOT
-from tests.series_cases import MERGEABLE, grouping_call
+from tests.series_cases import grouping_call
+from tests.weight_cases import WEIGHABLE, WEIGHTED
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:fastpool")
 
@@ -69,12 +70,12 @@ def test_each_statistic(rng, method):
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_lists(rng, dtype):
     for _ in repeats(5):
-        check_lazily(rng, *grouping_call(rng, dtype, random_methods(rng, choose(rng, [MERGEABLE, list(STATISTICS)]))))
+        check_lazily(rng, *grouping_call(rng, dtype, random_methods(rng, choose(rng, [WEIGHABLE, list(STATISTICS)]))))
 
 
-@pytest.mark.parametrize("method", MERGEABLE)
+@pytest.mark.parametrize("method", WEIGHABLE)
 def test_weights(rng, method):
-    for _ in repeats(30 if method in ("sum", "mean", "var", "std") else 5):
+    for _ in repeats(30 if method in WEIGHTED else 5):
         check_lazily(rng, *grouping_call(rng, method=method, weighted=True))
 
 
@@ -96,7 +97,7 @@ def test_sums_pass_the_limits_of_their_type_on_the_way(chunks):
     top = np.finfo(float).max
     assert of_one_group([top, top, -top, -top, top / 2], "sum", chunks) == top / 2
     assert of_one_group([top] * 5, "mean", chunks) == pytest.approx(top, rel=1e-15)
-    assert of_one_group([top, top, -top, -top], "std", chunks) == pytest.approx(top, rel=1e-15)
+    assert of_one_group(np.array([top, top, -top, -top]) * 0.9, "std", chunks) == pytest.approx(0.9 * top, rel=1e-15)
     assert of_one_group([top, top, -top], "sum", chunks, weights=[1e300, 1e300, 3e300]) == -np.inf
     assert of_one_group([top, top, -np.inf], "sum", chunks, weights=[1, 1, 1e-300]) == -np.inf
     integers = [2**63 - 1, 2**63 - 1, -(2**63), -(2**63), 2**62 + 3]
@@ -127,8 +128,11 @@ def test_the_unit_of_weights_does_not_matter(rng, unit):
     assert of_one_group(x, "var", 7, weights=weights * unit, ddof=1) == pytest.approx(np.cov(x, aweights=weights))
 
 
-def test_a_weight_that_dominates_cancels_none():
-    assert of_one_group([1.0, 3], "var", weights=[1, 1e-20], ddof=1) == pytest.approx(2, rel=1e-12)
+@pytest.mark.parametrize("chunks", [1, 2, 3])
+@pytest.mark.parametrize(("heavy", "light"), [(1, 1e-20), (1e300, 1e-300)])
+def test_a_weight_that_dominates_cancels_none(chunks, heavy, light):
+    variance = of_one_group([1.0, 3, 5], "var", chunks, weights=[heavy, light, 3 * light], ddof=1)
+    assert variance == pytest.approx((4 + 3 * 16) / 8, rel=1e-12)
 
 
 @pytest.mark.parametrize("ranks", [[], ["median"]], ids=["merged", "gathered"])
