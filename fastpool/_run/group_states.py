@@ -174,7 +174,7 @@ class State(NamedTuple):
         names = {output.statistic for output in outputs}
         is_weighted, needs_moments = block.weights is not None, not names.isdisjoint(("var", "std"))
         # The weights of a sum may be negative, unlike those of a count.
-        counted = block._replace(weights=block.weights != 0) if is_weighted and names == {"sum"} else block
+        counted = block._replace(weights=np.asarray(block.weights != 0)) if is_weighted and names == {"sum"} else block
         (count,) = counted.run(Output("count", np.dtype(np.int64)))
         state = cls(count, None, None, None, None, {}, masked_like)
 

@@ -97,7 +97,7 @@ def test_sums_pass_the_limits_of_their_type_on_the_way(chunks):
     top = np.finfo(float).max
     assert of_one_group([top, top, -top, -top, top / 2], "sum", chunks) == top / 2
     assert of_one_group([top] * 5, "mean", chunks) == pytest.approx(top, rel=1e-15)
-    assert of_one_group(np.array([top, top, -top, -top]) * 0.9, "std", chunks) == pytest.approx(0.9 * top, rel=1e-15)
+    assert of_one_group([top, top, -top, -top], "std", chunks) == pytest.approx(top, rel=1e-15)
     assert of_one_group([top, top, -top], "sum", chunks, weights=[1e300, 1e300, 3e300]) == -np.inf
     assert of_one_group([top, top, -np.inf], "sum", chunks, weights=[1, 1, 1e-300]) == -np.inf
     integers = [2**63 - 1, 2**63 - 1, -(2**63), -(2**63), 2**62 + 3]
