@@ -5,15 +5,13 @@
  * a missing value. */
 #pragma once
 
+#include "at_once.h"
 #include "kernels.h"
 #include "span_list.h"
 
 #define HISTOGRAM_BYTES 1088 /* the most that a column's histograms take */
 #define FANOUT_BITS 5        /* each count of an ordinal_set covers 2**5 of those below it */
 #define MAX_SET_LEVELS 5
-/* A cautious CPU holds each load until all earlier stores have their addresses. So loops whose stores go where a load
- * says make so many of those loads at once. */
-#define AT_ONCE 8
 
 /* What is taken from each window's sorted keys. */
 typedef struct {
@@ -117,7 +115,15 @@ typedef struct {
     const order_statistics *wanted;
 } columns_of_keys;
 
+/* The keys of a list that are below a pivot, and those up to it. */
+typedef struct {
+    int64_t below, up_to;
+} key_counts;
+
 struct rank_table {
+    key_counts (*count_keys[FP_TYPES])(const char *keys, int64_t count, int64_t pivot);
+    /* Copies the keys from the least to the greatest. `dst` may be the list. */
+    void (*keep_keys[FP_TYPES])(char *dst, const char *keys, int64_t count, int64_t least, int64_t greatest);
     void (*sort[FP_TYPES])(const sweep *, const sorting *);          /* by key */
     bool (*median_square[FP_TYPES])(const sweep *, const squares *); /* by value; returns whether it met NaN */
     void (*slide_set)(const sliding_window *, const ordinals *, fp_quantile);

@@ -2,6 +2,7 @@
  * the others. Steps are in bytes. */
 #pragma once
 
+#include "at_once.h"
 #include "kernels.h"
 #include "span_list.h"
 
@@ -38,29 +39,31 @@ typedef struct {
     const char *src;
     ptrdiff_t cell_step, row_step;
     int64_t pixel, first_index;
+    const char *factors; /* for `combine_products`: one for each row, without gaps */
     const streak *streaks;
     int64_t count;
 } grouping;
 
-#define SPARE_CELLS 8  /* behind a tile's, for the elements that aren't its own. One would keep them all in line. */
 #define CELLS_AHEAD 32 /* elements, whose cells are prefetched where those outgrow the cache */
 
-/* Gives each of `rows` ids, which fill a vector, its place among the `count` groups from `first` on, or else a spare
- * cell. Returns whether some id is `total` or more. Each id is read once for its place. */
+/* Gives each of `rows` ids, a multiple of 64, a bit that says whether it is one of the `count` from `first` on, and if
+ * so its place among them. Each id is read once for both. Returns whether some id is `total` or more. */
 typedef struct {
     const char *ids;
-    uint32_t *groups;
+    uint32_t *cells;
+    uint64_t *owned;
     int64_t rows, first, count, total;
 } numbering;
 
-/* Elements without gaps that are combined into cells of one element. `groups` is read CELLS_AHEAD past its end.
+/* Elements without gaps that are combined into cells of one element. `numbers` is read CELLS_AHEAD past its end.
  * Returns the rows that it took: fewer than all if a cell must settle, and `settled` is NULL. */
 typedef struct {
     char *cells;
     char *settled; /* as in `grouping` */
     uint64_t *sizes;
+    uint8_t *recent_rows; /* that aren't in `sizes` yet: fewer than MOST_ADDITIONS. These stay in a nearer cache. */
     const char *src;
-    const uint32_t *groups;
+    const uint32_t *numbers;
     int64_t rows;
     bool has_many_cells;
 } shuffling;
@@ -114,7 +117,8 @@ typedef struct {
 
 struct region_table {
     void (*mark_ids[FP_TYPES])(const marking *); /* by unsigned type */
-    void (*combine_streaks[OPS][FP_TYPES])(const grouping *);
+    void (*combine_streaks[OPS][FORMATS])(const grouping *); /* by source, which is as wide as the accumulator */
+    void (*combine_products[FP_TYPES])(const grouping *);    /* sums of rows of whole vectors, times their factors */
     void (*contest_streaks[FP_TYPES])(const grouping *);              /* a contest keeps the maximum and its index */
     bool (*number_ids[FP_TYPES])(const numbering *);
     int64_t (*combine_shuffled[OPS][FP_TYPES])(const shuffling *);

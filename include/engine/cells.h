@@ -10,8 +10,8 @@ INLINE uint64_t rows_in(uint64_t size_entry) { return size_entry >> ADDITION_BIT
 
 /* The streaks have been added to their groups' sizes. */
 typedef void streak_visitor(worker *w, const slice *piece, streaks list, void *job);
-/* Each row has the number of its cell, which may be a spare one. The visitor adds the rows to those cells' sizes. */
-typedef void shuffled_visitor(worker *w, const slice *piece, const uint32_t *cells, int64_t rows, void *job);
+/* Returns whether it has added the rows to their groups' sizes and the worker's `recent_rows`. */
+typedef bool shuffled_visitor(worker *w, const slice *piece, shuffled_rows own, void *job);
 
 /* Takes the room in which a new tile's walks count the rows of its groups. */
 void start_groups(worker *w, const slice *slices);
@@ -33,7 +33,8 @@ typedef struct {
 } cells;
 
 cells new_cells(worker *w, const slice *slices, state_kind kind, reduce_op op, fp_type acc);
-void add_streaks(worker *w, cells *c, box rows, streaks list, int64_t first_index);
+/* Unless NULL, `factors` has one for each row. */
+void add_streaks(worker *w, cells *c, box rows, const char *factors, streaks list, int64_t first_index);
 box states_of(worker *w, const cells *c);
 box merge_groups(worker *w, const reduction *r, slice *slices);
 

@@ -96,6 +96,7 @@ typedef struct {
     int64_t block;          /* outputs of its first axis for which it reads a whole window, however few are left */
     int64_t free_halo_from; /* the tile length from which it reads a halo about as often anyway */
     int64_t run;            /* elements that it loads in a run, if not those of a row */
+    int64_t row_spans;      /* windows' spans that a tile's row is at least as long as, since it computes its halo too */
     double row_copies;      /* that it holds in scratch */
     bool pads_rows;         /* it reads rows with margins */
     bool copies;            /* and copies its source for that, unless the pass before has made them */

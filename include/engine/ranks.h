@@ -37,11 +37,10 @@ typedef struct {
 selection new_selection(worker *w);
 /* In place, in scratch without gaps. */
 void turn_into_keys(worker *w, box values);
-/* Moves the keys below `limit`, or up to it, to the front, and returns their count. */
-int64_t partition_keys(worker *w, key_list keys, int64_t limit, bool inclusive);
-/* These two reorder the keys. The second takes only valid ones, and writes a key to each plane. */
-key_list without_missing(worker *w, key_list keys);
-void select_keys(worker *w, selection *how, key_list keys, char *dst, ptrdiff_t plane_step);
+/* These two read a list up to a vector past its end. The second writes a key to each plane, and may reorder the list.
+ * The keys that aren't `valid` are of the highest value. */
+int64_t valid_keys(worker *w, key_list keys);
+void select_keys(worker *w, selection *how, key_list keys, int64_t valid, char *dst, ptrdiff_t plane_step);
 /* Cycles, for one list. */
 double selecting_cost(const state_plan *plan, double taps);
 

@@ -16,11 +16,21 @@ typedef struct {
 box ids_of(worker *w, const slice *piece);
 /* The streaks of the piece's inputs that belong to its groups, counted from the first of each. */
 streaks streaks_of(worker *w, box ids, const slice *piece);
-/* The cell of each row, as `numbering` has it. NULL if the ids are better taken in streaks, or some are bad. */
-const uint32_t *number_shuffled_ids(worker *w, box ids, const slice *piece);
 bool are_streak_rows(const worker *w, box b, ptrdiff_t *row_step);
 int64_t first_index_of(const worker *w, const slice *piece);
 void broadcast_rows(worker *w, box rows, box table, streaks list, const box *winners, int64_t first_index);
+
+/* shuffled.c: the rows of a piece that belong to its groups, one by one. */
+typedef struct {
+    const uint32_t *cells; /* of each, and CELLS_AHEAD more */
+    const uint16_t *rows;  /* their places in the piece; NULL if all of those belong */
+    int64_t count;
+} shuffled_rows;
+
+/* Has no cells if the ids are better taken in streaks, or some are bad. */
+shuffled_rows number_shuffled_ids(worker *w, box ids, const slice *piece);
+/* Their elements, without gaps, given one for each row of the piece. */
+const char *elements_of_rows(worker *w, box elements, shuffled_rows own);
 
 INLINE int64_t pixel_of(const worker *w, box b) { return volume(w, b.dim, w->plan->row + 1); }
 /* The axes before the pooled ones hold planes, which share their streaks. */

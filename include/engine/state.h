@@ -33,6 +33,9 @@ struct reduction {
     fp_type acc;    /* the accumulator: the type in which passes merge */
     fetcher *fetch; /* NULL counts the taps of groups */
     void *context;  /* for `fetch` */
+    /* Optional. Where `fetch` would give the source times one factor for each row, those factors; else no box. A
+     * product that underflows must then leave NaN, and the worker with doubts. */
+    fetcher *fetch_factors;
 };
 
 /* The states of a tile's windows. */

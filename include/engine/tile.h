@@ -26,6 +26,8 @@ box marked_values(worker *w, box values, box flags);
 
 /* element_weights.c. The two fetchers give floats of the reduction's type, and 0 for a missing element. */
 fetcher weighted_values, valid_weights;
+/* The `fetch_factors` of `weighted_values`. */
+fetcher weights_of_rows;
 /* A byte for each of the slices' inputs: 0 if its weight is, else 1. The flags may be broadcast. */
 box weight_flags(worker *w, const slice *slices);
 /* Fails if a window of the tile, or of the current part, has a valid tap with a bad weight. */

@@ -45,6 +45,7 @@ struct worker {
     bool has_suspect_weights; /* the current tile met one that may be bad */
     tile_counts known;     /* in scratch */
     uint64_t *group_sizes; /* of the current tile: see region_kernels.h */
+    uint8_t *recent_rows;  /* by group: the shuffled rows that its size still lacks during a walk */
     bool has_group_sizes;
     span_list spans;    /* of the current tile, counted from its first input */
     int64_t first_span; /* the output that the first of them is */

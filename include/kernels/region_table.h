@@ -17,6 +17,10 @@
     static void streaks_##op##_##t(const grouping *g) { combine_streaks(reducing_##op##_##t(false), g); } \
     static int64_t shuffled_##op##_##t(const shuffling *s) { return combine_shuffled(reducing_##op##_##t(false), s); } \
     static void spans_##op##_##t(const span_lines *l) { combine_spans(reducing_##op##_##t(false), l); }
+#define DEFINE_LOADING_COMBINER(t, source) \
+    DEFINE_STEPS(source, OP_SUM, FP_##source, FP_##t) \
+    static void streaks_##source(const grouping *g) { combine_streaks(reducing_##source(false), g); }
+#define DEFINE_PRODUCTS(name, t) static void name##_##t(const grouping *g) { name(reducing_SUM_##t(false), *g); }
 #define DEFINE_NUMBERER(name, t) static bool name##_##t(const numbering *n) { return name(FP_##t, *n); }
 #define DEFINE_MULTIPLIER(name, t) static bool name##_##t(const multiplying *m) { return name(FP_##t, m); }
 #define DEFINE_MARKER(name, t) static void name##_##t(const marking *m) { name(FP_##t, *m); }
@@ -32,6 +36,9 @@ INTEGER_TYPES(DEFINE_NUMBERER, number_ids)
 FULL_FLOATS(DEFINE_MULTIPLIER, multiply)
 FULL_FLOATS(DEFINE_MULTIPLIER, keep_weights)
 REDUCERS(DEFINE_COMBINER)
+LOADED_AS(DEFINE_LOADING_COMBINER, NAN_AS_0)
+LOADED_AS(DEFINE_LOADING_COMBINER, COUNTED)
+FULL_FLOATS(DEFINE_PRODUCTS, combine_products)
 ARGMAXES(DEFINE_CONTEST)
 WEIGHERS(DEFINE_WEIGHER)
 static void weigh_back_F64(const weighing *g) { weigh_back(*g); }
@@ -40,6 +47,7 @@ static void weigh_back_F64(const weighing *g) { weigh_back(*g); }
     .combine_streaks[OP_##op][FP_##t] = streaks_##op##_##t, \
     .combine_shuffled[OP_##op][FP_##t] = shuffled_##op##_##t, \
     .combine_spans[OP_##op][FP_##t] = spans_##op##_##t,
+#define LIST_LOADING_COMBINER(t, source) .combine_streaks[OP_SUM][FP_##source] = streaks_##source,
 #define LIST_BY_TYPE(name, t) .name[FP_##t] = name##_##t,
 #define LIST_CONTEST(t) .contest_streaks[FP_##t] = contest_##t, .contest_spans[FP_##t] = contest_spans_##t,
 #define LIST_WEIGHER(op, t, source) .weigh_windows[OP_##op][FP_##source][FP_##t] = weigh_##op##_##t##_##source,
@@ -50,6 +58,9 @@ const region_table OF_ISA(regions) = {
     FULL_FLOATS(LIST_BY_TYPE, multiply)
     FULL_FLOATS(LIST_BY_TYPE, keep_weights)
     REDUCERS(LIST_COMBINER)
+    LOADED_AS(LIST_LOADING_COMBINER, NAN_AS_0)
+    LOADED_AS(LIST_LOADING_COMBINER, COUNTED)
+    FULL_FLOATS(LIST_BY_TYPE, combine_products)
     ARGMAXES(LIST_CONTEST)
     WEIGHERS(LIST_WEIGHER)
 };

@@ -4,53 +4,66 @@
 #include "streaks.h"
 
 INLINE bool number_ids(fp_type t, numbering n) {
-    static const int64_t lane_numbers[SPARE_CELLS] = {0, 1, 2, 3, 4, 5, 6, 7};
     const uint64_t sign = sign_bit(FP_I64);
     const vec first = v_splat(FP_I64, n.first);
     const vec count = v_splat(FP_I64, n.count ^ sign);
-    const vec spare = v_add(FP_I64, v_splat(FP_I64, n.count), v_load(lane_numbers));
     const vec as_signed = v_splat(FP_I64, t == FP_U64 ? sign : 0);
     const vec highest = v_xor(v_splat(FP_I64, n.total - 1), as_signed);
     mask are_bad = m_none();
-    assert(n.rows >= lanes_of(FP_I64));
-    FOR_VECTORS (i, n.rows, lanes_of(FP_I64)) {
-        prefetch(n.ids + i * size_of(t), STREAM_AHEAD);
-        vec ids = size_of(t) == 8 ? v_load(n.ids + 8 * i) : v_load_widened(t, 8, n.ids + i * size_of(t));
-        V_HOLD(ids);
-        const vec own = v_sub(FP_I64, ids, first);
-        const mask is_own = v_greater(FP_I64, count, v_xor(own, v_splat(FP_I64, sign)));
-        are_bad = m_or(are_bad, v_greater(FP_I64, v_xor(ids, as_signed), highest));
-        store_low_bits(8, 4, (char *)(n.groups + i), v_select(FP_I64, is_own, own, spare));
+    assert(n.rows % 64 == 0);
+    for (int64_t word = 0; word < n.rows / 64; word++) {
+        uint64_t owned = 0;
+        prefetch_lines(n.ids + 64 * word * size_of(t), STREAM_AHEAD, 64 * size_of(t));
+        UNROLLED for (int lane = 0; lane < 64; lane += lanes_of(FP_I64)) {
+            const int64_t i = 64 * word + lane;
+            vec ids = size_of(t) == 8 ? v_load(n.ids + 8 * i) : v_load_widened(t, 8, n.ids + i * size_of(t));
+            V_HOLD(ids);
+            const vec own = v_sub(FP_I64, ids, first);
+            owned |= m_bits(FP_I64, v_greater(FP_I64, count, v_xor(own, v_splat(FP_I64, sign)))) << lane;
+            are_bad = m_or(are_bad, v_greater(FP_I64, v_xor(ids, as_signed), highest));
+            store_low_bits(8, 4, (char *)(n.cells + i), own);
+        }
+        n.owned[word] = owned;
     }
     return m_any(are_bad);
 }
 
-INLINE int64_t combine_shuffled_of(reducing r, bool prefetches, shuffling s) {
+/* Returns false, with nothing done, if the cell must settle and can't. */
+INLINE bool combine_one(reducing r, const shuffling *s, size_t number, const char *element) {
     const int size = size_of(r.acc);
-    const bool settles = r.op == OP_SUM && is_float(r.acc);
-    TWO_AT_A_TIME for (int64_t i = 0; i < s.rows; i++) {
-        const uint32_t group = s.groups[i];
-        char *const cell = s.cells + (size_t)group * size;
-        if (prefetches) {
-            prefetch(s.cells, (ptrdiff_t)s.groups[i + CELLS_AHEAD] * size);
-            prefetch(s.sizes, (ptrdiff_t)s.groups[i + CELLS_AHEAD] * 8);
-        }
-        const vec more = enter(r.op, r.acc, load_one(r.acc, s.src + i * size));
-        vec v = leave(r.op, r.acc, r.combine(enter(r.op, r.acc, load_one(r.acc, cell)), more));
-        uint64_t entry = s.sizes[group] + (1 << ADDITION_BITS) + settles;
-        if (settles && RARELY((uint8_t)entry >= MOST_ADDITIONS)) {
-            if (!s.settled) return i;
-            entry -= (uint8_t)entry;
-            vec earlier = load_one(r.acc, s.settled + (size_t)group * size);
+    const vec more = enter(r.op, r.acc, load_one(r.acc, element));
+    vec v = leave(r.op, r.acc, r.combine(enter(r.op, r.acc, load_one(r.acc, s->cells + number * size)), more));
+    uint8_t recent = s->recent_rows[number] + 1;
+    if (RARELY(recent == MOST_ADDITIONS)) {
+        if (r.op == OP_SUM && is_float(r.acc)) {
+            if (!s->settled) return false;
+            vec earlier = load_one(r.acc, s->settled + number * size);
             set_aside(r.acc, &earlier, &v);
-            store_one(r.acc, s.settled + (size_t)group * size, earlier);
+            store_one(r.acc, s->settled + number * size, earlier);
         }
-        s.sizes[group] = entry;
-        store_one(r.acc, cell, v);
+        s->sizes[number] += MOST_ADDITIONS << ADDITION_BITS;
+        recent = 0;
     }
-    return s.rows;
+    s->recent_rows[number] = recent;
+    store_one(r.acc, s->cells + number * size, v);
+    return true;
 }
 
-STEP int64_t combine_shuffled(reducing r, const shuffling *s) {
-    return s->has_many_cells ? combine_shuffled_of(r, true, *s) : combine_shuffled_of(r, false, *s);
+STEP int64_t combine_shuffled(reducing r, const shuffling *given) {
+    const shuffling s = *given;
+    const int size = size_of(r.acc);
+    int64_t i = 0;
+    for (; i + AT_ONCE <= s.rows; i += AT_ONCE) {
+        uint64_t pairs[AT_ONCE / 2];
+        UNROLLED for (int j = 0; j < AT_ONCE / 2; j++) pairs[j] = read_bits(8, s.numbers + i + 2 * j);
+        prefetch(s.src + i * size, STREAM_AHEAD);
+        UNROLLED for (int j = 0; j < AT_ONCE; j++) {
+            if (s.has_many_cells) prefetch(s.cells, (ptrdiff_t)s.numbers[i + j + CELLS_AHEAD] * size);
+        }
+        UNROLLED for (int j = 0; j < AT_ONCE; j++) {
+            if (!combine_one(r, &s, (uint32_t)(pairs[j / 2] >> j % 2 * 32), s.src + (i + j) * size)) return i + j;
+        }
+    }
+    while (i < s.rows && combine_one(r, &s, s.numbers[i], s.src + i * size)) i++;
+    return i;
 }

@@ -4,6 +4,7 @@
 #include "interpolate.h"
 #include "listed_moments.h"
 #include "median_square.h"
+#include "selection.h"
 
 // clang-format off
 #define KEYS(F) F(I8) F(I16) F(I32) F(I64)
@@ -11,7 +12,14 @@
 #define COUNTERS(F) F(I16) F(I32)
 #define SAMPLES(F) F(F32) F(F64) F(F32_NAN_AS_0) F(F64_NAN_AS_0)
 
-#define DEFINE_SORT(t) static void sort_##t(const sweep *s, const sorting *r) { sort(FP_##t, s, r); }
+#define DEFINE_SORT(t) \
+    static void sort_##t(const sweep *s, const sorting *r) { sort(FP_##t, s, r); } \
+    static key_counts count_##t(const char *keys, int64_t count, int64_t pivot) { \
+        return count_keys(FP_##t, keys, count, pivot); \
+    } \
+    static void keep_##t(char *dst, const char *keys, int64_t count, int64_t least, int64_t greatest) { \
+        keep_keys(FP_##t, dst, keys, count, least, greatest); \
+    }
 #define DEFINE_SQUARE(t) static bool square_##t(const sweep *s, const squares *q) { return median_square(FP_##t, s, q); }
 #define DEFINE_HISTOGRAM(t) \
     static void histogram_##t(const sliding_window *g, const columns_of_keys *c) { slide_histogram(FP_##t, *g, *c); }
@@ -27,7 +35,7 @@ KEYS(DEFINE_SORT)
 SQUARES(DEFINE_SQUARE)
 COUNTERS(DEFINE_HISTOGRAM)
 
-#define LIST_SORT(t) .sort[FP_##t] = sort_##t,
+#define LIST_SORT(t) .sort[FP_##t] = sort_##t, .count_keys[FP_##t] = count_##t, .keep_keys[FP_##t] = keep_##t,
 #define LIST_SQUARE(t) .median_square[FP_##t] = square_##t,
 #define LIST_HISTOGRAM(t) .slide_histogram[FP_##t] = histogram_##t,
 const rank_table OF_ISA(ranks) = {

@@ -6,6 +6,7 @@
 #include "region_kernels.h"
 
 #define STREAKS_AHEAD 16  /* whose rows and cells are prefetched, since ids put them anywhere */
+#define WIDEST_ROWS 4     /* vectors side by side */
 #define FETCHED_BYTES 256 /* of each; the hardware takes over from there */
 
 /* Of the 64 ids from `p` on, which follow another. */
@@ -51,38 +52,59 @@ INLINE void prefetch_streak(const grouping *g, const streak *s, int64_t bytes) {
     prefetch(row, min(bytes, FETCHED_BYTES) - 1);
 }
 
+/* Some rows of one streak. If they are `weighted`, each has a factor. */
+typedef struct {
+    const char *first, *factors;
+    ptrdiff_t step;
+    int64_t count;
+    bool weighted;
+} streak_rows;
+
+INLINE vec load_row(reducing r, streak_rows rows, int64_t i, int vector) {
+    const vec v = r.load(rows.first + i * rows.step + vector * VECTOR_BYTES);
+    return rows.weighted ? v_mul(r.acc, v, load_one(r.acc, rows.factors + i * size_of(r.acc))) : v;
+}
+
 /* `width` vectors side by side. The hardware misses such strides, so the rows that follow are prefetched. */
-INLINE void combine_rows(reducing r, int width, char *cell, const char *p, ptrdiff_t step, int64_t rows) {
-    vec v[4];
-    UNROLLED for (int j = 0; j < width; j++) v[j] = r.load(p + j * VECTOR_BYTES);
+INLINE void combine_rows(reducing r, int width, char *cell, streak_rows rows) {
+    const ptrdiff_t ahead = rows.count * rows.step;
+    vec v[WIDEST_ROWS];
+    UNROLLED for (int j = 0; j < width; j++) v[j] = load_row(r, rows, 0, j);
     int64_t i = 1;
-    for (; i + 1 < rows; i += 2) {
-        const char *first = p + i * step, *second = first + step;
-        if (width > 1)
-            prefetch_lines(first, rows * step, width * VECTOR_BYTES),
-                prefetch_lines(second, rows * step, width * VECTOR_BYTES);
-        UNROLLED for (int j = 0; j < width; j++) v[j] =
-            r.combine_two_more(v[j], r.load(first + j * VECTOR_BYTES), r.load(second + j * VECTOR_BYTES));
+    for (; i + 1 < rows.count; i += 2) {
+        if (width > 1) {
+            prefetch_lines(rows.first + i * rows.step, ahead, width * VECTOR_BYTES);
+            prefetch_lines(rows.first + (i + 1) * rows.step, ahead, width * VECTOR_BYTES);
+        }
+        UNROLLED for (int j = 0; j < width; j++) {
+            v[j] = r.combine_two_more(v[j], load_row(r, rows, i, j), load_row(r, rows, i + 1, j));
+        }
     }
-    if (i < rows) {
-        UNROLLED for (int j = 0; j < width; j++) v[j] = r.combine(v[j], r.load(p + i * step + j * VECTOR_BYTES));
+    if (i < rows.count) {
+        UNROLLED for (int j = 0; j < width; j++) v[j] = r.combine(v[j], load_row(r, rows, i, j));
     }
     UNROLLED for (int j = 0; j < width; j++, cell += VECTOR_BYTES) r.store(cell, r.combine(r.reload(cell), v[j]));
 }
 
-INLINE void combine_pixels(reducing r, grouping g) {
+INLINE void combine_pixels(reducing r, bool weighted, grouping g) {
     const int64_t bytes = g.cell_step;
     assert(bytes % VECTOR_BYTES == 0);
     for (const streak *s = g.streaks; s < g.streaks + g.count; s++) {
         char *const cell = g.cells + s->group * bytes;
         prefetch_streak(&g, s, bytes);
         for (int64_t done = 0; done < s->count; done += STREAK_CHAIN) {
-            const char *const p = g.src + (s->first + done) * g.row_step;
-            const int64_t rows = min(s->count - done, STREAK_CHAIN);
-            int64_t at = 0;
-            for (; at + 4 * VECTOR_BYTES <= bytes; at += 4 * VECTOR_BYTES)
-                combine_rows(r, 4, cell + at, p + at, g.row_step, rows);
-            for (; at < bytes; at += VECTOR_BYTES) combine_rows(r, 1, cell + at, p + at, g.row_step, rows);
+            const int64_t first = s->first + done;
+            streak_rows rows = {g.src + first * g.row_step, weighted ? g.factors + first * size_of(r.acc) : NULL,
+                                g.row_step, min(s->count - done, STREAK_CHAIN), weighted};
+            for (int64_t at = 0; at < bytes;) {
+                const bool is_wide = bytes - at >= WIDEST_ROWS * VECTOR_BYTES;
+                if (is_wide)
+                    combine_rows(r, WIDEST_ROWS, cell + at, rows);
+                else
+                    combine_rows(r, 1, cell + at, rows);
+                at += (is_wide ? WIDEST_ROWS : 1) * VECTOR_BYTES;
+                rows.first += (is_wide ? WIDEST_ROWS : 1) * VECTOR_BYTES;
+            }
         }
         for (int64_t at = 0; r.op == OP_SUM && is_float(r.acc) && RARELY(s->settles) && at < bytes;
              at += VECTOR_BYTES) {
@@ -116,8 +138,10 @@ INLINE void combine_elements(reducing r, grouping g) {
 }
 
 STEP void combine_streaks(reducing r, const grouping *g) {
-    g->pixel == 1 ? combine_elements(r, *g) : combine_pixels(r, *g);
+    g->pixel == 1 ? combine_elements(r, *g) : combine_pixels(r, false, *g);
 }
+
+STEP void combine_products(reducing r, grouping g) { combine_pixels(r, true, g); }
 
 /* Any tap beats an empty cell. */
 INLINE winner challenge(fp_type t, winner held, vec tap, int64_t index) {

@@ -15,7 +15,7 @@ static box run(worker *w, const pass *p, box inputs, const destination *to) {
         const box taps = gathered(w, window_of(w, inputs, p->slices, at));
         turn_into_keys(w, taps);
         const key_list all = {taps.data, volume(w, taps.dim, 0), size};
-        select_keys(w, &how, without_missing(w, all), next, keys.plane_step);
+        select_keys(w, &how, all, valid_keys(w, all), next, keys.plane_step);
         next += size;
         w->scratch = mark;
     } while (advance(at, keys.dim, w->rank));

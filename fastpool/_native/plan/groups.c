@@ -97,7 +97,7 @@ static void cut_for_sorting(state_plan *plan, budget b, double rows, int wanted)
 static void plan_copies(state_plan *plan) {
     const state *const s = &plan->state;
     plan->staged = plan->operand[plan->source].swapped;
-    plan->copies = plan->staged || enters_by_copy(s) || plan->source_type != s->acc || s->source != (format)s->acc ||
+    plan->copies = plan->staged || enters_by_copy(s) || plan->source_type != s->acc || size_of(s->source) != size_of(s->acc) ||
                    s->kind == MOMENTS || !is_contiguous(plan, plan->source, plan->row + 1);
 }
 

@@ -12,8 +12,9 @@ static box given_counts(worker *w, const reduction *r, const slice *slices) {
  * does comparing them. */
 static bool counts_in_loads(const call_facts *f, bool is_compared) {
     const bool only_nan = f->missing.omit_nan && !f->missing.has_nodata && !f->masked;
-    const bool has_short_windows = f->longest <= DIRECT_TAPS && f->taps < EXACT_IN_F32;
-    return only_nan && (f->data == FP_F32 || f->data == FP_F64) && has_short_windows && !is_compared;
+    const bool has_few_loads = f->longest <= DIRECT_TAPS || f->windows->loads_taps_once;
+    const bool is_exact = f->taps < EXACT_IN_F32;
+    return only_nan && (f->data == FP_F32 || f->data == FP_F64) && has_few_loads && is_exact && !is_compared;
 }
 
 static reduced reduce_counts(worker *w, slice *slices) {

@@ -8,11 +8,13 @@ static bool is_mean(const output_plan *o) { return o->division.divide == FP_BY_V
 
 static reduced reduce_products(worker *w, slice *slices) {
     reduction r = planned_reduction(w);
+    r.fetch_factors = weights_of_rows;
     bool has_mean = false;
     FOR_OUTPUTS (o, w->plan->outputs) has_mean |= is_mean(o);
     if (!has_mean) return reduce_into(w, &r, slices, output_box(w, w->plan->outputs, slices));
     const box sums = reduce(w, &r, slices, &anywhere);
     r.fetch = valid_weights;
+    r.fetch_factors = NULL;
     return (reduced){sums, .weights = reduce(w, &r, slices, &anywhere)};
 }
 

@@ -113,6 +113,32 @@ box weighted_values(worker *w, const reduction *r, const slice *slices) {
     return multiplied(w, w->kernels->regions->multiply[r->acc], values, weights, w->plan->missing.omit_nan);
 }
 
+INLINE bool are_ordinary(fp_type type, const char *weights, int64_t count) {
+    bool all = true;
+    for (int64_t i = 0; i < count; i++) {
+        const double weight = read_float(type, weights + i * size_of(type));
+        all &= weight > 0 && weight < HEAVIEST_WEIGHT(type);
+    }
+    return all;
+}
+
+box weights_of_rows(worker *w, const reduction *r, const slice *slices) {
+    if (!only_omits_nan(w) || w->plan->missing.omit_nan) return (box){0};
+    dim *const rows = dims_of(w, slices, INPUTS);
+    FOR_AXES (a, w) {
+        if (w->plan->pooled & BIT(a)) continue;
+        if (rows[a].extent > 1 && w->plan->axis[a].step[FP_WEIGHTS]) return (box){0};
+        rows[a].extent = 1;
+    }
+    box weights = float_weights(w, slices, r->acc);
+    FOR_AXES (a, w) rows[a].step = weights.dim[a].step;
+    weights.dim = rows;
+    weights = contiguous(w, weights, 0);
+    const int64_t count = volume(w, rows, 0);
+    const bool suit = r->acc == FP_F32 ? are_ordinary(FP_F32, weights.data, count) : are_ordinary(FP_F64, weights.data, count);
+    return suit ? weights : (box){0};
+}
+
 box valid_weights(worker *w, const reduction *r, const slice *slices) {
     const box weights = float_weights(w, slices, r->acc);
     const bool omits_nan = w->plan->missing.omit_nan && only_omits_nan(w);

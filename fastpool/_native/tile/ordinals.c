@@ -1,4 +1,5 @@
 /* Turns values into keys, and keys into their ordinals: their places in sorted order. */
+#include "engine/batches.h"
 #include "engine/ranks.h"
 
 #define FEW_KEYS 12     /* that are sorted by insertion */
@@ -27,25 +28,6 @@ static void sort_by_insertion(const int64_t *keys, uint64_t *items, int64_t coun
         items[j] = item;
     }
 }
-
-/* Runs the statement for each `batch` of items from the i-th on, which are all loaded first: see AT_ONCE. */
-#define IN_BATCHES(from, count, ...)                                                                                   \
-    for (int64_t i = 0; i < count;) {                                                                                  \
-        uint64_t batch[AT_ONCE];                                                                                       \
-        if (count - i >= AT_ONCE) {                                                                                    \
-            enum { size = AT_ONCE };                                                                                   \
-            FOR_BATCH batch[j] = from[i + j];                                                                          \
-            __VA_ARGS__;                                                                                               \
-            i += size;                                                                                                 \
-            spend(w, size / 2);                                                                                        \
-        } else {                                                                                                       \
-            enum { size = 1 };                                                                                         \
-            batch[0] = from[i];                                                                                        \
-            __VA_ARGS__;                                                                                               \
-            i++;                                                                                                       \
-        }                                                                                                              \
-    }
-#define FOR_BATCH _Pragma("GCC unroll 8") for (int j = 0; j < size; j++)
 
 /* One round of a radix sort. */
 static void distribute(worker *w, uint64_t *to, const uint64_t *from, int64_t count, uint32_t *starts, int shift,

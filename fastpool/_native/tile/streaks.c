@@ -2,8 +2,6 @@
 #include "engine/id_table.h"
 #include "engine/regions.h"
 
-#define PROBES 16 /* pairs of neighbouring ids that tell whether a piece is shuffled */
-
 static int64_t rows_in(const worker *w, const slice *piece) {
     int64_t rows = 1;
     FOR_EACH (a, w->plan->pooled) rows *= piece[a].high - piece[a].low;
@@ -123,28 +121,6 @@ box ids_of(worker *w, const slice *piece) {
 streaks streaks_of(worker *w, box ids, const slice *piece) {
     const slice *const groups = &piece[w->plan->row];
     return ids.data ? from_ids(w, ids, rows_in(w, piece), groups) : from_offsets(w, groups);
-}
-
-/* Whether a quarter of some ids differ from the next. */
-static bool seem_shuffled(box ids, int64_t rows) {
-    const int size = size_of(ids.type);
-    const int64_t apart = (rows / PROBES - 1) | 1; /* odd, so that streaks of an even length aren't all met at their ends */
-    int changes = 0;
-    for (int i = 0; i < PROBES; i++) {
-        const char *const id = ids.data + i * apart * size;
-        changes += read_bits(size, id) != read_bits(size, id + size);
-    }
-    return 4 * changes > PROBES;
-}
-
-const uint32_t *number_shuffled_ids(worker *w, box ids, const slice *piece) {
-    const int64_t rows = rows_in(w, piece);
-    if (rows < PROBES + 1 || !(seem_shuffled(ids, rows) || is_forced(w->plan, ID_shuffled))) return NULL;
-    const slice *const groups = &piece[w->plan->row];
-    uint32_t *const cells = TAKE(w, uint32_t, rows + CELLS_AHEAD);
-    memset(cells + rows, 0, CELLS_AHEAD * sizeof(uint32_t));
-    const numbering n = {ids.data, cells, rows, groups->first, groups->count, groups->window->count};
-    return w->kernels->regions->number_ids[ids.type](&n) ? NULL : cells;
 }
 
 /* Whether pixels have no gaps and rows are evenly spaced, as `grouping` asks. */

@@ -6,7 +6,7 @@
 static void fill_cells(worker *w, char *data, const cells *c, uint64_t bits) {
     const uint64_t ones = all_bits(c->states.type);
     const uint64_t pattern = (bits & ones) * (UINT64_MAX / ones);
-    const int64_t words = c->bytes / 8 + SPARE_CELLS;
+    const int64_t words = c->bytes / 8;
     for (int64_t i = 0; i < words; i++) write_bits(8, data + 8 * i, pattern);
     spend(w, c->bytes / 32);
 }
@@ -35,23 +35,25 @@ static void start_settling(worker *w, cells *c) {
     c->has_settled = true;
 }
 
-void add_streaks(worker *w, cells *c, box rows, streaks list, int64_t first_index) {
+void add_streaks(worker *w, cells *c, box rows, const char *factors, streaks list, int64_t first_index) {
     const fp_type acc = c->states.type;
     grouping g = {.cell_step = c->states.dim[w->plan->row].step,
                   .pixel = pixel_of(w, rows),
                   .first_index = first_index,
+                  .factors = factors,
                   .streaks = list.streak,
                   .count = list.count};
-    rows = converted(w, rows, acc);
+    const region_table *const kernels = w->kernels->regions;
+    if (!is_view(rows.type) || !kernels->combine_streaks[c->op][rows.type]) rows = converted(w, rows, acc);
     const bool oversteps = g.pixel * size_of(acc) % w->vector_bytes != 0;
     if (!are_streak_rows(w, rows, &g.row_step) || (oversteps && !rows.roomy)) {
         rows = gathered(w, rows);
         are_streak_rows(w, rows, &g.row_step);
     }
     if (list.settles && c->settled && !c->has_settled) start_settling(w, c);
-    const region_table *const kernels = w->kernels->regions;
-    void (*const kernel)(const grouping *) =
-        c->states.indices ? kernels->contest_streaks[acc] : kernels->combine_streaks[c->op][acc];
+    void (*kernel)(const grouping *) = kernels->combine_streaks[c->op][rows.type];
+    if (c->states.indices) kernel = kernels->contest_streaks[acc];
+    if (factors) kernel = kernels->combine_products[acc];
     const int64_t work = 2 * list.count + list.rows * g.pixel * size_of(acc) / 32;
     FOR_PLANES (at, w, rows) {
         g.src = plane_at(w, rows, at);
@@ -80,27 +82,49 @@ typedef struct {
     cells cells;
 } value_job;
 
-static void add_values(worker *w, const slice *piece, streaks list, void *given) {
-    value_job *const job = given;
-    add_streaks(w, &job->cells, job->r->fetch(w, job->r, piece), list, first_index_of(w, piece));
+/* Rows that are whole vectors can be multiplied as they are loaded. No box if they can't. */
+static box factors_of(worker *w, const reduction *r, const slice *piece) {
+    if (!r->fetch_factors) return (box){0};
+    const int64_t pixel = volume(w, dims_of(w, piece, OUTPUTS), w->plan->row + 1);
+    return pixel * size_of(r->acc) % w->vector_bytes ? (box){0} : r->fetch_factors(w, r, piece);
 }
 
-static void add_shuffled(worker *w, const slice *piece, const uint32_t *numbers, int64_t rows, void *given) {
+static void add_values(worker *w, const slice *piece, streaks list, void *given) {
+    value_job *const job = given;
+    const box factors = factors_of(w, job->r, piece);
+    if (!factors.data) {
+        add_streaks(w, &job->cells, job->r->fetch(w, job->r, piece), NULL, list, first_index_of(w, piece));
+        return;
+    }
+    const box rows = converted(w, as_floats(w, source_box(w, piece)), job->r->acc);
+    take_underflow();
+    add_streaks(w, &job->cells, rows, factors.data, list, 0);
+    if (RARELY(take_underflow())) {
+        fill_cells(w, job->cells.states.data, &job->cells, float_bits(job->r->acc, NAN));
+        w->has_doubts = true;
+    }
+}
+
+static bool add_shuffled(worker *w, const slice *piece, shuffled_rows own, void *given) {
     value_job *const job = given;
     cells *const c = &job->cells;
     const fp_type acc = c->states.type;
-    const box values = contiguous(w, converted(w, job->r->fetch(w, job->r, piece), acc), 0);
-    shuffling s = {c->states.data, NULL, w->group_sizes, values.data, numbers, rows, c->bytes > L2_CACHE / 4};
+    shuffling s = {.cells = c->states.data,
+                   .sizes = w->group_sizes,
+                   .recent_rows = w->recent_rows,
+                   .src = elements_of_rows(w, converted(w, job->r->fetch(w, job->r, piece), acc), own),
+                   .numbers = own.cells,
+                   .rows = own.count,
+                   .has_many_cells = c->bytes > L2_CACHE / 2};
     for (;;) {
         s.settled = c->has_settled ? c->settled : NULL;
         const int64_t taken = w->kernels->regions->combine_shuffled[c->op][acc](&s);
-        if (taken == s.rows) break;
+        if (taken == s.rows) return true;
         start_settling(w, c);
         s.src += taken * size_of(acc);
-        s.groups += taken;
+        s.numbers += taken;
         s.rows -= taken;
     }
-    spend(w, rows);
 }
 
 box merge_groups(worker *w, const reduction *r, slice *slices) {

@@ -89,12 +89,8 @@ static void select_block(worker *w, const footprint_block *block) {
     int64_t *const at = origin(w);
     do {
         WITH_SIZE(size, gather_taps, taps.data, keys.data + start_of(w, block, at) * size, offsets, taps.count);
-        key_list valid = without_missing(w, taps);
-        if (counts.data) { /* The real taps with the highest key stand in for as many of the padding's. */
-            partition_keys(w, taps, (int64_t)missing_key_of(block), false);
-            valid.count = read_signed(8, address(counts, at, w->rank));
-        }
-        select_keys(w, &how, valid, address(block->results, at, w->rank), block->results.plane_step);
+        const int64_t valid = counts.data ? read_signed(8, address(counts, at, w->rank)) : valid_keys(w, taps);
+        select_keys(w, &how, taps, valid, address(block->results, at, w->rank), block->results.plane_step);
     } while (advance(at, block->results.dim, w->rank));
     ran(w, ID_select);
 }

@@ -4,6 +4,8 @@
 
 #include "engine/boxed.h"
 
+#define ROW_SPANS 4
+
 static bool takes(const fp_request *request) { return request->storage[FP_FOOTPRINT].type != FP_TYPES; }
 
 /* All that the cutting of tiles asks of a pass's method. */
@@ -12,8 +14,9 @@ static const method ranking = {.id = ID_footprint_runs, .fetches = true};
 
 static void plan_pass(state_plan *plan) {
     choose_wide_kernels(plan);
+    const needs asked = {.flat = true, .row_spans = plan->state.kind == SORTED ? 0 : ROW_SPANS};
     plan->passes = 1;
-    *plan->pass = (planned_pass){plan->state.kind == SORTED ? &ranking : &merging, plan->pooled, {.flat = true}};
+    *plan->pass = (planned_pass){plan->state.kind == SORTED ? &ranking : &merging, plan->pooled, asked};
     plan->copies = true;
 }
 

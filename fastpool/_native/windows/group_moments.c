@@ -63,8 +63,8 @@ static void add_samples(worker *w, const slice *piece, streaks list, void *given
         list_distances((double *)first.data, (double *)second.data, x, refined, x.residuals);
     else /* with constants, so that it is vectorised */
         list_distances((double *)first.data, (double *)second.data, x, false, false);
-    add_streaks(w, &job->sums[0], first, list, 0);
-    add_streaks(w, &job->sums[1], second, list, 0);
+    add_streaks(w, &job->sums[0], first, NULL, list, 0);
+    add_streaks(w, &job->sums[1], second, NULL, list, 0);
 }
 
 /* Points `sums` at the two sums of each output. */

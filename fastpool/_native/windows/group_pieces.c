@@ -1,4 +1,5 @@
 /* Cuts the inputs of a tile of groups into pieces, finds each row's group, and counts the groups' rows. */
+#include "engine/batches.h"
 #include "engine/cells.h"
 
 /* Adds the streaks to their groups' sizes, and marks those after which a cell settles. */
@@ -22,22 +23,26 @@ typedef struct {
     streak_visitor *in_streaks;
     shuffled_visitor *shuffled;
     void *job;
-} visitors;
+    bool met_shuffled, has_counted; /* so far */
+} walk;
 
-static void visit_piece(worker *w, const slice *piece, visitors v) {
+static void visit_piece(worker *w, const slice *piece, walk *v) {
     const box ids = ids_of(w, piece);
-    const uint32_t *const numbers = v.shuffled ? number_shuffled_ids(w, ids, piece) : NULL;
-    if (numbers) {
-        v.shuffled(w, piece, numbers, volume(w, ids.dim, 0), v.job);
+    const shuffled_rows own = v->shuffled ? number_shuffled_ids(w, ids, piece) : (shuffled_rows){0};
+    if (own.cells) {
+        if (!v->met_shuffled) memset(w->recent_rows, 0, piece[w->plan->row].count);
+        v->met_shuffled = true;
+        if (own.count) v->has_counted &= v->shuffled(w, piece, own, v->job);
+        spend(w, own.count);
         ran(w, ID_shuffled);
         return;
     }
     const streaks list = counted(streaks_of(w, ids, piece), w->group_sizes);
-    if (v.in_streaks && list.count) v.in_streaks(w, piece, list, v.job);
+    if (v->in_streaks && list.count) v->in_streaks(w, piece, list, v->job);
 }
 
 /* Cuts the pooled axes from `a` on. */
-static void visit_pieces(worker *w, slice *slices, int a, visitors v) {
+static void visit_pieces(worker *w, slice *slices, int a, walk *v) {
     const scratch_mark mark = w->scratch;
     if (a > w->plan->row) {
         visit_piece(w, slices, v);
@@ -54,32 +59,37 @@ static void visit_pieces(worker *w, slice *slices, int a, visitors v) {
 }
 
 void start_groups(worker *w, const slice *slices) {
-    w->group_sizes = TAKE(w, uint64_t, slices[w->plan->row].count + SPARE_CELLS);
+    w->group_sizes = TAKE(w, uint64_t, slices[w->plan->row].count);
+    w->recent_rows = TAKE(w, uint8_t, slices[w->plan->row].count);
     w->has_group_sizes = false;
 }
 
-/* Rows are taken one by one only if they are single elements, and most are the tile's own. */
+/* Rows are taken one by one only if they are single elements. */
 static bool may_take_shuffled(worker *w, const slice *slices) {
     const slice *const groups = &slices[w->plan->row];
     const bool has_single_elements = volume(w, dims_of(w, slices, OUTPUTS), 0) == groups->count;
-    const bool owns_many = 4 * groups->count >= groups->window->count;
-    return groups->window->kind == FP_IDS && has_single_elements && owns_many && groups->count < INT32_MAX &&
+    return groups->window->kind == FP_IDS && has_single_elements && groups->count <= INT32_MAX &&
            is_allowed(w->plan, ID_shuffled);
 }
 
 void visit_group_pieces(worker *w, slice *slices, streak_visitor *in_streaks, shuffled_visitor *shuffled, void *job) {
-    const visitors v = {in_streaks, may_take_shuffled(w, slices) ? shuffled : NULL, job};
-    memset(w->group_sizes, 0, (slices[w->plan->row].count + SPARE_CELLS) * sizeof(uint64_t));
-    visit_pieces(w, slices, first_of(w->plan->pooled), v);
-    w->has_group_sizes = true;
+    walk v = {in_streaks, may_take_shuffled(w, slices) ? shuffled : NULL, job, .has_counted = true};
+    const int64_t groups = slices[w->plan->row].count;
+    uint64_t *const sizes = memset(w->group_sizes, 0, groups * sizeof(uint64_t));
+    visit_pieces(w, slices, first_of(w->plan->pooled), &v);
+    const uint8_t *const recent = w->recent_rows;
+    if (v.met_shuffled && v.has_counted)
+        for (int64_t g = 0; g < groups; g++) sizes[g] += (uint64_t)recent[g] << ADDITION_BITS;
+    w->has_group_sizes = v.has_counted;
     ran(w, ID_streaks);
 }
 
-static void count_shuffled(worker *w, const slice *piece, const uint32_t *cells, int64_t rows, void *job) {
+static bool count_shuffled(worker *w, const slice *piece, shuffled_rows own, void *job) {
     (void)piece;
     (void)job;
     uint64_t *const sizes = w->group_sizes;
-    for (int64_t i = 0; i < rows; i++) sizes[cells[i]] += 1 << ADDITION_BITS;
+    IN_BATCHES(own.cells, own.count, FOR_BATCH sizes[batch[j]] += 1 << ADDITION_BITS)
+    return true;
 }
 
 void find_group_sizes(worker *w, slice *slices) {

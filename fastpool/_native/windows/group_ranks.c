@@ -1,5 +1,6 @@
 /* Quantiles and modes of groups. A counting sort brings each group's rows together, and each column of those is then
  * selected in; or a vector of columns is sorted by a network. */
+#include "engine/batches.h"
 #include "engine/cells.h"
 #include "engine/method.h"
 #include "engine/ranks.h"
@@ -55,39 +56,39 @@ static void arrange_streaks(worker *w, const slice *piece, streaks list, void *g
     if (job->flags.data) place_rows(w, job->flags, mask_flags(w, piece), list, places);
 }
 
-/* A cell that is full, as the spare ones always are, writes to the row behind all others. */
-INLINE void place_shuffled(int size, arranging job, const char *values, const char *flags, const uint32_t *numbers,
-                           int64_t rows, uint64_t *sizes, int64_t unused) {
-    for (int64_t i = 0; i < rows; i++) {
-        const uint32_t number = numbers[i];
-        const int64_t next = job.next[number];
-        const bool fits = next < job.ends[number];
-        const int64_t place = fits ? next : unused;
-        prefetch(job.values.data, job.next[numbers[i + CELLS_AHEAD]] * size);
-        job.next[number] = next + fits;
-        sizes[number] += 1 << ADDITION_BITS;
-        memcpy(job.values.data + place * size, values + i * size, size);
-        if (flags) job.flags.data[place] = flags[i];
-    }
+/* A group that is full writes to the row behind all others. */
+INLINE int64_t claim_row(arranging job, uint64_t group, int64_t unused) {
+    const int64_t next = job.next[group];
+    const bool fits = next < job.ends[group];
+    job.next[group] = next + fits;
+    return fits ? next : unused;
 }
 
-static void arrange_shuffled(worker *w, const slice *piece, const uint32_t *numbers, int64_t rows, void *given) {
-    const arranging *const job = given;
-    const box values = contiguous(w, source_box(w, piece), 0);
-    const char *const flags = job->flags.data ? contiguous(w, mask_flags(w, piece), 0).data : NULL;
-    const int64_t unused = volume(w, job->values.dim, 0);
-    WITH_SIZE(size_of(values.type), place_shuffled, *job, values.data, flags, numbers, rows, w->group_sizes, unused);
-    spend(w, rows);
+INLINE void place_elements(int bytes, worker *w, char *dst, const char *src, const int64_t *places, int64_t count) {
+    IN_BATCHES(places, count, FOR_BATCH prefetch(dst, places[i + j + CELLS_AHEAD] * bytes);
+               FOR_BATCH memcpy(dst + batch[j] * bytes, src + (i + j) * bytes, bytes))
 }
 
-/* The row at which each group starts, and behind those the end of the last, once for each spare cell too. */
+static bool arrange_shuffled(worker *w, const slice *piece, shuffled_rows own, void *given) {
+    const arranging job = *(const arranging *)given;
+    const int64_t unused = volume(w, job.values.dim, 0);
+    int64_t *const places = TAKE(w, int64_t, own.count + CELLS_AHEAD);
+    memset(places + own.count, 0, CELLS_AHEAD * sizeof(int64_t));
+    IN_BATCHES(own.cells, own.count, FOR_BATCH places[i + j] = claim_row(job, batch[j], unused))
+    const char *const values = elements_of_rows(w, source_box(w, piece), own);
+    WITH_SIZE(size_of(job.values.type), place_elements, w, job.values.data, values, places, own.count);
+    if (job.flags.data)
+        place_elements(1, w, job.flags.data, elements_of_rows(w, mask_flags(w, piece), own), places, own.count);
+    return false;
+}
+
+/* The row at which each group starts, and behind those the end of the last. */
 static const int64_t *starts_of_groups(worker *w, slice *slices) {
     const int64_t groups = slices[w->plan->row].count;
-    int64_t *const starts = TAKE(w, int64_t, groups + SPARE_CELLS + 1);
+    int64_t *const starts = TAKE(w, int64_t, groups + 1);
     find_group_sizes(w, slices);
     starts[0] = 0;
-    for (int64_t g = 0; g < groups + SPARE_CELLS; g++)
-        starts[g + 1] = starts[g] + (g < groups ? (int64_t)rows_in(w->group_sizes[g]) : 0);
+    for (int64_t g = 0; g < groups; g++) starts[g + 1] = starts[g] + (int64_t)rows_in(w->group_sizes[g]);
     return starts;
 }
 
@@ -97,10 +98,13 @@ static box arranged_keys(worker *w, slice *slices, const int64_t *starts) {
     const dim *const dims = with_extent(w, dims_of(w, slices, OUTPUTS), w->plan->row, max(starts[groups], 1));
     arranging job = {.values = new_box(w, dims, stored_type(w->plan->source_type)),
                      .flags = is_masked(w) ? new_box(w, dims, FP_U8) : (box){0},
-                     .next = TAKE(w, int64_t, groups + SPARE_CELLS),
+                     .next = TAKE(w, int64_t, groups),
                      .ends = starts + 1};
-    memcpy(job.next, starts, (groups + SPARE_CELLS) * sizeof(int64_t));
+    memcpy(job.next, starts, groups * sizeof(int64_t));
     visit_group_pieces(w, slices, arrange_streaks, arrange_shuffled, &job);
+    /* The visitors haven't counted the rows again. */
+    for (int64_t g = 0; g < groups; g++) w->group_sizes[g] = (uint64_t)(starts[g + 1] - starts[g]) << ADDITION_BITS;
+    w->has_group_sizes = true;
     box keys = job.flags.data ? marked_values(w, job.values, job.flags) : job.values;
     turn_into_keys(w, keys);
     keys.type = signed_of(size_of(keys.type));
@@ -129,10 +133,10 @@ INLINE void copy_column(int size, char *column, const char *first, int64_t rows,
 
 static void select_columns(worker *w, selection *how, group g) {
     const int size = size_of(g.type);
-    const key_list column = {g.pixel > 1 ? take(w, g.rows * size) : g.keys, g.rows, size};
+    const key_list column = {g.pixel > 1 ? take(w, g.rows * size + SLACK) : g.keys, g.rows, size};
     for (int64_t i = 0; i < g.pixel; i++) {
         if (g.pixel > 1) WITH_SIZE(size, copy_column, column.data, g.keys + i * size, g.rows, g.pixel);
-        select_keys(w, how, without_missing(w, column), g.results + i * size, g.plane_step);
+        select_keys(w, how, column, valid_keys(w, column), g.results + i * size, g.plane_step);
     }
     ran(w, ID_select);
 }

@@ -54,7 +54,13 @@ static void merge_axes(state_plan *plan, const call_facts *f) {
 }
 
 static double plan_groups(fp_plan *plan) {
-    FOR_STATES (s, plan) choose_narrow_kernels(s);
+    FOR_STATES (s, plan) {
+        const bool has_wide_rows = elements_behind(s, s->row) * size_of(s->state.acc) >= 4 * WIDE_BYTES;
+        if (has_wide_rows || s->state.kind == SORTED)
+            choose_wide_kernels(s);
+        else
+            choose_narrow_kernels(s);
+    }
     return cut_groups(plan);
 }
 
@@ -86,6 +92,7 @@ static box walk(worker *w, const reduction *r, slice *slices, const destination 
 }
 
 const window_kind groups_kind = {.takes = takes,
+                                 .loads_taps_once = true,
                                  .may_be_empty = true,
                                  .order_axes = order_axes,
                                  .merge_axes = merge_axes,

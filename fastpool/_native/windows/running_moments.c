@@ -1,5 +1,6 @@
 /* The moments of groups of single elements, in one walk. Each group sums the distances from a centre, which starts as
  * its first sample and then follows its mean, as in kernels/moments.h. */
+#include "engine/batches.h"
 #include "engine/cells.h"
 #include "engine/moments.h"
 
@@ -12,12 +13,12 @@ typedef struct {
 
 typedef struct {
     const reduction *r;
-    running *cell;           /* for each output, and some spare ones */
+    running *cell;           /* for each output */
     double *earlier_squares; /* by cell: what has been set aside. It is written at the first move. */
 } moment_job;
 
 /* What setting the squares aside loses stays with the recent ones. */
-static __attribute__((noinline)) running moved(running s, double *earlier_squares) {
+INLINE running moved(running s, double *earlier_squares) {
     const double centre = s.centre + s.sum / (double)s.count;
     const double back = s.centre - centre;
     const double sum = s.sum + (double)s.count * back;
@@ -40,7 +41,7 @@ INLINE running with_sample(running s, double value, double residual, double *ear
 INLINE double residual_of(samples x, bool split, int64_t i) { return split ? x.residuals[i] : -0.0; }
 
 INLINE bool is_missing(samples x, bool split, int64_t i, double value) {
-    return split ? x.counts[i] == 0 : x.omits_nan & (value != value);
+    return split ? x.counts[i] == 0 : value != value && x.omits_nan;
 }
 
 INLINE void take_streaks(running *cell, double *earlier_squares, samples x, bool split, int64_t first, streaks list) {
@@ -73,35 +74,41 @@ static void add_streaks_of_samples(worker *w, const slice *piece, streaks list, 
     }
 }
 
-/* A missing sample goes to a spare cell. */
-INLINE void take_shuffled(moment_job job, uint64_t *sizes, samples x, bool split, const uint32_t *numbers,
-                          uint32_t spare) {
-    for (int64_t i = 0; i < x.count; i++) {
-        const double value = read_float(FP_F64, x.values + 8 * i);
-        const uint32_t number = is_missing(x, split, i, value) ? spare : numbers[i];
-        prefetch(job.cell, numbers[i + CELLS_AHEAD] * sizeof(running));
-        sizes[numbers[i]] += 1 << ADDITION_BITS;
-        job.cell[number] = with_sample(job.cell[number], value, residual_of(x, split, i), &job.earlier_squares[number]);
-    }
+INLINE void take_one(moment_job job, samples x, bool split, int64_t i, uint64_t number) {
+    const double value = read_float(FP_F64, x.values + 8 * i);
+    if (is_missing(x, split, i, value)) return;
+    job.cell[number] = with_sample(job.cell[number], value, residual_of(x, split, i), &job.earlier_squares[number]);
 }
 
-static void add_shuffled_samples(worker *w, const slice *piece, const uint32_t *numbers, int64_t rows, void *given) {
+INLINE void take_shuffled(worker *w, moment_job job, samples x, bool split, shuffled_rows own) {
+    IN_BATCHES(own.cells, own.count, FOR_BATCH prefetch(job.cell, own.cells[i + j + CELLS_AHEAD] * sizeof(running));
+               FOR_BATCH take_one(job, x, split, i + j, batch[j]))
+}
+
+static const char *own_doubles(worker *w, const void *doubles, int64_t count, shuffled_rows own) {
+    return elements_of_rows(w, run_box(w, (char *)doubles, FP_F64, count), own);
+}
+
+static bool add_shuffled_samples(worker *w, const slice *piece, shuffled_rows own, void *given) {
     const moment_job *const job = given;
-    const samples x = samples_of(w, job->r->fetch(w, job->r, piece));
-    const uint32_t spare = (uint32_t)piece[w->plan->row].count;
-    if (x.residuals)
-        take_shuffled(*job, w->group_sizes, x, true, numbers, spare);
-    else
-        take_shuffled(*job, w->group_sizes, x, false, numbers, spare);
-    spend(w, rows);
+    samples x = samples_of(w, job->r->fetch(w, job->r, piece));
+    x.values = own_doubles(w, x.values, x.count, own);
+    if (x.residuals) {
+        x.residuals = (const double *)own_doubles(w, x.residuals, x.count, own);
+        x.counts = (const double *)own_doubles(w, x.counts, x.count, own);
+        take_shuffled(w, *job, x, true, own);
+    } else {
+        take_shuffled(w, *job, x, false, own);
+    }
+    return false;
 }
 
 box running_group_moments(worker *w, const reduction *r, slice *slices) {
     const box moments = new_moments(w, dims_of(w, slices, OUTPUTS));
     const int64_t count = volume(w, moments.dim, 0);
     const scratch_mark mark = w->scratch;
-    moment_job job = {r, TAKE(w, running, count + SPARE_CELLS), TAKE(w, double, count + SPARE_CELLS)};
-    memset(job.cell, 0, (count + SPARE_CELLS) * sizeof(running));
+    moment_job job = {r, TAKE(w, running, count), TAKE(w, double, count)};
+    memset(job.cell, 0, count * sizeof(running));
     visit_group_pieces(w, slices, add_streaks_of_samples, add_shuffled_samples, &job);
 
     double *const means = plane_data(moments, MEAN_PLANE);

@@ -46,11 +46,11 @@ static void select_each(worker *w, box column, span_list spans, key_results to) 
     const box keys = gathered(w, column);
     turn_into_keys(w, keys);
     selection how = new_selection(w);
-    char *const copy = spans.count > 1 ? take(w, volume(w, keys.dim, 0) * to.size) : keys.data;
+    char *const copy = spans.count > 1 ? take(w, volume(w, keys.dim, 0) * to.size + SLACK) : keys.data;
     for (int64_t o = 0; o < spans.count; o++) {
         const key_list taps = {copy, spans.ends[o] - spans.starts[o], to.size};
         memmove(copy, keys.data + spans.starts[o] * to.size, taps.count * to.size);
-        select_keys(w, &how, without_missing(w, taps), to.data + o * to.step * to.size, to.plane_step);
+        select_keys(w, &how, taps, valid_keys(w, taps), to.data + o * to.step * to.size, to.plane_step);
     }
     ran(w, ID_select);
 }
