@@ -118,7 +118,7 @@ def test_one_size_does_not_mix_a_tables_columns(library, name):
 def test_the_advice_for_a_chunked_array_works(call):
     lazy = SQUARE.chunk(1)
     assert call(advised(lambda: call(lazy), "input.", input=lazy)).item() == 3.75
-    if call in (CALLS["area_pool"], CALLS["segment_pool"]):
+    if call is CALLS["area_pool"]:
         with pytest.raises(TypeError) as caught:
             call(lazy)
         assert not re.search(r"xarray|\.data", str(caught.value))

@@ -27,7 +27,7 @@ from tests.cases import (
 )
 from tests.footprint_cases import with_footprint
 from tests.reference.statistics import STATISTICS, listed
-from tests.reference.windows import per_axis
+from tests.reference.windows import padding_of, per_axis
 from tests.region_cases import region_call
 from tests.series_cases import series_call
 from tests.weight_cases import WEIGHABLE, with_weights
@@ -264,6 +264,20 @@ def with_extreme_values(rng, call):
     return call._replace(arrays=arrays)
 
 
+def _bordered_plane(lengths, windows):
+    """Return the count of elements along the pooled axes, with those of their borders."""
+    n, plane = len(lengths), 1
+    kernels = windows["kernel_size"] if "kernel_size" in windows else windows["footprint"].shape
+    each = [
+        per_axis(value, n)
+        for value in (kernels, windows.get("stride", 1), windows["dilation"], windows.get("padding_mode"))
+    ]
+    for axis, (length, k, s, d, mode) in enumerate(zip(lengths, *each, strict=True)):
+        sides = padding_of(windows["padding"], axis, n, length, d * (k - 1) + 1, s) if mode and k else ()
+        plane *= length + sum(sides)
+    return plane
+
+
 def _ordinary(rng):
     if flip(rng, 0.25):
         name, args, options = region_call(rng) if flip(rng) else series_call(rng)
@@ -295,6 +309,9 @@ def _ordinary(rng):
         arrays["indices"] = indices(shape, other)
     arrays = {key: _layout(rng, array) for key, array in arrays.items() if key in parameters(name)}
     options = windows | _value_options(rng, name, x, windows) | {"axes": axes, "channels_last": last}
+    numbers_taps = name == "pool" and {"first", "last"} & set(listed(options["method"]))
+    if numbers_taps and _bordered_plane([shape[axis] for axis in axes], windows) > 2**63:
+        errors = (ValueError,)
     if name in TAKE_MASKS and flip(rng, 0.2):
         arrays["input"] = masked(rng, arrays["input"])
     if "padding_mode" in options:
