@@ -21,7 +21,7 @@ from .._check.arguments import (
     frozen,
     refuse_keywords,
 )
-from .._check.arrays import Array, as_pooled, checked_where, is_lazy_call, stand_in_for
+from .._check.arrays import Array, as_pooled, checked_where, is_lazy_call, refuse_labelled_dask, stand_in_for
 from .._check.groups import checked_axis
 from .._check.integers import exact_integers
 from .._check.labels import ids_for, where_for
@@ -165,6 +165,7 @@ def rolling_pool(
         raise ValueError(
             "at can't be combined with ids, since its windows belong to no id; pool each id's samples apart"
         )
+    refuse_labelled_dask(input, "input")
     labelled = input
     input, threads = as_pooled(input), optional_threads(threads)
     plain = stand_in_for(input)

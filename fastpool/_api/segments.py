@@ -38,6 +38,7 @@ from .._check.arrays import (
     is_masked,
     native,
     refuse_dask,
+    refuse_labelled_dask,
     stand_in_for,
     with_values,
 )
@@ -157,6 +158,8 @@ def segment_pool(
     """
     if unknown:
         refuse_keywords(unknown, _SPELLINGS)
+    refuse_labelled_dask(input, "input")
+    refuse_labelled_dask(ids, "ids")
     data, threads = as_pooled(input), optional_threads(threads)
     plain = stand_in_for(data)
     own = return_indices, weights is not None, dtype, rounding, ddof, frozen(q), interpolation

@@ -66,12 +66,17 @@ def as_pooled(input: Any) -> Any:
     """The input of a function that takes Dask arrays and masked ones too."""
     if is_masked(input) or is_dask(input):
         return input
-    if is_lazy(input) and hasattr(input, "coords"):
-        raise TypeError(
-            "input is a labelled array that is backed by Dask; to stay lazy, pass its .data, or use coarsen or rolling "
-            f"of fastpool.xarray; or {advice.for_lazy('input')}"
-        )
+    refuse_labelled_dask(input, "input", ", or use coarsen or rolling of fastpool.xarray")
     return as_array(input, "input")
+
+
+def refuse_labelled_dask(value: Any, name: str, other_way: str = "") -> None:
+    """For an argument that may be a bare Dask array."""
+    if is_lazy(value) and hasattr(value, "coords"):
+        raise TypeError(
+            f"{name} is a labelled array that is backed by Dask; to stay lazy, pass its .data{other_way}; or "
+            f"{advice.for_lazy(name)}"
+        )
 
 
 def refuse_dask(**arrays: Any) -> None:

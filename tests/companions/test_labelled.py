@@ -124,6 +124,17 @@ def test_the_advice_for_a_chunked_array_works(call):
         assert not re.search(r"xarray|\.data", str(caught.value))
 
 
+def test_labelled_series_and_groups():
+    series = xr.DataArray([[1, 2, 4]], {"t": np.array([0, 1, 5], "M8[s]")}, ("band", "t"))
+    assert fastpool.rolling_pool(series, "sum", "2s", by=series.t, axis=1).tolist() == [[1, 3, 4]]
+    with pytest.raises(ValueError, match="dimensions of by"):
+        fastpool.rolling_pool(series, "sum", "2s", by=series.t)
+    for name in "input", "ids":
+        arrays = {"input": series, "ids": series} | {name: series.chunk(1)}
+        with pytest.raises(TypeError, match=f"{name} is a labelled array .* pass its .data; or compute"):
+            fastpool.segment_pool(**arrays, method="sum", num_segments=5)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_the_advice_for_a_tensor_works(dtype):
     import torch
