@@ -190,6 +190,11 @@ class TestByHand:
         x = np.ma.masked_equal(X, 4)
         assert library.sum_pool(x, 2, weights=[3, -1, 1, -1], min_count=2).tolist() == [1, None]
 
+    @pytest.mark.parametrize("window", [{"kernel_size": 3}, {"footprint": [1, 0, 1]}], ids=["box", "footprint"])
+    def test_an_infinity_makes_a_variance_nan(self, library, window):
+        for x in [1, 0, np.inf], [np.inf, 0, 1]:
+            assert np.isnan(library.var_pool(x, **window, weights=[1, 0, 2])).all()
+
     def test_a_divisor_of_0_is_masked(self, library):
         result = library.var_pool(np.ma.array([1.0, 2, 3] * 2), 3, weights=[1, 1, 4, 1, 1, 1], ddof=2)
         assert result.tolist() == [None, pytest.approx(2)]
