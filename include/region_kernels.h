@@ -8,10 +8,6 @@
 
 #define STREAK_CHAIN 128 /* rows of a streak that are combined before they reach their cell */
 
-/* An entry of a group's size has its rows, and below them the additions to its cell since that last settled. */
-#define ADDITION_BITS 8
-#define MOST_ADDITIONS 64
-
 /* Neighbouring rows of one group. */
 typedef struct {
     int64_t group;
@@ -55,16 +51,26 @@ typedef struct {
     int64_t rows, first, count, total;
 } numbering;
 
-/* Elements without gaps that are combined into cells of one element. `numbers` is read CELLS_AHEAD past its end.
- * Returns the rows that it took: fewer than all if a cell must settle, and `settled` is NULL. */
+/* Where the ids and the data of the next piece lie, and their bytes for each row of this one. Fetching those while the
+ * cells are busy keeps memory from standing idle. */
+typedef struct {
+    uintptr_t ids, data;
+    int64_t id_bytes, data_bytes;
+} next_piece;
+
+/* For every AT_ONCE-th row. */
+INLINE void prefetch_next_piece(next_piece next, int64_t row) {
+    __builtin_prefetch((const void *)(next.ids + row * next.id_bytes), 0, 2);
+    __builtin_prefetch((const void *)(next.data + row * next.data_bytes), 0, 2);
+}
+
+/* Some rows of single elements that are combined into their cells. `numbers` is read CELLS_AHEAD past their end. */
 typedef struct {
     char *cells;
-    char *settled; /* as in `grouping` */
-    uint64_t *sizes;
-    uint8_t *recent_rows; /* that aren't in `sizes` yet: fewer than MOST_ADDITIONS. These stay in a nearer cache. */
     const char *src;
     const uint32_t *numbers;
-    int64_t rows;
+    range rows;
+    next_piece next;
     bool has_many_cells;
 } shuffling;
 
@@ -121,7 +127,7 @@ struct region_table {
     void (*combine_products[FP_TYPES])(const grouping *);    /* sums of rows of whole vectors, times their factors */
     void (*contest_streaks[FP_TYPES])(const grouping *);              /* a contest keeps the maximum and its index */
     bool (*number_ids[FP_TYPES])(const numbering *);
-    int64_t (*combine_shuffled[OPS][FP_TYPES])(const shuffling *);
+    void (*combine_shuffled[OPS][FP_TYPES])(const shuffling *);
     void (*combine_spans[OPS][FP_TYPES])(const span_lines *);
     void (*contest_spans[FP_TYPES])(const span_lines *);
     /* A product is NaN if it has underflowed, or its weight is bad or too heavy. Returns whether one is so. */

@@ -6,36 +6,43 @@
 
 /* group_pieces.c: a tile's inputs in pieces, and the sizes of its groups. */
 
+/* An entry of a group's size has its rows, and below them the additions to its cell since that last settled. */
+#define ADDITION_BITS 8
+#define MOST_ADDITIONS 64
+
 INLINE uint64_t rows_in(uint64_t size_entry) { return size_entry >> ADDITION_BITS; }
 
 /* The streaks have been added to their groups' sizes. */
 typedef void streak_visitor(worker *w, const slice *piece, streaks list, void *job);
-/* Returns whether it has added the rows to their groups' sizes and the worker's `recent_rows`. */
+/* Returns whether it has added the rows to their groups' sizes. */
 typedef bool shuffled_visitor(worker *w, const slice *piece, shuffled_rows own, void *job);
 
 /* Takes the room in which a new tile's walks count the rows of its groups. */
-void start_groups(worker *w, const slice *slices);
+void start_sizes(worker *w, const slice *slices);
 /* Takes the pieces in the order of their indices. A piece of shuffled ids goes to `shuffled`, unless that is NULL. */
 void visit_group_pieces(worker *w, slice *slices, streak_visitor *in_streaks, shuffled_visitor *shuffled, void *job);
-/* Leaves the sizes of the groups, unless an earlier walk of the tile has. */
-void find_group_sizes(worker *w, slice *slices);
+shuffled_visitor count_shuffled;
 box count_rows(worker *w, slice *slices, fp_type type);
 /* Its rows, if a walk of the whole tile has counted them; else 0. */
 int64_t smallest_group(worker *w, const slice *slices);
 
 /* cells.c: values, and maxima with their indices, are merged into a cell for each group. */
-typedef struct {
+typedef struct cells {
     box states;
     int64_t bytes;
     reduce_op op;
     char *settled;    /* what float sums have set aside, laid out as the states; else NULL */
     bool has_settled; /* until then that isn't even cleared */
+    uint8_t *samples; /* with `settled`, for cells of one element: the shuffled rows that each has been seen to take */
+    uint64_t seed;    /* of the rows that are looked at */
 } cells;
 
 cells new_cells(worker *w, const slice *slices, state_kind kind, reduce_op op, fp_type acc);
 /* Unless NULL, `factors` has one for each row. */
 void add_streaks(worker *w, cells *c, box rows, const char *factors, streaks list, int64_t first_index);
 box states_of(worker *w, const cells *c);
+/* Takes the room in which a new tile's first walk counts the valid rows too, if that takes a walk. */
+void start_valid_rows(worker *w, const slice *slices);
 box merge_groups(worker *w, const reduction *r, slice *slices);
 
 /* A piece's samples in float64, without gaps. */
@@ -56,6 +63,14 @@ box running_group_moments(worker *w, const reduction *r, slice *slices);
 
 /* weighted_group_moments.c */
 box weighted_group_moments(worker *w, const reduction *r, slice *slices);
+
+/* group_order.c: a tile's inputs without gaps, with the rows of each group together. */
+typedef struct {
+    box values, flags;     /* the second only if masks leave some out */
+    const int64_t *starts; /* the first row of each group, and then the end of the last */
+} arranged_rows;
+
+arranged_rows arrange_by_group(worker *w, slice *slices);
 
 /* group_ranks.c */
 box rank_groups(worker *w, slice *slices);

@@ -188,12 +188,22 @@ INLINE bool has_input(const state_plan *plan, fp_input input) { return plan->ope
 INLINE bool masks_vary_along(const plan_axis *axis) {
     return axis->step[FP_WHERE] || axis->step[FP_MASK] || axis->step[FP_COUNTS] || axis->step[FP_WEIGHTS];
 }
+/* Whether the masks and the weights are the same all along the axis. */
+INLINE bool are_masks_broadcast(const plan_axis *axis) { return !masks_vary_along(axis) && axis->border.mode != FP_CONSTANT; }
 INLINE bool is_forced(const state_plan *plan, method_id id) { return plan->tuning.forced & BIT(id); }
 INLINE bool is_allowed(const state_plan *plan, method_id id) { return !(plan->tuning.forbidden & BIT(id)); }
 /* For a choice among the ways of some methods that is made while a tile runs. An infinite cost is no choice. */
 INLINE double tuned_cost(const state_plan *plan, method_id id, double cost) {
     if (isinf(cost)) return cost;
     return is_forced(plan, id) ? -1 : is_allowed(plan, id) ? cost : 1e300;
+}
+
+/* Whether one weight serves a whole row of several elements, and only a weight of 0 leaves any out. */
+INLINE bool has_weights_by_row(const state_plan *plan) {
+    if (skips_values(plan->missing) || has_input(plan, FP_WHERE) || has_input(plan, FP_MASK)) return false;
+    FOR_AXES (a, plan)
+        if (!(plan->pooled & BIT(a)) && plan->axis[a].step[FP_WEIGHTS]) return false;
+    return plan->row < plan->rank - 1;
 }
 
 /* With their borders, they may pass 2**63. */

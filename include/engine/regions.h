@@ -25,6 +25,7 @@ typedef struct {
     const uint32_t *cells; /* of each, and CELLS_AHEAD more */
     const uint16_t *rows;  /* their places in the piece; NULL if all of those belong */
     int64_t count;
+    next_piece next;
 } shuffled_rows;
 
 /* Has no cells if the ids are better taken in streaks, or some are bad. */

@@ -73,6 +73,7 @@ typedef struct {
     int limb_bits;      /* sums: unless 0, integers are summed in limbs of so many bits */
     int small_bits;     /* sums: unless 0, a tile whose integers all fit so many bits needs no limbs */
     bool has_residuals; /* moments: see moment_kernels.h */
+    bool takes_factors; /* sums: their reduction has `fetch_factors` */
     bool has_pairs;     /* moments: their taps have weights */
     uint64_t flip;      /* argmax: flipping these bits brings the values into the order of signed maxima */
     double meeting;     /* scatters: the most values that are expected in one cell */

@@ -44,9 +44,11 @@ struct worker {
     bool has_doubts;       /* the current state met a value that only a `redo` gets right */
     bool has_suspect_weights; /* the current tile met one that may be bad */
     tile_counts known;     /* in scratch */
-    uint64_t *group_sizes; /* of the current tile: see region_kernels.h */
-    uint8_t *recent_rows;  /* by group: the shuffled rows that its size still lacks during a walk */
+    uint64_t *group_sizes; /* of the current tile: see cells.h */
     bool has_group_sizes;
+    bool are_sizes_cleared;         /* in the current walk */
+    struct cells *valid_rows;       /* of the current tile's groups, if they may miss some and are counted; else NULL */
+    bool has_valid_rows;
     span_list spans;    /* of the current tile, counted from its first input */
     int64_t first_span; /* the output that the first of them is */
 
@@ -84,6 +86,12 @@ INLINE void *take(worker *w, int64_t bytes) {
     return room;
 }
 #define TAKE(w, type, count) ((type *)take(w, (int64_t)sizeof(type) * (count)))
+
+/* Pseudo-random, and the same from the same seed. Its low bits have short periods. */
+INLINE uint64_t next_draw(uint64_t *seed) {
+    *seed = *seed * 6364136223846793005u + 1442695040888963407u;
+    return *seed;
+}
 
 /* Called beside the work itself, so that no fallback goes unreported. */
 INLINE void ran(worker *w, method_id id) { w->report.methods |= BIT(id); }

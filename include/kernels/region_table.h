@@ -15,7 +15,7 @@
 #define DEFINE_COMBINER(op, t) \
     DEFINE_STEPS(op##_##t, OP_##op, FP_##t, FP_##t) \
     static void streaks_##op##_##t(const grouping *g) { combine_streaks(reducing_##op##_##t(false), g); } \
-    static int64_t shuffled_##op##_##t(const shuffling *s) { return combine_shuffled(reducing_##op##_##t(false), s); } \
+    static void shuffled_##op##_##t(const shuffling *s) { combine_shuffled(reducing_##op##_##t(false), s); } \
     static void spans_##op##_##t(const span_lines *l) { combine_spans(reducing_##op##_##t(false), l); }
 #define DEFINE_LOADING_COMBINER(t, source) \
     DEFINE_STEPS(source, OP_SUM, FP_##source, FP_##t) \

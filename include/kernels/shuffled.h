@@ -28,42 +28,26 @@ INLINE bool number_ids(fp_type t, numbering n) {
     return m_any(are_bad);
 }
 
-/* Returns false, with nothing done, if the cell must settle and can't. */
-INLINE bool combine_one(reducing r, const shuffling *s, size_t number, const char *element) {
-    const int size = size_of(r.acc);
+INLINE void combine_one(reducing r, char *cells, size_t number, const char *element) {
+    char *const cell = cells + number * size_of(r.acc);
     const vec more = enter(r.op, r.acc, load_one(r.acc, element));
-    vec v = leave(r.op, r.acc, r.combine(enter(r.op, r.acc, load_one(r.acc, s->cells + number * size)), more));
-    uint8_t recent = s->recent_rows[number] + 1;
-    if (RARELY(recent == MOST_ADDITIONS)) {
-        if (r.op == OP_SUM && is_float(r.acc)) {
-            if (!s->settled) return false;
-            vec earlier = load_one(r.acc, s->settled + number * size);
-            set_aside(r.acc, &earlier, &v);
-            store_one(r.acc, s->settled + number * size, earlier);
-        }
-        s->sizes[number] += MOST_ADDITIONS << ADDITION_BITS;
-        recent = 0;
-    }
-    s->recent_rows[number] = recent;
-    store_one(r.acc, s->cells + number * size, v);
-    return true;
+    store_one(r.acc, cell, leave(r.op, r.acc, r.combine(enter(r.op, r.acc, load_one(r.acc, cell)), more)));
 }
 
-STEP int64_t combine_shuffled(reducing r, const shuffling *given) {
+STEP void combine_shuffled(reducing r, const shuffling *given) {
     const shuffling s = *given;
     const int size = size_of(r.acc);
-    int64_t i = 0;
-    for (; i + AT_ONCE <= s.rows; i += AT_ONCE) {
+    int64_t i = s.rows.first;
+    for (; i + AT_ONCE <= s.rows.last; i += AT_ONCE) {
         uint64_t pairs[AT_ONCE / 2];
         UNROLLED for (int j = 0; j < AT_ONCE / 2; j++) pairs[j] = read_bits(8, s.numbers + i + 2 * j);
-        prefetch(s.src + i * size, STREAM_AHEAD);
-        UNROLLED for (int j = 0; j < AT_ONCE; j++) {
-            if (s.has_many_cells) prefetch(s.cells, (ptrdiff_t)s.numbers[i + j + CELLS_AHEAD] * size);
+        prefetch_next_piece(s.next, i);
+        if (s.has_many_cells) {
+            UNROLLED for (int j = 0; j < AT_ONCE; j++) prefetch(s.cells, (ptrdiff_t)s.numbers[i + j + CELLS_AHEAD] * size);
         }
         UNROLLED for (int j = 0; j < AT_ONCE; j++) {
-            if (!combine_one(r, &s, (uint32_t)(pairs[j / 2] >> j % 2 * 32), s.src + (i + j) * size)) return i + j;
+            combine_one(r, s.cells, (uint32_t)(pairs[j / 2] >> j % 2 * 32), s.src + (i + j) * size);
         }
     }
-    while (i < s.rows && combine_one(r, &s, s.numbers[i], s.src + i * size)) i++;
-    return i;
+    for (; i < s.rows.last; i++) combine_one(r, s.cells, s.numbers[i], s.src + i * size);
 }

@@ -6,7 +6,8 @@
 #include "region_kernels.h"
 
 #define STREAKS_AHEAD 16  /* whose rows and cells are prefetched, since ids put them anywhere */
-#define WIDEST_ROWS 4     /* vectors side by side */
+#define ROWS_AHEAD 16     /* that are prefetched down a streak */
+#define WIDEST_ROWS 8     /* vectors side by side */
 #define FETCHED_BYTES 256 /* of each; the hardware takes over from there */
 
 /* Of the 64 ids from `p` on, which follow another. */
@@ -52,7 +53,7 @@ INLINE void prefetch_streak(const grouping *g, const streak *s, int64_t bytes) {
     prefetch(row, min(bytes, FETCHED_BYTES) - 1);
 }
 
-/* Some rows of one streak. If they are `weighted`, each has a factor. */
+/* Some rows of one streak. If they are `weighted`, each has a factor, and one of 0 leaves its row out. */
 typedef struct {
     const char *first, *factors;
     ptrdiff_t step;
@@ -62,12 +63,14 @@ typedef struct {
 
 INLINE vec load_row(reducing r, streak_rows rows, int64_t i, int vector) {
     const vec v = r.load(rows.first + i * rows.step + vector * VECTOR_BYTES);
-    return rows.weighted ? v_mul(r.acc, v, load_one(r.acc, rows.factors + i * size_of(r.acc))) : v;
+    if (!rows.weighted) return v;
+    const vec factor = load_one(r.acc, rows.factors + i * size_of(r.acc));
+    return v_select(r.acc, v_equal(r.acc, factor, v_zero()), v_zero(), v_mul(r.acc, v, factor));
 }
 
 /* `width` vectors side by side. The hardware misses such strides, so the rows that follow are prefetched. */
 INLINE void combine_rows(reducing r, int width, char *cell, streak_rows rows) {
-    const ptrdiff_t ahead = rows.count * rows.step;
+    const ptrdiff_t ahead = ROWS_AHEAD * rows.step;
     vec v[WIDEST_ROWS];
     UNROLLED for (int j = 0; j < width; j++) v[j] = load_row(r, rows, 0, j);
     int64_t i = 1;
@@ -97,13 +100,16 @@ INLINE void combine_pixels(reducing r, bool weighted, grouping g) {
             streak_rows rows = {g.src + first * g.row_step, weighted ? g.factors + first * size_of(r.acc) : NULL,
                                 g.row_step, min(s->count - done, STREAK_CHAIN), weighted};
             for (int64_t at = 0; at < bytes;) {
-                const bool is_wide = bytes - at >= WIDEST_ROWS * VECTOR_BYTES;
-                if (is_wide)
+                const int64_t left = (bytes - at) / VECTOR_BYTES;
+                const int width = left >= WIDEST_ROWS ? WIDEST_ROWS : left >= WIDEST_ROWS / 2 ? WIDEST_ROWS / 2 : 1;
+                if (width == WIDEST_ROWS)
                     combine_rows(r, WIDEST_ROWS, cell + at, rows);
+                else if (width > 1)
+                    combine_rows(r, WIDEST_ROWS / 2, cell + at, rows);
                 else
                     combine_rows(r, 1, cell + at, rows);
-                at += (is_wide ? WIDEST_ROWS : 1) * VECTOR_BYTES;
-                rows.first += (is_wide ? WIDEST_ROWS : 1) * VECTOR_BYTES;
+                at += width * VECTOR_BYTES;
+                rows.first += width * VECTOR_BYTES;
             }
         }
         for (int64_t at = 0; r.op == OP_SUM && is_float(r.acc) && RARELY(s->settles) && at < bytes;

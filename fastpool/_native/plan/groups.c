@@ -1,12 +1,15 @@
 /* Cuts the reduction of groups into tiles, pieces and parts, and their gradient into tiles. */
 #include "engine/planner.h"
 
-#define PIECE_ROWS 8192   /* more would overflow a group's count of additions; see region_kernels.h */
+#define PIECE_ROWS 8192   /* more would overflow a group's count of additions; see cells.h */
 #define WIDEST_PIXEL 4096 /* bytes */
 #define ID_WORK 32        /* bytes that take as long to move as an id takes to read and sort out */
 #define STREAK_WORK 256   /* and as a streak takes to start */
 #define MERGE_SHARE 8     /* the work of a part, over that of merging its results; two parts may have less */
-#define SORTING_TILES 4   /* that read all ids only to share the work of sorting */
+#define SORTING_TILES 2   /* that read all ids only to share the work of sorting */
+#define LARGE_SORT 8      /* times the most scratch, that such a tile may hold */
+#define SMALL_CELL 32     /* bytes, which cost about as much to combine as their id does to read */
+#define MANY_CELLS 4      /* times the most scratch, that such cells may take before all ids are read again */
 #define MOST_READINGS 16  /* of the ids, to keep scratch small; half as many if the data is copied each time too */
 
 /* Halves the tile along the outermost of these axes where it can be halved. Returns whether there was one. */
@@ -30,7 +33,8 @@ static void cut_pieces(state_plan *plan, double most_rows) {
 static void cut_parts(fp_plan *call, bool copies, double rows, double row_bytes, int wanted) {
     const state_plan *const plan = call->states;
     const plan_axis *groups = &plan->axis[plan->row];
-    const double merges = rows * (row_bytes + ID_WORK) / ((double)groups->window.count * (row_bytes + 8));
+    const double data_bytes = tile_volume(plan, 0, plan->rank) / (double)groups->tile * size_of(plan->source_type);
+    const double merges = rows * (data_bytes + ID_WORK) / ((double)groups->window.count * (1.5 * row_bytes + 8));
     const bool gathers_well = row_bytes >= SHORT_RUN && !copies;
     double parts = fmax(merges / MERGE_SHARE, gathers_well || merges < MERGE_SHARE / 2 ? 1 : 2);
     parts = fmin(parts, (double)wanted / (double)tile_count(plan));
@@ -50,7 +54,7 @@ static void cut_groups_apart(fp_plan *call, bool copies, double rows, double row
         const double bytes = (double)groups->tile * cell_bytes;
         const bool too_few = tile_count(plan) * (by_ids ? call->parts : 1) < wanted;
         const bool cheap = !by_ids || (call->parts == 1 && !copies && tiles * ID_WORK <= row_bytes);
-        const bool crowded = bytes > b.most && (groups->tile > 2 * rows || tiles <= MOST_READINGS >> copies);
+        const bool crowded = bytes > (by_ids && row_bytes <= SMALL_CELL ? MANY_CELLS : 1) * b.most && (groups->tile > 2 * rows || tiles <= MOST_READINGS >> copies);
         if (!(cheap && (too_few || bytes > b.near / 2)) && !crowded) return;
         groups->tile = ceil_div(groups->tile, 2);
     }
@@ -87,7 +91,7 @@ static void cut_for_sorting(state_plan *plan, budget b, double rows, int wanted)
         if (bytes <= b.most && tile_count(plan) >= wanted) return;
         const bool is_wide = tile_volume(plan, inner, plan->rank) * size >= SHORT_RUN;
         if (bisect_first(plan, 0, first_of(plan->pooled)) || (is_wide && bisect_first(plan, inner, plan->rank))) continue;
-        const bool has_enough = bytes <= b.most ? tile_count(plan) >= SORTING_TILES : readings >= MOST_READINGS;
+        const bool has_enough = bytes <= LARGE_SORT * b.most ? tile_count(plan) >= SORTING_TILES : readings >= MOST_READINGS;
         if (groups->tile == 1 || (by_ids && has_enough)) return;
         groups->tile = ceil_div(groups->tile, 2);
         readings *= 2;
@@ -97,7 +101,8 @@ static void cut_for_sorting(state_plan *plan, budget b, double rows, int wanted)
 static void plan_copies(state_plan *plan) {
     const state *const s = &plan->state;
     plan->staged = plan->operand[plan->source].swapped;
-    plan->copies = plan->staged || enters_by_copy(s) || plan->source_type != s->acc || size_of(s->source) != size_of(s->acc) ||
+    const bool enters_copied = enters_by_copy(s) && !(s->takes_factors && has_weights_by_row(plan));
+    plan->copies = plan->staged || enters_copied || plan->source_type != s->acc || size_of(s->source) != size_of(s->acc) ||
                    s->kind == MOMENTS || !is_contiguous(plan, plan->source, plan->row + 1);
 }
 
@@ -163,7 +168,8 @@ double cut_groups(fp_plan *call) {
 
     const int64_t row_results = results / plan->axis[plan->row].tile;
     const bool whole_vectors = (int64_t)tile_volume(plan, plan->row + 1, plan->rank) * size % WIDE_BYTES == 0;
-    cut_pieces(plan, (whole_vectors && !copies ? b.most : b.near / 2) / (double)(row_results * size));
+    const bool is_read_once = walks == 1 && !(call->counts && (plan->masked || skips_values(plan->missing)));
+    cut_pieces(plan, (whole_vectors && !copies && is_read_once ? b.most : b.near / 2) / (double)(row_results * size));
     share_cuts(call);
     return work;
 }

@@ -62,7 +62,7 @@ static void set_planes_apart(const tiling *t) {
 }
 
 static void limit_taps(const tiling *t, const planned_pass *one) {
-    int64_t room = count_of(one->axes) > 1 ? PASS_TAPS : INT64_MAX;
+    int64_t room = count_of(one->axes) > 1 && !one->needs.flat ? PASS_TAPS : INT64_MAX;
     for (int a = last_of(one->axes); a >= 0; a--) {
         if (!(one->axes & BIT(a))) continue;
         plan_axis *axis = &t->plan->axis[a];

@@ -6,6 +6,17 @@
 
 static bool is_mean(const output_plan *o) { return o->division.divide == FP_BY_VALID_TAPS; }
 
+/* Along an axis where the weights are broadcast, windows that have all their taps have the same sum. */
+static box sums_of_weights(worker *w, const slice *slices) {
+    const reduction r = {VALUES, OP_SUM, w->plan->state.acc, .fetch = valid_weights};
+    slice *const distinct = copy_slices(w, slices);
+    FOR_AXES (a, w) {
+        if (are_masks_broadcast(&w->plan->axis[a]) && !skips_values(w->plan->missing) && is_unclipped(&slices[a]))
+            narrow_slice(&distinct[a], slices[a].first, 1);
+    }
+    return repeated_to(w, reduce(w, &r, distinct, &anywhere), dims_of(w, slices, OUTPUTS));
+}
+
 static reduced reduce_products(worker *w, slice *slices) {
     reduction r = planned_reduction(w);
     r.fetch_factors = weights_of_rows;
@@ -13,9 +24,7 @@ static reduced reduce_products(worker *w, slice *slices) {
     FOR_OUTPUTS (o, w->plan->outputs) has_mean |= is_mean(o);
     if (!has_mean) return reduce_into(w, &r, slices, output_box(w, w->plan->outputs, slices));
     const box sums = reduce(w, &r, slices, &anywhere);
-    r.fetch = valid_weights;
-    r.fetch_factors = NULL;
-    return (reduced){sums, .weights = reduce(w, &r, slices, &anywhere)};
+    return (reduced){sums, .weights = sums_of_weights(w, slices)};
 }
 
 static void finish(worker *w, const output_plan *o, slice *slices, const reduced *state, box out) {
@@ -64,6 +73,7 @@ state product_state(output_plan *o, const call_facts *f, bool divides) {
                    .source = acc,
                    .enter = weighted_values,
                    .reduce = reduce_products,
+                   .takes_factors = true,
                    .maps_results = divides,
                    .needs_whole_tiles = are_shared,
                    .keeps_order = are_shared,

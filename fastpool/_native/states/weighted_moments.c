@@ -71,7 +71,7 @@ static box fetch_scaled(worker *w, const reduction *r, const slice *slices) {
         const double weight = by->band ? ldexp(weights[i], -2 * WEIGHT_BITS * by->band) : weights[i];
         const bool counts = weights[i] > 0;
         if (counts && weights[i] < by->lightest) by->lightest = weights[i];
-        values[i] = counts ? values[i] * by->scale : 0;
+        values[i] = !counts ? 0 : isinf(values[i]) ? NAN : values[i] * by->scale;
         residuals[i] = counts ? residuals[i] * by->scale : 0;
         weights[i] = !counts ? 0 : weight < CAPPED ? weight : CAPPED;
     }

@@ -11,8 +11,14 @@ INLINE void copy_short_runs(int chunk, char *dst, const char *src, loop lines, i
     }
 }
 
+INLINE void repeat_element(int size, char *dst, uint64_t bits, int64_t count) {
+    for (int64_t i = 0; i < count; i++) write_bits(size, dst + i * size, bits);
+}
+
 static void copy_runs(char *dst, const char *src, loop lines, int64_t bytes) {
-    if (bytes > 64) {
+    if (!lines.src && lines.dst == bytes && bytes <= 8 && !(bytes & (bytes - 1))) {
+        WITH_SIZE(bytes, repeat_element, dst, read_bits((int)bytes, src), lines.count);
+    } else if (bytes > 64) {
         for (; lines.count; lines.count--, dst += lines.dst, src += lines.src) memcpy(dst, src, bytes);
     } else if (bytes >= 32) {
         copy_short_runs(32, dst, src, lines, bytes);
@@ -24,8 +30,6 @@ static void copy_runs(char *dst, const char *src, loop lines, int64_t bytes) {
         copy_short_runs(4, dst, src, lines, bytes);
     } else if (bytes >= 2) {
         copy_short_runs(2, dst, src, lines, bytes);
-    } else if (!lines.src && lines.dst == 1) {
-        memset(dst, *src, lines.count);
     } else {
         copy_short_runs(1, dst, src, lines, 1);
     }

@@ -17,25 +17,28 @@ static uint64_t forbidden_sign(const worker *w, fp_type type) {
     return w->plan->takes_negative_weights || !(is_float(type) || is_signed(type)) ? 0 : sign_bit(type);
 }
 
-/* An exponent of all ones carries into the sign's bit. */
-INLINE bool may_be_bad(int size, const char *weights, int64_t count, uint64_t sign, uint64_t exponent) {
-    uint64_t signs = 0;
-    uint64_t carries = 0;
+/* A magnitude from the limit on carries into the sign's bit. */
+INLINE bool has_bits_from(int size, const char *weights, int64_t count, uint64_t limit, uint64_t sign) {
+    const uint64_t top = (uint64_t)1 << (8 * size - 1);
+    uint64_t seen = 0;
     for (int64_t i = 0; i < count; i++) {
         const uint64_t bits = read_bits(size, weights + i * size);
-        signs |= bits;
-        carries |= (bits & exponent) + (exponent & -exponent);
+        seen |= (bits & sign) | ((bits & (top - 1)) + (top - limit));
     }
-    return (signs & sign) || carries >> (8 * size - 1);
+    return seen & top;
+}
+
+/* Whether some weight has that sign, or a magnitude whose bits are the limit's or more. */
+static bool has_weight_from(const char *weights, fp_type type, int64_t count, uint64_t limit, uint64_t sign) {
+    return WITH_SIZE(size_of(type), has_bits_from, weights, count, limit, sign);
 }
 
 box weight_flags(worker *w, const slice *slices) {
     const box weights = contiguous(w, stored_weights(w, slices), 0);
     const fp_type type = weights.type;
-    const uint64_t exponent = is_float(type) ? highest_bits(type) : 0;
+    const uint64_t infinity = is_float(type) ? highest_bits(type) : sign_bit(type); /* which no magnitude reaches */
     const int64_t count = volume(w, weights.dim, 0);
-    w->has_suspect_weights |=
-        WITH_SIZE(size_of(type), may_be_bad, weights.data, count, forbidden_sign(w, type), exponent);
+    w->has_suspect_weights |= has_weight_from(weights.data, type, count, infinity, forbidden_sign(w, type));
     const box flags = new_box(w, weights.dim, FP_U8);
     const operands zeros = {.in = {weights}, .settings.missing = {.has_nodata = true, .nodata = 0}};
     map_into(w, w->kernels->maps[MAP_FLAG_VALID][type], flags, zeros);
@@ -113,30 +116,15 @@ box weighted_values(worker *w, const reduction *r, const slice *slices) {
     return multiplied(w, w->kernels->regions->multiply[r->acc], values, weights, w->plan->missing.omit_nan);
 }
 
-INLINE bool are_ordinary(fp_type type, const char *weights, int64_t count) {
-    bool all = true;
-    for (int64_t i = 0; i < count; i++) {
-        const double weight = read_float(type, weights + i * size_of(type));
-        all &= weight > 0 && weight < HEAVIEST_WEIGHT(type);
-    }
-    return all;
-}
-
 box weights_of_rows(worker *w, const reduction *r, const slice *slices) {
-    if (!only_omits_nan(w) || w->plan->missing.omit_nan) return (box){0};
+    if (!has_weights_by_row(w->plan)) return (box){0};
     dim *const rows = dims_of(w, slices, INPUTS);
-    FOR_AXES (a, w) {
-        if (w->plan->pooled & BIT(a)) continue;
-        if (rows[a].extent > 1 && w->plan->axis[a].step[FP_WEIGHTS]) return (box){0};
-        rows[a].extent = 1;
-    }
-    box weights = float_weights(w, slices, r->acc);
-    FOR_AXES (a, w) rows[a].step = weights.dim[a].step;
-    weights.dim = rows;
-    weights = contiguous(w, weights, 0);
-    const int64_t count = volume(w, rows, 0);
-    const bool suit = r->acc == FP_F32 ? are_ordinary(FP_F32, weights.data, count) : are_ordinary(FP_F64, weights.data, count);
-    return suit ? weights : (box){0};
+    FOR_AXES (a, w)
+        if (!(w->plan->pooled & BIT(a))) rows[a].extent = 1;
+    const box weights = contiguous(w, repeated_to(w, without_repeats(w, float_weights(w, slices, r->acc)), rows), 0);
+    const uint64_t sign = forbidden_sign(w, r->acc);
+    const uint64_t heaviest = float_bits(r->acc, HEAVIEST_WEIGHT(r->acc));
+    return has_weight_from(weights.data, r->acc, volume(w, rows, 0), heaviest, sign) ? (box){0} : weights;
 }
 
 box valid_weights(worker *w, const reduction *r, const slice *slices) {

@@ -2,9 +2,6 @@
 #include "engine/thresholds.h"
 #include "engine/tile.h"
 
-/* Whether the masks are the same all along the axis. */
-static bool is_broadcast(const plan_axis *axis) { return !masks_vary_along(axis) && axis->border.mode != FP_CONSTANT; }
-
 /* A byte for each of the slices' inputs: 0 if this mask leaves it out, else 1. */
 static box kept_by(worker *w, fp_input mask, const slice *slices) {
     if (mask == FP_WEIGHTS) return contiguous(w, weight_flags(w, slices), 0);
@@ -19,7 +16,7 @@ static box kept_by(worker *w, fp_input mask, const slice *slices) {
 static box compact_flags(worker *w, const slice *slices) {
     slice *const compact = copy_slices(w, slices);
     FOR_AXES (a, w) {
-        if (!is_broadcast(&w->plan->axis[a])) continue;
+        if (!are_masks_broadcast(&w->plan->axis[a])) continue;
         compact[a].low = w->plan->axis[a].border.before;
         compact[a].high = compact[a].low + 1;
     }
@@ -61,7 +58,7 @@ static range flagged_along(const worker *w, box flags, int a) {
 static bool has_small_masks(const worker *w, const slice *slices) {
     double flags = 1;
     FOR_AXES (a, w)
-        if (!is_broadcast(&w->plan->axis[a])) flags *= (double)max(slices[a].high - slices[a].low, 0);
+        if (!are_masks_broadcast(&w->plan->axis[a])) flags *= (double)max(slices[a].high - slices[a].low, 0);
     return flags > 0 && flags * w->call_plan->parts <= budget_of(&w->plan->tuning).far;
 }
 

@@ -4,7 +4,7 @@
 
 #define FEW_QUANTILES 16
 #define SHRINKING 8    /* times that a list is longer than its candidates, before those are copied together */
-#define MANY_BYTES 128 /* keys, which pay for a count of each of their values */
+#define MANY_BYTES 256 /* keys, which pay for a count of each of their values */
 
 /* Moves the keys below `limit`, or up to it, behind the `front` ones, and counts all those. No branch depends on a key.
  */
@@ -34,8 +34,7 @@ static int64_t partition_keys(worker *w, key_list keys, int64_t limit, bool incl
 
 /* Pivots are drawn by a generator that `seed` carries, so that no pattern in the data makes the work quadratic. */
 INLINE int64_t drawn_key(int size, key_list keys, uint64_t *seed) {
-    *seed = *seed * 6364136223846793005u + 1442695040888963407u;
-    return read_signed(size, keys.data + (int64_t)((unsigned __int128)*seed * (uint64_t)keys.count >> 64) * size);
+    return read_signed(size, keys.data + (int64_t)((unsigned __int128)next_draw(seed) * (uint64_t)keys.count >> 64) * size);
 }
 
 /* Puts the keys equal to one of them between the lower and the higher ones, and returns where. */
@@ -88,18 +87,27 @@ static void find_mode(worker *w, key_list keys, frequency *best, uint64_t *seed)
 }
 
 /* Neighbours are counted apart, since equal ones would wait for each other. */
+static void count_bytes(const char *keys, int64_t count, int64_t *totals) {
+    uint32_t counts[4][256] = {0};
+    int64_t i = 0;
+    for (; i + 8 <= count; i += 8) {
+        const uint64_t eight = read_bits(8, keys + i);
+        for (int j = 0; j < 8; j++) counts[j % 4][(uint8_t)(eight >> 8 * j)]++;
+    }
+    for (; i < count; i++) counts[0][(uint8_t)keys[i]]++;
+    for (int key = 0; key < 256; key++) totals[key] += counts[0][key] + counts[1][key] + counts[2][key] + counts[3][key];
+}
+
 static int64_t mode_of_bytes(worker *w, key_list keys) {
-    int64_t counts[2][256] = {0};
+    int64_t counts[256] = {0};
     for (int64_t done = 0; done < keys.count; done += LONGEST_STRETCH) {
-        const int64_t end = min(keys.count, done + LONGEST_STRETCH);
-        for (int64_t i = done; i < end; i++) counts[i % 2][(uint8_t)keys.data[i]]++;
-        spend(w, end - done);
+        const int64_t count = min(keys.count - done, LONGEST_STRETCH);
+        count_bytes(keys.data + done, count, counts);
+        spend(w, count);
     }
     frequency best = {0, 0};
-    for (int key = INT8_MIN; key <= INT8_MAX; key++) {
-        const int64_t count = counts[0][(uint8_t)key] + counts[1][(uint8_t)key];
-        if (count > best.count) best = (frequency){key, count};
-    }
+    for (int key = INT8_MIN; key <= INT8_MAX; key++)
+        if (counts[(uint8_t)key] > best.count) best = (frequency){key, counts[(uint8_t)key]};
     return best.key;
 }
 

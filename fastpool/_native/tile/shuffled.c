@@ -31,6 +31,18 @@ static bool number_all(worker *w, box ids, numbering n) {
     return has_bad_id;
 }
 
+/* A guess, which holds where the rows of an array follow each other. */
+static uintptr_t behind_piece(worker *w, int array, const slice *piece, int64_t rows) {
+    const char *first = w->call->data[array];
+    FOR_AXES (a, w) first += piece[a].low * w->plan->axis[a].step[array];
+    return (uintptr_t)first + rows * w->plan->axis[w->plan->row].step[array];
+}
+
+static next_piece next_piece_of(worker *w, const slice *piece, int64_t rows) {
+    const int64_t *const step = w->plan->axis[w->plan->row].step;
+    return (next_piece){behind_piece(w, FP_REGIONS, piece, rows), behind_piece(w, FP_DATA, piece, rows), step[FP_REGIONS], step[FP_DATA]};
+}
+
 shuffled_rows number_shuffled_ids(worker *w, box ids, const slice *piece) {
     const int64_t rows = volume(w, ids.dim, 0);
     assert(rows <= UINT16_MAX);
@@ -44,10 +56,11 @@ shuffled_rows number_shuffled_ids(worker *w, box ids, const slice *piece) {
 
     bool owns_all = owned[words - 1] == UINT64_MAX >> (64 * words - rows);
     for (int64_t word = 0; word < words - 1; word++) owns_all &= owned[word] == UINT64_MAX;
-    shuffled_rows own = {cells, NULL, rows};
+    shuffled_rows own = {cells, NULL, rows, next_piece_of(w, piece, rows)};
     if (!owns_all) {
         uint16_t *const places = TAKE(w, uint16_t, rows);
-        own = (shuffled_rows){cells, places, 0};
+        own.rows = places;
+        own.count = 0;
         for (int64_t word = 0; word < words; word++)
             FOR_EACH (bit, owned[word]) places[own.count++] = (uint16_t)(64 * word + bit);
         for (int64_t i = 0; i < own.count; i++) cells[i] = cells[places[i]];

@@ -3,6 +3,9 @@
 
 #include "engine/thresholds.h"
 
+#define SAMPLED_ROWS 16 /* shuffled ones, of which one is counted */
+#define LONGEST_CHAIN 256
+
 static void fill_cells(worker *w, char *data, const cells *c, uint64_t bits) {
     const uint64_t ones = all_bits(c->states.type);
     const uint64_t pattern = (bits & ones) * (UINT64_MAX / ones);
@@ -26,6 +29,7 @@ cells new_cells(worker *w, const slice *slices, state_kind kind, reduce_op op, f
         fill_cells(w, c.states.indices, &c, UINT64_MAX);
     } else if (op == OP_SUM && is_float(acc)) {
         c.settled = take(w, c.bytes + SLACK);
+        if (pixel == 1) c.samples = memset(take(w, volume(w, dims, 0)), 0, volume(w, dims, 0));
     }
     return c;
 }
@@ -80,6 +84,7 @@ box states_of(worker *w, const cells *c) {
 typedef struct {
     const reduction *r;
     cells cells;
+    bool counts_too; /* the valid rows, while each piece is in the cache */
 } value_job;
 
 /* Rows that are whole vectors can be multiplied as they are loaded. No box if they can't. */
@@ -89,46 +94,125 @@ static box factors_of(worker *w, const reduction *r, const slice *piece) {
     return pixel * size_of(r->acc) % w->vector_bytes ? (box){0} : r->fetch_factors(w, r, piece);
 }
 
-static void add_values(worker *w, const slice *piece, streaks list, void *given) {
-    value_job *const job = given;
-    const box factors = factors_of(w, job->r, piece);
+static void add_rows(worker *w, const reduction *r, cells *c, const slice *piece, streaks list) {
+    const box factors = factors_of(w, r, piece);
     if (!factors.data) {
-        add_streaks(w, &job->cells, job->r->fetch(w, job->r, piece), NULL, list, first_index_of(w, piece));
+        add_streaks(w, c, r->fetch(w, r, piece), NULL, list, first_index_of(w, piece));
         return;
     }
-    const box rows = converted(w, as_floats(w, source_box(w, piece)), job->r->acc);
+    const box rows = converted(w, as_floats(w, source_box(w, piece)), r->acc);
     take_underflow();
-    add_streaks(w, &job->cells, rows, factors.data, list, 0);
+    add_streaks(w, c, rows, factors.data, list, 0);
     if (RARELY(take_underflow())) {
-        fill_cells(w, job->cells.states.data, &job->cells, float_bits(job->r->acc, NAN));
+        fill_cells(w, c->states.data, c, float_bits(r->acc, NAN));
         w->has_doubts = true;
     }
 }
 
-static bool add_shuffled(worker *w, const slice *piece, shuffled_rows own, void *given) {
-    value_job *const job = given;
-    cells *const c = &job->cells;
+/* The additions after about which a cell of shuffled rows settles. */
+static int usual_chain(const cells *c) { return c->states.type == FP_F32 ? LONGEST_CHAIN / 4 : LONGEST_CHAIN; }
+
+/* Sets a cell's sum aside, and leaves it what that addition loses. */
+static void settle(worker *w, cells *c, int64_t number) {
     const fp_type acc = c->states.type;
-    shuffling s = {.cells = c->states.data,
-                   .sizes = w->group_sizes,
-                   .recent_rows = w->recent_rows,
-                   .src = elements_of_rows(w, converted(w, job->r->fetch(w, job->r, piece), acc), own),
-                   .numbers = own.cells,
-                   .rows = own.count,
-                   .has_many_cells = c->bytes > L2_CACHE / 2};
-    for (;;) {
-        s.settled = c->has_settled ? c->settled : NULL;
-        const int64_t taken = w->kernels->regions->combine_shuffled[c->op][acc](&s);
-        if (taken == s.rows) return true;
-        start_settling(w, c);
-        s.src += taken * size_of(acc);
-        s.numbers += taken;
-        s.rows -= taken;
+    const int size = size_of(acc);
+    if (!c->has_settled) start_settling(w, c);
+    char *const recent = c->states.data + number * size;
+    char *const earlier = c->settled + number * size;
+    const double before = read_float(acc, earlier);
+    write_bits(size, earlier, float_bits(acc, before + read_float(acc, recent)));
+    const double lost = read_float(acc, recent) - (read_float(acc, earlier) - before);
+    write_bits(size, recent, float_bits(acc, isfinite(lost) ? lost : 0));
+    c->samples[number] = 0;
+}
+
+/* Counting every addition would double the time, so a cell settles once enough rows of a sample have gone to it. The
+ * sample follows no pattern: it misses a chain of ten times the usual length less than once in 10**13 times. */
+static void add_with_sample(worker *w, cells *c, const shuffling *s) {
+    uint32_t sampled[LONGEST_CHAIN / SAMPLED_ROWS];
+    int count = 0;
+    uint64_t draws = next_draw(&c->seed);
+    draws ^= draws >> 32;
+    for (int64_t first = s->rows.first; first < s->rows.last; first += SAMPLED_ROWS) {
+        const int64_t row = first + draws % SAMPLED_ROWS;
+        draws /= SAMPLED_ROWS;
+        if (row >= s->rows.last) break;
+        sampled[count++] = s->numbers[row];
+        prefetch(c->samples, s->numbers[row]);
+    }
+    w->kernels->regions->combine_shuffled[c->op][c->states.type](s);
+    for (int i = 0; i < count; i++) {
+        c->samples[sampled[i]]++;
+        if (RARELY(c->samples[sampled[i]] * SAMPLED_ROWS >= usual_chain(c))) settle(w, c, sampled[i]);
     }
 }
 
+static void add_elements(worker *w, const reduction *r, cells *c, const slice *piece, shuffled_rows own) {
+    const fp_type acc = c->states.type;
+    shuffling s = {.cells = c->states.data,
+                   .src = elements_of_rows(w, converted(w, r->fetch(w, r, piece), acc), own),
+                   .numbers = own.cells,
+                   .next = own.next,
+                   .has_many_cells = c->bytes > L2_CACHE / 2};
+    const int64_t stretch = c->samples ? usual_chain(c) : own.count;
+    for (; s.rows.last < own.count; s.rows.first = s.rows.last) {
+        s.rows.last = min(s.rows.first + stretch, own.count);
+        if (c->samples)
+            add_with_sample(w, c, &s);
+        else
+            w->kernels->regions->combine_shuffled[c->op][acc](&s);
+    }
+}
+
+/* A piece's rows, as streaks or else shuffled. */
+static void add_piece(worker *w, const reduction *r, cells *c, const slice *piece, streaks list, shuffled_rows own) {
+    if (own.cells)
+        add_elements(w, r, c, piece, own);
+    else
+        add_rows(w, r, c, piece, list);
+}
+
+static void visit_piece(worker *w, const slice *piece, streaks list, shuffled_rows own, value_job *job) {
+    add_piece(w, job->r, &job->cells, piece, list, own);
+    if (!job->counts_too) return;
+    const state_plan *const asker = w->plan;
+    char *const free_room = w->part;
+    enter_state(w, w->call_plan->counts);
+    const reduction counting = planned_reduction(w);
+    add_piece(w, &counting, w->valid_rows, piece, list, own);
+    enter_state(w, asker);
+    w->part = free_room;
+}
+
+static void visit_streaks(worker *w, const slice *piece, streaks list, void *job) {
+    visit_piece(w, piece, list, (shuffled_rows){0}, job);
+}
+
+static bool visit_shuffled(worker *w, const slice *piece, shuffled_rows own, void *job) {
+    visit_piece(w, piece, (streaks){0}, own, job);
+    const bool sizes_are_counts = w->call_plan->counts && !may_miss(w);
+    return sizes_are_counts && count_shuffled(w, piece, own, NULL);
+}
+
+void start_valid_rows(worker *w, const slice *slices) {
+    const state_plan *const counts = w->call_plan->counts;
+    w->valid_rows = NULL;
+    w->has_valid_rows = false;
+    /* Sums of weights may be walked over fewer outputs than the tile has. */
+    if (!counts || !may_miss(w) || has_input(counts, FP_WEIGHTS) || w->call->stage == FP_MERGE_PARTS) return;
+    const state_plan *const asker = w->plan;
+    enter_state(w, counts);
+    w->valid_rows = TAKE(w, cells, 1);
+    *w->valid_rows = new_cells(w, slices, VALUES, OP_SUM, counts->state.acc);
+    enter_state(w, asker);
+}
+
 box merge_groups(worker *w, const reduction *r, slice *slices) {
-    value_job job = {r, new_cells(w, slices, r->kind, r->op, r->acc)};
-    visit_group_pieces(w, slices, add_values, r->kind == VALUES ? add_shuffled : NULL, &job);
+    const bool are_counts = w->valid_rows && w->plan == w->call_plan->counts;
+    if (are_counts && w->has_valid_rows) return states_of(w, w->valid_rows);
+    value_job job = {r, are_counts ? *w->valid_rows : new_cells(w, slices, r->kind, r->op, r->acc),
+                     .counts_too = w->valid_rows && !w->has_valid_rows && !are_counts};
+    visit_group_pieces(w, slices, visit_streaks, r->kind == VALUES ? visit_shuffled : NULL, &job);
+    w->has_valid_rows = true;
     return states_of(w, &job.cells);
 }

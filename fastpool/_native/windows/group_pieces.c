@@ -23,21 +23,26 @@ typedef struct {
     streak_visitor *in_streaks;
     shuffled_visitor *shuffled;
     void *job;
-    bool met_shuffled, has_counted; /* so far */
+    bool has_counted; /* all pieces so far */
 } walk;
+
+/* They are cleared only once a walk needs them, since they may be very many. */
+static uint64_t *sizes_so_far(worker *w, const slice *slices) {
+    if (!w->are_sizes_cleared) memset(w->group_sizes, 0, slices[w->plan->row].count * sizeof(uint64_t));
+    w->are_sizes_cleared = true;
+    return w->group_sizes;
+}
 
 static void visit_piece(worker *w, const slice *piece, walk *v) {
     const box ids = ids_of(w, piece);
     const shuffled_rows own = v->shuffled ? number_shuffled_ids(w, ids, piece) : (shuffled_rows){0};
     if (own.cells) {
-        if (!v->met_shuffled) memset(w->recent_rows, 0, piece[w->plan->row].count);
-        v->met_shuffled = true;
         if (own.count) v->has_counted &= v->shuffled(w, piece, own, v->job);
         spend(w, own.count);
         ran(w, ID_shuffled);
         return;
     }
-    const streaks list = counted(streaks_of(w, ids, piece), w->group_sizes);
+    const streaks list = counted(streaks_of(w, ids, piece), sizes_so_far(w, piece));
     if (v->in_streaks && list.count) v->in_streaks(w, piece, list, v->job);
 }
 
@@ -58,9 +63,8 @@ static void visit_pieces(worker *w, slice *slices, int a, walk *v) {
     w->scratch = mark;
 }
 
-void start_groups(worker *w, const slice *slices) {
+void start_sizes(worker *w, const slice *slices) {
     w->group_sizes = TAKE(w, uint64_t, slices[w->plan->row].count);
-    w->recent_rows = TAKE(w, uint8_t, slices[w->plan->row].count);
     w->has_group_sizes = false;
 }
 
@@ -74,26 +78,18 @@ static bool may_take_shuffled(worker *w, const slice *slices) {
 
 void visit_group_pieces(worker *w, slice *slices, streak_visitor *in_streaks, shuffled_visitor *shuffled, void *job) {
     walk v = {in_streaks, may_take_shuffled(w, slices) ? shuffled : NULL, job, .has_counted = true};
-    const int64_t groups = slices[w->plan->row].count;
-    uint64_t *const sizes = memset(w->group_sizes, 0, groups * sizeof(uint64_t));
+    w->are_sizes_cleared = false;
     visit_pieces(w, slices, first_of(w->plan->pooled), &v);
-    const uint8_t *const recent = w->recent_rows;
-    if (v.met_shuffled && v.has_counted)
-        for (int64_t g = 0; g < groups; g++) sizes[g] += (uint64_t)recent[g] << ADDITION_BITS;
+    if (v.has_counted) sizes_so_far(w, slices);
     w->has_group_sizes = v.has_counted;
     ran(w, ID_streaks);
 }
 
-static bool count_shuffled(worker *w, const slice *piece, shuffled_rows own, void *job) {
-    (void)piece;
+bool count_shuffled(worker *w, const slice *piece, shuffled_rows own, void *job) {
     (void)job;
-    uint64_t *const sizes = w->group_sizes;
+    uint64_t *const sizes = sizes_so_far(w, piece);
     IN_BATCHES(own.cells, own.count, FOR_BATCH sizes[batch[j]] += 1 << ADDITION_BITS)
     return true;
-}
-
-void find_group_sizes(worker *w, slice *slices) {
-    if (!w->has_group_sizes) visit_group_pieces(w, slices, NULL, count_shuffled, NULL);
 }
 
 INLINE void repeat_sizes(int size, char *dst, const uint64_t *sizes, int64_t groups, int64_t pixel) {
@@ -103,8 +99,9 @@ INLINE void repeat_sizes(int size, char *dst, const uint64_t *sizes, int64_t gro
     }
 }
 
+/* An earlier walk of the tile may have left the sizes. */
 box count_rows(worker *w, slice *slices, fp_type type) {
-    find_group_sizes(w, slices);
+    if (!w->has_group_sizes) visit_group_pieces(w, slices, NULL, count_shuffled, NULL);
     const box counts = new_box(w, dims_of(w, slices, OUTPUTS), type);
     const int64_t groups = slices[w->plan->row].count;
     const int64_t pixel = pixel_of(w, counts);

@@ -76,7 +76,8 @@ static slice *find_inputs(worker *w, slice *slices) {
         groups->low = offsets[groups->first];
         groups->high = offsets[groups->first + groups->count];
     }
-    start_groups(w, slices);
+    start_sizes(w, slices);
+    start_valid_rows(w, slices);
     return slices;
 }
 

@@ -28,13 +28,13 @@ INLINE running moved(running s, double *earlier_squares) {
     return (running){s.count, centre, sum, squares - (*earlier_squares - earlier)};
 }
 
-INLINE running with_sample(running s, double value, double residual, double *earlier_squares) {
-    s.centre = s.count ? s.centre : value;
-    const double distance = value - s.centre + residual;
-    s.count++;
-    s.sum += distance;
-    s.squares += distance * distance;
-    return RARELY(s.count % CHAIN == 0) ? moved(s, earlier_squares) : s;
+INLINE void add_sample(running *s, double value, double residual, double *earlier_squares) {
+    const int64_t before = s->count;
+    if (RARELY(before % CHAIN == 0)) *s = before ? moved(*s, earlier_squares) : (running){.centre = value};
+    const double distance = value - s->centre + residual;
+    s->count = before + 1;
+    s->sum += distance;
+    s->squares += distance * distance;
 }
 
 /* Samples that are `split` came as moments. Adding -0 changes nothing, so it costs nothing. */
@@ -51,7 +51,7 @@ INLINE void take_streaks(running *cell, double *earlier_squares, samples x, bool
         for (int64_t i = first + s->first; i < end; i++) {
             const double value = read_float(FP_F64, x.values + 8 * i);
             if (is_missing(x, split, i, value)) continue;
-            own = with_sample(own, value, residual_of(x, split, i), &earlier_squares[s->group]);
+            add_sample(&own, value, residual_of(x, split, i), &earlier_squares[s->group]);
         }
         cell[s->group] = own;
     }
@@ -77,11 +77,11 @@ static void add_streaks_of_samples(worker *w, const slice *piece, streaks list, 
 INLINE void take_one(moment_job job, samples x, bool split, int64_t i, uint64_t number) {
     const double value = read_float(FP_F64, x.values + 8 * i);
     if (is_missing(x, split, i, value)) return;
-    job.cell[number] = with_sample(job.cell[number], value, residual_of(x, split, i), &job.earlier_squares[number]);
+    add_sample(&job.cell[number], value, residual_of(x, split, i), &job.earlier_squares[number]);
 }
 
 INLINE void take_shuffled(worker *w, moment_job job, samples x, bool split, shuffled_rows own) {
-    IN_BATCHES(own.cells, own.count, FOR_BATCH prefetch(job.cell, own.cells[i + j + CELLS_AHEAD] * sizeof(running));
+    IN_BATCHES(own.cells, own.count, prefetch_next_piece(own.next, i); FOR_BATCH prefetch(job.cell, own.cells[i + j + CELLS_AHEAD] * sizeof(running));
                FOR_BATCH take_one(job, x, split, i + j, batch[j]))
 }
 
@@ -119,7 +119,7 @@ box running_group_moments(worker *w, const reduction *r, slice *slices) {
         const running s = job.cell[i];
         const double distance = s.sum / (double)max(s.count, 1);
         means[i] = s.centre + distance;
-        squares[i] = s.squares - s.sum * distance + (s.count >= CHAIN ? job.earlier_squares[i] : 0);
+        squares[i] = s.squares - s.sum * distance + (s.count > CHAIN ? job.earlier_squares[i] : 0);
         counts[i] = (double)s.count;
         if (residuals) residuals[i] = distance - (means[i] - s.centre);
     }
