@@ -97,13 +97,19 @@ typedef struct {
     int64_t count;
     range numbers; /* the ordinals before it are NaN, and those behind it missing */
     int levels;    /* quantiles: of counts above the bit for each ordinal */
-    char *memory;  /* zeros: see set_bytes and tournament_bytes */
+    char *memory;  /* zeros: see set_bytes, tournament_bytes and counting_bytes */
 } ordinals;
 
 INLINE int64_t set_words(int64_t count) { return round_up(count / 64 + 1, 8); }
 INLINE int64_t set_bytes(int64_t count) { return 9 * set_words(count) + 4 * MAX_SET_LEVELS; }
 INLINE int64_t tournament_leaves(int64_t count) { return (int64_t)2 << (63 - __builtin_clzll(count)); }
 INLINE int64_t tournament_bytes(int64_t count) { return 12 * tournament_leaves(count); }
+
+/* For windows that keep a count of each ordinal, which equal keys share. Beyond a few, the ordinals are in groups. */
+#define FEW_ORDINALS 512
+INLINE int64_t counted_ordinals(int64_t count) { return round_up(count + 2, 16) + 16; } /* with the spare, and a vector */
+INLINE int ordinal_group_bits(int64_t count) { return (65 - __builtin_clzll(count | 1)) / 2; }
+INLINE int64_t counting_bytes(int64_t count) { return 4 * (counted_ordinals(count) + (count >> ordinal_group_bits(count)) + 18); }
 
 /* Byte keys in columns along a row, whose histograms a sliding window keeps. Each of its places has a row of results.
  */
@@ -128,6 +134,7 @@ struct rank_table {
     bool (*median_square[FP_TYPES])(const sweep *, const squares *); /* by value; returns whether it met NaN */
     void (*slide_set)(const sliding_window *, const ordinals *, fp_quantile);
     void (*slide_tournament)(const sliding_window *, const ordinals *);                 /* modes */
+    void (*slide_counts)(const sliding_window *, const ordinals *, const fp_quantile *);
     void (*slide_histogram[FP_TYPES])(const sliding_window *, const columns_of_keys *); /* by the type that counts */
     map_kernel interpolate;
 };

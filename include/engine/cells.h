@@ -37,13 +37,13 @@ typedef struct cells {
     uint64_t seed;    /* of the rows that are looked at */
 } cells;
 
-cells new_cells(worker *w, const slice *slices, state_kind kind, reduce_op op, fp_type acc);
+cells new_cells(worker *w, const slice *slices, state_kind kind, reduce_op op, fp_type acc, const destination *to);
 /* Unless NULL, `factors` has one for each row. */
 void add_streaks(worker *w, cells *c, box rows, const char *factors, streaks list, int64_t first_index);
 box states_of(worker *w, const cells *c);
 /* Takes the room in which a new tile's first walk counts the valid rows too, if that takes a walk. */
 void start_valid_rows(worker *w, const slice *slices);
-box merge_groups(worker *w, const reduction *r, slice *slices);
+box merge_groups(worker *w, const reduction *r, slice *slices, const destination *to);
 
 /* A piece's samples in float64, without gaps. */
 typedef struct {

@@ -20,6 +20,8 @@ box keys_of(worker *w, box values, fp_type key);
 void fill_with_missing_keys(worker *w, box planes);
 sorted_keys sort_keys(worker *w, box keys);
 ordinals number_keys(worker *w, sorted_keys sorted, bool shared, box *keys);
+/* The same with shared ordinals and no sorting, for integers that lie close together. Returns whether they do. */
+bool number_close_keys(worker *w, box *keys, ordinals *all);
 
 /* selection.c */
 typedef struct {

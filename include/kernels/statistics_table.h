@@ -5,6 +5,7 @@
 #include "listed_moments.h"
 #include "median_square.h"
 #include "selection.h"
+#include "slide_counts.h"
 
 // clang-format off
 #define KEYS(F) F(I8) F(I16) F(I32) F(I64)
@@ -41,6 +42,7 @@ COUNTERS(DEFINE_HISTOGRAM)
 const rank_table OF_ISA(ranks) = {
     .slide_set = slide_set,
     .slide_tournament = slide_tournament,
+    .slide_counts = slide_counts,
     .interpolate = interpolate,
     KEYS(LIST_SORT)
     SQUARES(LIST_SQUARE)

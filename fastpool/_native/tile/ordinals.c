@@ -135,3 +135,40 @@ ordinals number_keys(worker *w, sorted_keys sorted, bool shared, box *keys) {
         while (numbers.last && sorted.keys[numbers.last - 1] == missing) numbers.last--;
     return (ordinals){.keys = sorted.keys, .count = listed, .numbers = numbers};
 }
+
+/* The least key, and the greatest that isn't missing. */
+INLINE range range_of_keys(int size, const char *keys, int64_t count, bool skips, int64_t missing) {
+    range found = {INT64_MAX, INT64_MIN};
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t key = read_signed(size, keys + i * size);
+        found.first = min(found.first, key);
+        found.last = max(found.last, skips && key == missing ? found.last : key);
+    }
+    return found;
+}
+
+INLINE void count_from(int size, uint32_t *ordinals, const char *keys, int64_t count, int64_t least, uint64_t most) {
+    for (int64_t i = 0; i < count; i++) {
+        const uint64_t ordinal = (uint64_t)read_signed(size, keys + i * size) - least;
+        ordinals[i] = (uint32_t)(ordinal < most ? ordinal : most);
+    }
+}
+
+bool number_close_keys(worker *w, box *keys, ordinals *all) {
+    if (is_float(w->plan->source_type)) return false;
+    const int size = size_of(keys->type);
+    const int64_t count = volume(w, keys->dim, 0);
+    const int64_t missing = (int64_t)highest_bits(keys->type);
+    const range used = WITH_SIZE(size, range_of_keys, keys->data, count, skips_values(w->plan->missing), missing);
+    spend(w, 2 * count);
+    if (used.first > used.last || (uint64_t)used.last - used.first >= FEW_ORDINALS - 1) return false;
+
+    const int64_t numbers = used.last - used.first + 1;
+    int64_t *const listed = TAKE(w, int64_t, numbers);
+    for (int64_t i = 0; i < numbers; i++) listed[i] = used.first + i;
+    const box numbered = new_box(w, keys->dim, FP_U32);
+    WITH_SIZE(size, count_from, (uint32_t *)numbered.data, keys->data, count, used.first, numbers);
+    *keys = numbered;
+    *all = (ordinals){.keys = listed, .count = numbers + 1, .numbers = {0, numbers}};
+    return true;
+}

@@ -31,6 +31,7 @@ box reduce_alone(worker *w, const reduction *r, slice *slices) {
 static box claim_slot(worker *w, const reduction *r, box like) {
     const int64_t values = round_up(volume(w, like.dim, 0) * size_of(like.type), FP_CACHE_LINE);
     like.data = w->part;
+    like.headroom = false;
     w->part += r->kind == MOMENTS ? like.planes * like.plane_step : values;
     if (r->kind == ARGMAX) {
         like.indices = w->part;
@@ -50,14 +51,16 @@ static box reduce_part(worker *w, const reduction *r, slice *slices) {
     const box slot = claim_slot(w, r, new_states(w, r, slices));
     slice *const part = copy_slices(w, slices);
     confine_to_part(w, part);
-    copy_states(w, r, slot, w->call_plan->windows->walk(w, r, part, &anywhere, true));
+    const destination to = {.target = r->kind == VALUES ? &slot : NULL};
+    const box states = w->call_plan->windows->walk(w, r, part, &to, true);
+    if (states.data != slot.data) copy_states(w, r, slot, states);
     return slot;
 }
 
+/* Into the first part's slot. */
 static box merge_parts(worker *w, const reduction *r, const slice *slices) {
-    const box total = new_states(w, r, slices);
-    box slot = claim_slot(w, r, total);
-    copy_states(w, r, total, slot);
+    const box total = claim_slot(w, r, new_states(w, r, slices));
+    box slot = total;
     for (int part = 1; part < w->call_plan->parts; part++) {
         slot.data += w->call_plan->slot_bytes;
         if (slot.indices) slot.indices += w->call_plan->slot_bytes;

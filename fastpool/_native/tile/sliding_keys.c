@@ -6,6 +6,7 @@
 #define VOTE 8             /* for each tap of a mode that enters or leaves */
 #define TOGGLE 3           /* and of a quantile */
 #define RESULT 35          /* for each result */
+#define WIDE_FACE 8        /* taps, from which keeping counts pays for a search at each result */
 #define SET_UP 3000        /* and for each block */
 
 /* A block's ordinals, and what is wanted of them: a quantile, or without one the mode. */
@@ -13,6 +14,7 @@ typedef struct {
     ordinals all;
     int64_t bytes; /* of their memory */
     const fp_quantile *quantile;
+    bool keeps_counts;
 } sliding_job;
 
 static void visit_line(worker *w, const sliding_window *line, void *context) {
@@ -22,7 +24,9 @@ static void visit_line(worker *w, const sliding_window *line, void *context) {
         memset(job->all.memory + done, 0, min(job->bytes - done, LONGEST_STRETCH));
         spend(w, min(job->bytes, LONGEST_STRETCH) / 32);
     }
-    if (job->quantile)
+    if (job->keeps_counts)
+        w->kernels->ranks->slide_counts(line, &job->all, job->quantile);
+    else if (job->quantile)
         w->kernels->ranks->slide_set(line, &job->all, *job->quantile);
     else
         w->kernels->ranks->slide_tournament(line, &job->all);
@@ -37,34 +41,47 @@ static int levels_for(const worker *w, sliding_block b, int64_t count) {
     return levels;
 }
 
-static void slide_quantiles(worker *w, sliding_block b, sorted_keys sorted) {
-    const order_statistics *const wanted = &w->plan->wanted;
-    sliding_job job = {.all = number_keys(w, sorted, false, &b.src), .bytes = set_bytes(sorted.count)};
-    job.all.memory = take(w, job.bytes);
-    b.spare_ordinal = (uint32_t)job.all.count;
-    job.all.levels = levels_for(w, b, sorted.count);
+/* The block's `src` has the job's ordinals. */
+static void slide_job(worker *w, sliding_block b, sliding_job job, int64_t plane) {
     const scratch_mark mark = w->scratch;
-    for (int64_t i = 0; i < wanted->quantile_count; i++) {
-        job.quantile = &wanted->quantiles[i];
-        b.visit_lines(w, b, visit_line, &job);
-        b.to.data += 2 * b.to.plane_step;
-        w->scratch = mark;
+    const int64_t count = job.all.count;
+    job.bytes = job.keeps_counts ? counting_bytes(count) : job.quantile ? set_bytes(count) : tournament_bytes(count);
+    job.all.memory = take(w, job.bytes);
+    b.spare_ordinal = (uint32_t)count;
+    b.to.data += plane * b.to.plane_step;
+    b.visit_lines(w, b, visit_line, &job);
+    if (job.keeps_counts) ran(w, ID_slide_counts);
+    w->scratch = mark;
+}
+
+static void slide_quantiles(worker *w, sliding_block b, sliding_job job) {
+    for (int64_t i = 0; i < w->plan->wanted.quantile_count; i++) {
+        job.quantile = &w->plan->wanted.quantiles[i];
+        slide_job(w, b, job, 2 * i);
     }
 }
 
-static void slide_mode(worker *w, sliding_block b, sorted_keys sorted) {
-    sliding_job job = {.all = number_keys(w, sorted, true, &b.src)};
-    job.bytes = tournament_bytes(job.all.count);
-    job.all.memory = take(w, job.bytes);
-    b.spare_ordinal = (uint32_t)job.all.count;
-    b.to.data += mode_plane(&w->plan->wanted) * b.to.plane_step;
-    b.visit_lines(w, b, visit_line, &job);
+static bool may_keep_counts(const worker *w, sliding_block b) {
+    return is_allowed(w->plan, ID_slide_counts) && (b.face_taps >= WIDE_FACE || is_forced(w->plan, ID_slide_counts));
 }
 
 void slide_over_keys(worker *w, sliding_block b) {
-    const sorted_keys sorted = sort_keys(w, b.src);
-    if (w->plan->wanted.quantile_count) slide_quantiles(w, b, sorted);
-    if (w->plan->wanted.has_mode) slide_mode(w, b, sorted);
+    const order_statistics *const wanted = &w->plan->wanted;
+    const bool keeps_counts = may_keep_counts(w, b);
+    sliding_job job = {.keeps_counts = keeps_counts};
+    if (keeps_counts && number_close_keys(w, &b.src, &job.all)) {
+        slide_quantiles(w, b, job);
+    } else {
+        const sorted_keys sorted = sort_keys(w, b.src);
+        if (wanted->quantile_count) {
+            sliding_block numbered = b;
+            sliding_job by_set = {.all = number_keys(w, sorted, false, &numbered.src)};
+            by_set.all.levels = levels_for(w, b, sorted.count);
+            slide_quantiles(w, numbered, by_set);
+        }
+        if (wanted->has_mode) job.all = number_keys(w, sorted, true, &b.src);
+    }
+    if (wanted->has_mode) slide_job(w, b, job, mode_plane(wanted));
 }
 
 double sliding_cost(const state_plan *plan, double inputs, double outputs, double moved) {

@@ -14,12 +14,20 @@ static void fill_cells(worker *w, char *data, const cells *c, uint64_t bits) {
     spend(w, c->bytes / 32);
 }
 
-cells new_cells(worker *w, const slice *slices, state_kind kind, reduce_op op, fp_type acc) {
+/* Whether the target is laid out as the cells would be, in whole vectors. */
+static bool has_room_for_cells(const worker *w, const destination *to, fp_type acc, int64_t pitch) {
+    int64_t run;
+    if (!to->target || to->target->type != (format)acc || to->divisor != 0 || run_of(w, *to->target, 0, &run)) return false;
+    return pitch == pixel_of(w, *to->target) * size_of(acc) && run * size_of(acc) % w->vector_bytes == 0;
+}
+
+cells new_cells(worker *w, const slice *slices, state_kind kind, reduce_op op, fp_type acc, const destination *to) {
     const dim *const dims = dims_of(w, slices, OUTPUTS);
     const int inner = w->plan->row + 1;
     const int64_t pixel = volume(w, dims, inner);
     const int64_t pitch = round_up(pixel * size_of(acc), pixel > 1 ? w->vector_bytes : 1);
-    cells c = {.states = new_pitched(w, dims, acc, inner, pitch, 0),
+    const bool in_target = kind == VALUES && has_room_for_cells(w, to, acc, pitch);
+    cells c = {.states = in_target ? *to->target : new_pitched(w, dims, acc, inner, pitch, 0),
                .bytes = round_up(volume(w, dims, 0) / pixel * pitch, 8),
                .op = op};
     fill_cells(w, c.states.data, &c, neutral_bits(op, acc));
@@ -203,14 +211,14 @@ void start_valid_rows(worker *w, const slice *slices) {
     const state_plan *const asker = w->plan;
     enter_state(w, counts);
     w->valid_rows = TAKE(w, cells, 1);
-    *w->valid_rows = new_cells(w, slices, VALUES, OP_SUM, counts->state.acc);
+    *w->valid_rows = new_cells(w, slices, VALUES, OP_SUM, counts->state.acc, &anywhere);
     enter_state(w, asker);
 }
 
-box merge_groups(worker *w, const reduction *r, slice *slices) {
+box merge_groups(worker *w, const reduction *r, slice *slices, const destination *to) {
     const bool are_counts = w->valid_rows && w->plan == w->call_plan->counts;
     if (are_counts && w->has_valid_rows) return states_of(w, w->valid_rows);
-    value_job job = {r, are_counts ? *w->valid_rows : new_cells(w, slices, r->kind, r->op, r->acc),
+    value_job job = {r, are_counts ? *w->valid_rows : new_cells(w, slices, r->kind, r->op, r->acc, to),
                      .counts_too = w->valid_rows && !w->has_valid_rows && !are_counts};
     visit_group_pieces(w, slices, visit_streaks, r->kind == VALUES ? visit_shuffled : NULL, &job);
     w->has_valid_rows = true;

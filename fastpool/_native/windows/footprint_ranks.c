@@ -7,6 +7,7 @@
 #define BAND_BYTES 16384  /* of keys, which pay for listing a network */
 #define LEAST_BLOCK 1024  /* outputs that pay for a sliding block's set-up */
 #define BLOCK_SPANS 3     /* the most that such a block is longer than a window; a larger one has sparser sets */
+#define UNSORTED_SPANS 16 /* the same where it has no sets, and long lines save first windows */
 #define MOST_KEYS 0x1p30  /* of a block, since ordinals have 32 bits */
 
 static uint64_t missing_key_of(const footprint_block *block) { return highest_bits(block->results.type); }
@@ -173,9 +174,11 @@ static const int64_t *sliding_extents(worker *w, const slice *slices) {
     int64_t *const extents = TAKE(w, int64_t, w->rank);
     const int axes = count_of(w->plan->pooled);
     const double least = w->plan->tuning.small_tiles ? 1 : pow(LEAST_BLOCK, 1.0 / axes);
+    const bool sorts = size_of(w->plan->source_type) > 1; /* bytes are their own ordinals */
+    const double spans = !sorts ? UNSORTED_SPANS : axes > 2 ? 2 : BLOCK_SPANS;
     FOR_AXES (a, w) {
         const fp_window *const v = slices[a].window;
-        const double reach = fmax((axes > 2 ? 2.0 : BLOCK_SPANS) * (double)span_of(v), 2 * least);
+        const double reach = fmax(spans * (double)span_of(v), 2 * least);
         extents[a] = w->plan->pooled & BIT(a) ? (int64_t)ceil(reach / (double)v->stride) : 1;
     }
     return extents;

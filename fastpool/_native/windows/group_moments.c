@@ -69,7 +69,7 @@ static void add_samples(worker *w, const slice *piece, streaks list, void *given
 
 /* Points `sums` at the two sums of each output. */
 static void sum_samples(worker *w, moment_job job, slice *slices, const double **sums) {
-    for (int i = 0; i < 2; i++) job.sums[i] = new_cells(w, slices, VALUES, OP_SUM, FP_F64);
+    for (int i = 0; i < 2; i++) job.sums[i] = new_cells(w, slices, VALUES, OP_SUM, FP_F64, &anywhere);
     visit_group_pieces(w, slices, add_samples, NULL, &job);
     for (int i = 0; i < 2; i++) sums[i] = (const double *)contiguous(w, states_of(w, &job.sums[i]), 0).data;
 }

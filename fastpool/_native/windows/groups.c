@@ -82,11 +82,10 @@ static slice *find_inputs(worker *w, slice *slices) {
 }
 
 static box walk(worker *w, const reduction *r, slice *slices, const destination *to, bool partial) {
-    (void)to;
     (void)partial;
     if (!r->fetch) return count_rows(w, slices, r->acc);
     if (r->kind == SORTED) return rank_groups(w, slices);
-    if (r->kind != MOMENTS) return merge_groups(w, r, slices);
+    if (r->kind != MOMENTS) return merge_groups(w, r, slices, to);
     if (w->plan->state.has_pairs) return weighted_group_moments(w, r, slices);
     const bool has_single_elements = volume(w, dims_of(w, slices, OUTPUTS), w->plan->row + 1) == 1;
     return has_single_elements ? running_group_moments(w, r, slices) : moments_by_sums(w, r, slices);
