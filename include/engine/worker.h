@@ -68,6 +68,8 @@ INLINE void enter_state(worker *w, const state_plan *plan) {
 _Noreturn void fail(worker *w, fp_status status, int64_t index);
 void open_scratch(worker *w, int share);
 void close_scratch(worker *w, int share);
+/* Does nothing for a small stretch. */
+void ask_for_huge_pages(char *memory, size_t bytes);
 void grow_scratch(worker *w, size_t bytes);
 scratch_mark second_stack(worker *w);
 bool take_overflow(void);

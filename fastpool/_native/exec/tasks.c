@@ -99,6 +99,7 @@ static void run_task(worker *w, tile_grid *grid, int64_t task) {
     w->report.task = task;
     w->part_number = only_reducing(w) ? (int)(task % plan->parts) : 0;
     if (w->call->parts) w->slot = w->call->parts + (tile * plan->parts + w->part_number) * plan->slot_bytes;
+    if (only_reducing(w)) ask_for_huge_pages(w->slot, plan->slot_bytes);
     move_to_tile(w, grid, tile);
     run_tile(w, grid->slices, tile);
 }

@@ -42,12 +42,19 @@ static struct {
     _Alignas(128) _Atomic(block *) block;
 } spares[SPARES];
 
+void ask_for_huge_pages(char *memory, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+    if (bytes >= HUGE_BYTES) madvise(memory + -(uintptr_t)memory % PAGE, bytes - PAGE, MADV_HUGEPAGE);
+#else
+    (void)memory;
+    (void)bytes;
+#endif
+}
+
 static block *new_block(worker *w, size_t bytes) {
     block *b = aligned_alloc(64, sizeof(block) + bytes);
     if (!b) fail(w, FP_NO_MEMORY, 0);
-#ifdef MADV_HUGEPAGE
-    if (bytes >= HUGE_BYTES) madvise(b->data + -(uintptr_t)b->data % PAGE, bytes - PAGE, MADV_HUGEPAGE);
-#endif
+    ask_for_huge_pages(b->data, bytes);
     b->next = NULL;
     b->bytes = bytes;
     return b;

@@ -61,9 +61,14 @@ shuffled_rows number_shuffled_ids(worker *w, box ids, const slice *piece) {
         uint16_t *const places = TAKE(w, uint16_t, rows);
         own.rows = places;
         own.count = 0;
-        for (int64_t word = 0; word < words; word++)
-            FOR_EACH (bit, owned[word]) places[own.count++] = (uint16_t)(64 * word + bit);
-        for (int64_t i = 0; i < own.count; i++) cells[i] = cells[places[i]];
+        for (int64_t word = 0; word < words; word++) {
+            for (uint64_t left = owned[word]; left; left &= left - 1) {
+                const int64_t row = 64 * word + first_of(left);
+                places[own.count] = (uint16_t)row;
+                cells[own.count] = cells[row];
+                own.count++;
+            }
+        }
     }
     memset(cells + own.count, 0, CELLS_AHEAD * sizeof(uint32_t));
     return own;

@@ -1,7 +1,8 @@
 /* A counting sort of a tile's rows by their group. The ids are read once: the walk that counts the rows keeps its
  * lists. So the rows fit their groups even if another thread changes the ids. */
-#include "engine/batches.h"
 #include "engine/cells.h"
+
+#define STREAM_BYTES 2048 /* that the data is fetched ahead */
 
 /* A piece with its streaks, or else with its shuffled rows. */
 typedef struct kept_piece kept_piece;
@@ -41,7 +42,7 @@ static void keep_streaks(worker *w, const slice *piece, streaks list, void *job)
 }
 
 static bool keep_shuffled(worker *w, const slice *piece, shuffled_rows own, void *job) {
-    own.cells = kept(w, job, own.cells, (own.count + CELLS_AHEAD) * sizeof *own.cells);
+    own.cells = kept(w, job, own.cells, own.count * sizeof *own.cells);
     own.rows = kept(w, job, own.rows, own.count * sizeof *own.rows);
     keep_piece(w, job, (kept_piece){.slices = piece, .own = own});
     return count_shuffled(w, piece, own, NULL);
@@ -53,7 +54,8 @@ static void place_streaks(char *dst, const char *src, ptrdiff_t src_step, int64_
     for (int64_t i = 0; i < list.count; i++) {
         const streak s = list.streak[i];
         char *const rows = dst + places[i] * row_bytes;
-        if (i + 8 < list.count) prefetch(dst, places[i + 8] * row_bytes + FP_CACHE_LINE / 2);
+        prefetch(rows, s.count * row_bytes + FP_CACHE_LINE);
+        prefetch(src + s.first * src_step, STREAM_BYTES);
         if (src_step == row_bytes)
             memcpy(rows, src + s.first * src_step, s.count * row_bytes);
         else
@@ -86,20 +88,26 @@ static void arrange_streaks(worker *w, const kept_piece *piece, arranged_rows to
     if (to.flags.data) place_rows(w, to.flags, mask_flags(w, piece->slices), list, places);
 }
 
-INLINE void place_elements(int bytes, worker *w, char *dst, const char *src, const int64_t *places, int64_t count) {
-    IN_BATCHES(places, count, FOR_BATCH prefetch(dst, places[i + j + CELLS_AHEAD] * bytes);
-               FOR_BATCH memcpy(dst + batch[j] * bytes, src + (i + j) * bytes, bytes))
+/* Each group fills a cache line of its own, so the next one is fetched as soon as it starts on one. */
+INLINE void place_elements(int size, char *dst, const char *src, shuffled_rows own, int64_t *next) {
+    for (int64_t i = 0; i < own.count; i++) {
+        const int64_t row = own.rows ? own.rows[i] : i;
+        char *const place = dst + next[own.cells[i]]++ * size;
+        prefetch(place, FP_CACHE_LINE);
+        prefetch(src + row * size, STREAM_BYTES);
+        memcpy(place, src + row * size, size);
+    }
 }
 
 static void arrange_shuffled(worker *w, const kept_piece *piece, arranged_rows to, int64_t *next) {
     const shuffled_rows own = piece->own;
-    int64_t *const places = TAKE(w, int64_t, own.count + CELLS_AHEAD);
-    memset(places + own.count, 0, CELLS_AHEAD * sizeof(int64_t));
-    IN_BATCHES(own.cells, own.count, FOR_BATCH places[i + j] = next[batch[j]]++)
-    const char *const values = elements_of_rows(w, source_box(w, piece->slices), own);
-    WITH_SIZE(size_of(to.values.type), place_elements, w, to.values.data, values, places, own.count);
-    if (!to.flags.data) return;
-    place_elements(1, w, to.flags.data, elements_of_rows(w, mask_flags(w, piece->slices), own), places, own.count);
+    if (to.flags.data) {
+        place_elements(1, to.flags.data, contiguous(w, mask_flags(w, piece->slices), 0).data, own, next);
+        for (int64_t i = 0; i < own.count; i++) next[own.cells[i]]--;
+    }
+    const box values = contiguous(w, source_box(w, piece->slices), 0);
+    WITH_SIZE(size_of(values.type), place_elements, to.values.data, values.data, own, next);
+    spend(w, own.count);
 }
 
 arranged_rows arrange_by_group(worker *w, slice *slices) {

@@ -1,14 +1,14 @@
 /* The moments of groups of single elements, in one walk. Each group sums the distances from a centre, which starts as
  * its first sample and then follows its mean, as in kernels/moments.h. */
-#include "engine/batches.h"
 #include "engine/cells.h"
 #include "engine/moments.h"
+#include "engine/thresholds.h"
 
 #define CHAIN 64 /* samples, after which the centre moves to the mean */
 
 typedef struct {
+    double sum, squares, centre;
     int64_t count;
-    double centre, sum, squares;
 } running;
 
 typedef struct {
@@ -25,7 +25,7 @@ INLINE running moved(running s, double *earlier_squares) {
     const double squares = s.squares + back * (s.sum + sum);
     const double earlier = s.count > CHAIN ? *earlier_squares : 0;
     *earlier_squares = earlier + squares;
-    return (running){s.count, centre, sum, squares - (*earlier_squares - earlier)};
+    return (running){sum, squares - (*earlier_squares - earlier), centre, s.count};
 }
 
 INLINE void add_sample(running *s, double value, double residual, double *earlier_squares) {
@@ -76,13 +76,18 @@ static void add_streaks_of_samples(worker *w, const slice *piece, streaks list, 
 
 INLINE void take_one(moment_job job, samples x, bool split, int64_t i, uint64_t number) {
     const double value = read_float(FP_F64, x.values + 8 * i);
-    if (is_missing(x, split, i, value)) return;
+    if (RARELY(is_missing(x, split, i, value))) return;
     add_sample(&job.cell[number], value, residual_of(x, split, i), &job.earlier_squares[number]);
 }
 
-INLINE void take_shuffled(worker *w, moment_job job, samples x, bool split, shuffled_rows own) {
-    IN_BATCHES(own.cells, own.count, prefetch_next_piece(own.next, i); FOR_BATCH prefetch(job.cell, own.cells[i + j + CELLS_AHEAD] * sizeof(running));
-               FOR_BATCH take_one(job, x, split, i + j, batch[j]))
+INLINE void take_shuffled(moment_job job, samples x, bool split, shuffled_rows own, bool has_many_cells) {
+    int64_t i = 0;
+    for (; i + AT_ONCE <= own.count; i += AT_ONCE) {
+        prefetch_next_piece(own.next, i);
+        for (int j = 0; has_many_cells && j < AT_ONCE; j++) prefetch(job.cell, own.cells[i + j + CELLS_AHEAD] * sizeof(running));
+        _Pragma("GCC unroll 8") for (int j = 0; j < AT_ONCE; j++) take_one(job, x, split, i + j, own.cells[i + j]);
+    }
+    for (; i < own.count; i++) take_one(job, x, split, i, own.cells[i]);
 }
 
 static const char *own_doubles(worker *w, const void *doubles, int64_t count, shuffled_rows own) {
@@ -92,13 +97,16 @@ static const char *own_doubles(worker *w, const void *doubles, int64_t count, sh
 static bool add_shuffled_samples(worker *w, const slice *piece, shuffled_rows own, void *given) {
     const moment_job *const job = given;
     samples x = samples_of(w, job->r->fetch(w, job->r, piece));
+    const bool has_many_cells = piece[w->plan->row].count * sizeof(running) > L2_CACHE;
     x.values = own_doubles(w, x.values, x.count, own);
     if (x.residuals) {
         x.residuals = (const double *)own_doubles(w, x.residuals, x.count, own);
         x.counts = (const double *)own_doubles(w, x.counts, x.count, own);
-        take_shuffled(w, *job, x, true, own);
-    } else {
-        take_shuffled(w, *job, x, false, own);
+        take_shuffled(*job, x, true, own, has_many_cells);
+    } else if (x.omits_nan) {
+        take_shuffled(*job, x, false, own, has_many_cells);
+    } else { /* with a constant, so that nothing is tested */
+        take_shuffled(*job, (samples){x.values, .omits_nan = false}, false, own, has_many_cells);
     }
     return false;
 }
