@@ -107,9 +107,13 @@ INLINE int64_t tournament_bytes(int64_t count) { return 12 * tournament_leaves(c
 
 /* For windows that keep a count of each ordinal, which equal keys share. Beyond a few, the ordinals are in groups. */
 #define FEW_ORDINALS 512
-INLINE int64_t counted_ordinals(int64_t count) { return round_up(count + 2, 16) + 16; } /* with the spare, and a vector */
+INLINE int64_t counted_ordinals(int64_t count) {
+    return round_up(count + 2, 16) + 16;
+} /* with the spare, and a vector */
 INLINE int ordinal_group_bits(int64_t count) { return (65 - __builtin_clzll(count | 1)) / 2; }
-INLINE int64_t counting_bytes(int64_t count) { return 4 * (counted_ordinals(count) + (count >> ordinal_group_bits(count)) + 18); }
+INLINE int64_t counting_bytes(int64_t count) {
+    return 4 * (counted_ordinals(count) + (count >> ordinal_group_bits(count)) + 18);
+}
 
 /* Byte keys in columns along a row, whose histograms a sliding window keeps. Each of its places has a row of results.
  */
@@ -133,7 +137,7 @@ struct rank_table {
     void (*sort[FP_TYPES])(const sweep *, const sorting *);          /* by key */
     bool (*median_square[FP_TYPES])(const sweep *, const squares *); /* by value; returns whether it met NaN */
     void (*slide_set)(const sliding_window *, const ordinals *, fp_quantile);
-    void (*slide_tournament)(const sliding_window *, const ordinals *);                 /* modes */
+    void (*slide_tournament)(const sliding_window *, const ordinals *); /* modes */
     void (*slide_counts)(const sliding_window *, const ordinals *, const fp_quantile *);
     void (*slide_histogram[FP_TYPES])(const sliding_window *, const columns_of_keys *); /* by the type that counts */
     map_kernel interpolate;

@@ -122,17 +122,17 @@ typedef struct {
 } weighing;
 
 struct region_table {
-    void (*mark_ids[FP_TYPES])(const marking *); /* by unsigned type */
+    void (*mark_ids[FP_TYPES])(const marking *);             /* by unsigned type */
     void (*combine_streaks[OPS][FORMATS])(const grouping *); /* by source, which is as wide as the accumulator */
     void (*combine_products[FP_TYPES])(const grouping *);    /* sums of rows of whole vectors, times their factors */
-    void (*contest_streaks[FP_TYPES])(const grouping *);              /* a contest keeps the maximum and its index */
+    void (*contest_streaks[FP_TYPES])(const grouping *);     /* a contest keeps the maximum and its index */
     bool (*number_ids[FP_TYPES])(const numbering *);
     void (*combine_shuffled[OPS][FP_TYPES])(const shuffling *);
     void (*combine_spans[OPS][FP_TYPES])(const span_lines *);
     void (*contest_spans[FP_TYPES])(const span_lines *);
     /* A product is NaN if it has underflowed, or its weight is bad or too heavy. Returns whether one is so. */
     bool (*multiply[FP_TYPES])(const multiplying *);
-    bool (*keep_weights[FP_TYPES])(const multiplying *); /* with 0 for an omitted NaN; returns false */
+    bool (*keep_weights[FP_TYPES])(const multiplying *);              /* with 0 for an omitted NaN; returns false */
     void (*weigh_windows[OPS][FP_TYPES][FP_TYPES])(const weighing *); /* by source and accumulator */
     void (*weigh_back)(const weighing *);
 };

@@ -21,7 +21,9 @@ from tests.cases import (
     with_keywords,
 )
 from tests.checks import CHECKED_ISAS, check, note
+from tests.footprint_cases import footprint_case
 from tests.region_cases import region_call
+from tests.series_cases import grouping_call, rolling_call
 
 pytestmark = [pytest.mark.kernels, pytest.mark.every_method]
 
@@ -118,11 +120,31 @@ def extreme(rng):
     return "fractional_max_pool2d_backward", (grad[:, None], (2, 1, 3000), indices[:, None]), {}
 
 
+def shaped(rng):
+    name = choose(rng, [*ANY_AXES, "median_pool", "mode_pool"])
+    x, options = footprint_case(rng, choose(rng, DTYPES), special=True)
+    x, options = with_keywords(rng, name, x, options, gaps=0.4)
+    return name, (x,), options
+
+
+def listed(rng):
+    """Windows that ids or times name, and the data and windows that call for their detours."""
+    x = random_array(rng, (int(rng.integers(9000, 12000)),), choose(rng, DTYPES))
+    if flip(rng, 0.2):
+        at = len(x) + np.arange(3)
+        return "rolling_pool", (x, choose(rng, ["max", "mean", "std"]), 8000), {"by": np.arange(len(x)), "at": at}
+    if flip(rng, 0.2):
+        return "mean_pool", (rng.uniform(1, 2, 50) * 1e200, 5), {"weights": rng.uniform(1, 2, 50) * 1e200}
+    return choose(rng, [rolling_call, grouping_call, grouping_call])(rng)
+
+
 @cache
 def drawn(number):
     rng = np.random.default_rng(number)
     if number % 30 == 0:
         return region_call(rng)
+    if number % 30 in (1, 2, 3, 4):
+        return shaped(rng) if number % 30 == 1 else listed(rng)
     return choose(
         rng,
         [forward] * 8 + [backward] * 6 + [any_axes] * 10 + [long_rows] + [adaptive] * 2 + [blocks] * 4 + [extreme] * 2,
@@ -144,7 +166,7 @@ def runs_method(method, name, args, options):
 @pytest.mark.parametrize("method", METHODS)
 def test_a_method_is_right_on_what_it_accepts(method):
     wanted = len(repeats(12))
-    with forcing(method, *{"doubling": ["row_levels"]}.get(method, [])):
+    with forcing(method, *{"doubling": ["row_levels"], "slide_counts": ["slide"]}.get(method, [])):
         with use_isa(CHECKED_ISAS[-1]):
             accepted = list(islice((n for n in range(DRAWS) if runs_method(method, *drawn(n))), wanted))
         assert len(accepted) == wanted

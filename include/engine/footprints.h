@@ -43,8 +43,8 @@ void pad_inputs(worker *w, const footprint_block *block, box padded, box real, u
 
 /* A band: some of a block's windows, taken as one flat run with a window at every element, wanted or not. */
 typedef struct {
-    ptrdiff_t first; /* the element of the padded inputs at which its first window starts */
-    int64_t count;   /* windows in the flat run */
+    ptrdiff_t first;   /* the element of the padded inputs at which its first window starts */
+    int64_t count;     /* windows in the flat run */
     const int64_t *at; /* its first output in the block */
     const dim *dim;    /* its outputs, and their steps in the flat run, in elements */
 } flat_band;

@@ -9,6 +9,9 @@ INLINE int moment_planes(const worker *w) {
     return w->plan->state.has_pairs ? WEIGHTED_PLANES : MOMENT_PLANES + w->plan->state.has_residuals;
 }
 INLINE bool holds_moments(box b) { return b.planes >= MOMENT_PLANES; }
+INLINE bool is_extreme(double value) {
+    return (value != 0 && fabs(value) < LEAST_ORDINARY) || fabs(value) > MOST_ORDINARY;
+}
 /* Of moments in scratch. */
 INLINE double *plane_data(box moments, int plane) { return (double *)plane_of(moments, plane).data; }
 

@@ -96,17 +96,17 @@ typedef struct {
     int64_t block;          /* outputs of its first axis for which it reads a whole window, however few are left */
     int64_t free_halo_from; /* the tile length from which it reads a halo about as often anyway */
     int64_t run;            /* elements that it loads in a run, if not those of a row */
-    int64_t row_spans;      /* windows' spans that a tile's row is at least as long as, since it computes its halo too */
-    double row_copies;      /* that it holds in scratch */
-    bool pads_rows;         /* it reads rows with margins */
-    bool copies;            /* and copies its source for that, unless the pass before has made them */
-    bool unstrided;         /* it holds a result for every pixel before it applies the stride */
-    bool room_before;       /* it reads in front of its source, which is copied where the array starts */
-    bool room_after;        /* and likewise behind */
-    bool packs;             /* its results have no gaps, however short their runs */
-    bool one_call;          /* each result is one call of `direct` or `pairwise`, on real taps */
-    bool flat;              /* its cost doesn't grow with the window, in tiles that are about as long */
-    bool sets_edges_apart;  /* it is quick only where padding clips no window */
+    int64_t row_spans;     /* windows' spans that a tile's row is at least as long as, since it computes its halo too */
+    double row_copies;     /* that it holds in scratch */
+    bool pads_rows;        /* it reads rows with margins */
+    bool copies;           /* and copies its source for that, unless the pass before has made them */
+    bool unstrided;        /* it holds a result for every pixel before it applies the stride */
+    bool room_before;      /* it reads in front of its source, which is copied where the array starts */
+    bool room_after;       /* and likewise behind */
+    bool packs;            /* its results have no gaps, however short their runs */
+    bool one_call;         /* each result is one call of `direct` or `pairwise`, on real taps */
+    bool flat;             /* its cost doesn't grow with the window, in tiles that are about as long */
+    bool sets_edges_apart; /* it is quick only where padding clips no window */
 } needs;
 
 typedef struct {
@@ -189,7 +189,9 @@ INLINE bool masks_vary_along(const plan_axis *axis) {
     return axis->step[FP_WHERE] || axis->step[FP_MASK] || axis->step[FP_COUNTS] || axis->step[FP_WEIGHTS];
 }
 /* Whether the masks and the weights are the same all along the axis. */
-INLINE bool are_masks_broadcast(const plan_axis *axis) { return !masks_vary_along(axis) && axis->border.mode != FP_CONSTANT; }
+INLINE bool are_masks_broadcast(const plan_axis *axis) {
+    return !masks_vary_along(axis) && axis->border.mode != FP_CONSTANT;
+}
 INLINE bool is_forced(const state_plan *plan, method_id id) { return plan->tuning.forced & BIT(id); }
 INLINE bool is_allowed(const state_plan *plan, method_id id) { return !(plan->tuning.forbidden & BIT(id)); }
 /* For a choice among the ways of some methods that is made while a tile runs. An infinite cost is no choice. */

@@ -41,7 +41,7 @@ struct reduction {
 /* The states of a tile's windows. */
 typedef struct {
     box values;
-    box weights; /* beside sums with weights, if a mean divides by them: the sums of those */
+    box weights;       /* beside sums with weights, if a mean divides by them: the sums of those */
     bool is_delivered; /* the last pass has written the state's outputs instead */
     bool met_extremes; /* of moments: some input was so large or small that its square may have left float64's range */
 } reduced;

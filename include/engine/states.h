@@ -66,7 +66,7 @@ typedef struct {
 typedef struct {
     double fraction;
     int exponent;
-} scaled_number;
+} scaled_number; /* quicker than a `wide`, since subnormal products aren't rare */
 /* Each window's sum of its valid weights times that factor. */
 banded_sums sum_in_bands(worker *w, slice *slices, weight_factor factor);
 scaled_number banded_sum_at(banded_sums sums, int64_t i);
@@ -89,14 +89,15 @@ finisher finish_moments;
 state mean_moment_state(output_plan *o, const call_facts *f);
 /* Each of these 64-bit integers, which have no gaps, as the moments of itself. `valid` may be NULL. */
 box split_integers(worker *w, const char *valid, box integers);
-/* A tile's variances in float64 without gaps, from its data times that scale. */
-typedef box scaled_variances(worker *w, const output_plan *o, slice *slices, double scale, void *context);
-/* Takes those of the `results` again whose squares may have left float64's range. */
-void mend_extreme_variances(worker *w, const output_plan *o, slice *slices, box results, scaled_variances *again,
-                            void *context);
 
 /* weighted_moments.c. The output has its `variance`. */
 state weighted_moment_state(output_plan *o);
+#define ORDINARY_WEIGHT_BITS 60 /* ordinary weights lie within so many bits of 1 */
+/* Each element as the moments of itself, with its weight as their count. */
+fetcher single_moments;
+
+/* banded_moments.c */
+fallback redo_weighted_variances;
 
 /* sorted.c */
 state sorted_state(output_plan *o, const call_facts *f);

@@ -16,7 +16,7 @@ struct statistic {
      * replaced. */
     finisher *finish;
 
-    bool ignores_repeats;   /* a tap that is there twice changes nothing, so most borders don't either */
+    bool ignores_repeats; /* a tap that is there twice changes nothing, so most borders don't either */
     bool takes_negative_weights;
     bool takes_any_windows; /* its windows may not be those that its indices came from */
 };

@@ -11,9 +11,9 @@ typedef void region_visitor(worker *w, slice *slices);
 struct window_kind {
     /* Whether the request has such windows. The first kind in the list that takes it is the one. */
     bool (*takes)(const fp_request *request);
-    bool weighs_taps;  /* a tap may count in part */
+    bool weighs_taps;     /* a tap may count in part */
     bool loads_taps_once; /* however long its windows are */
-    bool may_be_empty; /* a window may have no real tap */
+    bool may_be_empty;    /* a window may have no real tap */
 
     /* Lists the request's axes in the plan's order, outermost first. `order` starts as the order in memory, and
      * stays that if this is NULL. */

@@ -53,7 +53,8 @@ INLINE int64_t span_of(const fp_window *v) { return (v->kernel - 1) * v->dilatio
 INLINE int64_t overhang(const fp_window *v) { return (v->count - 1) * v->stride - v->length - v->before + span_of(v); }
 /* Whether windows may differ in their count of real taps. */
 INLINE bool is_clipped(const fp_window *v) {
-    return v->kind == FP_ADAPTIVE || has_groups(v) || v->kind == FP_SPANS || (v->kind == FP_REGULAR && (v->before > 0 || overhang(v) > 0));
+    return v->kind == FP_ADAPTIVE || has_groups(v) || v->kind == FP_SPANS ||
+           (v->kind == FP_REGULAR && (v->before > 0 || overhang(v) > 0));
 }
 INLINE int64_t tap_step(const fp_window *v) {
     return v->kind == FP_ADJOINT ? v->dilation / gcd(v->stride, v->dilation) : v->dilation;

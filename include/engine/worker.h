@@ -40,14 +40,14 @@ struct worker {
     char *part; /* the free room in it */
     int part_number;
 
-    bool ignores_masks;    /* they leave out none of the current tile's inputs */
-    bool has_doubts;       /* the current state met a value that only a `redo` gets right */
+    bool ignores_masks;       /* they leave out none of the current tile's inputs */
+    bool has_doubts;          /* the current state met a value that only a `redo` gets right */
     bool has_suspect_weights; /* the current tile met one that may be bad */
-    tile_counts known;     /* in scratch */
-    uint64_t *group_sizes; /* of the current tile: see cells.h */
+    tile_counts known;        /* in scratch */
+    uint64_t *group_sizes;    /* of the current tile: see cells.h */
     bool has_group_sizes;
-    bool are_sizes_cleared;         /* in the current walk */
-    struct cells *valid_rows;       /* of the current tile's groups, if they may miss some and are counted; else NULL */
+    bool are_sizes_cleared;   /* in the current walk */
+    struct cells *valid_rows; /* of the current tile's groups, if they may miss some and are counted; else NULL */
     bool has_valid_rows;
     span_list spans;    /* of the current tile, counted from its first input */
     int64_t first_span; /* the output that the first of them is */

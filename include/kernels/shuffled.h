@@ -43,7 +43,8 @@ STEP void combine_shuffled(reducing r, const shuffling *given) {
         UNROLLED for (int j = 0; j < AT_ONCE / 2; j++) pairs[j] = read_bits(8, s.numbers + i + 2 * j);
         prefetch_next_piece(s.next, i);
         if (s.has_many_cells) {
-            UNROLLED for (int j = 0; j < AT_ONCE; j++) prefetch(s.cells, (ptrdiff_t)s.numbers[i + j + CELLS_AHEAD] * size);
+            UNROLLED for (int j = 0; j < AT_ONCE; j++)
+                prefetch(s.cells, (ptrdiff_t)s.numbers[i + j + CELLS_AHEAD] * size);
         }
         UNROLLED for (int j = 0; j < AT_ONCE; j++) {
             combine_one(r, s.cells, (uint32_t)(pairs[j / 2] >> j % 2 * 32), s.src + (i + j) * size);

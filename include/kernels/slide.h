@@ -23,7 +23,7 @@ INLINE void pause_at(const sliding_window *g, int64_t number) {
  * usual step of one place runs `exchange` instead. */
 #define MOVE_WINDOW(held, g, o, change, exchange)                                                                      \
     do {                                                                                                               \
-        const range next_ = g.spans ? (range){g.spans->starts[o], g.spans->ends[o]} : window_on(g.along, o); \
+        const range next_ = g.spans ? (range){g.spans->starts[o], g.spans->ends[o]} : window_on(g.along, o);           \
         pause_at(&g, o);                                                                                               \
         if (next_.first - held.first == 1 && next_.last - held.last == 1 && held.first < held.last) {                  \
             exchange;                                                                                                  \
@@ -47,46 +47,46 @@ INLINE uint32_t ordinal_at(const sliding_window *g, int64_t place, int64_t tap) 
 }
 
 /* Runs the statement for each tap of the face, with the ordinals that are `lost` and `gained` at those offsets. */
-#define FOR_LOST_AND_GAINED(g, leaving, lost_offsets, entering, gained_offsets, statement) \
-    do { \
-        int64_t tap_ = 0; \
-        for (; tap_ + AT_ONCE / 2 <= (g).face_taps; tap_ += AT_ONCE / 2) { \
-            uint32_t lost_[AT_ONCE / 2], gained_[AT_ONCE / 2]; \
-            UNROLLED for (int j = 0; j < AT_ONCE / 2; j++) { \
-                lost_[j] = (uint32_t)read_bits(4, leaving + lost_offsets[tap_ + j]); \
-                gained_[j] = (uint32_t)read_bits(4, entering + gained_offsets[tap_ + j]); \
-            } \
-            UNROLLED for (int j = 0; j < AT_ONCE / 2; j++) { \
-                const uint32_t lost = lost_[j]; \
-                const uint32_t gained = gained_[j]; \
-                statement; \
-            } \
-        } \
-        for (; tap_ < (g).face_taps; tap_++) { \
-            const uint32_t lost = (uint32_t)read_bits(4, leaving + lost_offsets[tap_]); \
-            const uint32_t gained = (uint32_t)read_bits(4, entering + gained_offsets[tap_]); \
-            statement; \
-        } \
+#define FOR_LOST_AND_GAINED(g, leaving, lost_offsets, entering, gained_offsets, statement)                             \
+    do {                                                                                                               \
+        int64_t tap_ = 0;                                                                                              \
+        for (; tap_ + AT_ONCE / 2 <= (g).face_taps; tap_ += AT_ONCE / 2) {                                             \
+            uint32_t lost_[AT_ONCE / 2], gained_[AT_ONCE / 2];                                                         \
+            UNROLLED for (int j = 0; j < AT_ONCE / 2; j++) {                                                           \
+                lost_[j] = (uint32_t)read_bits(4, leaving + lost_offsets[tap_ + j]);                                   \
+                gained_[j] = (uint32_t)read_bits(4, entering + gained_offsets[tap_ + j]);                              \
+            }                                                                                                          \
+            UNROLLED for (int j = 0; j < AT_ONCE / 2; j++) {                                                           \
+                const uint32_t lost = lost_[j];                                                                        \
+                const uint32_t gained = gained_[j];                                                                    \
+                statement;                                                                                             \
+            }                                                                                                          \
+        }                                                                                                              \
+        for (; tap_ < (g).face_taps; tap_++) {                                                                         \
+            const uint32_t lost = (uint32_t)read_bits(4, leaving + lost_offsets[tap_]);                                \
+            const uint32_t gained = (uint32_t)read_bits(4, entering + gained_offsets[tap_]);                           \
+            statement;                                                                                                 \
+        }                                                                                                              \
     } while (0)
 /* For those at the window's start, and behind its end. */
-#define FOR_EXCHANGES(g, held, statement) \
+#define FOR_EXCHANGES(g, held, statement)                                                                              \
     FOR_LOST_AND_GAINED(g, g.src + held.first * g.src_step, g.face, g.src + held.last * g.src_step, g.face, statement)
 #define FOR_FACE(g) for (int64_t tap = 0; tap < (g).face_taps; tap++)
 
 /* The same as MOVE_WINDOW for a footprint. `gain` runs for each `ordinal` of the first window. */
-#define MOVE_FOOTPRINT(g, o, gain, exchange) \
-    do { \
-        pause_at(&g, o); \
-        for (int64_t run_ = 0; !o && run_ < g.face_taps; run_++) { \
-            for (ptrdiff_t at_ = g.face[run_]; at_ < g.run_ends[run_]; at_ += g.src_step) { \
-                const uint32_t ordinal = (uint32_t)read_bits(4, g.src + at_); \
-                gain; \
-            } \
-        } \
-        for (int64_t place_ = (o - 1) * g.along.advance; o && place_ < o * g.along.advance; place_++) { \
-            const char *const window_ = g.src + place_ * g.src_step; \
-            FOR_LOST_AND_GAINED(g, window_, g.face, window_, g.run_ends, exchange); \
-        } \
+#define MOVE_FOOTPRINT(g, o, gain, exchange)                                                                           \
+    do {                                                                                                               \
+        pause_at(&g, o);                                                                                               \
+        for (int64_t run_ = 0; !o && run_ < g.face_taps; run_++) {                                                     \
+            for (ptrdiff_t at_ = g.face[run_]; at_ < g.run_ends[run_]; at_ += g.src_step) {                            \
+                const uint32_t ordinal = (uint32_t)read_bits(4, g.src + at_);                                          \
+                gain;                                                                                                  \
+            }                                                                                                          \
+        }                                                                                                              \
+        for (int64_t place_ = (o - 1) * g.along.advance; o && place_ < o * g.along.advance; place_++) {                \
+            const char *const window_ = g.src + place_ * g.src_step;                                                   \
+            FOR_LOST_AND_GAINED(g, window_, g.face, window_, g.run_ends, exchange);                                    \
+        }                                                                                                              \
     } while (0)
 
 typedef struct {
@@ -173,7 +173,7 @@ INLINE void slide_set_of(bool plain, bool shaped, sliding_window g, ordinals all
             MOVE_FOOTPRINT(g, o, toggle(&s, &all, plain, ordinal, 1), exchange_members(&s, &all, plain, lost, gained));
         else
             MOVE_WINDOW(held, g, o, FOR_FACE (g) toggle(&s, &all, plain, ordinal_at(&g, place, tap), sign),
-                    FOR_EXCHANGES(g, held, exchange_members(&s, &all, plain, lost, gained)));
+                        FOR_EXCHANGES(g, held, exchange_members(&s, &all, plain, lost, gained)));
         const int64_t valid = taps_held(shaped, &g, held) - s.missing;
         int64_t lower = nothing;
         int64_t upper = nothing;
@@ -264,7 +264,7 @@ static void slide_tournament(const sliding_window *given, const ordinals *all) {
             MOVE_FOOTPRINT(g, o, vote(&t, valid_end, ordinal, 1), exchange_votes(&t, valid_end, lost, gained));
         else
             MOVE_WINDOW(held, g, o, FOR_FACE (g) vote(&t, valid_end, ordinal_at(&g, place, tap), sign),
-                    FOR_EXCHANGES(g, held, exchange_votes(&t, valid_end, lost, gained)));
+                        FOR_EXCHANGES(g, held, exchange_votes(&t, valid_end, lost, gained)));
         const int64_t valid = taps_held(g.run_ends, &g, held) - t.missing;
         const bool has_nan = all->numbers.first && t.counts[0];
         put_key(g.to, 0, o * g.to.step, valid ? all->keys[has_nan ? 0 : champion(&t)] : missing_key(g.to));

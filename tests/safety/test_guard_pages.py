@@ -85,6 +85,8 @@ def with_footprint_or_weights(rng, x, options):
     if has_footprint:
         box = choose(rng, [(3, 3), (2, 5), (5, 5), (1, 19), (7, 2), (3, 70)])
         options |= {"kernel_size": box, "footprint": random_footprint(rng, box), "padding": "same"}
+        if not all(length % 2 for length in box):  # whose dilated windows could step over a short axis
+            options["dilation"] = 1
     if STATISTICS[method].gives != "indices" and flip(rng, 0.3):
         options["padding_mode"] = choose(rng, PADDING_MODES)
     if not has_weights:

@@ -1,7 +1,7 @@
 /* Quantiles and modes by a sorting network, for a vector of windows at once. Vectors run behind the pooled axes. */
 #include "engine/method.h"
 
-#define COMPARATOR 3.5   /* cycles, through memory; in registers it takes under half */
+#define COMPARATOR 3.5 /* cycles, through memory; in registers it takes under half */
 
 /* Batcher's merge exchange, which sorts any count of taps. Returns its comparators, and lists them if given room. */
 static int64_t sorting_network(int taps, uint16_t *pairs) {

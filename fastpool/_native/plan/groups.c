@@ -50,11 +50,13 @@ static void cut_groups_apart(fp_plan *call, bool copies, double rows, double row
     plan_axis *const groups = &plan->axis[plan->row];
     const bool by_ids = groups->window.kind == FP_IDS;
     const double cell_bytes = fmax(row_bytes, elements_behind(plan, plan->row) > 1 ? plan->kernels->vector_bytes : 8);
+    const bool rereading_costs = by_ids && row_bytes <= SMALL_CELL && rows >= 2 * (double)groups->window.count;
+    const double most_bytes = rereading_costs ? MANY_CELLS * b.most : b.most;
     for (int64_t tiles = 2; groups->tile > 1; tiles *= 2) {
         const double bytes = (double)groups->tile * cell_bytes;
         const bool too_few = tile_count(plan) * (by_ids ? call->parts : 1) < wanted;
         const bool cheap = !by_ids || (call->parts == 1 && !copies && tiles * ID_WORK <= row_bytes);
-        const bool crowded = bytes > (by_ids && row_bytes <= SMALL_CELL ? MANY_CELLS : 1) * b.most && (groups->tile > 2 * rows || tiles <= MOST_READINGS >> copies);
+        const bool crowded = bytes > most_bytes && (groups->tile > 2 * rows || tiles <= MOST_READINGS >> copies);
         if (!(cheap && (too_few || bytes > b.near / 2)) && !crowded) return;
         groups->tile = ceil_div(groups->tile, 2);
     }
@@ -90,8 +92,10 @@ static void cut_for_sorting(state_plan *plan, budget b, double rows, int wanted)
         const double bytes = rows * share * size * tile_volume(plan, 0, plan->rank) / (double)groups->tile;
         if (bytes <= b.most && tile_count(plan) >= wanted) return;
         const bool is_wide = tile_volume(plan, inner, plan->rank) * size >= SHORT_RUN;
-        if (bisect_first(plan, 0, first_of(plan->pooled)) || (is_wide && bisect_first(plan, inner, plan->rank))) continue;
-        const bool has_enough = bytes <= LARGE_SORT * b.most ? tile_count(plan) >= SORTING_TILES : readings >= MOST_READINGS;
+        if (bisect_first(plan, 0, first_of(plan->pooled)) || (is_wide && bisect_first(plan, inner, plan->rank)))
+            continue;
+        const bool has_enough =
+            bytes <= LARGE_SORT * b.most ? tile_count(plan) >= SORTING_TILES : readings >= MOST_READINGS;
         if (groups->tile == 1 || (by_ids && has_enough)) return;
         groups->tile = ceil_div(groups->tile, 2);
         readings *= 2;
@@ -102,8 +106,9 @@ static void plan_copies(state_plan *plan) {
     const state *const s = &plan->state;
     plan->staged = plan->operand[plan->source].swapped;
     const bool enters_copied = enters_by_copy(s) && !(s->takes_factors && has_weights_by_row(plan));
-    plan->copies = plan->staged || enters_copied || plan->source_type != s->acc || size_of(s->source) != size_of(s->acc) ||
-                   s->kind == MOMENTS || !is_contiguous(plan, plan->source, plan->row + 1);
+    plan->copies = plan->staged || enters_copied || plan->source_type != s->acc ||
+                   size_of(s->source) != size_of(s->acc) || s->kind == MOMENTS ||
+                   !is_contiguous(plan, plan->source, plan->row + 1);
 }
 
 /* The bytes of one element's cell. Moments take four numbers. */

@@ -2,10 +2,10 @@
  * further when it runs: see windows/spans.c. */
 #include "engine/planner.h"
 
-#define WIDEST_PIXEL 64 /* elements: wider rows would leave a region that fits the cache too few of them */
+#define WIDEST_PIXEL 64       /* elements: wider rows would leave a region that fits the cache too few of them */
 #define MOST_PLANES_AT_ONCE 8 /* long series that share the search for their windows' ends */
-#define ENDS_WORK 64    /* bytes that take as long to move as a window's ends take to find */
-#define RANK_WORK 512   /* and as its quantile or mode takes */
+#define ENDS_WORK 64          /* bytes that take as long to move as a window's ends take to find */
+#define RANK_WORK 512         /* and as its quantile or mode takes */
 
 /* Halves the tile along the outermost of these axes, until they have at most so many elements. */
 static void shrink_to(state_plan *plan, int first, int end, double most) {

@@ -175,7 +175,8 @@ static bool may_bisect(const tiling *t, int a) {
         return false;
     const fp_window *v = &axis->window;
     const double stretch = v->kind == FP_ADJOINT ? (double)smaller / v->stride : (double)smaller * v->stride;
-    if (a == t->plan->row && stretch < (double)t->plan->pass->needs.row_spans * (double)(inputs_of(v, 1) - 1)) return false;
+    if (a == t->plan->row && stretch < (double)t->plan->pass->needs.row_spans * (double)(inputs_of(v, 1) - 1))
+        return false;
     if (t->flat & BIT(a)) return 1.5 * stretch >= (double)inputs_of(v, 1);
     return !t->flat || a <= t->plan->row || t->plan->pass->method->fetches ||
            smaller * product(t->inputs, a + 1, t->plan->rank) * size_of(t->plan->state.acc) >= t->vector;

@@ -124,15 +124,8 @@ static bool is_doubtful(double result, double scale) {
     return scale < 1 ? !(result < INFINITY) : result < LEAST_ORDINARY;
 }
 
-static box variances_at_scale(worker *w, const output_plan *o, slice *slices, double scale, void *context) {
-    (void)context;
-    const reduction r = {MOMENTS, OP_SUM, FP_F64, fetch_scaled_samples, .context = &scale};
-    return variances_of(w, reduce_alone(w, &r, slices), o->variance, FP_F64);
-}
-
 /* Takes the results again whose squares may have overflowed, or with the other scale, underflowed. */
-static void rescale(worker *w, const output_plan *o, slice *slices, box results, double scale, scaled_variances *again,
- void *context) {
+static void rescale(worker *w, const output_plan *o, slice *slices, box results, double scale) {
     const int64_t count = volume(w, results.dim, 0);
     double *const found = (double *)results.data;
     bool any = false;
@@ -140,18 +133,13 @@ static void rescale(worker *w, const output_plan *o, slice *slices, box results,
     if (!any) return;
 
     const scratch_mark mark = w->scratch;
-    const double *const scaled = (const double *)again(w, o, slices, scale, context).data;
+    const reduction r = {MOMENTS, OP_SUM, FP_F64, fetch_scaled_samples, .context = &scale};
+    const double *const scaled = (const double *)variances_of(w, reduce_alone(w, &r, slices), o->variance, FP_F64).data;
     const double second_scale = o->variance.takes_root ? 1 : scale;
     for (int64_t i = 0; i < count; i++)
         if (is_doubtful(found[i], scale) && scaled[i] < INFINITY) found[i] = scaled[i] / scale / second_scale;
     ran(w, ID_scaled_moments);
     w->scratch = mark;
-}
-
-void mend_extreme_variances(worker *w, const output_plan *o, slice *slices, box results, scaled_variances *again,
-                            void *context) {
-    rescale(w, o, slices, results, SHRINK, again, context);
-    rescale(w, o, slices, results, 1 / SHRINK, again, context);
 }
 
 void finish_moments(worker *w, const output_plan *o, slice *slices, const reduced *state, box out) {
@@ -160,7 +148,8 @@ void finish_moments(worker *w, const output_plan *o, slice *slices, const reduce
     results = plane_of(results, 0);
     if (state->met_extremes) {
         results = gathered(w, results);
-        mend_extreme_variances(w, o, slices, results, variances_at_scale, NULL);
+        rescale(w, o, slices, results, SHRINK);
+        rescale(w, o, slices, results, 1 / SHRINK);
     }
     deliver(w, out, results);
 }

@@ -75,7 +75,8 @@ state position_state(const call_facts *f, reduce_op op) {
                    acc,
                    .source = acc,
                    .enter = fetch_positions,
-                   .reduce = !f->may_miss && !f->windows->may_be_empty && are_regular(f) ? write_by_geometry : reduce_positions,
+                   .reduce = !f->may_miss && !f->windows->may_be_empty && are_regular(f) ? write_by_geometry
+                                                                                         : reduce_positions,
                    .uses_positions = true,
                    .keeps_order = true};
 }

@@ -7,4 +7,5 @@ static state choose(output_plan *o, const call_facts *f) {
     return sum_state(o, f);
 }
 
-STATISTIC(sum, .facts.result = FP_GIVES_TOTAL, .facts.allows_empty = true, .choose = choose, .finish = divide_sums, .takes_negative_weights = true);
+STATISTIC(sum, .facts.result = FP_GIVES_TOTAL, .facts.allows_empty = true, .choose = choose, .finish = divide_sums,
+          .takes_negative_weights = true);

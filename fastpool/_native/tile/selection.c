@@ -34,7 +34,8 @@ static int64_t partition_keys(worker *w, key_list keys, int64_t limit, bool incl
 
 /* Pivots are drawn by a generator that `seed` carries, so that no pattern in the data makes the work quadratic. */
 INLINE int64_t drawn_key(int size, key_list keys, uint64_t *seed) {
-    return read_signed(size, keys.data + (int64_t)((unsigned __int128)next_draw(seed) * (uint64_t)keys.count >> 64) * size);
+    return read_signed(size,
+                       keys.data + (int64_t)((unsigned __int128)next_draw(seed) * (uint64_t)keys.count >> 64) * size);
 }
 
 /* Puts the keys equal to one of them between the lower and the higher ones, and returns where. */
@@ -95,7 +96,8 @@ static void count_bytes(const char *keys, int64_t count, int64_t *totals) {
         for (int j = 0; j < 8; j++) counts[j % 4][(uint8_t)(eight >> 8 * j)]++;
     }
     for (; i < count; i++) counts[0][(uint8_t)keys[i]]++;
-    for (int key = 0; key < 256; key++) totals[key] += counts[0][key] + counts[1][key] + counts[2][key] + counts[3][key];
+    for (int key = 0; key < 256; key++)
+        totals[key] += counts[0][key] + counts[1][key] + counts[2][key] + counts[3][key];
 }
 
 static int64_t mode_of_bytes(worker *w, key_list keys) {

@@ -6,7 +6,8 @@
 /* Whether a quarter of some ids differ from the next. */
 static bool seem_shuffled(box ids, int64_t rows) {
     const int size = size_of(ids.type);
-    const int64_t apart = (rows / PROBES - 1) | 1; /* odd, so that streaks of an even length aren't all met at their ends */
+    const int64_t apart =
+        (rows / PROBES - 1) | 1; /* odd, so that streaks of an even length aren't all met at their ends */
     int changes = 0;
     for (int i = 0; i < PROBES; i++) {
         const char *const id = ids.data + i * apart * size;
@@ -40,13 +41,15 @@ static uintptr_t behind_piece(worker *w, int array, const slice *piece, int64_t 
 
 static next_piece next_piece_of(worker *w, const slice *piece, int64_t rows) {
     const int64_t *const step = w->plan->axis[w->plan->row].step;
-    return (next_piece){behind_piece(w, FP_REGIONS, piece, rows), behind_piece(w, FP_DATA, piece, rows), step[FP_REGIONS], step[FP_DATA]};
+    return (next_piece){behind_piece(w, FP_REGIONS, piece, rows), behind_piece(w, FP_DATA, piece, rows),
+                        step[FP_REGIONS], step[FP_DATA]};
 }
 
 shuffled_rows number_shuffled_ids(worker *w, box ids, const slice *piece) {
     const int64_t rows = volume(w, ids.dim, 0);
     assert(rows <= UINT16_MAX);
-    if (!is_forced(w->plan, ID_shuffled) && (rows <= 2 * PROBES || !seem_shuffled(ids, rows))) return (shuffled_rows){0};
+    if (!is_forced(w->plan, ID_shuffled) && (rows <= 2 * PROBES || !seem_shuffled(ids, rows)))
+        return (shuffled_rows){0};
     const slice *const groups = &piece[w->plan->row];
     const int64_t words = ceil_div(rows, 64);
     uint32_t *const cells = TAKE(w, uint32_t, 64 * words + CELLS_AHEAD);

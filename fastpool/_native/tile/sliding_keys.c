@@ -1,13 +1,13 @@
 /* Sorts a block's keys once, and slides its windows over their ordinals: see kernels/slide.h. */
 #include "engine/ranks.h"
 
-#define SORTING 15         /* cycles for each key of a block */
-#define ROUND 12           /* for each of its first three bytes */
-#define VOTE 8             /* for each tap of a mode that enters or leaves */
-#define TOGGLE 3           /* and of a quantile */
-#define RESULT 35          /* for each result */
-#define WIDE_FACE 8        /* taps, from which keeping counts pays for a search at each result */
-#define SET_UP 3000        /* and for each block */
+#define SORTING 15  /* cycles for each key of a block */
+#define ROUND 12    /* for each of its first three bytes */
+#define VOTE 8      /* for each tap of a mode that enters or leaves */
+#define TOGGLE 3    /* and of a quantile */
+#define RESULT 35   /* for each result */
+#define WIDE_FACE 8 /* taps, from which keeping counts pays for a search at each result */
+#define SET_UP 3000 /* and for each block */
 
 /* A block's ordinals, and what is wanted of them: a quantile, or without one the mode. */
 typedef struct {

@@ -93,7 +93,8 @@ static streaks from_ids(worker *w, box ids, int64_t rows, const slice *groups) {
     return (streaks){.streak = list, .count = WITH_SIZE(size_of(ids.type), follow_marks, w, f, m, list) - list};
 }
 
-INLINE void look_up_ids(int size, int64_t *groups, const char *ids, int64_t count, bool has_sign, const fp_id_table *table) {
+INLINE void look_up_ids(int size, int64_t *groups, const char *ids, int64_t count, bool has_sign,
+                        const fp_id_table *table) {
     for (int64_t i = 0; i < count; i++) {
         const char *const id = ids + i * size;
         groups[i] = group_of_id(table, has_sign ? (uint64_t)read_signed(size, id) : read_bits(size, id));

@@ -57,7 +57,8 @@ static void plan_copies(state_plan *plan) {
 /* These states need every window to have a tap among the slices' inputs, or need those to stay whole. */
 static bool can_narrow_to_masks(const state_plan *plan) {
     const state *s = &plan->state;
-    return s->kind != ARGMAX && s->kind != SORTED && !s->weighted && !has_input(plan, FP_COUNTS) && !has_input(plan, FP_WEIGHTS);
+    return s->kind != ARGMAX && s->kind != SORTED && !s->weighted && !has_input(plan, FP_COUNTS) &&
+           !has_input(plan, FP_WEIGHTS);
 }
 
 double plan_boxes(fp_plan *plan) {

@@ -17,8 +17,17 @@ static void fill_cells(worker *w, char *data, const cells *c, uint64_t bits) {
 /* Whether the target is laid out as the cells would be, in whole vectors. */
 static bool has_room_for_cells(const worker *w, const destination *to, fp_type acc, int64_t pitch) {
     int64_t run;
-    if (!to->target || to->target->type != (format)acc || to->divisor != 0 || run_of(w, *to->target, 0, &run)) return false;
+    if (!to->target || to->target->type != (format)acc || to->divisor != 0 || run_of(w, *to->target, 0, &run))
+        return false;
     return pitch == pixel_of(w, *to->target) * size_of(acc) && run * size_of(acc) % w->vector_bytes == 0;
+}
+
+/* An output has no step along an axis of one element, but the kernels need the cells'. */
+static box with_dense_steps(worker *w, box b) {
+    dim *const dims = copy_dims(w, b.dim);
+    FOR_AXES (a, w) dims[a].step = volume(w, dims, a + 1) * size_of(b.type);
+    b.dim = dims;
+    return b;
 }
 
 cells new_cells(worker *w, const slice *slices, state_kind kind, reduce_op op, fp_type acc, const destination *to) {
@@ -27,7 +36,7 @@ cells new_cells(worker *w, const slice *slices, state_kind kind, reduce_op op, f
     const int64_t pixel = volume(w, dims, inner);
     const int64_t pitch = round_up(pixel * size_of(acc), pixel > 1 ? w->vector_bytes : 1);
     const bool in_target = kind == VALUES && has_room_for_cells(w, to, acc, pitch);
-    cells c = {.states = in_target ? *to->target : new_pitched(w, dims, acc, inner, pitch, 0),
+    cells c = {.states = in_target ? with_dense_steps(w, *to->target) : new_pitched(w, dims, acc, inner, pitch, 0),
                .bytes = round_up(volume(w, dims, 0) / pixel * pitch, 8),
                .op = op};
     fill_cells(w, c.states.data, &c, neutral_bits(op, acc));

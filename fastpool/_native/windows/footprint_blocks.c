@@ -1,9 +1,9 @@
 /* Cuts a tile of footprints into blocks, pads a block's inputs, and cuts its windows into flat bands. */
 #include "engine/footprints.h"
 
-#define MOST_PADDING 8     /* times a block's inputs and outputs, that it may hold with its padding */
-#define SMALL_BLOCK 65536  /* elements, that may be nearly all padding */
-#define BAND_OVER_SPAN 4   /* a band is this many times longer than its runs, whose reach it computes too */
+#define MOST_PADDING 8    /* times a block's inputs and outputs, that it may hold with its padding */
+#define SMALL_BLOCK 65536 /* elements, that may be nearly all padding */
+#define BAND_OVER_SPAN 4  /* a band is this many times longer than its runs, whose reach it computes too */
 
 static int64_t padded_extent(const slice *s) { return (s->count - 1) * s->window->stride + reach_of(lattice_of(s)); }
 

@@ -9,8 +9,8 @@
 #include "engine/moments.h"
 
 #define BAND_BYTES 16384 /* of a column's states, which stay in the first cache with the results */
-#define MOST_RUNS 128   /* that a float sum adds one to another */
-#define FEW_COLUMNS 8   /* equal ones that are loaded one by one; more are merged in groups first */
+#define MOST_RUNS 128    /* that a float sum adds one to another */
+#define FEW_COLUMNS 8    /* equal ones that are loaded one by one; more are merged in groups first */
 #define GROUP 4
 
 typedef struct {

@@ -71,7 +71,8 @@ static void sort_band(worker *w, const footprint_block *block, flat_band band, c
 
 static void sort_block(worker *w, const footprint_block *block) {
     const fp_type type = block->results.type;
-    const network_job job = {padded_keys(w, block), real_taps(w, block, type), list_taps(w, block->runs, size_of(type))};
+    const network_job job = {padded_keys(w, block), real_taps(w, block, type),
+                             list_taps(w, block->runs, size_of(type))};
     visit_bands(w, block, BAND_BYTES / size_of(type), sort_band, &job);
     ran(w, ID_sort_direct);
 }

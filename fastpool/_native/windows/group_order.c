@@ -59,7 +59,8 @@ static void place_streaks(char *dst, const char *src, ptrdiff_t src_step, int64_
         if (src_step == row_bytes)
             memcpy(rows, src + s.first * src_step, s.count * row_bytes);
         else
-            for (int64_t j = 0; j < s.count; j++) memcpy(rows + j * row_bytes, src + (s.first + j) * src_step, row_bytes);
+            for (int64_t j = 0; j < s.count; j++)
+                memcpy(rows + j * row_bytes, src + (s.first + j) * src_step, row_bytes);
     }
 }
 

@@ -84,7 +84,8 @@ INLINE void take_shuffled(moment_job job, samples x, bool split, shuffled_rows o
     int64_t i = 0;
     for (; i + AT_ONCE <= own.count; i += AT_ONCE) {
         prefetch_next_piece(own.next, i);
-        for (int j = 0; has_many_cells && j < AT_ONCE; j++) prefetch(job.cell, own.cells[i + j + CELLS_AHEAD] * sizeof(running));
+        for (int j = 0; has_many_cells && j < AT_ONCE; j++)
+            prefetch(job.cell, own.cells[i + j + CELLS_AHEAD] * sizeof(running));
         _Pragma("GCC unroll 8") for (int j = 0; j < AT_ONCE; j++) take_one(job, x, split, i + j, own.cells[i + j]);
     }
     for (; i < own.count; i++) take_one(job, x, split, i, own.cells[i]);

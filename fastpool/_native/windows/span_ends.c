@@ -171,7 +171,8 @@ static int64_t find_ends(worker *w, window_end end, range places, int64_t first,
         stretch all[STRETCHES];
         for (int i = 0; i < STRETCHES; i++) {
             const range windows = {count * i / STRETCHES, count * (i + 1) / STRETCHES};
-            const int64_t next = windows.last < count ? search(w, places, bounds[windows.last], end.includes) : places.last;
+            const int64_t next =
+                windows.last < count ? search(w, places, bounds[windows.last], end.includes) : places.last;
             all[i] = (stretch){windows, {places.first - base, next - base}};
             places.first = next;
         }
@@ -201,10 +202,11 @@ span_list list_spans(worker *w, slice *s) {
         /* No start or end lies before the last one found, or behind the inputs. */
         const range start_places = within(series, (range){inputs.first + (done ? starts[done - 1] : 0), inputs.last});
         const range end_places = within(series, (range){inputs.first + (done ? ends[done - 1] : 0), inputs.last});
-        const int64_t to_start = find_ends(w, end_of(w, false), start_places, first, count, starts + done) - inputs.first;
+        const int64_t to_start =
+            find_ends(w, end_of(w, false), start_places, first, count, starts + done) - inputs.first;
         const int64_t to_end = find_ends(w, end_of(w, true), end_places, first, count, ends + done) - inputs.first;
-        const int64_t behind_own = w->plan->operation->span.ends_at_own ? own_place(w, s->first) + 1 - inputs.first
-                                                                        : inputs.last;
+        const int64_t behind_own =
+            w->plan->operation->span.ends_at_own ? own_place(w, s->first) + 1 - inputs.first : inputs.last;
         for (int64_t o = done; o < done + count; o++) {
             starts[o] += to_start;
             ends[o] = max(starts[o], min(ends[o] + to_end, behind_own + o));

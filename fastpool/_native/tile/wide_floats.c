@@ -1,15 +1,15 @@
 /* Arithmetic on floats whose exponent is kept apart, so that nothing overflows or underflows before it is narrowed. */
-#include "engine/careful.h"
+#include "engine/wide_floats.h"
 
 #define FAR_EXPONENT 0x1p20 /* no product of a few float64s brings it back into their range */
 
-static wide scaled(real x, int exponent) {
+wide wide_scaled(real x, int exponent) {
     int own = 0;
     const real fraction = isfinite(x) ? frexp(x, &own) : x;
     return (wide){fraction, exponent + own};
 }
 
-wide wide_of(real x) { return scaled(x, 0); }
+wide wide_of(real x) { return wide_scaled(x, 0); }
 
 double narrowed(wide x) { return (double)ldexp(x.fraction, x.exponent); }
 
@@ -17,18 +17,23 @@ wide wide_sum(wide a, wide b) {
     if (a.fraction == 0) return b;
     if (b.fraction == 0) return a;
     const int exponent = (int)max(a.exponent, b.exponent);
-    return scaled(ldexp(a.fraction, a.exponent - exponent) + ldexp(b.fraction, b.exponent - exponent), exponent);
+    return wide_scaled(ldexp(a.fraction, a.exponent - exponent) + ldexp(b.fraction, b.exponent - exponent), exponent);
 }
 
-wide wide_product(wide a, wide b) { return scaled(a.fraction * b.fraction, a.exponent + b.exponent); }
+wide wide_product(wide a, wide b) { return wide_scaled(a.fraction * b.fraction, a.exponent + b.exponent); }
 
-wide wide_quotient(wide a, wide b) { return scaled(a.fraction / b.fraction, a.exponent - b.exponent); }
+wide wide_quotient(wide a, wide b) { return wide_scaled(a.fraction / b.fraction, a.exponent - b.exponent); }
+
+wide wide_root(wide x) {
+    const int odd = x.exponent & 1;
+    return wide_scaled(sqrt(ldexp(x.fraction, odd)), (x.exponent - odd) / 2);
+}
 
 static wide two_to_the(real logarithm) {
     if (!isfinite(logarithm)) return wide_of(exp2(logarithm));
     if (fabs(logarithm) > FAR_EXPONENT) logarithm = copysign(FAR_EXPONENT, logarithm);
     const int whole = (int)(double)logarithm;
-    return scaled(exp2(logarithm - whole), whole);
+    return wide_scaled(exp2(logarithm - whole), whole);
 }
 
 wide wide_power(wide x, real power) {
