@@ -63,6 +63,19 @@ def test_shuffled_ids_of_few_groups_and_of_very_many(rng, count, listed):
     assert_close(results["std"], x.std(1), 10 * x.std(1))
 
 
+@pytest.mark.parametrize(("dtype", "bound"), [("f4", 1e-5), ("f8", 1e-13)])
+@pytest.mark.parametrize("pattern", ["in turn", "skewed"])
+def test_long_sums_by_shuffled_ids_keep_the_bound(rng, isa, dtype, bound, pattern):
+    """Equal terms all round the same way, and ids in turn would escape a sample that is taken in turn too."""
+    rows = 1 << 20
+    ids = np.arange(rows) % 2 if pattern == "in turn" else rng.integers(50_000, size=rows) * (rng.random(rows) < 0.4)
+    term = np.dtype(dtype).type(0.1)
+    with traced() as runs:
+        sums = fastpool.segment_pool(np.full(rows, term), "sum", ids=ids)
+    assert "shuffled" in runs[0].methods
+    np.testing.assert_allclose(sums, np.bincount(ids) * float(term), rtol=bound)
+
+
 @pytest.mark.parametrize("layout", ["c", "fortran", "cropped"])
 def test_ranks_of_a_label_image(rng, isa, layout):
     zones = rng.integers(30, size=(20, 25)).repeat(9, 0).repeat(13, 1).astype(np.uint16)

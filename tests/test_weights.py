@@ -152,6 +152,19 @@ class TestAgainstFractions:
         x, weights = np.array([large, large], dtype), np.array([large, -large], dtype)
         assert fastpool.sum_pool(x, 2, weights=weights).tolist() == [0]
 
+    @pytest.mark.parametrize(
+        ("values", "weights", "ddof"),
+        [
+            ([0.16, -0.31], [2.4e244, 2.9e-272], 1),
+            ([0, 1e300], [1e300, 1e-300], 0),
+            ([1e300, -1e300, 3], [1e-200, 1e-210, 1e300], 0.5),
+            ([2**63 - 2, 2**63 - 1], [1.1e-159, 641443], 1),
+            ([2**61 + 103] * 2, [1.8e-32, 8.1e-33], 1),
+        ],
+    )
+    def test_weights_of_any_ratio(self, values, weights, ddof):
+        assert_exact("var", np.array(values), np.array(weights), ddof=ddof)
+
     def test_wide_integers_keep_the_digits_of_their_spread(self):
         assert_exact("var", 2**62 + np.array([1, 2, 4, 8]), np.array([0.5, 3, 2, 1]), ddof=1)
 
