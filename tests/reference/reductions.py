@@ -135,7 +135,8 @@ def quantile(values, valid, q, method, dtype, rounding):
             taps, at = ordered[counts == count, :count], counts == count
             ends = ("lower", "higher") if method in ("linear", "midpoint") else (method, method)
             lower[at], upper[at] = (np.quantile(taps, q, axis=-1, method=end) for end in ends)
-            linear[at] = np.quantile(taps.astype(np.float64), q, axis=-1)
+            plain, of_halves = (np.quantile(taps.astype(np.float64) * scale, q, axis=-1) for scale in (1, 0.5))
+            linear[at] = np.where(np.isfinite(plain), plain, 2 * of_halves)  # NumPy's gap between the ends may overflow
         twice = widen(lower) + widen(upper)
     if method != "linear" or q == 0.5:
         return divide(twice, [2], dtype, rounding)
