@@ -94,6 +94,34 @@ def test_the_height_of_a_flat_structure_never_wraps_an_integer():
             function(x, structure=ones)
 
 
+@pytest.mark.parametrize("output", ["f2", "f4", "f8", "c8"])
+@pytest.mark.parametrize("dtype", ["u1", "i2", "u4", "i4", "u8", "i8"])
+def test_a_float_result_of_integers_may_be_negative(dtype, output):
+    x = np.array([3, 1, 4], dtype)
+    assert ndimage.grey_erosion(x, structure=[5, 5], output=output).tolist() == [-2, -4, -4]
+    assert ndimage.grey_dilation(x, structure=[-5, -5], output=output).tolist() == [-2, -1, -1]
+    assert ndimage.white_tophat(x, 3, mode="constant", cval=9, output=output).tolist() == [-6, 0, -5]
+    assert ndimage.black_tophat(x, 3, mode="constant", cval=0.5, output=output).tolist() == [-2.5, 2, -3.5]
+
+
+def test_a_top_hat_of_integers_is_exact_in_any_type_that_it_fits():
+    for dtype, output in ("i1", "u2"), ("i2", "f2"), ("i4", "f4"), ("i4", "u8"), ("i8", "f8"), ("i8", "u8"):
+        low, high = np.iinfo(dtype).min // 2 - 1, np.iinfo(dtype).max // 2 + 1
+        expected = np.array([0, high - low, 0], output)
+        assert_array_equal(ndimage.white_tophat(np.array([low, high, low], dtype), 3, output=output), expected)
+        assert_array_equal(ndimage.black_tophat(np.array([high, low, high], dtype), 3, output=output), expected)
+    assert ndimage.white_tophat([2**60, 2**60 + 1, 2**60], 3, output=float).tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("output", ["u1", "i1", "i4", "u8", "i8"])
+@pytest.mark.parametrize("dtype", ["u1", "i8"])
+def test_a_border_beyond_the_inputs_type_stops_at_the_ends_of_the_results(dtype, output):
+    x, ends = np.array([7], dtype), np.iinfo(output)
+    for cval, extreme, end in (1e30, "maximum_filter", ends.max), (-np.inf, "minimum_filter", ends.min):
+        for name in extreme, "median_filter", "uniform_filter":
+            assert filtered(name, x, mode="constant", cval=cval, output=output).tolist() == [end]
+
+
 def test_without_an_axis_the_input_is_copied():
     for result in ndimage.median_filter(X, 3, axes=()), ndimage.uniform_filter(X, (0, 1)):
         assert_array_equal(result, X, strict=True)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._check.arguments import real_number
+from .._check.arrays import Array, native
 from ._errors import ArgumentError
 from ._windows import Window
 
@@ -39,3 +40,29 @@ def is_held(value: int | float, dtype: np.dtype[Any]) -> bool:
     if math.isnan(value):
         return dtype.kind not in "biu"
     return value == 0 or nearest_held(value, dtype) == value
+
+
+def working_type(input: np.dtype[Any], value: int | float, result: np.dtype[Any]) -> np.dtype[Any]:
+    """The input's, or one that holds as much of a border's value as the result's does."""
+    if is_held(value, input) or native(result) == native(input):
+        return native(input)
+    if result.kind not in "biu":
+        return np.dtype(np.float64)
+    return np.promote_types(input, result) if input.kind in "biu" else native(input)
+
+
+def saturated(values: Array, dtype: np.dtype[Any]) -> Array:
+    """For a result of that type. In an integer one, they stop at its ends."""
+    if dtype.kind not in "iu":
+        return values
+    with np.errstate(invalid="ignore"):
+        result = values.astype(dtype)
+    if values.dtype.kind in "biu":
+        below = values < nearest_held(np.iinfo(dtype).min, values.dtype)
+        above = values > nearest_held(np.iinfo(dtype).max, values.dtype)
+    else:
+        floats = values.astype(np.float64, copy=False)
+        below, above = floats <= float(np.iinfo(dtype).min), floats >= float(np.iinfo(dtype).max)
+    result[below] = np.iinfo(dtype).min
+    result[above] = np.iinfo(dtype).max
+    return result

@@ -13,15 +13,15 @@ from numpy.typing import ArrayLike
 from .._check.arguments import PerAxis, Real, real_number
 from .._check.arrays import Array, native
 from ._arrays import Output, Target, checked_input, target_of
-from ._borders import is_held
+from ._borders import border_value, is_held, working_type
 from ._docstrings import documented
 from ._statistics import maximum, minimum
 from ._windows import Modes, Sizes, Window, extreme_window
 
 
-def _working_type(input: Array, target: Target) -> Target:
-    """For a result that is still to be added or subtracted: the wider of the input's type and the final one."""
-    return Target(native(target.dtype if np.can_cast(input.dtype, target.dtype) else input.dtype))
+def _interim(input: Array, window: Window, cval: Any, target: Target) -> Target:
+    """For a result that is still to be added or subtracted."""
+    return Target(working_type(input.dtype, border_value(cval, window, target.dtype), target.dtype))
 
 
 def _refuse_overflow(values: Array, height: float, dtype: np.dtype[Any]) -> None:
@@ -37,8 +37,8 @@ def _raised(values: Array, height: float, dtype: np.dtype[Any]) -> Array:
     """For a result of that type. Integers stay exact."""
     if dtype.kind in "biu":
         _refuse_overflow(values, height, dtype)
-    if values.dtype.kind not in "biu" or not height.is_integer():
-        return np.asarray(values + height)
+    if dtype.kind not in "biu" or values.dtype.kind not in "biu" or not height.is_integer():
+        return np.asarray(np.add(values, height, dtype=np.float64))
     # A sum that wraps round in 64 bits is right in any type that it fits.
     return np.asarray(np.add(values, np.uint64(int(height) % 2**64), dtype=np.uint64, casting="unsafe"))
 
@@ -48,7 +48,7 @@ def _extreme(
 ) -> Array:
     if not height:
         return take(input, window, cval, target)
-    values = take(input, window, cval, _working_type(input, target))
+    values = take(input, window, cval, _interim(input, window, cval, target))
     return target.filled(_raised(values, height, target.dtype))
 
 
@@ -67,9 +67,19 @@ def _moved(cval: Any, height: float) -> Any:
     return real_number(cval, "cval") + height if height else cval
 
 
-def _subtract(larger: Array, smaller: Array, out: Array) -> Array:
-    difference = np.not_equal if out.dtype.kind == "b" else np.subtract
-    return difference(larger, smaller, out=out)
+def _difference(first: Array, second: Array, dtype: np.dtype[Any], scratch: Array) -> Array:
+    """For a result of that type. One of integers is exact if it fits, whether or not it fits their own type."""
+    common = np.promote_types(first.dtype, second.dtype)
+    if dtype == common == scratch.dtype and dtype.kind != "b":
+        return np.subtract(first, second, out=scratch)
+    if common.kind not in "biu":
+        return np.asarray(np.subtract(first, second, dtype=np.float64))
+    if dtype.kind == "b":
+        return np.asarray(first != second)
+    if dtype.kind in "iu":
+        return np.asarray(np.subtract(first, second, dtype=native(dtype), casting="unsafe"))
+    distance = np.subtract(np.maximum(first, second), np.minimum(first, second), dtype=np.uint64, casting="unsafe")
+    return np.asarray(distance * np.where(first < second, -1.0, 1.0))
 
 
 @documented
@@ -230,8 +240,8 @@ def white_tophat(
     array = checked_input(input)
     window = extreme_window(array.ndim, size, footprint, structure, axes, mode, origin)
     target = target_of(output, array)
-    opened = _opened(array, window, cval, _working_type(array, target))
-    return target.filled(_subtract(array, opened, out=opened))
+    opened = _opened(array, window, cval, _interim(array, window, _moved(cval, window.height), target))
+    return target.filled(_difference(array, opened, target.dtype, scratch=opened))
 
 
 @documented
@@ -264,5 +274,5 @@ def black_tophat(
     array = checked_input(input)
     window = extreme_window(array.ndim, size, footprint, structure, axes, mode, origin)
     target = target_of(output, array)
-    closed = _closed(array, window, cval, _working_type(array, target))
-    return target.filled(_subtract(closed, array, out=closed))
+    closed = _closed(array, window, cval, _interim(array, window, _moved(cval, -window.height), target))
+    return target.filled(_difference(closed, array, target.dtype, scratch=closed))

@@ -10,7 +10,7 @@ from .._api.pool import pool
 from .._check.arguments import Method
 from .._check.arrays import Array, native
 from ._arrays import Target
-from ._borders import border_value, is_held, nearest_held
+from ._borders import border_value, is_held, nearest_held, saturated, working_type
 from ._windows import Window
 
 
@@ -28,13 +28,14 @@ def _as_numbers(input: Array) -> Array:
     return input.astype(np.uint8) if input.dtype.kind == "b" else input
 
 
-def _as_wide_as(input: Array, result: np.dtype[Any]) -> Array:
-    """In a type that holds as much of a border's value as the result's does."""
-    if native(result) == native(input.dtype):
-        return input
-    if result.kind not in "biu":
-        return input.astype(np.float64, copy=False)
-    return input.astype(np.promote_types(input.dtype, result), copy=False) if input.dtype.kind in "biu" else input
+def _tap_at(input: Array, rank: int, window: Window, value: int | float, target: Target) -> Array:
+    last = window.taps - 1
+    if rank in (0, last):
+        return _pooled(input, "max" if rank else "min", window, value, out=target.out_for(native(input.dtype)))
+    numbers = _as_numbers(input)
+    own = native(numbers.dtype)
+    quantile = {"q": rank / last, "interpolation": "nearest", "dtype": own}
+    return _pooled(numbers, "quantile", window, value, **quantile, out=target.out_for(own))
 
 
 def ranked(input: Array, rank: int, window: Window, cval: Any, target: Target) -> Array:
@@ -42,16 +43,10 @@ def ranked(input: Array, rank: int, window: Window, cval: Any, target: Target) -
     value = border_value(cval, window, target.dtype)
     if _has_no_windows(input, window):
         return target.filled(input.copy())
-    if not is_held(value, input.dtype):
-        input = _as_wide_as(input, target.dtype)
-    last = window.taps - 1
-    if rank in (0, last):
-        out = target.out_for(native(input.dtype))
-        return target.filled(_pooled(input, "max" if rank else "min", window, value, out=out))
-    numbers = _as_numbers(input)
-    own = native(numbers.dtype)
-    quantile = {"q": rank / last, "interpolation": "nearest", "dtype": own}
-    return target.filled(_pooled(numbers, "quantile", window, value, **quantile, out=target.out_for(own)))
+    if is_held(value, input.dtype) or native(input.dtype) == native(target.dtype):
+        return target.filled(_tap_at(input, rank, window, value, target))
+    wide = input.astype(working_type(input.dtype, value, target.dtype), copy=False)
+    return target.filled(saturated(_tap_at(wide, rank, window, value, target), target.dtype))
 
 
 def minimum(input: Array, window: Window, cval: Any, target: Target) -> Array:
@@ -76,10 +71,12 @@ def _real_mean(input: Array, window: Window, cval: Any, target: Target) -> Array
     value = border_value(cval, window, target.dtype)
     numbers = _as_numbers(input)
     rounds_like_result = target.dtype.kind not in "biu" and target.dtype == native(input.dtype)
-    if not is_held(value, numbers.dtype) and not rounds_like_result:
+    is_foreign = not is_held(value, numbers.dtype)
+    if is_foreign and not rounds_like_result:
         numbers = numbers.astype(np.float64)
     if target.dtype.kind in "biu":
-        return target.filled(_truncated_mean(numbers, window, value, target))
+        means = _truncated_mean(numbers, window, value, target)
+        return target.filled(saturated(means, target.dtype) if is_foreign else means)
     dtype = target.dtype if target.dtype in (native(numbers.dtype), np.float32) else np.dtype(np.float64)
     return target.filled(_pooled(numbers, "mean", window, value, dtype=dtype, out=target.out_for(dtype)))
 
