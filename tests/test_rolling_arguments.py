@@ -39,6 +39,8 @@ def test_pythons_own_times():
 
 def test_lists_of_large_integers_stay_exact():
     assert fastpool.rolling_pool([1, 2, 4], "sum", 2, by=[0, 2**64 - 3, 2**64 - 1]).tolist() == [1, 2, 4]
+    for by in [np.uint64(2**60), 2**60 + 1, np.int64(2**60 + 3)], np.array([2**60, 2**60 + 1, 2**60 + 3], object):
+        assert fastpool.rolling_pool([1, 2, 4], "sum", 2, by=by).tolist() == [1, 3, 4]
     assert fastpool.rolling_pool([1, 2, 4], "sum", 9, ids=[2**64 - 1, 2**64 - 2, 2**64 - 1]).tolist() == [1, 2, 5]
 
 
@@ -53,6 +55,8 @@ def test_lists_of_large_integers_stay_exact():
         *((short, {"by": X}, ValueError, "window must be positive") for short in (0, -1, -0.5, np.nan, -np.inf)),
         *((other, {"by": X}, TypeError, "window must be a number") for other in ("1s", np.timedelta64(1, "s"))),
         *((other, {"by": X}, TypeError, "window must be a real number") for other in (True, None, [2])),
+        ("1s", {"by": "time"}, TypeError, "by must hold the times themselves"),
+        ("1s", {"by": SECONDS, "at": SECONDS[1]}, ValueError, r"at must have one axis.*at=\[time\]"),
         ("1s", {}, TypeError, "window must be an integer, unless by"),
         (2.0, {}, TypeError, "window must be an integer"),
         (0, {}, ValueError, "window must be at least 1"),

@@ -16,13 +16,13 @@ def any_integers(value: Any, name: str) -> Array:
     if array.dtype.kind in "iu":
         return array
     items = np.array(value, object) if isinstance(value, list | tuple | range) else None
-    if items is None or not all(map(_is_integer, items.flat)):
+    if items is None or not all(map(is_integer, items.flat)):
         hint = f"; {advice.for_column(value, name)}" if name == "ids" and advice.is_column(value) else ""
         raise TypeError(f"{name} must hold integers, got {array.dtype}{hint}")
     return np.array([int(item) for item in items.flat], object).reshape(items.shape)
 
 
-def _is_integer(item: Any) -> bool:
+def is_integer(item: Any) -> bool:
     return type(item) is int or isinstance(item, np.integer) and item.dtype.kind in "iu"
 
 

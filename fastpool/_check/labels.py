@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .arguments import entry_count, shown
-from .arrays import as_array
+from .arrays import as_array, refuse_labelled_dask
 
 
 def refuse_mixed_columns(input: object, axes: Any, size: Any) -> None:
@@ -21,6 +21,7 @@ def refuse_mixed_columns(input: object, axes: Any, size: Any) -> None:
 
 def by_labels(input: Any, value: Any, name: str) -> Any:
     """`where` or `weights` with the input's axes, if both have labels to match them by. Otherwise it is as given."""
+    refuse_labelled_dask(value, name, ", whose axes are then matched by position")
     if _has_dims(input) and _has_dims(value):
         return _by_name(input, value, name, input.dims)
     if not (_is_pandas(input) and _is_pandas(value)):
@@ -44,11 +45,24 @@ def ids_for(input: Any, ids: Any, axis: int, name: str = "ids") -> Any:
     The times of samples are matched in the same way.
     """
     if _has_dims(input) and _has_dims(ids):
-        return _by_name(input, ids, name, input.dims[axis : axis + ids.ndim])
+        dims = input.dims[axis : axis + ids.ndim]
+        if set(ids.dims) <= set(input.dims) and set(ids.dims) != set(dims):
+            _refuse_other_axis(input.dims, ids.dims, axis, name)
+        return _by_name(input, ids, name, dims)
     if _is_pandas(input) and _is_pandas(ids):
         for own, inputs in zip(ids.axes, input.axes[axis:], strict=False):
             _refuse_other_order(own, inputs, name)
     return ids
+
+
+def _refuse_other_axis(inputs: tuple[Any, ...], own: tuple[Any, ...], axis: int, name: str) -> None:
+    """For dimensions that the input has, but not from `axis` on. To match them by position would be wrong."""
+    first = min(map(inputs.index, own))
+    lie_together = set(inputs[first : first + len(own)]) == set(own)
+    advice = f"write axis={first}" if lie_together else "transpose the input so that they lie side by side"
+    raise ValueError(
+        f"the dimensions of {name}, {own}, must be those of the input {inputs} from axis {axis} on; {advice}"
+    )
 
 
 def _has_dims(value: object) -> bool:
@@ -60,7 +74,7 @@ def _is_pandas(value: object) -> bool:
 
 
 def _by_name(input: Any, value: Any, name: str, dims: tuple[Any, ...]) -> Any:
-    """A plain array with an axis for each of `dims`, which has length 1 if the value lacks it."""
+    """With an axis for each of `dims`, which has length 1 if the value lacks it."""
     if not set(value.dims) <= set(dims):
         raise ValueError(
             f"the dimensions of {name}, {value.dims}, must be among the input's {dims}; rename them, or pass "
@@ -70,6 +84,8 @@ def _by_name(input: Any, value: Any, name: str, dims: tuple[Any, ...]) -> Any:
     for dim in value.dims:
         if dim in own and dim in inputs:
             _refuse_other_order(own[dim], inputs[dim], name)
+    if value.dims == dims:
+        return value
     ordered = as_array(value, name).transpose([value.dims.index(dim) for dim in dims if dim in value.dims])
     return np.expand_dims(ordered, [axis for axis, dim in enumerate(dims) if dim not in value.dims])
 

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import advice
+from .arguments import shown
 from .arrays import FLOATS, Array, as_array, is_lazy, native, type_of
-from .integers import exact_integers
+from .integers import exact_integers, is_integer
 
 _SECOND = 10**18
 _DAY = 86_400 * _SECOND
@@ -77,9 +78,12 @@ def checked_timeline(by: Any, at: Any, length: int) -> Timeline:
 
 
 def _column(value: Any, name: str) -> _Column:
+    if isinstance(value, str):
+        raise TypeError(f"{name} must hold the times themselves, such as a table's column, got the text {shown(value)}")
     array = _as_times(value, name)
     if array.ndim != 1:
-        raise ValueError(f"{name} must have one axis, got shape {array.shape}")
+        hint = "; for one window, write at=[time]" if name == "at" and not array.ndim else ""
+        raise ValueError(f"{name} must have one axis, got shape {array.shape}{hint}")
     kind = "f" if type_of(array.dtype) in FLOATS else array.dtype.kind
     if kind not in "mM" and (kind == "b" or type_of(array.dtype) is None):
         hint = f"; parse them first, as in np.array({name}, 'datetime64[s]')" if kind in "SU" else ""
@@ -101,8 +105,9 @@ def _as_times(value: Any, name: str) -> Array:
         return as_array(value, name)
     dtype: Any = getattr(value, "dtype", None)
     if not isinstance(dtype, np.dtype) and getattr(dtype, "kind", None) in ("m", "M"):
-        # pandas would give objects for a column with a zone, or one of Arrow's.
-        return np.asarray(value.to_numpy(dtype.numpy_dtype if hasattr(dtype, "numpy_dtype") else dtype.base))
+        # pandas would give objects for a column with a zone, or one of Arrow's. xarray may wrap either.
+        column = value.to_index() if hasattr(value, "to_index") and value.ndim == 1 else value
+        return np.asarray(column, dtype.numpy_dtype if hasattr(dtype, "numpy_dtype") else dtype.base)
     try:
         array = as_array(value, name)
     except TypeError as error:
@@ -111,12 +116,12 @@ def _as_times(value: Any, name: str) -> Array:
         raise TypeError(f"{name} must hold times or numbers, got a column of {dtype}; convert it first") from error
     if array.ndim != 1 or not array.size:
         return array
-    is_list = isinstance(value, list | tuple)
-    if is_list and all(type(item) is int for item in value):
-        return exact_integers(value, name)
-    if is_list and array.dtype.kind in "OmM":
-        return _from_objects(value, name)
-    return _from_objects(array, name) if array.dtype.kind == "O" else array
+    if not isinstance(value, list | tuple) and array.dtype.kind != "O":
+        return array
+    items = value if isinstance(value, list | tuple) else array.tolist()
+    if all(map(is_integer, items)):
+        return exact_integers(items, name)
+    return _from_objects(items, name) if array.dtype.kind in "OmM" else array
 
 
 def _from_objects(items: Iterable[Any], name: str) -> Array:

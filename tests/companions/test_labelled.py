@@ -135,6 +135,30 @@ def test_labelled_series_and_groups():
             fastpool.segment_pool(**arrays, method="sum", num_segments=5)
 
 
+@pytest.mark.filterwarnings("error")  # as pandas gives on the slow way, through objects
+def test_labelled_times_with_a_zone():
+    times = xr.DataArray([1, 2, 4], {"t": pd.date_range("2024-03-31", periods=3, freq="h", tz="Europe/Berlin")}).t
+    assert fastpool.rolling_pool([1, 2, 4], "sum", "2h", by=times).tolist() == [1, 3, 6]
+    assert fastpool.rolling_pool(xr.DataArray([1, 2, 4], times.coords), "sum", "2h", by=times).tolist() == [1, 3, 6]
+    assert fastpool.rolling_pool([1, 2, 4], "sum", "2h", by=times.variable, at=times[1:]).tolist() == [3, 6]
+
+
+def test_labels_along_another_axis_are_told_which():
+    cube = xr.DataArray(np.ones((2, 2, 2), int), dims=("t", "y", "x"))
+    with pytest.raises(ValueError, match="dimensions of by.*write axis=2$"):
+        fastpool.rolling_pool(cube, "sum", 2, by=cube[0, 0])
+    with pytest.raises(ValueError, match="dimensions of ids.*write axis=1$"):
+        fastpool.segment_pool(cube, "sum", ids=cube[0].T)
+    with pytest.raises(ValueError, match="dimensions of ids.*transpose"):
+        fastpool.segment_pool(cube, "sum", ids=cube[:, 0])
+
+
+@pytest.mark.parametrize("name", ["where", "weights"])
+def test_a_chunked_array_beside_the_input_is_told_how_to_stay_lazy(name):
+    with pytest.raises(TypeError, match=f"{name} is a labelled array .* pass its .data, .* by position"):
+        fastpool.mean_pool(SQUARE, 2, **{name: (SQUARE > 1).chunk(1)})
+
+
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_the_advice_for_a_tensor_works(dtype):
     import torch
