@@ -185,6 +185,14 @@ def rolling_pool(
     box = regular_window(span, length) if timeline.by is None and series is None else None
     if box is not None and not (is_lazy and gives_positions(operation)):  # which lazy boxes don't give
         return pool_any(operation, input, {axis: box}, threads, out, where=where, weights=weights)
+    if is_lazy and timeline.by is not None and series is not None:
+        from .._run.lazy_spans import build_interleaved_graph  # which imports Dask
+
+        lazy = build_interleaved_graph(
+            input, axis, timeline.by, series, operation, threads, where=where, weights=weights
+        )
+        if lazy is not None:
+            return operation.packed(lazy)
     samples = order_of_places(length, series) if timeline.by is None else order_of(timeline.by, series)
     windows = None if timeline.at is None else order_of(timeline.at)
     if is_lazy:

@@ -1,6 +1,7 @@
 """The graph that pools windows by time of a Dask array: one task for each chunk of results, with a halo of samples.
 
-Where the samples or the windows aren't in the engine's order, tasks pick them from their chunks, there and back.
+Where the samples or the windows aren't in the engine's order, tasks pick them from their chunks, there and back. But
+where times rise and only ids interleave, each task can sort its own block.
 """
 
 from __future__ import annotations
@@ -13,14 +14,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._check.arrays import Array
+from .._check.outputs import Output
+from .._check.times import Times
 from ._operation import Operation
 from .blocks import Layout, Operand, as_chunk, blocks_of
 from .cuts import cut_axis, edges_of
-from .graphs import Graph, Index
-from .orders import Order, inverse
+from .graphs import Graph, Index, Reads
+from .masks import rearranged
+from .orders import Order, inverse, order_of
 from .pieces import Piece, joined, picked, with_positions
 from .span_cuts import Stretch, stretches_of
-from .spans import pool_sorted
+from .spans import pool_sorted, pool_spans
+
+_MOST_REREADS = 4  # of the mean sample, by blocks that sort their halos too; beyond that a shuffle is cheaper
 
 
 class _Route(NamedTuple):
@@ -40,6 +46,16 @@ class _Tasks(NamedTuple):
 
     def pool_halos(self, stretch: Stretch, layouts: tuple[Layout, ...], *chunks: Any) -> Any:
         return self._pool(stretch, blocks_of(self.operands, layouts, chunks), stretch.run.low)
+
+    def pool_interleaved(self, stretch: Stretch, ids: Array, layouts: tuple[Layout, ...], *chunks: Any) -> Any:
+        """Sorting scatters the chunk's own windows among those of its halo, so all are computed."""
+        blocks = blocks_of(self.operands, layouts, chunks)
+        input = blocks.pop("input")
+        samples = order_of(Times(stretch.times, rise=True), ids)
+        results = pool_spans(self.operation, input, self.axis, samples, None, self.threads, None, **blocks)
+        crop = functools.partial(np.take, indices=np.asarray(stretch.windows, np.intp), axis=self.axis - input.ndim)
+        cropped = tuple([rearranged(crop, result) for result in results])
+        return as_chunk(with_positions(self.operation, cropped, stretch.run.low))
 
     def pick_samples(self, places: Array, layouts: tuple[Layout, ...], *chunks: Any) -> Piece:
         return picked(blocks_of(self.operands, layouts, chunks), places, self.axis, layouts[0].shape[self.axis])
@@ -90,13 +106,41 @@ def build_graph(
     return graph.results(chunks)
 
 
+def build_interleaved_graph(
+    array: Any, axis: int, times: Times, ids: Array, operation: Operation, threads: int | None, **others: Any
+) -> tuple[Any, ...] | None:
+    """As `build_graph`, but without a shuffle for ids that interleave. None where that doesn't serve."""
+    if not times.rise or np.all(ids[:-1] <= ids[1:]) or any(map(_may_fail, operation.outputs)):
+        return None
+    samples, ids = Order(None, times.values.copy()), ids.copy()
+    graph = Graph(operation, array, others, threads, axis, "interleaved", samples.times, ids)
+    stretches = stretches_of(samples, None, operation.span, graph.chunks[axis])
+    if sum(len(stretch.times) for stretch in stretches) > _MOST_REREADS * len(ids):
+        return None
+    tasks = _Tasks(operation, graph.threads, graph.operands, axis)
+    for index, (layouts, pieces) in _reads_of(graph, axis, stretches).items():
+        stretch = stretches[index[axis]]
+        own_ids = ids[stretch.run.low : stretch.run.high]
+        graph.add_result(index, tasks.pool_interleaved, stretch, own_ids, layouts, *pieces)
+    return graph.results(graph.chunks)
+
+
+def _may_fail(output: Output) -> bool:
+    """For a window of a halo, which lacks some of its samples: by falling short, by overflow or by meeting `nodata`."""
+    return output.shortfall.is_error or output.facts.takes_dtype and output.dtype.kind in "iu"
+
+
+def _reads_of(graph: Graph, axis: int, stretches: list[Stretch]) -> dict[Index, Reads]:
+    cuts = [cut_axis(edges_of(chunks), None) for chunks in graph.chunks]
+    cuts[axis] = [stretch.cut for stretch in stretches]
+    return graph.reads_in_turns(cuts)
+
+
 def _with_halos(graph: Graph, tasks: _Tasks, stretches: list[Stretch]) -> dict[Index, tuple[Any, ...]]:
     """The function and the arguments that pool each block."""
-    cuts = [cut_axis(edges_of(chunks), None) for chunks in graph.chunks]
-    cuts[tasks.axis] = [stretch.cut for stretch in stretches]
     return {
         index: (tasks.pool_halos, stretches[index[tasks.axis]], layouts, *pieces)
-        for index, (layouts, pieces) in graph.reads_in_turns(cuts).items()
+        for index, (layouts, pieces) in _reads_of(graph, tasks.axis, stretches).items()
     }
 
 

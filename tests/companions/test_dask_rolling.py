@@ -58,6 +58,28 @@ def test_the_windows_of_a_halo_raise_no_error():
     assert lazy.compute().tolist() == [0, -100, 0, 100, 100, 0, -100, 0]
 
 
+@pytest.mark.parametrize("options", [{}, {"center": True}, {"ties": "ordered"}, {"closed": "left"}], ids=str)
+def test_ids_that_interleave_in_rising_times_need_no_shuffle(rng, options):
+    x = np.ma.masked_less(rng.random((2, 300)), 0.1)
+    options = options | {"by": np.cumsum(rng.integers(3, size=300)), "ids": rng.integers(-2, 3, 300), "axis": 1}
+    arguments = ["sum", "quantile", "argmax", "last"], 8
+    expected = fastpool.rolling_pool(x, *arguments, q=[0.2, 0.5], **options)
+    lazy = fastpool.rolling_pool(da.from_array(x, (1, 10)), *arguments, q=[0.2, 0.5], **options)
+    options["ids"][:] = options["by"][:] = 0
+    assert len(lazy["sum"].dask) < 8 * lazy["sum"].npartitions
+    for method, result in dask.compute(lazy)[0].items():
+        assert_same(result, expected[method])
+
+
+def test_the_halo_of_interleaved_ids_raises_no_error():
+    x, options = np.repeat(np.int8([0, -100, 100, 100, -100, 0, 0, 0]), 2), {"ids": np.arange(16) % 2}
+    lazy = fastpool.rolling_pool(da.from_array(x, 8), "sum", 3, by=np.arange(16) // 2, dtype=np.int8, **options)
+    assert lazy.compute()[::2].tolist() == [0, -100, 0, 100, 100, 0, -100, 0]
+    valid = np.arange(16) // 2 % 3 == 0
+    lazy = fastpool.rolling_pool(da.from_array(x, 8), "max", 3, by=np.arange(16) // 2, where=valid, **options)
+    assert lazy.compute()[::2].tolist() == [0, 0, 0, 100, 100, 100, 0, 0]
+
+
 def test_storing_holds_few_chunks():
     x, held = da.ones((120, 120), chunks=10), []
 
