@@ -243,3 +243,9 @@ class TestRoundFootprints:
     def test_errors_name_their_cause(self, radius, inner, error, message):
         with pytest.raises(error, match=message):
             fastpool.disk(radius, inner=inner)
+
+
+@pytest.mark.parametrize("shape", [(9, 9), (9, 9, 9)])
+def test_a_footprint_in_place_of_the_size_is_told_its_keyword(shape):
+    with pytest.raises(TypeError, match="kernel_size must hold integers.*footprint="):
+        fastpool.median_pool(np.ones(shape), fastpool.disk(1))

@@ -137,6 +137,8 @@ cdef int choose_axes(const fp_request *q, Axes *axes, named, size, str name) exc
     cdef Py_ssize_t given = entries(size if named is None else named)
     if rank == 0:
         raise ValueError("input must have at least one axis, got shape ()")
+    if type(size) is not int and type(size) is not tuple and name == "kernel_size" and getattr(size, "ndim", 0) > 1:
+        raise TypeError(f"kernel_size must hold integers, got an array of shape {size.shape}; pass it as footprint=")
     if given == 0 or given > rank:
         if named is None:
             raise ValueError(f"{name} must have from 1 to {rank} entries, got {shown(size)}")
