@@ -89,7 +89,7 @@ class Job:
     @property
     def runs(self) -> int:
         """Of its footprint's taps, along the last axis. A box counts as one."""
-        return np.count_nonzero(np.diff(self.cells(), prepend=False) & self.cells()) if self.footprint else 1
+        return int(np.count_nonzero(np.diff(self.cells(), prepend=False) & self.cells())) if self.footprint else 1
 
     def cells(self) -> np.ndarray:
         """Its footprint. The corner at the end is a tap, so it has one."""
