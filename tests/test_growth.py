@@ -1,5 +1,7 @@
 """Work and scratch, as the engine reports them, keep to the size of the job when a window or the rank grows."""
 
+import time
+
 import numpy as np
 import pytest
 
@@ -283,3 +285,39 @@ def test_expanding_windows(rng, isa, dtype, shape, stride):
         variances = fastpool.var_pool(x, shape[axis], stride, "causal", axes=axis, where=where)
         squares = np.cumsum(kept**2, axis)[taken] / counts
         np.testing.assert_allclose(variances, squares - (np.cumsum(kept, axis)[taken] / counts) ** 2, 1e-6)
+
+
+@pytest.mark.parametrize("function", [fastpool.median_pool, fastpool.mode_pool])
+def test_dilation_costs_a_sliding_footprint_little(rng, function):
+    x, cells = rng.random(200_000, np.float32), np.arange(301) != 5
+    near, far = (cost(function, x, footprint=cells, padding="same", dilation=d)[0] for d in (1, 300))
+    assert far < 2 * near
+
+
+def test_one_window_of_upright_stripes_costs_about_its_taps():
+    x = np.ones((1000, 1000), np.float32)
+    assert cost(fastpool.sum_pool, x, footprint=np.broadcast_to(np.arange(1000) % 2, x.shape))[0] < 5
+
+
+def test_long_windows_by_time_take_a_few_columns_at_once(rng):
+    x = np.broadcast_to(rng.integers(9, size=64).astype(np.float32), (400_000, 64))
+    with traced() as runs:
+        sums = fastpool.rolling_pool(x, "sum", 200_000, by=np.arange(len(x)), at=np.arange(0, len(x), 5), threads=1)
+    assert_equal(sums, np.minimum(np.arange(1, len(x), 5, np.float32), 200_000)[:, None] * x[0])
+    assert runs[0].scratch < 6 * MIB
+
+
+def test_samples_with_equal_times_share_one_selection(rng):
+    x = rng.random((40, 1001))
+    with traced() as runs:
+        medians = fastpool.rolling_pool(x.ravel(), "median", 1, by=np.arange(x.size) // 1001)
+    assert_equal(medians, np.repeat(np.median(x, 1), 1001))
+    assert "select" in runs[0].methods
+
+
+def test_listed_ids_of_any_stride_are_found_quickly():
+    """A hash by the golden ratio crowds the multiples of a Fibonacci number."""
+    ids = np.arange(400_000) * 3_524_578
+    start = time.process_time()
+    assert fastpool.segment_pool(np.ones(len(ids)), "sum", ids=ids, groups=ids, threads=1).all()
+    assert time.process_time() - start < 5

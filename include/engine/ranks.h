@@ -74,6 +74,9 @@ block_visitor slide_over_keys;
 double sliding_cost(const state_plan *plan, double inputs, double outputs, double moved);
 
 /* sliding.c */
+/* The windows of every period-th output from `phase` on, counted along the grid of their taps. That starts at the
+ * slice's `first_tap`. */
+fp_window phase_of(const slice *s, int64_t phase, int64_t *first_tap);
 fp_window first_phase(const slice *s);
 int sliding_axis(const pass *p, uint64_t axes);
 box slide_blocks(worker *w, const pass *p, box src, const int64_t *extents, int axis, block_visitor *visit);

@@ -37,8 +37,8 @@ static box fetch_band(worker *w, const reduction *r, const slice *slices) {
         values[i] = !counts ? 0 : isinf(values[i] * scale) ? NAN : values[i] * scale;
         residuals[i] = counts ? residuals[i] * scale : 0;
         weights[i] = counts ? ldexp(weights[i], -BAND_BITS * band) : 0;
+        spend(w, 4);
     }
-    spend(w, 4 * count);
     return moments;
 }
 
@@ -87,6 +87,7 @@ static void merge_band(worker *w, slice *slices, scaling *by, wide_moments *tota
     const box grown = by->has_extremes ? band_moments(w, slices, by, VALUE_BITS) : plain;
     const int64_t count = volume(w, plain.dim, 0);
     for (int64_t i = 0; i < count; i++) {
+        spend(w, 32);
         if (plane_data(plain, COUNT_PLANE)[i] == 0) continue;
         const double squares = plane_data(plain, SQUARES_PLANE)[i];
         const bool shrinks = by->has_extremes && !(squares < INFINITY);
@@ -95,7 +96,6 @@ static void merge_band(worker *w, slice *slices, scaling *by, wide_moments *tota
         const box own = shrinks ? shrunk : grows ? grown : plain;
         total[i] = merged(total[i], unscaled(own, i, by->band, shrinks ? -VALUE_BITS : grows ? VALUE_BITS : 0));
     }
-    spend(w, 32 * count);
 }
 
 static double variance_of(wide_moments m, variance_rule rule) {
@@ -117,8 +117,10 @@ void redo_weighted_variances(worker *w, const output_plan *o, slice *slices, box
         if (by.band && by.bands >> (by.band + SIDE_BANDS) & 1) merge_band(w, slices, &by, total);
     }
     const box variances = new_box(w, results.dim, FP_F64);
-    for (int64_t i = 0; i < count; i++) ((double *)variances.data)[i] = variance_of(total[i], o->variance);
-    spend(w, 16 * count);
+    for (int64_t i = 0; i < count; i++) {
+        ((double *)variances.data)[i] = variance_of(total[i], o->variance);
+        spend(w, 16);
+    }
     ran(w, ID_scaled_moments);
     deliver(w, results, variances);
 }

@@ -40,8 +40,8 @@ static box fetch_band(worker *w, const reduction *r, const slice *slices) {
         const int band = band_of(term[i], factor);
         job->has_terms[band] = true;
         term[i] = band == job->band ? scaled_product(term[i], factor, band) : 0;
+        spend(w, 1);
     }
-    spend(w, count);
     return terms;
 }
 

@@ -22,8 +22,8 @@ void gather_elements(worker *w, const output_plan *o, slice *slices, const reduc
         const uint64_t bits = has_tap ? element_at(w, slices, at, position) : 0;
         write_bits(size, elements.data + i * size, are_bools ? bits != 0 : bits);
         advance(at, out.dim, w->rank);
+        spend(w, 1);
     }
-    spend(w, count);
     deliver(w, out, elements);
 }
 

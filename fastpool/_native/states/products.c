@@ -55,8 +55,8 @@ static void redo(worker *w, const output_plan *o, slice *slices, box results) {
         const scaled_number sum = banded_sum_at(sums, i);
         ((double *)doubles.data)[i] =
             is_mean(o) ? mean_of(sum, banded_sum_at(weights, i)) : ldexp(sum.fraction, sum.exponent);
+        spend(w, 4);
     }
-    spend(w, 4 * count);
     deliver(w, results, doubles);
 }
 

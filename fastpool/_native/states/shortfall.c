@@ -37,8 +37,8 @@ static void compare_weights(worker *w, slice *slices, double ddof, box flags) {
         const scaled_number squares = banded_sum_at(of_squares, i);
         const double squared_sum = ldexp(sum.fraction * sum.fraction, 2 * sum.exponent - squares.exponent);
         flags.data[i] &= squared_sum > ddof * squares.fraction;
+        spend(w, 4);
     }
-    spend(w, 4 * count);
 }
 
 /* 0 where the counts alone decide. */

@@ -2,8 +2,7 @@
  * is the one before moved on. */
 #include "engine/ranks.h"
 
-/* The windows of every period-th output from `phase` on, counted along the grid of their taps. */
-static fp_window phase_of(const slice *s, int64_t phase, int64_t *first_tap) {
+fp_window phase_of(const slice *s, int64_t phase, int64_t *first_tap) {
     const track t = track_of(s, phase, first_tap);
     return (fp_window){s->window->kind, t.length, t.count, t.taps, t.advance, 1, -t.first, 0};
 }

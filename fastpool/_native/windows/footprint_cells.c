@@ -1,7 +1,8 @@
 /* The cells of a footprint: their runs, and how many of them a window has among a tile's inputs. */
 #include "engine/footprints.h"
 
-#define FEWER_RUNS 4 /* times, for which runs go along another axis than the row */
+#define FEWER_RUNS 4     /* times, for which runs go along another axis than the row */
+#define SHORTEST_BAND 32 /* elements that take as long as a run takes to start */
 
 /* The taps along one axis that the slice's o-th window has among its inputs, counted from the window's first. */
 static range real_cells(const slice *s, int64_t o) {
@@ -63,6 +64,20 @@ static tap_run *longest_first(worker *w, tap_runs runs, int64_t longest) {
     return sorted;
 }
 
+/* About the elements that these runs load for all windows. Each takes a flat band from its axis on, and its own reach.
+ */
+static double loads_of(const worker *w, const slice *slices, const ptrdiff_t *steps, tap_runs runs) {
+    double bands = 1;
+    double band = SHORTEST_BAND;
+    FOR_AXES (a, w) {
+        if (a < runs.axis)
+            bands *= (double)slices[a].count;
+        else
+            band += (double)((slices[a].count - 1) * slices[a].window->stride * steps[a]);
+    }
+    return bands * ((double)runs.count * band + (double)(runs.taps - runs.count) * (double)runs.step);
+}
+
 tap_runs list_tap_runs(worker *w, const slice *slices, const ptrdiff_t *steps) {
     const box cells = cells_within(w, slices, reached_cells);
     if (!cells.data) return (tap_runs){0};
@@ -74,7 +89,8 @@ tap_runs list_tap_runs(worker *w, const slice *slices, const ptrdiff_t *steps) {
         const int64_t lines = volume(w, cells.dim, 0) / cells.dim[a].extent;
         if (FEWER_RUNS * min(lines, best.taps / cells.dim[a].extent) >= best.count) continue;
         const tap_runs other = find_runs(w, cells, (int)a, tap_steps, NULL);
-        if (FEWER_RUNS * other.count < best.count) best = other;
+        if (FEWER_RUNS * other.count >= best.count) continue;
+        if (loads_of(w, slices, steps, other) < loads_of(w, slices, steps, best)) best = other;
     }
     best = find_runs(w, cells, best.axis, tap_steps, TAKE(w, tap_run, best.count));
     best.run = longest_first(w, best, cells.dim[best.axis].extent);

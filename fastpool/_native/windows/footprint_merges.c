@@ -99,9 +99,8 @@ static void merge_columns(worker *w, const reduction *r, box windows, box column
     w->scratch = mark;
 }
 
-/* Writes the windows of these runs, or if it `extends` them, merges those into them. */
-static void merge_few_runs(worker *w, const reduction *r, box windows, box inputs, tap_runs runs, int64_t count,
-                           bool extends) {
+/* Writes the windows of these runs. */
+static void merge_few_runs(worker *w, const reduction *r, box windows, box inputs, tap_runs runs, int64_t count) {
     const box column = new_run_of_states(w, r, count + (runs.run->length - 1) * runs.step);
     ptrdiff_t offsets[MOST_RUNS];
     for (int64_t done = 0; done < runs.count;) {
@@ -110,13 +109,13 @@ static void merge_few_runs(worker *w, const reduction *r, box windows, box input
         int taps = 0;
         while (done < runs.count && runs.run[done].length == length) offsets[taps++] = runs.run[done++].offset;
         if (is_first && length == 1) { /* the one column is the windows */
-            merge_taps(w, r, windows, inputs, offsets, taps, count, extends);
+            merge_taps(w, r, windows, inputs, offsets, taps, count, false);
             return;
         }
         merge_taps(w, r, column, inputs, offsets, taps, count + (length - 1) * runs.step, !is_first);
         const int64_t next = done < runs.count ? runs.run[done].length : 0;
         const box columns = from_element(column, next * runs.step);
-        merge_columns(w, r, windows, columns, runs.step, length - next, count, extends || !is_first);
+        merge_columns(w, r, windows, columns, runs.step, length - next, count, !is_first);
     }
 }
 
@@ -124,7 +123,7 @@ static void merge_few_runs(worker *w, const reduction *r, box windows, box input
 static void merge_runs(worker *w, const reduction *r, box windows, box inputs, tap_runs runs, int64_t count) {
     const scratch_mark mark = w->scratch;
     if (runs.count <= (w->plan->tuning.small_tiles ? 3 : MOST_RUNS)) {
-        merge_few_runs(w, r, windows, inputs, runs, count, false);
+        merge_few_runs(w, r, windows, inputs, runs, count);
     } else {
         tap_runs shorter = runs;
         runs.count /= 2;

@@ -97,17 +97,16 @@ static void select_block(worker *w, const footprint_block *block) {
     ran(w, ID_select);
 }
 
-/* Lines of windows along the runs' axis. Each phase of a dilation is a line of its own. */
+/* Lines of windows along the runs' axis. The block has no dilation. */
 static void slide_lines(worker *w, sliding_block b, sliding_visitor *visit, void *context) {
     const footprint_block *const block = b.windows;
     const box ordinals = block->has_padding ? new_box(w, block->padded, FP_U32) : b.src;
     if (block->has_padding) pad_inputs(w, block, ordinals, b.src, b.spare_ordinal);
     const tap_runs runs = block->runs;
     const slice *const along = &block->slices[runs.axis];
-    const int64_t period = min(period_of(along->window), along->count);
     ptrdiff_t *const starts = TAKE(w, ptrdiff_t, runs.count);
     ptrdiff_t *const ends = TAKE(w, ptrdiff_t, runs.count);
-    const ptrdiff_t step = block->steps[runs.axis] * along->window->dilation * sizeof(uint32_t);
+    const ptrdiff_t step = block->steps[runs.axis] * sizeof(uint32_t);
     for (int64_t i = 0; i < runs.count; i++) {
         starts[i] = runs.run[i].offset * sizeof(uint32_t);
         ends[i] = starts[i] + runs.run[i].length * step;
@@ -118,17 +117,16 @@ static void slide_lines(worker *w, sliding_block b, sliding_visitor *visit, void
     line.face_taps = runs.count;
     line.run_ends = ends;
     line.has_padding = block->has_padding;
-    line.along = (track){.advance = taps_between(along->window), .taps = runs.taps};
+    const int64_t stride = along->window->stride;
+    line.along = (track){.advance = stride, .taps = runs.taps, .count = along->count, .length = along->count * stride};
 
-    const dim *const lines = with_extent(w, block->results.dim, runs.axis, period);
+    const dim *const lines = with_extent(w, block->results.dim, runs.axis, 1);
     int64_t *const at = origin(w);
     do {
-        line.along.count = ceil_div(along->count - at[runs.axis], period);
-        line.along.length = line.along.count * line.along.advance;
         line.src = ordinals.data + start_of(w, block, at) * sizeof(uint32_t);
         line.to = b.to;
         line.to.data += address(block->results, at, w->rank) - block->results.data;
-        line.to.step = period * block->results.dim[runs.axis].step / line.to.size;
+        line.to.step = block->results.dim[runs.axis].step / line.to.size;
         visit(w, &line, context);
     } while (advance(at, lines, w->rank));
 }
@@ -155,13 +153,14 @@ static rank_costs costs_of(const worker *w, const footprint_block *tile, const i
     double outputs = 1;
     double inputs = 1;
     FOR_AXES (a, w) {
-        const int64_t count = min(tile->slices[a].count, most_outputs[a]);
+        const fp_window phase = first_phase(&tile->slices[a]);
+        const int64_t count = min(phase.count, most_outputs[a]);
         outputs *= (double)count;
-        inputs *= (double)inputs_of(tile->slices[a].window, count);
+        inputs *= (double)inputs_of(&phase, count);
     }
-    const slice *const along = &tile->slices[runs.axis];
-    const double line = (double)ceil_div(min(along->count, most_outputs[runs.axis]), period_of(along->window));
-    const double moved = 2.0 * (double)runs.count * (double)taps_between(along->window) + (double)runs.taps / line;
+    const fp_window along = first_phase(&tile->slices[runs.axis]);
+    const double line = (double)min(along.count, most_outputs[runs.axis]);
+    const double moved = 2.0 * (double)runs.count * (double)along.stride + (double)runs.taps / line;
     const slice *const row = &tile->slices[w->plan->row];
     const double flat_run = ((double)(row->count - 1) * (double)row->window->stride + 1) * (double)p.pixel;
     const double unwanted = flat_run / ((double)row->count * (double)p.pixel);
@@ -171,6 +170,7 @@ static rank_costs costs_of(const worker *w, const footprint_block *tile, const i
                         selecting_cost(w->plan, (double)runs.taps)};
 }
 
+/* The most outputs of one phase that a sliding block has. */
 static const int64_t *sliding_extents(worker *w, const slice *slices) {
     int64_t *const extents = TAKE(w, int64_t, w->rank);
     const int axes = count_of(w->plan->pooled);
@@ -178,9 +178,9 @@ static const int64_t *sliding_extents(worker *w, const slice *slices) {
     const bool sorts = size_of(w->plan->source_type) > 1; /* bytes are their own ordinals */
     const double spans = !sorts ? UNSORTED_SPANS : axes > 2 ? 2 : BLOCK_SPANS;
     FOR_AXES (a, w) {
-        const fp_window *const v = slices[a].window;
-        const double reach = fmax(spans * (double)span_of(v), 2 * least);
-        extents[a] = w->plan->pooled & BIT(a) ? (int64_t)ceil(reach / (double)v->stride) : 1;
+        const fp_window v = first_phase(&slices[a]);
+        const double reach = fmax(spans * (double)span_of(&v), 2 * least);
+        extents[a] = w->plan->pooled & BIT(a) ? (int64_t)ceil(reach / (double)v.stride) : 1;
     }
     return extents;
 }
@@ -191,6 +191,36 @@ static void slide_unless_empty(worker *w, const footprint_block *block, const vo
         slide_block(w, block);
     else
         fill_with_missing_keys(w, block->results);
+}
+
+/* The phases of a dilation share no taps, so each is sorted and slides apart. */
+static void slide_phases(worker *w, const footprint_block *block, const int64_t *extents) {
+    dim *const phases = copy_dims(w, block->results.dim);
+    FOR_AXES (a, w) phases[a].extent = min(period_of(block->slices[a].window), block->slices[a].count);
+    dim *const input_dims = TAKE(w, dim, w->rank);
+    dim *const result_dims = TAKE(w, dim, w->rank);
+    fp_window *const windows = TAKE(w, fp_window, w->rank);
+    slice *const slices = TAKE(w, slice, w->rank);
+    int64_t *const at = origin(w);
+    do {
+        box inputs = block->inputs;
+        box results = block->results;
+        results.data = address(results, at, w->rank);
+        FOR_AXES (a, w) {
+            int64_t first_tap;
+            windows[a] = phase_of(&block->slices[a], at[a], &first_tap);
+            slices[a] = (slice){.window = &windows[a]};
+            aim(&slices[a], 0, windows[a].count);
+            const int64_t dilation = block->slices[a].window->dilation;
+            const int64_t length = max(slices[a].high - slices[a].low, 0);
+            if (length) inputs.data += (first_tap + slices[a].low * dilation) * inputs.dim[a].step;
+            input_dims[a] = (dim){length, inputs.dim[a].step * (length > 1 ? dilation : 1)};
+            result_dims[a] = (dim){windows[a].count, results.dim[a].step * phases[a].extent};
+        }
+        inputs.dim = input_dims;
+        results.dim = result_dims;
+        visit_footprint_blocks(w, slices, inputs, results, extents, slide_unless_empty, NULL);
+    } while (advance(at, phases, w->rank));
 }
 
 static void rank_block(worker *w, const footprint_block *block, const void *job) {
@@ -207,7 +237,7 @@ static void rank_block(worker *w, const footprint_block *block, const void *job)
     if (network <= fmin(sliding, selecting))
         sort_block(w, block);
     else if (sliding <= selecting)
-        visit_footprint_blocks(w, block->slices, block->inputs, block->results, extents, slide_unless_empty, NULL);
+        slide_phases(w, block, extents);
     else
         select_block(w, block);
 }

@@ -131,8 +131,8 @@ box running_group_moments(worker *w, const reduction *r, slice *slices) {
         squares[i] = s.squares - s.sum * distance + (s.count > CHAIN ? job.earlier_squares[i] : 0);
         counts[i] = (double)s.count;
         if (residuals) residuals[i] = distance - (means[i] - s.centre);
+        spend(w, 1);
     }
-    spend(w, count);
     w->scratch = mark;
     return moments;
 }

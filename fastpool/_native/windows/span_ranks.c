@@ -17,13 +17,23 @@ static span_list block_from(const worker *w, span_list all, int64_t first) {
     return (span_list){all.starts + first, all.ends + first, last - first};
 }
 
+/* As samples with equal times do. */
+static bool repeats_window(span_list spans, int64_t o) {
+    return o && spans.starts[o] == spans.starts[o - 1] && spans.ends[o] == spans.ends[o - 1];
+}
+
 static bool pays_to_slide(const worker *w, span_list spans) {
     const double inputs = (double)spans.ends[spans.count - 1];
     const double outputs = (double)spans.count;
     int64_t taps = 0;
-    for (int64_t o = 0; o < spans.count; o++) taps += spans.ends[o] - spans.starts[o];
+    int64_t distinct = 0;
+    for (int64_t o = 0; o < spans.count; o++) {
+        const bool is_new = !repeats_window(spans, o);
+        taps += is_new * (spans.ends[o] - spans.starts[o]);
+        distinct += is_new;
+    }
     const double sliding = sliding_cost(w->plan, inputs, outputs, 2 * inputs / outputs);
-    const double selecting = selecting_cost(w->plan, (double)taps / outputs);
+    const double selecting = selecting_cost(w->plan, (double)taps / (double)distinct) * (double)distinct / outputs;
     return inputs > 0 && inputs < MOST_KEYS &&
            tuned_cost(w->plan, ID_slide, sliding) < tuned_cost(w->plan, ID_select, selecting);
 }
@@ -46,11 +56,21 @@ static void select_each(worker *w, box column, span_list spans, key_results to) 
     const box keys = gathered(w, column);
     turn_into_keys(w, keys);
     selection how = new_selection(w);
+    const int64_t planes = key_planes(&w->plan->wanted);
     char *const copy = spans.count > 1 ? take(w, volume(w, keys.dim, 0) * to.size + SLACK) : keys.data;
     for (int64_t o = 0; o < spans.count; o++) {
+        char *const result = to.data + o * to.step * to.size;
+        if (repeats_window(spans, o)) {
+            for (int64_t plane = 0; plane < planes; plane++) {
+                char *const own = result + plane * to.plane_step;
+                write_bits(to.size, own, read_bits(to.size, own - to.step * to.size));
+            }
+            spend(w, planes);
+            continue;
+        }
         const key_list taps = {copy, spans.ends[o] - spans.starts[o], to.size};
         memmove(copy, keys.data + spans.starts[o] * to.size, taps.count * to.size);
-        select_keys(w, &how, taps, valid_keys(w, taps), to.data + o * to.step * to.size, to.plane_step);
+        select_keys(w, &how, taps, valid_keys(w, taps), result, to.plane_step);
     }
     ran(w, ID_select);
 }

@@ -4,8 +4,10 @@
 #include "engine/planner.h"
 #include "engine/ranks.h"
 
-#define MOST_GROWTH 1.25 /* of a region's work, when it is halved */
-#define BYTES_BESIDE 32  /* that a window or an input takes beside its states: its ends, its bounds and its scans */
+#define MOST_GROWTH 1.25    /* of a region's work, when it is halved */
+#define BYTES_BESIDE 32     /* that a window or an input takes beside its states: its ends, its bounds and its scans */
+#define FEW_COLUMNS 16      /* that fill a cache line or two */
+#define LARGE_REGION 0x1p23 /* elements, of its inputs and outputs */
 
 static bool takes(const fp_request *request) {
     FOR_AXES (a, request)
@@ -29,26 +31,37 @@ static double work_of(const worker *w, int64_t first, int64_t count) {
     return (double)(count + inputs.last - inputs.first);
 }
 
-/* Halves a tile until it fits the cache, or until its halves would mostly read the same inputs. */
+/* The axis along which to halve a tile; or -1. Its windows are halved until it fits the cache, or until the halves
+ * would mostly read the same inputs. If it is still very large, its columns are, since a kernel can't be interrupted.
+ */
+static int axis_to_halve(worker *w, const slice *slices) {
+    const slice *const row = &slices[w->plan->row];
+    const double work = work_of(w, row->first, row->count);
+    const double columns = (double)volume(w, dims_of(w, slices, OUTPUTS), 0) / (double)row->count;
+    if (work * (16 * columns + BYTES_BESIDE) <= budget_of(&w->plan->tuning).far) return -1;
+
+    const int64_t half = row->count / 2;
+    if (half && work_of(w, row->first, half) + work_of(w, row->first + half, row->count - half) <= MOST_GROWTH * work)
+        return w->plan->row;
+    const bool is_large = columns > FEW_COLUMNS && work * columns > LARGE_REGION;
+    FOR_AXES (a, w)
+        if (a != w->plan->row && slices[a].count > 1 && (is_large || w->plan->tuning.small_tiles)) return a;
+    return -1;
+}
+
 static void cut_tile(worker *w, slice *slices, region_visitor *visit) {
-    slice *const row = &slices[w->plan->row];
-    const slice whole = *row;
-    const int64_t half = whole.count / 2;
-    const double work = work_of(w, whole.first, whole.count);
-    const double columns = (double)volume(w, dims_of(w, slices, OUTPUTS), 0) / (double)whole.count;
-    const bool fits = work * (16 * columns + BYTES_BESIDE) <= budget_of(&w->plan->tuning).far;
     const scratch_mark mark = w->scratch;
-    if (fits || !half ||
-        work_of(w, whole.first, half) + work_of(w, whole.first + half, whole.count - half) > MOST_GROWTH * work) {
-        visit(w, slices);
+    slice *const own = copy_slices(w, slices);
+    const int a = axis_to_halve(w, slices);
+    if (a < 0) {
+        visit(w, own);
     } else {
-        row->count = half;
-        cut_tile(w, slices, visit);
-        row->first += half;
-        row->count = whole.count - half;
-        cut_tile(w, slices, visit);
+        const int64_t edges[] = {0, slices[a].count / 2, slices[a].count};
+        for (int i = 0; i < 2; i++) {
+            aim(&own[a], slices[a].first + edges[i], edges[i + 1] - edges[i]);
+            cut_tile(w, own, visit);
+        }
     }
-    *row = whole;
     w->scratch = mark;
 }
 

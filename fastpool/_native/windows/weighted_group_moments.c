@@ -24,7 +24,7 @@ INLINE void add_to(compensated *total, double term) {
     total->sum = sum;
 }
 
-/* The weight isn't 0, unless the value isn't finite. */
+/* The weight isn't 0. */
 INLINE void take_tap(weighted_cell *c, double value, double residual, double weight) {
     const double before = c->weight.sum;
     const double distance = (value - c->mean) + (residual - c->residual);
@@ -54,8 +54,7 @@ static void add_taps(worker *w, const slice *piece, streaks list, void *given) {
             const int64_t first = plane * plane_taps + s->first * pixel;
             for (int64_t row = first; row < first + s->count * pixel; row += pixel)
                 for (int64_t i = row; i < row + pixel; i++)
-                    if (weights[i] != 0 || !isfinite(values[i]))
-                        take_tap(&cells[i - row], values[i], residuals[i], weights[i]);
+                    if (weights[i] != 0) take_tap(&cells[i - row], values[i], residuals[i], weights[i]);
         }
         spend(w, 4 * list.rows * pixel);
     }
@@ -74,8 +73,8 @@ box weighted_group_moments(worker *w, const reduction *r, slice *slices) {
         plane_data(moments, COUNT_PLANE)[i] = c.weight.sum;
         plane_data(moments, SQUARES_PLANE)[i] = c.squares.sum;
         plane_data(moments, PAIRS_PLANE)[i] = c.pairs.sum;
+        spend(w, 1);
     }
-    spend(w, count);
     w->scratch = mark;
     return moments;
 }
