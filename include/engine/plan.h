@@ -143,6 +143,7 @@ struct state_plan {
     fp_type source_type;     /* FP_BOOL only if its bytes must be turned into 0 and 1 */
     fp_missing missing;      /* the operation's; for sorted keys, also what stands for a masked element */
     order_statistics wanted; /* of sorted keys */
+    int run_axes;            /* the last ones, along which the passes need their source without gaps */
     bool staged;             /* the source's tiles are copied first, because vectors can't load them in place */
     bool copies;             /* they go through scratch, for that reason or another */
     int64_t slot_offset;     /* of its partial results, within a part's slot */

@@ -131,7 +131,8 @@ box valid_weights(worker *w, const reduction *r, const slice *slices) {
     const box weights = float_weights(w, slices, r->acc);
     const bool omits_nan = w->plan->missing.omit_nan && only_omits_nan(w);
     int64_t run;
-    if (!omits_nan && run_of(w, weights, w->plan->row, &run) == w->plan->row) return weights;
+    const int inner = w->rank - (int)max(w->plan->run_axes, 1);
+    if (!omits_nan && run_of(w, weights, inner, &run) == inner) return weights;
     /* Values that aren't looked at only say how the results are laid out. */
     const box values = omits_nan ? float_values(w, slices, r->acc) : new_box(w, weights.dim, r->acc);
     return multiplied(w, w->kernels->regions->keep_weights[r->acc], values, weights, omits_nan);

@@ -45,6 +45,7 @@ static void plan_copies(state_plan *plan) {
     int inner = plan->rank - 1;
     for (int i = 0; i < plan->passes; i++)
         if (plan->pass[i].method->along_row) inner = plan->row;
+    plan->run_axes = plan->rank - inner;
     plan->staged = plan->operand[plan->source].swapped || !is_contiguous(plan, plan->source, inner);
 
     slice slices[plan->rank];
