@@ -185,7 +185,16 @@ def _comparison_of_products(name, args, options, expected):
     lost = (
         MOST_TERMS / 2 * float(ml_dtypes.finfo(np.float64 if expected.itemsize == 8 else np.float32).smallest_subnormal)
     )
-    return lambda actual, at: assert_close(actual[at], exact[at], magnitude[at], lost)
+
+    def compare(actual, at):
+        # An exact result just past the largest number has finite ones within its bound. Half of it shows which.
+        past = np.isinf(exact[at]) & np.isfinite(actual[at])
+        assert_close(actual[at][~past], exact[at][~past], magnitude[at][~past], lost)
+        if past.any():
+            halves = _exact_and_magnitude(name, (args[0] / 2, *args[1:]), options)
+            assert_close(actual[at][past] / 2, *(np.asarray(half)[at][past] for half in halves))
+
+    return compare
 
 
 def _comparison(name, args, options, expected):
