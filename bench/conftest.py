@@ -19,7 +19,7 @@ from bench.workloads import WORKLOADS, Workload
 
 _DISTRIBUTIONS = (
     "fastpool numpy torch onnxruntime openvino ai-edge-litert jax opencv-python-headless opencv-python tinybrain "
-    "tensorstore scipy bottleneck polars pandas diplib"
+    "tensorstore scipy bottleneck polars pandas diplib scikit-image numbagg"
 )
 
 

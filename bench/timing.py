@@ -17,7 +17,8 @@ _SAMPLE_SECONDS = 5e-5  # quicker calls are timed in batches, to hide the clock'
 
 def environment(threads: int) -> dict[str, str]:
     """For a timing process. glibc keeps freed memory, or else the results' page faults would be timed."""
-    limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), str(threads))
+    variables = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS", "NUMBA_NUM_THREADS"
+    limits = dict.fromkeys(variables, str(threads))
     return {**os.environ, **limits, "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 34)}
 
 

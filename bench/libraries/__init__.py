@@ -21,6 +21,8 @@ def _only_in_the_field(case: Case, threads: int) -> Job:
     raise Unsupported
 
 
+_FIELD_PEERS = "bottleneck", "polars", "pandas", "diplib", "skimage", "numbagg"
+
 # name: (how to make a job from a case and a thread count, the modules that this needs)
 LIBRARIES: dict[str, tuple[Callable[[Case, int], Job], tuple[str, ...]]] = {
     "fastpool": (own.fastpool, ()),
@@ -37,7 +39,7 @@ LIBRARIES: dict[str, tuple[Callable[[Case, int], Job], tuple[str, ...]]] = {
     "scipy": (arrays.scipy, ("scipy",)),
     "numpy": (arrays.numpy_blocks, ()),
     "numpy_slices": (arrays.numpy_slices, ()),
-    **{name: (_only_in_the_field, (name,)) for name in ("bottleneck", "polars", "pandas", "diplib")},
+    **{name: (_only_in_the_field, (name,)) for name in _FIELD_PEERS},
 }
 PEERS = [name for name in LIBRARIES if name not in ("fastpool", "floor")]
 

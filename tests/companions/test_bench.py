@@ -11,6 +11,8 @@ import fastpool
 from bench import check
 from bench.__main__ import SUBCOMMANDS
 from bench.case import ARRAY_OPS, CHANNEL_OPS, Case
+from bench.field import TASKS
+from bench.libraries import PEERS
 from bench.libraries.own import bound_call
 from tests.safety.child import ROOT
 
@@ -41,6 +43,10 @@ def bench(*arguments):
 def test_a_subcommand_prints_its_figures(subcommand):
     arguments, pattern = SMALL_JOBS[subcommand]
     assert re.search(pattern, bench(subcommand, *arguments))
+
+
+def test_every_peer_that_a_task_names_is_timed():
+    assert {peer for task in TASKS.values() for peer in task.peers} <= set(PEERS)
 
 
 def test_a_run_becomes_a_report(tmp_path):
