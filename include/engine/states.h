@@ -87,14 +87,16 @@ state moment_state(output_plan *o, const call_facts *f, bool takes_root);
 finisher finish_moments;
 /* For a mean of floats beside a variance, whose moments have it. */
 state mean_moment_state(output_plan *o, const call_facts *f);
+
+/* single_moments.c */
 /* Each of these 64-bit integers, which have no gaps, as the moments of itself. `valid` may be NULL. */
 box split_integers(worker *w, const char *valid, box integers);
+/* Each element as the moments of itself, with its weight as their count. */
+fetcher single_moments;
 
 /* weighted_moments.c. The output has its `variance`. */
 state weighted_moment_state(output_plan *o);
 #define ORDINARY_WEIGHT_BITS 60 /* ordinary weights lie within so many bits of 1 */
-/* Each element as the moments of itself, with its weight as their count. */
-fetcher single_moments;
 
 /* banded_moments.c */
 fallback redo_weighted_variances;

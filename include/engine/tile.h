@@ -24,12 +24,18 @@ box with_infinite_nans(worker *w, box floats);
  * says which, until it enters another state. They may be widened for that. */
 box marked_values(worker *w, box values, box flags);
 
+/* stored_weights.c */
+/* The slices' weights in their own type, with one element along the axes where they are broadcast. */
+box stored_weights(worker *w, const slice *slices);
+/* Whether some weight has a forbidden sign, or a magnitude whose bits are the limit's or more. They have no gaps. */
+bool has_weight_from(const worker *w, box weights, uint64_t limit);
+/* A byte for each of the slices' inputs: 0 if its weight is, else 1. The flags may be broadcast. */
+box weight_flags(worker *w, const slice *slices);
+
 /* element_weights.c. The two fetchers give floats of the reduction's type, and 0 for a missing element. */
 fetcher weighted_values, valid_weights;
 /* The `fetch_factors` of `weighted_values`. */
 fetcher weights_of_rows;
-/* A byte for each of the slices' inputs: 0 if its weight is, else 1. The flags may be broadcast. */
-box weight_flags(worker *w, const slice *slices);
 /* Fails if a window of the tile, or of the current part, has a valid tap with a bad weight. */
 void refuse_bad_weights(worker *w, const slice *slices);
 

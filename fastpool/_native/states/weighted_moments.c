@@ -5,21 +5,6 @@
 
 #define HEAVIEST ((double)BIT(ORDINARY_WEIGHT_BITS))
 
-box single_moments(worker *w, const reduction *r, const slice *slices) {
-    const box elements = source_box(w, slices);
-    const bool are_wide_integers = elements.type == FP_I64 || elements.type == FP_U64;
-    const box moments =
-        are_wide_integers ? split_integers(w, NULL, contiguous(w, elements, 0)) : new_moments(w, elements.dim);
-    if (!are_wide_integers) {
-        deliver(w, plane_of(moments, MEAN_PLANE), as_floats(w, elements));
-        fill_scratch(w, plane_of(moments, SQUARES_PLANE), 0);
-        fill_scratch(w, plane_of(moments, RESIDUAL_PLANE), 0);
-    }
-    fill_scratch(w, plane_of(moments, PAIRS_PLANE), 0);
-    deliver(w, plane_of(moments, COUNT_PLANE), valid_weights(w, r, slices));
-    return moments;
-}
-
 static box fetch_ordinary(worker *w, const reduction *r, const slice *slices) {
     const box moments = single_moments(w, r, slices);
     double *const values = plane_data(moments, MEAN_PLANE);

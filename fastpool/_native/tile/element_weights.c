@@ -1,49 +1,10 @@
-/* The caller's weights, one for each element: as a mask, as factors, and their check. None is expanded beyond a tile.
+/* The caller's weights, one for each element: as factors, and their check. None is expanded beyond a tile.
  *
  * A fetch only notes that a weight may be bad. Whether a window holds it as a valid tap is found out after the tile. */
 #include "engine/tile.h"
 #include "region_kernels.h"
 
 #define SHORTEST_LINE 32 /* elements that fill any vector, and pay for a turn of the kernel's loop */
-
-static box stored_weights(worker *w, const slice *slices) {
-    box weights = operand_box(w, FP_WEIGHTS, slices, INPUTS);
-    weights.type = w->plan->operand[FP_WEIGHTS].type;
-    return fit_for_kernels(w, without_repeats(w, weights), false);
-}
-
-/* The bit that no good weight has, but for a float's -0. */
-static uint64_t forbidden_sign(const worker *w, fp_type type) {
-    return w->plan->takes_negative_weights || !(is_float(type) || is_signed(type)) ? 0 : sign_bit(type);
-}
-
-/* A magnitude from the limit on carries into the sign's bit. */
-INLINE bool has_bits_from(int size, const char *weights, int64_t count, uint64_t limit, uint64_t sign) {
-    const uint64_t top = (uint64_t)1 << (8 * size - 1);
-    uint64_t seen = 0;
-    for (int64_t i = 0; i < count; i++) {
-        const uint64_t bits = read_bits(size, weights + i * size);
-        seen |= (bits & sign) | ((bits & (top - 1)) + (top - limit));
-    }
-    return seen & top;
-}
-
-/* Whether some weight has that sign, or a magnitude whose bits are the limit's or more. */
-static bool has_weight_from(const char *weights, fp_type type, int64_t count, uint64_t limit, uint64_t sign) {
-    return WITH_SIZE(size_of(type), has_bits_from, weights, count, limit, sign);
-}
-
-box weight_flags(worker *w, const slice *slices) {
-    const box weights = contiguous(w, stored_weights(w, slices), 0);
-    const fp_type type = weights.type;
-    const uint64_t infinity = is_float(type) ? highest_bits(type) : sign_bit(type); /* which no magnitude reaches */
-    const int64_t count = volume(w, weights.dim, 0);
-    w->has_suspect_weights |= has_weight_from(weights.data, type, count, infinity, forbidden_sign(w, type));
-    const box flags = new_box(w, weights.dim, FP_U8);
-    const operands zeros = {.in = {weights}, .settings.missing = {.has_nodata = true, .nodata = 0}};
-    map_into(w, w->kernels->maps[MAP_FLAG_VALID][type], flags, zeros);
-    return repeated_to(w, flags, dims_of(w, slices, INPUTS));
-}
 
 /* Whether the kernel alone can leave out what is missing. */
 static bool only_omits_nan(const worker *w) {
@@ -122,9 +83,8 @@ box weights_of_rows(worker *w, const reduction *r, const slice *slices) {
     FOR_AXES (a, w)
         if (!(w->plan->pooled & BIT(a))) rows[a].extent = 1;
     const box weights = contiguous(w, repeated_to(w, without_repeats(w, float_weights(w, slices, r->acc)), rows), 0);
-    const uint64_t sign = forbidden_sign(w, r->acc);
     const uint64_t heaviest = float_bits(r->acc, HEAVIEST_WEIGHT(r->acc));
-    return has_weight_from(weights.data, r->acc, volume(w, rows, 0), heaviest, sign) ? (box){0} : weights;
+    return has_weight_from(w, weights, heaviest) ? (box){0} : weights;
 }
 
 box valid_weights(worker *w, const reduction *r, const slice *slices) {
