@@ -24,30 +24,34 @@ from tests.safety.hostile_calls import spoiled, well_formed
 SPOILED_PER_CASE = 4
 
 
-def attempt(call, label):
-    """Check a call, and return the number of times that fastpool was called."""
+def attempt(call, label, other_errors=()):
+    """Check a call, and return how many times fastpool gave a valid result or refused."""
     arguments = ", ".join(f"{key}={describe(value)}" for key, value in (call.arrays | call.options).items())
     announce(f"{label}: {call.name}({arguments})")
     function, args = attrgetter(call.name)(fastpool), call.arrays.values()
     if call.errors:
-        with pytest.raises(call.errors):
+        with pytest.raises((*call.errors, *other_errors)):
             function(*args, **call.options)
-    elif call.name == "output_shape":
+        return Counter(refused=1)
+    if call.name == "output_shape":
         assert function(*args, **call.options) == reference.output_shape(*args, **call.options)
-    else:
-        check(call.name, *args, **call.options)
-        return len(ISAS)
-    return 1
+        return Counter(valid=1)
+    expected = check(call.name, *args, **call.options)
+    return Counter(refused=len(ISAS)) if expected is None else Counter(valid=len(ISAS))
 
 
 def run_case(seed, number):
     """Run one case, which depends on nothing but the two numbers. Return its counts of calls."""
     rng, label = np.random.default_rng([seed, number]), f"run_case({seed}, {number})"
     call = well_formed(rng)
+    counts = attempt(call, label)
     if call.errors:
-        return {"refused": attempt(call, label)}
-    valid = attempt(call, label)
-    return {"valid": valid, "refused": sum(attempt(spoiled(rng, call), label) for _ in range(SPOILED_PER_CASE))}
+        return counts
+    # If the data itself is refused, a spoiled call has two faults, and may name either.
+    errors_of_data = (OverflowError, ValueError) if counts["refused"] else ()
+    for _ in range(SPOILED_PER_CASE):
+        counts += attempt(spoiled(rng, call), label, errors_of_data)
+    return counts
 
 
 def work(calls, seed, number, step):
