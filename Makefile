@@ -6,7 +6,8 @@ PY := $(BIN)/python
 CHECK := PYTHON="$(PY)"
 FUZZ_CALLS ?= 1000000
 FUZZ_SEED ?= 0
-COMPANIONS := $(wildcard fastpool/_run/lazy*.py) fastpool/_run/graphs.py fastpool/onnx.py fastpool/torch fastpool/xarray.py
+COMPANIONS := $(wildcard fastpool/_run/lazy*.py) fastpool/_run/graphs.py \
+	fastpool/onnx.py fastpool/torch fastpool/xarray.py
 PLATFORMS := linux free-threaded arm windows
 export ORT_DISABLE_TELEMETRY := 1
 # Packages are installed uncompiled. Without cached bytecode, each subprocess of a test would compile them again.
