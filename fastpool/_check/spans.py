@@ -6,6 +6,7 @@ import datetime
 import math
 import numbers
 import re
+import sys
 from fractions import Fraction
 from typing import Any, get_args
 
@@ -92,6 +93,6 @@ def _integer_reach(distance: Fraction, is_open: bool) -> Reach:
 
 
 def _float_reach(distance: Fraction, is_open: bool) -> Reach:
-    if distance > np.finfo(np.float64).max.item():
+    if distance > sys.float_info.max:
         return Reach(length=math.inf, is_open=is_open)
     return Reach(length=max(float(distance), math.ulp(0)) if distance else 0.0, is_open=is_open)

@@ -665,7 +665,7 @@ def _segment_pool_with_ddof_gradient(
         scaled = torch.where(sizes > ddof, grad, 0) * (factors if method == "var" else factors.sqrt()).to(wide)
         return plain.pull_back(scaled, groups, input, result)
 
-    return plain._replace(pull_back=pull_back)
+    return Gradient(plain.saved, pull_back)
 
 
 def _segment_pool_backward_gradient(

@@ -15,8 +15,14 @@ def total(values, weights):
         return np.where(weights != 0, weights * as_longdouble(values), 0).sum(-1)
 
 
+def near_one(weights):
+    """Scale each window's by a power of 2. Where longdouble is double, their products would leave its range."""
+    return np.ldexp(weights, -np.frexp(abs(weights).max(-1, keepdims=True, initial=0))[1])
+
+
 def mean(values, weights):
     with np.errstate(all="ignore"):
+        weights = near_one(weights)
         return total(values, weights) / np.where(weights.any(-1), weights.sum(-1), 1)
 
 
