@@ -27,7 +27,36 @@ typedef struct {
     int64_t count;
     ptrdiff_t src, dst; /* steps in bytes */
     int64_t position;   /* step of the index */
+    ptrdiff_t divisors; /* and through those of an epilogue */
 } loop;
+
+/* What a kernel makes of each sum before it stores it. The result has the type of the elements that were loaded. */
+typedef enum {
+    NO_EPILOGUE,
+    DIVIDE,              /* integers are rounded to the nearest, and must fit */
+    DIVIDE_BY_OWN_COUNT, /* of the taps that aren't NaN; only in one call of `direct` or `pairwise` */
+    TAKE_ROOT,
+    EPILOGUES
+} epilogue_kind;
+
+typedef struct reducer reducer;
+
+/* 2**16 over a divisor, rounded up to what 16 bits hold. */
+INLINE uint32_t reciprocal_of(uint32_t divisor) { return divisor > 1 ? (UINT16_MAX + divisor) / divisor : UINT16_MAX; }
+
+typedef struct {
+    const reducer *kernels; /* that have this epilogue */
+    /* Floats as wide as the sums. For sums of bytes they are 16-bit integers up to 128 instead, and so many bytes
+     * further on each has its `reciprocal_of`. */
+    const char *divisors;
+    ptrdiff_t to_reciprocals;
+    bool follows_run; /* a line has one for each result; else one for all */
+    bool rounds_away; /* of bytes: ties go away from 0, and not to the even neighbour */
+    /* Of floats, as bits in the accumulator's type: a result whose divisor is below the least one is the fill. */
+    bool fills;
+    uint64_t least_divisor, fill;
+    bool *is_unsafe; /* of roots: is set if a sum is infinite, or between 0 and MIN_SAFE_SUM */
+} epilogue;
 
 /* Two loops over lines; each line is a run of results whose taps lie at the same offsets. */
 typedef struct {
@@ -37,15 +66,23 @@ typedef struct {
     int64_t run;
     int taps;
     const ptrdiff_t *offsets;
-    /* Unless 0, it divides float sums of plain sources. Where NaN is loaded as 0, `direct` and `pairwise` then divide
-     * by the count of numbers instead. */
-    double divisor;
+    const epilogue *epilogue; /* for the kernels that have one */
+    ptrdiff_t divisors;       /* from its first to those of the first line */
     bool lone_first;       /* pairwise sums: the first pair of taps counts only its first */
     int64_t position;      /* argmax: the index of the first line's first tap */
     const int64_t *deltas; /* and from it to each tap */
 } sweep;
 
-static const loop once = {1, 0, 0, 0};
+static const loop once = {.count = 1};
+
+/* The sweep after so many steps of a loop around it. */
+INLINE sweep stepped(sweep s, loop by, int64_t steps) {
+    s.src += steps * by.src;
+    s.dst += steps * by.dst;
+    s.position += steps * by.position;
+    s.divisors += steps * by.divisors;
+    return s;
+}
 
 INLINE sweep one_line(char *dst, const char *src, int64_t run, int taps, const ptrdiff_t *offsets) {
     return (sweep){.dst = dst, .src = src, .outer = once, .inner = once, .run = run, .taps = taps, .offsets = offsets};
@@ -60,12 +97,12 @@ typedef struct {
 typedef struct {
     const growth *windows;
     int64_t count, longest;
-    ptrdiff_t tap_step, dst_step;
+    ptrdiff_t tap_step, dst_step, divisor_step;
 } van_herk_block;
 
 /* The inputs of BLOCKED_ROWS rows of results. In place of padding stands the nearest real row. */
 typedef struct {
-    ptrdiff_t row[MAX_BLOCK_INPUTS], dst;
+    ptrdiff_t row[MAX_BLOCK_INPUTS], dst, divisors;
     uint32_t real[MAX_BLOCK_INPUTS]; /* all ones, or 0 for padding */
 } row_block;
 
@@ -73,14 +110,14 @@ typedef struct {
     int kernel; /* 3 or 5 */
     const row_block *steps;
     int64_t step_count;
-    ptrdiff_t dst_step;
+    ptrdiff_t dst_step, divisor_step;
 } row_blocks;
 
 /* The rows of a plane, and where padding lies along them. No padding is wider than half a window. */
 typedef struct {
     int64_t inputs, outputs, top; /* the first window starts at row `top` */
     int64_t band;                 /* rows of results: up to `outputs` */
-    ptrdiff_t src_step, dst_step;
+    ptrdiff_t src_step, dst_step, divisor_step;
     int64_t tap_step; /* elements */
     range real;       /* of a run: the first tap is padding before this part, and the last tap behind it */
 } masking;
@@ -132,7 +169,8 @@ typedef struct {
     int64_t count, pixel_bytes;
 } repeating;
 
-typedef struct {
+struct reducer {
+    fp_type acc, result;
     void (*direct)(const sweep *);
     void (*extend)(const sweep *);
     void (*pairwise)(const sweep *);
@@ -140,10 +178,13 @@ typedef struct {
     void (*shared_column)(const sweep *, char *carried);
     void (*blocked_rows)(const sweep *, const row_blocks *);
     void (*blocked_square)(const sweep *, const masking *);
-    void (*van_herk)(const sweep *, const van_herk_block *); /* from here on, only if the source is the accumulator */
+    /* From here on, only if the source is the accumulator, or that with NaN as 0. */
+    void (*van_herk)(const sweep *, const van_herk_block *);
+    void (*scan)(const sweep *, int64_t taps);
+    /* And only if it is the accumulator, without an epilogue. */
     void (*horizontal)(const window_list *);
     void (*double_up)(char *const *levels, const char *src, int64_t bytes);
-} reducer;
+};
 
 /* What a sweep needs to give indices as well. Tables have integer lanes as wide as the values. */
 typedef struct {
@@ -223,7 +264,7 @@ typedef union {
 typedef struct {
     char *out;
     const char *in[3];
-    format type[3];
+    format type[3], result;
     int64_t count;
     const map_settings *settings;
     double number;
@@ -269,6 +310,7 @@ typedef struct {
     const moment_table *moments;
     const region_table *regions;
     const reducer *reducers[OPS][FORMATS][FP_TYPES];             /* by source and accumulator */
+    const reducer *with_epilogue[EPILOGUES][FORMATS];            /* sums, by source */
     void (*argmax[FORMATS])(const sweep *, const argmax_args *); /* by source; narrower types get 32-bit lanes */
     void (*argmax_again[FP_TYPES])(const sweep *, const argmax_args *);
     void (*argmax_horizontal[FP_TYPES])(const row_windows *, const char *earlier, char *indices);

@@ -89,13 +89,14 @@ typedef struct {
 /* No sum of lighter weights overflows. */
 #define HEAVIEST_WEIGHT(t) ((t) == FP_F32 ? 0x1p64 : 0x1p960)
 
-/* Lines of values and their weights, whose runs fill a vector. The results have no gaps. */
+/* Lines of values and their weights, whose runs fill a vector. Each result adds up so many taps. */
 typedef struct {
-    char *dst;
+    char *sums, *totals; /* of the products, and of their weights. They have no gaps, and either may be NULL. */
     const char *values, *weights;
-    int64_t lines, run;
-    ptrdiff_t value_step, weight_step;
-    bool has_one_weight; /* for all of a line */
+    int64_t lines, run, taps;
+    ptrdiff_t value_step, weight_step; /* to the next line */
+    ptrdiff_t value_tap, weight_tap;   /* and to the next tap */
+    bool has_one_weight;               /* for all of a run */
     bool omits_nan, takes_negative;
 } multiplying;
 
@@ -130,9 +131,9 @@ struct region_table {
     void (*combine_shuffled[OPS][FP_TYPES])(const shuffling *);
     void (*combine_spans[OPS][FP_TYPES])(const span_lines *);
     void (*contest_spans[FP_TYPES])(const span_lines *);
-    /* A product is NaN if it has underflowed, or its weight is bad or too heavy. Returns whether one is so. */
-    bool (*multiply[FP_TYPES])(const multiplying *);
-    bool (*keep_weights[FP_TYPES])(const multiplying *);              /* with 0 for an omitted NaN; returns false */
+    bool (*multiply[FP_TYPES])(const multiplying *); /* returns whether a weight may be bad or too heavy */
+    /* Only the sums. A product is NaN if its weight is so, or if it has underflowed. Returns whether one is. */
+    bool (*multiply_carefully[FP_TYPES])(const multiplying *);
     void (*weigh_windows[OPS][FP_TYPES][FP_TYPES])(const weighing *); /* by source and accumulator */
     void (*weigh_back)(const weighing *);
 };

@@ -20,6 +20,8 @@ typedef int format;
 enum {
     FP_F32_SQUARED = FP_TYPES, /* their squares */
     FP_F64_SQUARED,
+    FP_F16_SQUARED, /* in float32 */
+    FP_BF16_SQUARED,
     FP_F32_NAN_AS_0,
     FP_F64_NAN_AS_0,
     FP_F32_COUNTED, /* 0 for NaN, and 1 for a number */
@@ -63,6 +65,8 @@ static const type_facts FACTS[FORMATS] = {
     [FP_F64] = FLOAT_FACTS(8, 52, false),
     [FP_F32_SQUARED] = FLOAT_FACTS(4, 23, false),
     [FP_F64_SQUARED] = FLOAT_FACTS(8, 52, false),
+    [FP_F16_SQUARED] = FLOAT_FACTS(2, 10, false),
+    [FP_BF16_SQUARED] = FLOAT_FACTS(2, 7, false),
     [FP_F32_NAN_AS_0] = FLOAT_FACTS(4, 23, false),
     [FP_F64_NAN_AS_0] = FLOAT_FACTS(8, 52, false),
     [FP_F32_COUNTED] = FLOAT_FACTS(4, 23, false),

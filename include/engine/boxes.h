@@ -22,6 +22,7 @@ box run_box(worker *w, char *data, format type, int64_t count);
 box indices_of(box b, format type);
 box window_of(worker *w, box inputs, const slice *slices, const int64_t *output);
 int run_of(const worker *w, box b, int from_axis, int64_t *run);
+int repeats_from(const worker *w, box b);
 bool rows_of(const worker *w, box b, int row, loop *rows);
 
 /* operands.c */

@@ -9,6 +9,8 @@ struct method {
     state_kind kind;
     bool along_row;     /* vectors run along the row, which is the pass's last axis; else behind the pass's axes */
     bool widens;        /* it loads the narrower formats that its kernels have; else they are converted for it */
+    bool omits_nan;     /* of those formats, it loads only the accumulator's with NaN as 0 */
+    bool has_epilogue;  /* as a last pass, it can make the results too */
     bool fetches;       /* it takes the source as it lies, and reads it a window or a block at a time */
     bool wants_margins; /* which the pass before then writes around each row */
     bool goes_first;    /* with several axes it keeps up with memory, and leaves the other passes less to do */
@@ -44,6 +46,7 @@ INLINE bool applies(const method *m, const pass *p) { return !m->applies || m->a
 
 /* Whether the method's kernels load that format as it is. */
 INLINE bool loads(const method *m, const pass *p, format source) {
+    if (m->omits_nan && omits_nan(source)) return true;
     return source == (format)p->acc || (m->widens && (m->kind != VALUES || reducer_of(p, source)));
 }
 
@@ -54,7 +57,7 @@ INLINE box run_method(worker *w, const method *m, const pass *p, box src, const 
         m = m->fallback;
     }
     if (!m->fetches && !loads(m, p, src.type)) src = converted(w, src, p->acc);
-    return m->run(w, p, src, to);
+    return m->run(w, p, src, m->has_epilogue ? to : without_ending(to));
 }
 
 /* Whether the pass is likely to be the first, and the source is narrower than the accumulator. */

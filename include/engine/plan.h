@@ -81,6 +81,7 @@ struct output_plan {
     fallback *redo;    /* for float results that aren't finite, if something overflowed or the worker `has_doubts` */
     bool reads_counts; /* `finish` asks for the counts of valid taps */
     int64_t nan_below; /* `finish` itself gives NaN for a window with fewer valid taps */
+    bool shows_empty;  /* a window without a valid tap has the state's neutral value as its result */
     division division; /* of sums */
     variance_rule variance;      /* of moments */
     const fp_quantile *quantile; /* of sorted keys; NULL for their mode */
@@ -146,6 +147,7 @@ struct state_plan {
     int run_axes;            /* the last ones, along which the passes need their source without gaps */
     bool staged;             /* the source's tiles are copied first, because vectors can't load them in place */
     bool copies;             /* they go through scratch, for that reason or another */
+    bool has_epilogue;       /* the last pass has kernels with the state's epilogue, for its sole output */
     int64_t slot_offset;     /* of its partial results, within a part's slot */
 };
 
@@ -183,7 +185,10 @@ INLINE const output_plan *sole_output(const state_plan *plan) {
 
 /* Booleans are stored as bytes. */
 INLINE fp_type stored_type(fp_type t) { return t == FP_BOOL ? FP_U8 : t; }
-INLINE format squares_of(fp_type t) { return t == FP_F32 ? FP_F32_SQUARED : FP_F64_SQUARED; }
+INLINE format squares_of(fp_type t) {
+    if (is_half(t)) return t == FP_F16 ? FP_F16_SQUARED : FP_BF16_SQUARED;
+    return t == FP_F32 ? FP_F32_SQUARED : FP_F64_SQUARED;
+}
 INLINE bool skips_values(fp_missing missing) { return missing.omit_nan || missing.has_nodata; }
 INLINE bool has_input(const state_plan *plan, fp_input input) { return plan->operand[input].type != FP_TYPES; }
 INLINE bool masks_vary_along(const plan_axis *axis) {

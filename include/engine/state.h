@@ -43,6 +43,7 @@ typedef struct {
     box values;
     box weights;       /* beside sums with weights, if a mean divides by them: the sums of those */
     bool is_delivered; /* the last pass has written the state's outputs instead */
+    bool is_filled;    /* and has filled the windows that fall short */
     bool met_extremes; /* of moments: some input was so large or small that its square may have left float64's range */
 } reduced;
 
@@ -62,6 +63,10 @@ typedef struct {
     /* Is called when passes have been chosen for it, and may trade them for some that finish its output too. */
     void (*fuse)(state_plan *plan, const pass *whole);
 
+    /* What a last pass could do to make the result of a sole output. If the plan `has_epilogue`, `reduce` should ask
+     * for that through `reduce_and_finish`. */
+    epilogue_kind epilogue;
+
     bool uses_positions;    /* it needs the axes' weights */
     bool maps_results;      /* its results take much arithmetic, and stay in scratch for it */
     bool needs_whole_tiles; /* threads can't share a tile in parts */
@@ -69,7 +74,6 @@ typedef struct {
 
     /* What only some states have. */
     bool weighted;      /* sums: each tap has the weight that the kind of window gives it */
-    bool counts_itself; /* sums: the only pass counts the taps that aren't NaN, and divides */
     int limb_bits;      /* sums: unless 0, integers are summed in limbs of so many bits */
     int small_bits;     /* sums: unless 0, a tile whose integers all fit so many bits needs no limbs */
     bool has_residuals; /* moments: see moment_kernels.h */

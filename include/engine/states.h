@@ -20,6 +20,9 @@ INLINE int64_t uniform_count(const worker *w, const slice *slices) {
 void plan_shortfall(output_plan *o, const call_facts *f);
 /* A byte for each window: 0 if it falls short, else 1. No box if none does. */
 box flag_enough(worker *w, const output_plan *o, slice *slices);
+/* For an epilogue that divides floats by the counts of valid taps. */
+bool can_fill_in_epilogue(const output_plan *o);
+void add_fill(epilogue *e, const output_plan *o, fp_type acc);
 void keep_apart_from_fill(worker *w, const output_plan *o, slice *slices);
 void fill_short_windows(worker *w, const output_plan *o, slice *slices);
 

@@ -4,10 +4,17 @@
 #include "engine/boxes.h"
 #include "engine/pass.h"
 
+/* How a last pass turns its sums into results. */
+typedef struct {
+    epilogue_kind kind;
+    box divisors;      /* for each result, if they are divided by any; it may be broadcast */
+    epilogue epilogue; /* but for its kernels and the place of the divisors, which the pass fills in */
+} ending;
+
 /* Where a pass should put its result, if it can. */
 typedef struct {
     const box *target;
-    double divisor;         /* unless 0, of sums that go to the target */
+    const ending *ending;   /* unless NULL, the target takes only results that went through it */
     variance_rule variance; /* of moments, if there is a target */
     bool margins;
     int64_t lead, trail; /* pixels around each row, to hold `padding` */
@@ -16,8 +23,8 @@ typedef struct {
 
 static const destination anywhere = {0};
 
-/* The destination for a kernel that can't divide. */
-INLINE const destination *undivided(const destination *to) { return to->divisor != 0 ? &anywhere : to; }
+/* The destination for a kernel that has no epilogue. */
+INLINE const destination *without_ending(const destination *to) { return to->ending ? &anywhere : to; }
 
 /* A method's description of a pass, from which `run_sweeps` calls its `visit` for each sweep. */
 typedef struct sweeper sweeper;
@@ -35,13 +42,17 @@ struct sweeper {
     bool has_indices; /* whether the result has indices too */
     int64_t planes;   /* of the result, if it has several */
     bool narrows;     /* `visit` can store the target's type, where that isn't the accumulator */
-    double divisor;
+    const epilogue *epilogue; /* of the sweeps, if `run_sweeps` finds that they can have one */
+    const dim *divisors;      /* the steps through its divisors, if it has any */
 };
 
 INLINE const reducer *reducer_of(const pass *p, format source) {
     return p->plan->kernels->reducers[p->op][source][p->acc];
 }
 INLINE const reducer *sweep_kernels(const sweeper *s) { return reducer_of(s->pass, s->src.type); }
+/* Those that store the results. */
+INLINE const reducer *last_kernels(const sweeper *s) { return s->epilogue ? s->epilogue->kernels : sweep_kernels(s); }
+INLINE ptrdiff_t divisor_step(const sweeper *s, int axis) { return s->divisors ? s->divisors[axis].step : 0; }
 INLINE char *indices_at(const sweeper *s, const char *dst) {
     return s->dst.indices + (dst - s->dst.data) / size_of(s->dst.type) * s->dst.index_size;
 }

@@ -34,6 +34,12 @@ box weight_flags(worker *w, const slice *slices);
 
 /* element_weights.c. The two fetchers give floats of the reduction's type, and 0 for a missing element. */
 fetcher weighted_values, valid_weights;
+#define SHORTEST_LINE 32 /* elements that fill any vector, and pay for a turn of the multiplying kernel's loop */
+typedef struct {
+    box products, weights;
+} weighted_sums;
+/* Their sums along one axis, in the same sweep. Its windows aren't clipped, and a line's elements lie behind it. */
+weighted_sums weigh_rows(worker *w, const slice *slices, int axis, bool sums_weights);
 /* The `fetch_factors` of `weighted_values`. */
 fetcher weights_of_rows;
 /* Fails if a window of the tile, or of the current part, has a valid tap with a bad weight. */
@@ -55,12 +61,25 @@ reduction planned_reduction(const worker *w);
 box reduce(worker *w, const reduction *r, slice *slices, const destination *to);
 /* The same by this thread alone, in any stage: for a second look at a tile. */
 box reduce_alone(worker *w, const reduction *r, slice *slices);
+/* A box over the outputs of `slices`. */
+typedef struct {
+    box whole;
+    const slice *slices;
+} held;
+box part_of_held(worker *w, held h, const slice *slices, side which);
+/* Its context is a `held`. */
+fetcher fetch_held;
 /* Narrows the slices' inputs to the part that the worker is reducing. */
 void confine_to_part(const worker *w, slice *slices);
 /* A copy in scratch of the current state's plan and its axes, to be changed and entered. */
 state_plan *copy_state_plan(worker *w);
 /* Reduces the current state with the output as its target, for a state whose value is that output's result. */
 reduced reduce_into(worker *w, const reduction *r, slice *slices, box out);
+
+/* epilogues.c */
+INLINE bool may_finish(const worker *w) { return w->plan->has_epilogue && w->call->stage == FP_WHOLE_TILES; }
+/* Reduces the current state, and delivers its sole output unless this tile's last pass can't. */
+reduced reduce_and_finish(worker *w, const reduction *r, slice *slices, ending how);
 
 /* fallbacks.c */
 
@@ -80,13 +99,21 @@ void merge(worker *w, const reduction *r, const slice *slices, box total, box ot
 
 /* floats.c */
 box float_input(worker *w, fp_input input, const slice *slices, side which, fp_type type);
+/* The same, but half floats stay as they are for kernels of float32, which convert them as they load and store. */
+box loadable_input(worker *w, fp_input input, const slice *slices, side which, fp_type type);
+INLINE bool is_loadable(format stored, fp_type type) {
+    return stored == (format)type || (is_half(stored) && type == FP_F32);
+}
 box as_floats(worker *w, box b);
 /* A copy without gaps that may be changed, as float32 or float64. */
 box new_floats(worker *w, box b, fp_type type);
 box results_for(worker *w, box out, fp_type type);
 
-/* taps.c */
+/* taps.c. Each window's taps, real or padded, times `factor`, as floats or FP_I16. They are broadcast where they can
+ * be. In a gradient the forward windows count, along the inputs. */
 box tap_counts(worker *w, const slice *slices, fp_divide which, int64_t factor, fp_type t);
+/* Their reciprocals as an epilogue takes them, laid out as those of FP_I16. */
+box tap_reciprocals(worker *w, const slice *slices, fp_divide which, int64_t factor);
 
 /* edges.c */
 void set_edges_apart(worker *w, slice *slices, uint64_t axes, region_visitor *visit);

@@ -26,18 +26,20 @@ INLINE void reduce_block(reducing r, int kernel, int taps, const row_block *step
 
 INLINE void blocked_rows_of(reducing r, int kernel, int taps, sweep s, row_blocks to) {
     const ptrdiff_t middle = s.offsets[s.taps / 2] - s.offsets[0], last = s.offsets[s.taps - 1] - s.offsets[0];
-    const vec divisor = divisor_of(r, &s);
-    for (line plane = {s.src + s.offsets[0], s.dst, 0, s.outer.count}; plane.left; plane = next_line(plane, s.outer)) {
+    const epilogue e = epilogue_of(r, &s);
+    s.src += s.offsets[0];
+    for (line plane = first_line(&s); plane.left; plane = next_line(plane, s.outer)) {
         for (const row_block *next = to.steps; next < to.steps + to.step_count; next++) {
             row_block step;
             vec real_rows[MAX_BLOCK_INPUTS];
             UNROLLED for (int y = 0; y < BLOCKED_ROWS + kernel - 1; y++) {
                 step.row[y] = next->row[y], real_rows[y] = v_splat(FP_U32, next->real[y]);
             }
-            for (line at = {plane.src, plane.dst + next->dst, 0, s.inner.count}; at.left; at = next_line(at, s.inner)) {
+            const line first = next_line(plane, (loop){.dst = next->dst, .divisors = next->divisors});
+            for (line at = counted_from(first, s.inner.count); at.left; at = next_line(at, s.inner)) {
                 FOR_VECTORS (i, s.run, lanes_of(r.acc)) {
                     const char *const src = at.src + i * size_of(r.source), *tap[] = {src, src + middle, src + last};
-                    char *dst = at.dst + i * size_of(r.acc);
+                    char *dst = at.dst + i * size_of(r.result);
                     /* Hides the pointers' strides, or the compiler keeps a pointer per load and spills them. */
                     __asm__("" : "+r"(tap[0]), "+r"(dst));
                     if (taps > 1) __asm__("" : "+r"(tap[1]), "+r"(tap[2]));
@@ -45,7 +47,7 @@ INLINE void blocked_rows_of(reducing r, int kernel, int taps, sweep s, row_block
                     reduce_block(r, kernel, taps, &step, real_rows, tap, results);
                     UNROLLED for (int o = 0; o < BLOCKED_ROWS; o++) {
                         prefetch(dst + o * to.dst_step, STORE_AHEAD);
-                        r.store(dst + o * to.dst_step, divided(r, divisor, results[o]));
+                        r.finish(&e, dst + o * to.dst_step, results[o], at.divisors + o * to.divisor_step, i);
                     }
                 }
             }

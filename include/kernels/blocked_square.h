@@ -38,32 +38,35 @@ INLINE vec take_row(reducing r, int kernel, recent_rows *recent, vec row) {
 /* Rows that only start the first window, rows that each end one, and rows of padding that do. */
 typedef struct {
     int64_t leading, real, trailing;
-    ptrdiff_t src_step, dst_step;
+    loop down;
     uintptr_t next_src, next_dst; /* the next band, of which a column fetches its share in memory order */
 } band_rows;
 
-INLINE void walk_down(reducing r, row_taps taps, band_rows band, vec divisor, const char *src, char *dst) {
+/* `at` is at the column's top, and that is a run's i-th element. */
+INLINE void walk_down(reducing r, row_taps taps, band_rows band, const epilogue *e, line at, int64_t i) {
     recent_rows recent = {{r.neutral(), r.neutral()}, {r.neutral(), r.neutral()}};
-    for (int64_t left = band.leading; left; left--, src += band.src_step)
-        take_row(r, taps.kernel, &recent, across_row(r, &taps, src));
-    TWO_AT_A_TIME for (int64_t y = 0; y < band.real; y++, src += band.src_step, dst += band.dst_step) {
-        __asm__("" : "+r"(src), "+r"(dst)); /* or the compiler keeps a pointer per tap */
+    for (int64_t left = band.leading; left; left--, at.src += band.down.src)
+        take_row(r, taps.kernel, &recent, across_row(r, &taps, at.src));
+    TWO_AT_A_TIME for (int64_t y = 0; y < band.real; y++, at = next_line(at, band.down)) {
+        __asm__("" : "+r"(at.src), "+r"(at.dst)); /* or the compiler keeps a pointer per tap */
         prefetch((const void *)band.next_src, y * lanes_of(r.acc) * size_of(r.source));
-        prefetch((const void *)band.next_dst, y * VECTOR_BYTES);
-        r.store(dst, divided(r, divisor, take_row(r, taps.kernel, &recent, across_row(r, &taps, src))));
+        prefetch((const void *)band.next_dst, y * lanes_of(r.acc) * size_of(r.result));
+        r.finish(e, at.dst, take_row(r, taps.kernel, &recent, across_row(r, &taps, at.src)), at.divisors, i);
     }
-    for (int64_t left = band.trailing; left; left--, dst += band.dst_step)
-        r.store(dst, divided(r, divisor, take_row(r, taps.kernel, &recent, r.neutral())));
+    band.down.src = 0;
+    for (int64_t left = band.trailing; left; left--, at = next_line(at, band.down))
+        r.finish(e, at.dst, take_row(r, taps.kernel, &recent, r.neutral()), at.divisors, i);
 }
 
 /* The vector from a run's i-th element on. A mask costs a sum nothing, since it takes the place of a load. */
-INLINE void walk_column(reducing r, int kernel, const masking *m, band_rows band, vec divisor, line at, int64_t i) {
+INLINE void walk_column(reducing r, int kernel, const masking *m, band_rows band, const epilogue *e, line at, int64_t i) {
     const int lanes = lanes_of(r.acc), side = kernel / 2;
     const bool before = i < m->real.first;
     const bool after = i + lanes > m->real.last;
-    const char *const src = at.src + i * size_of(r.source);
-    char *const dst = at.dst + i * size_of(r.acc);
-    band.next_src += i * m->band * size_of(r.source), band.next_dst += i * m->band * size_of(r.acc);
+    at.src += i * size_of(r.source);
+    at.dst += i * size_of(r.result);
+    band.next_src += i * m->band * size_of(r.source);
+    band.next_dst += i * m->band * size_of(r.result);
     row_taps taps = {.kernel = kernel};
     UNROLLED for (int j = 0; j < side; j++) {
         const ptrdiff_t reach = (side - j) * m->tap_step * size_of(r.source);
@@ -72,29 +75,32 @@ INLINE void walk_column(reducing r, int kernel, const masking *m, band_rows band
         taps.offsets[j] = before ? -reach : reach, taps.offsets[side + j] = -taps.offsets[j];
         taps.real[j] = before ? first : last, taps.real[side + j] = before ? last : first;
     }
-    if (r.op == OP_SUM || (before && after))
-        taps.masks = 2 * side, walk_down(r, taps, band, divisor, src, dst);
-    else if (before || after)
-        taps.masks = side, walk_down(r, taps, band, divisor, src, dst);
-    else
-        walk_down(r, taps, band, divisor, src, dst);
+    if (r.op == OP_SUM || (before && after)) {
+        taps.masks = 2 * side;
+        walk_down(r, taps, band, e, at, i);
+    } else if (before || after) {
+        taps.masks = side;
+        walk_down(r, taps, band, e, at, i);
+    } else {
+        walk_down(r, taps, band, e, at, i);
+    }
 }
 
 INLINE void blocked_square_of(reducing r, int kernel, sweep s, masking m) {
-    const vec divisor = divisor_of(r, &s);
+    const epilogue e = epilogue_of(r, &s);
     s.src += s.offsets[kernel / 2];
     FOR_LINES (plane, s) {
         FOR_VECTORS (o, m.outputs, m.band) {
             const int64_t top = m.top + o, first = max(top, 0), real = min(m.band, m.inputs - (top + kernel - 1));
-            const line at = {plane.src + first * m.src_step, plane.dst + o * m.dst_step, 0, 0};
+            const line at = {plane.src + first * m.src_step, plane.dst + o * m.dst_step,
+ .divisors = plane.divisors + o * m.divisor_step};
             const band_rows band = {top + kernel - 1 - first,
                                     real,
                                     m.band - real,
-                                    m.src_step,
-                                    m.dst_step,
+{1, m.src_step, m.dst_step, .divisors = m.divisor_step},
                                     (uintptr_t)plane.src + (top + kernel - 1 + real) * m.src_step,
                                     (uintptr_t)at.dst + m.band * m.dst_step};
-            FOR_VECTORS (i, s.run, lanes_of(r.acc)) walk_column(r, kernel, &m, band, divisor, at, i);
+            FOR_VECTORS (i, s.run, lanes_of(r.acc)) walk_column(r, kernel, &m, band, &e, at, i);
         }
     }
 }

@@ -1,7 +1,7 @@
 /* Maximum, minimum and sum as one operation, for every type. NaN propagates. Integer sums wrap. */
 #pragma once
 
-#include "common.h"
+#include "epilogue.h"
 
 /* Turns floats into integers of the same order, and back. */
 INLINE vec v_float_order(fp_type t, vec v) {
@@ -56,7 +56,8 @@ INLINE vec combine_pairs(reduce_op op, fp_type t, vec a, vec b) {
 typedef struct {
     reduce_op op;
     format source;
-    fp_type acc;
+    fp_type acc, result;
+    epilogue_kind epilogue;
     vec (*neutral)(void);
     vec (*load)(const char *source);
     vec (*count)(const char *source); /* for a source with NaN as 0: 1 for each number */
@@ -66,8 +67,12 @@ typedef struct {
     vec (*combine_two_more)(vec so_far, vec a, vec b);
     vec (*combine_pairs)(vec a, vec b);
     void (*store)(char *results, vec v);
-    bool divides;
+    /* Stores a line's i-th result onwards, through the epilogue if there is one. */
+    void (*finish)(const epilogue *e, char *results, vec v, ptrdiff_t divisors, int64_t i);
 } reducing;
+
+/* A copy, whose fields no store can change. */
+INLINE epilogue epilogue_of(reducing r, const sweep *s) { return r.epilogue ? *s->epilogue : (epilogue){0}; }
 
 INLINE vec load_tap(reduce_op op, format source, fp_type t, const char *p) {
     vec v = load_as(t, source, p);
@@ -81,8 +86,18 @@ INLINE vec keep_lanes(reduce_op op, fp_type t, vec v, vec kept) {
     return combine_numbers(op == OP_MAX ? OP_MIN : OP_MAX, t, v, v_xor(kept, neutral(op, t)));
 }
 
+INLINE void finish_vector(reduce_op op, fp_type t, fp_type result, epilogue_kind kind, const epilogue *e, char *p, vec v,
+                          ptrdiff_t divisors, int64_t i) {
+    if (kind == DIVIDE)
+        store_quotients(t, result, e, p, v, divisors, i);
+    else if (kind == TAKE_ROOT)
+        store_roots(t, result, e, p, v);
+    else
+        v_store(p, leave(op, t, v));
+}
+
 // clang-format off
-#define DEFINE_STEPS(name, op, source, t) \
+#define DEFINE_FINISHING_STEPS(name, op, source, t, result, kind) \
     STEP vec neutral_##name(void) { return neutral(op, t); } \
     STEP vec load_##name(const char *p) { return load_tap(op, source, t, p); } \
     STEP vec count_##name(const char *p) { return load_as(t, t == FP_F32 ? FP_F32_COUNTED : FP_F64_COUNTED, p); } \
@@ -92,8 +107,12 @@ INLINE vec keep_lanes(reduce_op op, fp_type t, vec v, vec kept) {
     STEP vec two_more_##name(vec so_far, vec a, vec b) { return combine_two_more(op, t, so_far, a, b); } \
     STEP vec pairs_##name(vec a, vec b) { return combine_pairs(op, t, a, b); } \
     STEP void store_##name(char *p, vec v) { v_store(p, leave(op, t, v)); } \
-    INLINE reducing reducing_##name(bool divides) { \
-        return (reducing){op, source, t, neutral_##name, load_##name, count_##name, reload_##name, keep_##name, \
-                          combine_##name, two_more_##name, pairs_##name, store_##name, divides}; \
+    STEP void finish_##name(const epilogue *e, char *p, vec v, ptrdiff_t divisors, int64_t i) { \
+        finish_vector(op, t, result, kind, e, p, v, divisors, i); \
+    } \
+    INLINE reducing reducing_##name(void) { \
+        return (reducing){op, source, t, result, kind, neutral_##name, load_##name, count_##name, reload_##name, \
+                          keep_##name, combine_##name, two_more_##name, pairs_##name, store_##name, finish_##name}; \
     }
+#define DEFINE_STEPS(name, op, source, t) DEFINE_FINISHING_STEPS(name, op, source, t, t, NO_EPILOGUE)
 // clang-format on

@@ -35,15 +35,22 @@ INLINE int lanes_of(fp_type t) { return VECTOR_BYTES / size_of(t); }
 typedef struct {
     const char *src;
     char *dst;
-    int64_t position, left;
+    int64_t position;
+    ptrdiff_t divisors;
+    int64_t left;
 } line;
 
 INLINE line next_line(line at, loop by) {
-    return (line){at.src + by.src, at.dst + by.dst, at.position + by.position, at.left - 1};
+    return (line){at.src + by.src, at.dst + by.dst, at.position + by.position, at.divisors + by.divisors, at.left - 1};
+}
+INLINE line first_line(const sweep *s) { return (line){s->src, s->dst, 0, s->divisors, s->outer.count}; }
+INLINE line counted_from(line at, int64_t count) {
+    at.left = count;
+    return at;
 }
 #define FOR_LINES(at, s)                                                                                               \
-    for (line outer_ = {(s).src, (s).dst, 0, (s).outer.count}; outer_.left; outer_ = next_line(outer_, (s).outer))     \
-        for (line at = {outer_.src, outer_.dst, outer_.position, (s).inner.count}; at.left;                            \
+    for (line outer_ = first_line(&(s)); outer_.left; outer_ = next_line(outer_, (s).outer))     \
+        for (line at = counted_from(outer_, (s).inner.count); at.left;                            \
              at = next_line(at, (s).inner))
 
 /* Bytes. The hardware alone fetches a single stream at about half the speed of two. */
@@ -84,10 +91,16 @@ INLINE vec v_to_float(fp_type ft, vec integers) {
     return v_sub(ft, v_add(signed_of(size_of(ft)), integers, v_integer_maker(ft)), v_integer_maker(ft));
 }
 
+INLINE vec load_bf16_as_f32(const char *p) { return v_shift_left(FP_U32, v_load_widened(FP_U16, 4, p), 16); }
+
 /* A vector of `acc` from as many `stored` elements, which are no wider and hold values that it can. */
 INLINE vec load_as(format acc, format stored, const char *p) {
     if (stored == acc) return v_load(p);
     if (stored == FP_F32_SQUARED || stored == FP_F64_SQUARED) return v_mul(acc, v_load(p), v_load(p));
+    if (stored == FP_F16_SQUARED || stored == FP_BF16_SQUARED) {
+        const vec v = stored == FP_F16_SQUARED ? v_load_f16_as_f32(p) : load_bf16_as_f32(p);
+        return v_mul(acc, v, v);
+    }
     if (omits_nan(stored) || counts_numbers(stored)) {
         vec v = v_load(p);
         V_HOLD(v);
@@ -99,7 +112,7 @@ INLINE vec load_as(format acc, format stored, const char *p) {
         return v_and_not(v_or(bits, top), v_and(is_zero, top));
     }
     if (stored == FP_F16) return v_load_f16_as_f32(p);
-    if (stored == FP_BF16 || stored == FP_BF16_BITS) return v_shift_left(FP_U32, v_load_widened(FP_U16, 4, p), 16);
+    if (stored == FP_BF16 || stored == FP_BF16_BITS) return load_bf16_as_f32(p);
     if (stored == FP_F32) return v_load_f32_as_f64(p);
     const vec v = size_of(stored) == size_of(acc) ? v_load(p) : v_load_widened(stored, size_of(acc), p);
     if (stored == FP_BOOL) return v_min(FP_U8, v, v_splat(FP_U8, 1));
@@ -146,6 +159,21 @@ INLINE vec load_input(fp_type t, const elements *e, int input, int64_t i) {
 INLINE void store_output(fp_type t, const elements *e, int64_t i, vec v) {
     prefetch(e->out + i * size_of(t), STORE_AHEAD);
     v_store(e->out + i * size_of(t), v);
+}
+
+/* The same in a kernel of floats. In float32, each array may hold half floats instead. */
+INLINE vec load_float(fp_type t, const elements *e, int input, int64_t i) {
+    if (t == FP_F64 || !RARELY(e->type[input] != FP_F32)) return load_input(t, e, input, i);
+    const char *const p = e->in[input] + 2 * i;
+    return e->type[input] == FP_F16 ? load_as(t, FP_F16, p) : load_as(t, FP_BF16, p);
+}
+INLINE void store_float(fp_type t, const elements *e, int64_t i, vec v) {
+    if (t == FP_F64 || !RARELY(e->result != FP_F32))
+        store_output(t, e, i, v);
+    else if (e->result == FP_F16)
+        store_as(t, FP_F16, e->out + 2 * i, v);
+    else
+        store_as(t, FP_BF16, e->out + 2 * i, v);
 }
 
 /* Elementwise: the same values as `to`. One of the two types must be one that load_as makes from the other. */

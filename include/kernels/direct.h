@@ -12,9 +12,6 @@ INLINE vec combine_taps(reducing r, vec so_far, const char *p, const ptrdiff_t *
     return so_far;
 }
 
-INLINE vec divisor_of(reducing r, const sweep *s) { return r.divides ? v_float(r.acc, s->divisor) : v_zero(); }
-INLINE vec divided(reducing r, vec divisor, vec v) { return r.divides ? v_div(r.acc, v, divisor) : v; }
-
 /* One vector of results. With `paired`, each tap stands for two neighbours, and results are two elements apart. */
 INLINE vec direct_vector(reducing r, bool paired, int taps, const char *p, const ptrdiff_t *offsets, vec first_kept) {
     if (taps == 0) return r.neutral();
@@ -28,6 +25,10 @@ INLINE vec direct_vector(reducing r, bool paired, int taps, const char *p, const
     return r.combine_pairs(sides[0], sides[1]);
 }
 
+INLINE loop scaled_loop(loop by, int64_t factor) {
+    return (loop){1, by.src * factor, by.dst * factor, .divisors = by.divisors * factor};
+}
+
 INLINE void direct_of(reducing r, bool paired, int taps, const sweep *given) {
     static const uint64_t even_lanes[3][8] = {
 #define EIGHT(a, b) {a, b, a, b, a, b, a, b}
@@ -35,37 +36,38 @@ INLINE void direct_of(reducing r, bool paired, int taps, const sweep *given) {
 #undef EIGHT
     };
     sweep s = *given;
-    const vec divisor = divisor_of(r, &s);
+    const epilogue e = epilogue_of(r, &s);
     ptrdiff_t offsets[DIRECT_TAPS];
     UNROLLED for (int j = 0; j < taps; j++) offsets[j] = s.offsets[j] - s.offsets[0];
     if (taps) s.src += s.offsets[0];
     const vec first_kept = s.lone_first ? v_load(even_lanes[size_of(r.acc) / 4]) : v_splat(FP_U64, UINT64_MAX);
-    const bool counts = r.divides && omits_nan(r.source);
     reducing counting = r;
     counting.load = r.count;
-    const int src_size = size_of(r.source) * (paired ? 2 : 1);
-    const int64_t before_last = max(s.run - lanes_of(r.acc), 0);
-    loop along = {0, lanes_of(r.acc) * src_size, VECTOR_BYTES, 0};
-    ptrdiff_t last_src = before_last * src_size, last_dst = before_last * size_of(r.acc);
-    if (!before_last && s.inner.dst > 0) { /* lines of one vector take the place of the run */
-        along = s.inner, s.inner.count = 1;
-        last_src = (along.count - 1) * along.src, last_dst = (along.count - 1) * along.dst;
+    const int lanes = lanes_of(r.acc);
+    const loop element = {1, size_of(r.source) << paired, size_of(r.result), .divisors = e.follows_run * size_of(r.acc)};
+    loop along = scaled_loop(element, lanes);
+    loop to_last = scaled_loop(element, max(s.run - lanes, 0));
+    if (s.run <= lanes && s.inner.dst > 0) { /* lines of one vector take the place of the run */
+        along = s.inner;
+        to_last = scaled_loop(along, along.count - 1);
+        s.inner.count = 1;
     }
-    FOR_LINES (at, s) {
-        const char *src = at.src;
-        char *dst = at.dst, *const last = dst + last_dst;
-        for (;;) {
+    FOR_LINES (start, s) {
+        const line last = next_line(start, to_last);
+        for (line at = start;;) {
             /* Hides the pointer's stride, or the compiler keeps a pointer per tap and spills them. */
-            __asm__("" : "+r"(src));
+            __asm__("" : "+r"(at.src));
             UNROLLED for (int j = 0; j < taps; j++) if (paired)
-                prefetch_lines(src + offsets[j], STREAM_AHEAD, lanes_of(r.acc) * src_size);
-            if (paired || r.divides) prefetch(dst, 2 * STORE_AHEAD);
-            const vec by = counts ? direct_vector(counting, paired, taps, src, offsets, first_kept) : divisor;
-            r.store(dst, divided(r, by, direct_vector(r, paired, taps, src, offsets, first_kept)));
-            src += along.src, dst += along.dst;
-            if (!RARELY(dst > last)) continue;
-            if (dst == last + along.dst) break;
-            src = at.src + last_src, dst = last;
+                prefetch_lines(at.src + offsets[j], STREAM_AHEAD, lanes * element.src);
+            if (paired || r.epilogue) prefetch(at.dst, 2 * STORE_AHEAD);
+            vec v = direct_vector(r, paired, taps, at.src, offsets, first_kept);
+            if (r.epilogue == DIVIDE_BY_OWN_COUNT)
+                v = quotients_or_fill(r.acc, &e, v, direct_vector(counting, paired, taps, at.src, offsets, first_kept));
+            r.finish(&e, at.dst, v, at.divisors, 0);
+            at = next_line(at, along);
+            if (!RARELY(at.dst > last.dst)) continue;
+            if (at.dst == last.dst + along.dst) break;
+            at = last;
         }
     }
 }
@@ -108,10 +110,10 @@ INLINE vec extended(reducing r, const char *src, const ptrdiff_t *offsets, const
     return r.combine_two_more(more, r.reload(dst), r.load(src + offsets[EXTEND_TAPS - 1]));
 }
 
-/* Combines EXTEND_TAPS more taps into dst. */
+/* Combines EXTEND_TAPS more taps into dst, whose results are as wide as the accumulator. */
 STEP void extend(reducing r, const sweep *given) {
     sweep s = *given;
-    const vec divisor = divisor_of(r, &s);
+    const epilogue e = epilogue_of(r, &s);
     ptrdiff_t offsets[EXTEND_TAPS];
     UNROLLED for (int j = 0; j < EXTEND_TAPS; j++) offsets[j] = s.offsets[j] - s.offsets[0];
     s.src += s.offsets[0];
@@ -120,9 +122,11 @@ STEP void extend(reducing r, const sweep *given) {
         /* The last vector may overlap the one before, so it is read before that one is written. */
         char *const last = at.dst + before_last * size_of(r.acc), was_last[VECTOR_BYTES];
         v_store(was_last, v_load(last));
-        const char *src = at.src;
-        for (char *dst = at.dst; dst < last; dst += VECTOR_BYTES, src += lanes_of(r.acc) * size_of(r.source))
-            r.store(dst, divided(r, divisor, extended(r, src, offsets, dst)));
-        r.store(last, divided(r, divisor, extended(r, at.src + before_last * size_of(r.source), offsets, was_last)));
+        for (int64_t i = 0; i < before_last; i += lanes_of(r.acc)) {
+            char *const dst = at.dst + i * size_of(r.acc);
+            r.finish(&e, dst, extended(r, at.src + i * size_of(r.source), offsets, dst), at.divisors, i);
+        }
+        const vec v = extended(r, at.src + before_last * size_of(r.source), offsets, was_last);
+        r.finish(&e, last, v, at.divisors, before_last);
     }
 }

@@ -1,7 +1,7 @@
 /* Powers of float32 and float64 vectors, and the elementwise kernels of Lp pooling and response normalisation. */
 #pragma once
 
-#include "common.h"
+#include "epilogue.h"
 
 INLINE int exponent_bias(fp_type t) { return t == FP_F32 ? 127 : 1023; }
 
@@ -126,9 +126,9 @@ INLINE mask is_unsafe_power(fp_type t, vec magnitude, vec power) {
 INLINE bool raise_loop(fp_type t, elements e, exponent p) {
     mask unsafe = m_none();
     FOR_VECTORS (i, e.count, lanes_of(t)) {
-        const vec magnitude = v_abs(t, load_input(t, &e, 0, i)), power = v_pow(t, magnitude, p);
+        const vec magnitude = v_abs(t, load_float(t, &e, 0, i)), power = v_pow(t, magnitude, p);
         unsafe = m_or(unsafe, is_unsafe_power(t, magnitude, power));
-        store_output(t, &e, i, power);
+        store_float(t, &e, i, power);
     }
     return m_any(unsafe);
 }
@@ -139,30 +139,29 @@ INLINE bool raise_magnitude(fp_type t, elements e) { return WITH_EXPONENT(raise_
 INLINE bool root_loop(fp_type t, elements e, exponent p) {
     mask unsafe = m_none();
     FOR_VECTORS (i, e.count, lanes_of(t)) {
-        const vec sum = load_input(t, &e, 0, i);
-        unsafe =
-            m_or(unsafe, m_or(v_greater(t, v_float(t, MIN_SAFE_SUM(t)), sum), v_equal(t, sum, v_float(t, INFINITY))));
+        const vec sum = load_float(t, &e, 0, i);
+        unsafe = m_or(unsafe, is_unsafe_sum(t, sum));
         /* A subnormal sum is slow to take a root of, and only unsafe powers give one. */
         const mask subnormal = p.kind == ONE ? m_none() : v_greater(t, v_splat(t, fraction_mask(t) + 1), sum);
-        store_output(t, &e, i, v_pow(t, v_select(t, subnormal, v_zero(), sum), p));
+        store_float(t, &e, i, v_pow(t, v_select(t, subnormal, v_zero(), sum), p));
     }
     return m_any(unsafe);
 }
 
-/* in[0] ** number. Out of range: a sum that is infinite or below the least safe one. */
+/* in[0] ** number. Out of range: an unsafe sum. */
 INLINE bool root(fp_type t, elements e) { return WITH_EXPONENT(root_loop, e.number, SQRT); }
 
 INLINE bool weigh_loop(fp_type t, elements e, exponent p) {
     mask unsafe = m_none();
     FOR_VECTORS (i, e.count, lanes_of(t)) {
-        const vec x = load_input(t, &e, 1, i), magnitude = v_abs(t, x), power = v_pow(t, magnitude, p);
-        const vec factor = load_input(t, &e, 0, i), product = v_mul(t, factor, v_xor(power, v_sign(t, x)));
+        const vec x = load_float(t, &e, 1, i), magnitude = v_abs(t, x), power = v_pow(t, magnitude, p);
+        const vec factor = load_float(t, &e, 0, i), product = v_mul(t, factor, v_xor(power, v_sign(t, x)));
         const mask zero = v_equal(t, x, v_zero());
         const mask bad_product = m_and_not(is_not_positive_normal(t, v_abs(t, product)), v_equal(t, factor, v_zero()));
         mask doubtful = m_or(is_unsafe_power(t, magnitude, power), bad_product);
         if (p.kind == ANY) doubtful = m_or(doubtful, is_not_positive_normal(t, magnitude));
         unsafe = m_or(unsafe, m_and_not(doubtful, zero));
-        store_output(t, &e, i, v_select(t, zero, v_zero(), product));
+        store_float(t, &e, i, v_select(t, zero, v_zero(), product));
     }
     return m_any(unsafe);
 }
@@ -181,15 +180,15 @@ INLINE bool respond_loop(fp_type t, elements e, exponent p) {
     const vec scale = v_float(t, e.settings->response.scale), bias = v_float(t, e.settings->response.bias);
     bool any_unsafe = false;
     FOR_VECTORS (i, e.count, lanes_of(t)) {
-        vec base = v_mul_add(t, load_input(t, &e, 1, i), scale, bias);
-        vec factor = load_input(t, &e, 0, i);
+        vec base = v_mul_add(t, load_float(t, &e, 1, i), scale, bias);
+        vec factor = load_float(t, &e, 0, i);
         const mask unsafe = is_unsafe_base(t, base, e.number);
         if (RARELY(m_any(unsafe))) {
             any_unsafe = true;
             base = v_select(t, unsafe, v_float(t, 1), base);
             factor = v_select(t, unsafe, v_float(t, NAN), factor);
         }
-        store_output(t, &e, i, v_mul(t, factor, v_pow(t, base, p)));
+        store_float(t, &e, i, v_mul(t, factor, v_pow(t, base, p)));
     }
     return any_unsafe;
 }
@@ -203,12 +202,12 @@ INLINE bool respond_as_usual(elements e) {
     FOR_VECTORS (i, e.count, WIDTH * lanes_of(t)) {
         vec v[WIDTH];
         UNROLLED for (int j = 0; j < WIDTH; j++) v[j] =
-            v_mul_add(t, load_input(t, &e, 1, i + j * lanes_of(t)), scale, bias);
+            v_mul_add(t, load_float(t, &e, 1, i + j * lanes_of(t)), scale, bias);
         UNROLLED for (int j = 0; j < WIDTH; j++) lowest = v_min(FP_U32, lowest, v[j]),
                                                  highest = v_max(FP_U32, highest, v[j]);
         UNROLLED for (int j = 0; j < WIDTH; j++) v[j] = to_minus_three_quarters(v[j]);
         UNROLLED for (int j = 0; j < WIDTH; j++)
-            store_output(t, &e, i + j * lanes_of(t), v_mul(t, load_input(t, &e, 0, i + j * lanes_of(t)), v[j]));
+            store_float(t, &e, i + j * lanes_of(t), v_mul(t, load_float(t, &e, 0, i + j * lanes_of(t)), v[j]));
     }
     return !m_any(m_or(is_unsafe_base(t, lowest, e.number), is_unsafe_base(t, highest, e.number)));
 }
@@ -225,15 +224,15 @@ INLINE bool response_share(fp_type t, elements e) {
     const vec scale = v_float(t, e.settings->response.scale), bias = v_float(t, e.settings->response.bias);
     const vec number = v_float(t, e.number), least = v_splat(t, fraction_mask(t) + 1);
     FOR_VECTORS (i, e.count, lanes_of(t)) {
-        const vec factor = load_input(t, &e, 0, i), x = load_input(t, &e, 1, i);
-        const vec slope = v_mul(t, x, v_div(t, number, v_mul_add(t, load_input(t, &e, 2, i), scale, bias)));
+        const vec factor = load_float(t, &e, 0, i), x = load_float(t, &e, 1, i);
+        const vec slope = v_mul(t, x, v_div(t, number, v_mul_add(t, load_float(t, &e, 2, i), scale, bias)));
         vec share = v_mul(t, factor, slope);
         if (RARELY(e.bits)) {
             const mask tiny = m_or(v_greater(t, least, v_abs(t, slope)), v_greater(t, least, v_abs(t, share)));
             const mask zero = m_or(v_equal(t, factor, v_zero()), v_equal(t, x, v_zero()));
             share = v_select(t, m_and_not(tiny, zero), v_float(t, NAN), share);
         }
-        store_output(t, &e, i, share);
+        store_float(t, &e, i, share);
     }
     return false;
 }
@@ -242,9 +241,9 @@ INLINE bool response_share(fp_type t, elements e) {
 INLINE bool response_gradient(fp_type t, elements e) {
     vec zeros = v_zero(); /* until a result less itself is NaN */
     FOR_VECTORS (i, e.count, lanes_of(t)) {
-        const vec result = v_mul_add(t, load_input(t, &e, 1, i), load_input(t, &e, 2, i), load_input(t, &e, 0, i));
+        const vec result = v_mul_add(t, load_float(t, &e, 1, i), load_float(t, &e, 2, i), load_float(t, &e, 0, i));
         zeros = v_or(zeros, v_sub(t, result, result));
-        store_output(t, &e, i, result);
+        store_float(t, &e, i, result);
     }
     return m_any(v_greater(signed_of(size_of(t)), v_abs(t, zeros), v_zero()));
 }

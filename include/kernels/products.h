@@ -4,12 +4,68 @@
 #include "common.h"
 #include "region_kernels.h"
 
-INLINE vec weights_at(fp_type t, bool has_one_weight, const char *weights, int64_t i) {
-    return has_one_weight ? v_splat(t, read_bits(size_of(t), weights)) : v_load(weights + i * size_of(t));
+/* What a loop is specialised for. */
+typedef struct {
+    fp_type type;
+    bool has_one_weight, omits_nan;
+} multiplier;
+
+INLINE vec weights_at(multiplier k, const char *weights, int64_t i, vec x) {
+    const fp_type t = k.type;
+    const vec given = k.has_one_weight ? v_splat(t, read_bits(size_of(t), weights)) : v_load(weights + i * size_of(t));
+    return k.omits_nan ? v_and(given, v_mask_bits(t, v_equal(t, x, x))) : given;
 }
 
-INLINE vec unless_omitted(fp_type t, bool omits_nan, vec weights, vec x) {
-    return omits_nan ? v_and(weights, v_mask_bits(t, v_equal(t, x, x))) : weights;
+INLINE vec product_of(fp_type t, vec weights, vec x) {
+    return v_mul(t, weights, v_and_not(x, v_mask_bits(t, v_equal(t, weights, v_zero()))));
+}
+
+/* The top bit of a lane is set if its weight is negative where `signs` has that bit, too heavy, or NaN. */
+INLINE vec flag_bad_weights(fp_type t, vec weights, vec signs) {
+    const fp_type bits = unsigned_of(size_of(t));
+    const vec to_carry = v_splat(t, sign_bit(t) - float_bits(t, HEAVIEST_WEIGHT(t)));
+    return v_or(v_and(weights, signs), v_add(bits, v_abs(t, weights), to_carry));
+}
+
+INLINE bool multiply_lines(multiplier k, int fixed, multiplying m) {
+    const fp_type t = k.type;
+    const int size = size_of(t);
+    const int64_t taps = m.taps;
+    const vec signs = v_splat(t, m.takes_negative ? 0 : sign_bit(t));
+    vec bad = v_zero();
+    for (int64_t line = 0; line < m.lines; line++) {
+        FOR_VECTORS (i, m.run, lanes_of(t)) {
+            const char *values = m.values + line * m.value_step + i * size;
+            const char *weights = m.weights + line * m.weight_step;
+            vec sum = v_splat(t, sign_bit(t));
+            vec total = v_zero();
+            EACH_TAP(0, ({
+                         prefetch(values + j * m.value_tap, STREAM_AHEAD);
+                         if (!k.has_one_weight) prefetch(weights + j * m.weight_tap + i * size, STREAM_AHEAD);
+                         const vec x = v_load(values + j * m.value_tap);
+                         const vec own = weights_at(k, weights + j * m.weight_tap, i, x);
+                         bad = v_or(bad, flag_bad_weights(t, own, signs));
+                         sum = v_add(t, sum, product_of(t, own, x));
+                         total = v_add(t, total, own);
+                     }));
+            const ptrdiff_t place = (line * m.run + i) * size;
+            if (m.sums) v_store(m.sums + place, sum);
+            if (m.totals) v_store(m.totals + place, total);
+        }
+    }
+    return m_any(v_greater(signed_of(size), v_zero(), bad));
+}
+
+INLINE bool multiply_with(multiplier k, const multiplying *m) {
+    return m->taps == 1 ? multiply_lines(k, 1, *m) : multiply_lines(k, 0, *m);
+}
+
+INLINE bool multiply(fp_type t, const multiplying *m) {
+    assert(m->run >= lanes_of(t) && m->taps >= 1);
+    if (m->has_one_weight && m->omits_nan) return multiply_with((multiplier){t, true, true}, m);
+    if (m->has_one_weight) return multiply_with((multiplier){t, true, false}, m);
+    if (m->omits_nan) return multiply_with((multiplier){t, false, true}, m);
+    return multiply_with((multiplier){t, false, false}, m);
 }
 
 /* The lanes whose product can't be trusted. Comparisons with NaN are false. */
@@ -23,41 +79,25 @@ INLINE mask are_doubtful(fp_type t, const multiplying *m, vec weights, vec x, ve
     return m_and_not(m_or(m_and_not(all, is_usable), has_lost_digits), v_equal(t, weights, v_zero()));
 }
 
-INLINE bool multiply_lines(fp_type t, bool gives_weights, bool has_one_weight, bool omits_nan, multiplying m) {
+INLINE bool multiply_carefully(fp_type t, const multiplying *given) {
+    const multiplying m = *given;
+    const multiplier k = {t, m.has_one_weight, m.omits_nan};
     const int size = size_of(t);
     mask any = m_none();
+    assert(m.run >= lanes_of(t) && m.taps >= 1);
     for (int64_t line = 0; line < m.lines; line++) {
-        const char *const values = m.values + line * m.value_step;
-        const char *const weights = m.weights + line * m.weight_step;
-        char *const dst = m.dst + line * m.run * size;
         FOR_VECTORS (i, m.run, lanes_of(t)) {
-            const vec x = v_load(values + i * size);
-            const vec own = unless_omitted(t, omits_nan, weights_at(t, has_one_weight, weights, i), x);
-            if (gives_weights) {
-                v_store(dst + i * size, own);
-                continue;
+            vec sum = v_splat(t, sign_bit(t));
+            for (int64_t j = 0; j < m.taps; j++) {
+                const vec x = v_load(m.values + line * m.value_step + j * m.value_tap + i * size);
+                const vec own = weights_at(k, m.weights + line * m.weight_step + j * m.weight_tap, i, x);
+                const vec products = product_of(t, own, x);
+                const mask doubtful = are_doubtful(t, &m, own, x, products);
+                any = m_or(any, doubtful);
+                sum = v_add(t, sum, v_select(t, doubtful, v_float(t, NAN), products));
             }
-            prefetch(values + i * size, STREAM_AHEAD);
-            if (!has_one_weight) prefetch(weights + i * size, STREAM_AHEAD);
-            const vec products = v_mul(t, own, v_select(t, v_equal(t, own, v_zero()), v_zero(), x));
-            const mask doubtful = are_doubtful(t, &m, own, x, products);
-            any = m_or(any, doubtful);
-            v_store(dst + i * size, v_select(t, doubtful, v_float(t, NAN), products));
+            v_store(m.sums + (line * m.run + i) * size, sum);
         }
     }
     return m_any(any);
-}
-
-INLINE bool multiply(fp_type t, const multiplying *m) {
-    assert(m->run >= lanes_of(t));
-    if (m->has_one_weight)
-        return m->omits_nan ? multiply_lines(t, false, true, true, *m) : multiply_lines(t, false, true, false, *m);
-    return m->omits_nan ? multiply_lines(t, false, false, true, *m) : multiply_lines(t, false, false, false, *m);
-}
-
-INLINE bool keep_weights(fp_type t, const multiplying *m) {
-    assert(m->run >= lanes_of(t));
-    if (m->has_one_weight)
-        return m->omits_nan ? multiply_lines(t, true, true, true, *m) : multiply_lines(t, true, true, false, *m);
-    return m->omits_nan ? multiply_lines(t, true, false, true, *m) : multiply_lines(t, true, false, false, *m);
 }

@@ -14,13 +14,13 @@
 
 #define DEFINE_COMBINER(op, t) \
     DEFINE_STEPS(op##_##t, OP_##op, FP_##t, FP_##t) \
-    static void streaks_##op##_##t(const grouping *g) { combine_streaks(reducing_##op##_##t(false), g); } \
-    static void shuffled_##op##_##t(const shuffling *s) { combine_shuffled(reducing_##op##_##t(false), s); } \
-    static void spans_##op##_##t(const span_lines *l) { combine_spans(reducing_##op##_##t(false), l); }
+    static void streaks_##op##_##t(const grouping *g) { combine_streaks(reducing_##op##_##t(), g); } \
+    static void shuffled_##op##_##t(const shuffling *s) { combine_shuffled(reducing_##op##_##t(), s); } \
+    static void spans_##op##_##t(const span_lines *l) { combine_spans(reducing_##op##_##t(), l); }
 #define DEFINE_LOADING_COMBINER(t, source) \
     DEFINE_STEPS(source, OP_SUM, FP_##source, FP_##t) \
-    static void streaks_##source(const grouping *g) { combine_streaks(reducing_##source(false), g); }
-#define DEFINE_PRODUCTS(name, t) static void name##_##t(const grouping *g) { name(reducing_SUM_##t(false), *g); }
+    static void streaks_##source(const grouping *g) { combine_streaks(reducing_##source(), g); }
+#define DEFINE_PRODUCTS(name, t) static void name##_##t(const grouping *g) { name(reducing_SUM_##t(), *g); }
 #define DEFINE_NUMBERER(name, t) static bool name##_##t(const numbering *n) { return name(FP_##t, *n); }
 #define DEFINE_MULTIPLIER(name, t) static bool name##_##t(const multiplying *m) { return name(FP_##t, m); }
 #define DEFINE_MARKER(name, t) static void name##_##t(const marking *m) { name(FP_##t, *m); }
@@ -34,7 +34,7 @@
 UNSIGNED(DEFINE_MARKER, mark_ids)
 INTEGER_TYPES(DEFINE_NUMBERER, number_ids)
 FULL_FLOATS(DEFINE_MULTIPLIER, multiply)
-FULL_FLOATS(DEFINE_MULTIPLIER, keep_weights)
+FULL_FLOATS(DEFINE_MULTIPLIER, multiply_carefully)
 REDUCERS(DEFINE_COMBINER)
 LOADED_AS(DEFINE_LOADING_COMBINER, NAN_AS_0)
 LOADED_AS(DEFINE_LOADING_COMBINER, COUNTED)
@@ -56,7 +56,7 @@ const region_table OF_ISA(regions) = {
     UNSIGNED(LIST_BY_TYPE, mark_ids)
     INTEGER_TYPES(LIST_BY_TYPE, number_ids)
     FULL_FLOATS(LIST_BY_TYPE, multiply)
-    FULL_FLOATS(LIST_BY_TYPE, keep_weights)
+    FULL_FLOATS(LIST_BY_TYPE, multiply_carefully)
     REDUCERS(LIST_COMBINER)
     LOADED_AS(LIST_LOADING_COMBINER, NAN_AS_0)
     LOADED_AS(LIST_LOADING_COMBINER, COUNTED)

@@ -27,7 +27,7 @@ INLINE vec shared_tap_vector(reducing r, int taps, const char *p, const ptrdiff_
 
 INLINE void shared_tap_of(reducing r, int taps, const sweep *given, row_ends ends) {
     sweep s = *given;
-    const vec divisor = divisor_of(r, &s);
+    const epilogue e = epilogue_of(r, &s);
     const int lanes = lanes_of(r.acc), pair_size = 2 * size_of(r.source);
     const int64_t plain = (s.run - (ends.trail > 0)) / lanes, last = max(s.run - lanes, 0),
                   real = 2 * (s.run - last) - ends.trail;
@@ -38,19 +38,19 @@ INLINE void shared_tap_of(reducing r, int taps, const sweep *given, row_ends end
     FOR_LINES (at, s) {
         vec carried = ends.lead ? r.neutral() : element_before(r, taps, at.src, offsets);
         const char *src = at.src;
-        for (char *dst = at.dst, *end = dst + plain * VECTOR_BYTES; dst != end;
-             dst += VECTOR_BYTES, src += lanes * pair_size) {
+        for (int64_t i = 0; i != plain * lanes; i += lanes, src += lanes * pair_size) {
             __asm__("" : "+r"(src));
             UNROLLED for (int j = taps > 1; j < taps; j++)
                 prefetch_lines(src + offsets[j], STREAM_AHEAD, lanes * pair_size);
-            r.store(dst, divided(r, divisor, shared_tap_vector(r, taps, src, offsets, NULL, &carried)));
+            const vec v = shared_tap_vector(r, taps, src, offsets, NULL, &carried);
+            r.finish(&e, at.dst + i * size_of(r.result), v, at.divisors, i);
         }
         if (plain * lanes == s.run) continue;
         src = at.src + last * pair_size;
         __asm__("" : "+r"(src));
         if (last != plain * lanes) carried = element_before(r, taps, src, offsets);
-        r.store(at.dst + last * size_of(r.acc),
-                divided(r, divisor, shared_tap_vector(r, taps, src, offsets, last_real, &carried)));
+        const vec v = shared_tap_vector(r, taps, src, offsets, last_real, &carried);
+        r.finish(&e, at.dst + last * size_of(r.result), v, at.divisors, last);
     }
 }
 
@@ -70,25 +70,27 @@ STEP void shared_tap(reducing r, const sweep *s, row_ends ends) {
 STEP void shared_column(reducing r, const sweep *given, char *carried) {
     sweep s = *given;
     assert(s.taps == 9 && s.offsets[2] - s.offsets[0] == s.inner.src);
-    const vec divisor = divisor_of(r, &s);
+    const epilogue e = epilogue_of(r, &s);
     const ptrdiff_t across = s.offsets[1] - s.offsets[0],
                     down[] = {0, s.offsets[3] - s.offsets[0], s.offsets[6] - s.offsets[0]};
     const int size = size_of(r.source), lanes = lanes_of(r.acc);
-    for (line row = {s.src + s.offsets[0], s.dst, 0, s.outer.count}; row.left; row = next_line(row, s.outer)) {
+    s.src += s.offsets[0];
+    for (line row = first_line(&s); row.left; row = next_line(row, s.outer)) {
         char *before = carried;
         FOR_VECTORS (i, s.run, lanes)
             v_store(before, across_taps(r, 3, row.src + i * size, down)), before += VECTOR_BYTES;
-        for (line at = {row.src + across, row.dst, 0, s.inner.count}; at.left; at = next_line(at, s.inner)) {
+        for (line at = counted_from(row, s.inner.count); at.left; at = next_line(at, s.inner)) {
             before = carried;
             FOR_VECTORS (i, s.run, lanes) {
-                const char *middle = at.src + i * size, *after = middle + across;
+                const char *middle = at.src + across + i * size, *after = middle + across;
                 __asm__("" : "+r"(middle), "+r"(after));
                 UNROLLED for (int j = 1; j < 3; j++) prefetch(middle + down[j], STREAM_AHEAD / 2),
                     prefetch(after + down[j], STREAM_AHEAD / 2);
-                prefetch(at.dst + i * size_of(r.acc), 2 * STORE_AHEAD);
+                char *const dst = at.dst + i * size_of(r.result);
+                prefetch(dst, 2 * STORE_AHEAD);
                 const vec last = across_taps(r, 3, after, down);
-                r.store(at.dst + i * size_of(r.acc),
-                        divided(r, divisor, r.combine_two_more(v_load(before), across_taps(r, 3, middle, down), last)));
+                const vec v = r.combine_two_more(v_load(before), across_taps(r, 3, middle, down), last);
+                r.finish(&e, dst, v, at.divisors, i);
                 v_store(before, last), before += VECTOR_BYTES;
             }
         }

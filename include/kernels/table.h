@@ -13,6 +13,7 @@
 #include "powers.h"
 #include "repeat.h"
 #include "rows.h"
+#include "scan.h"
 #include "scatter_compare.h"
 #include "shared_taps.h"
 #include "transpose.h"
@@ -23,7 +24,14 @@
 // clang-format off
 /* accumulator, source */
 #define WIDENING_SUMS(F) F(I16, U8) F(I16, I8) NARROW_INTEGERS(F, I32) F(I64, U32) F(I64, I32) HALVES(F, F32) \
-    LOADED_AS(F, SQUARED) LOADED_AS(F, NAN_AS_0) LOADED_AS(F, COUNTED)
+    LOADED_AS(F, SQUARED) F(F32, F16_SQUARED) F(F32, BF16_SQUARED) LOADED_AS(F, NAN_AS_0) LOADED_AS(F, COUNTED)
+/* kind, accumulator, source, result */
+#define EPILOGUES_OF_SUMS(F) \
+    F(DIVIDE, I16, U8, U8) F(DIVIDE, I16, I8, I8) F(DIVIDE, I32, U16, U16) F(DIVIDE, I32, I16, I16) \
+    F(DIVIDE, F32, F16, F16) F(DIVIDE, F32, BF16, BF16) F(DIVIDE, F32, F32, F32) F(DIVIDE, F64, F64, F64) \
+    F(DIVIDE, F32, F32_NAN_AS_0, F32) F(DIVIDE, F64, F64_NAN_AS_0, F64) \
+    F(DIVIDE_BY_OWN_COUNT, F32, F32_NAN_AS_0, F32) F(DIVIDE_BY_OWN_COUNT, F64, F64_NAN_AS_0, F64) \
+    F(TAKE_ROOT, F32, F16_SQUARED, F16) F(TAKE_ROOT, F32, BF16_SQUARED, BF16) F(TAKE_ROOT, F32, F32_SQUARED, F32)
 #define UPSAMPLERS(F) F(I16, I16) HALVES(F, F32) F(F32, F32) F(F64, F64)
 #define ADJOINTS(F) F(I16) F(F32) F(F64)
 #define COMPARERS(F) F(U32) F(U64) F(F32) F(F64)
@@ -31,8 +39,10 @@
 /* wide, narrow: converted both ways */
 #define CONVERSIONS(F) \
     F(I16, U8) F(I16, I8) NARROW_INTEGERS(F, I32) NARROW_INTEGERS(F, I64) F(I64, U32) F(I64, I32) \
-    NARROW_INTEGERS(F, F32) HALVES(F, F32) HALF_BITS(F, F32) F(F64, U32) F(F64, I32) F(F64, I64) F(F64, F32)
+    NARROW_INTEGERS(F, F32) NARROW_INTEGERS(F, F64) HALVES(F, F32) HALF_BITS(F, F32) \
+    F(F64, U32) F(F64, I32) F(F64, I64) F(F64, F32)
 #define ONE_WAY_CONVERSIONS(F) F(BOOL, U8) F(F32_SQUARED, F32) F(F64_SQUARED, F64) \
+    F(F16_SQUARED, F32) F(BF16_SQUARED, F32) \
     F(F32_NAN_AS_0, F32) F(F64_NAN_AS_0, F64) F(F32_COUNTED, F32) F(F64_COUNTED, F64)
 /* name, kernel, type */
 #define ELEMENTWISE(F) \
@@ -47,45 +57,51 @@
     FULL_FLOATS(F, RESPONSE_GRADIENT, response_gradient) \
     NUMBERS(F, TO_KEYS, to_keys) NUMBERS(F, FROM_KEYS, from_keys)
 
-#define MAYBE_DIVIDING(kernel, name, can_divide, ...) \
-    if (can_divide && s->divisor != 0) kernel(reducing_##name(true), __VA_ARGS__); \
-    else kernel(reducing_##name(false), __VA_ARGS__);
-#define DEFINE_SWEEPS(name, can_divide, can_count) \
-    static void direct_##name(const sweep *s) { MAYBE_DIVIDING(direct, name, (can_divide || can_count), s) } \
-    static void extend_##name(const sweep *s) { MAYBE_DIVIDING(extend, name, can_divide, s) } \
-    static void pairwise_##name(const sweep *s) { MAYBE_DIVIDING(pairwise, name, (can_divide || can_count), s) } \
-    static void shared_tap_##name(const sweep *s, row_ends e) { MAYBE_DIVIDING(shared_tap, name, can_divide, s, e) } \
-    static void shared_column_##name(const sweep *s, char *to) { MAYBE_DIVIDING(shared_column, name, can_divide, s, to) } \
-    static void blocked_rows_##name(const sweep *s, const row_blocks *b) { \
-        MAYBE_DIVIDING(blocked_rows, name, can_divide, s, b) \
+/* A kernel that a reducer can't have is NULL, and isn't compiled. */
+#define IF(condition, kernel) ((condition) ? kernel : NULL)
+#define DEFINE_REDUCER_OF(name, op, source, t, result, kind) \
+    DEFINE_FINISHING_STEPS(name, op, source, t, result, kind) \
+    INLINE void direct_##name(const sweep *s) { direct(reducing_##name(), s); } \
+    INLINE void extend_##name(const sweep *s) { extend(reducing_##name(), s); } \
+    INLINE void pairwise_##name(const sweep *s) { pairwise(reducing_##name(), s); } \
+    INLINE void shared_tap_##name(const sweep *s, row_ends e) { shared_tap(reducing_##name(), s, e); } \
+    INLINE void shared_column_##name(const sweep *s, char *to) { shared_column(reducing_##name(), s, to); } \
+    INLINE void blocked_rows_##name(const sweep *s, const row_blocks *b) { blocked_rows(reducing_##name(), s, b); } \
+    INLINE void blocked_square_##name(const sweep *s, const masking *m) { blocked_square(reducing_##name(), s, m); } \
+    INLINE void van_herk_##name(const sweep *s, const van_herk_block *b) { van_herk(reducing_##name(), s, b); } \
+    INLINE void scan_##name(const sweep *s, int64_t taps) { scan(reducing_##name(), s, taps); } \
+    INLINE void horizontal_##name(const window_list *s) { horizontal(reducing_##name(), s); } \
+    INLINE void double_up_##name(char *const *levels, const char *src, int64_t bytes) { \
+        double_up(reducing_##name(), levels, src, bytes); \
     } \
-    static void blocked_square_##name(const sweep *s, const masking *m) { \
-        MAYBE_DIVIDING(blocked_square, name, can_divide, s, m) \
-    }
-#define DEFINE_KERNELS(name, op, source, t) \
-    DEFINE_STEPS(name, op, source, t) \
-    DEFINE_SWEEPS(name, (op == OP_SUM && is_float(t) && !is_view(source)), omits_nan(source))
-#define SWEEPS(name) direct_##name, extend_##name, pairwise_##name, shared_tap_##name, shared_column_##name, \
-    blocked_rows_##name, blocked_square_##name
-#define DEFINE_REDUCER(op, t) \
-    DEFINE_KERNELS(op##_##t, OP_##op, FP_##t, FP_##t) \
-    static void van_herk_##op##_##t(const sweep *s, const van_herk_block *b) { \
-        van_herk(reducing_##op##_##t(false), s, b); \
-    } \
-    static void horizontal_##op##_##t(const window_list *s) { horizontal(reducing_##op##_##t(false), s); } \
-    static void double_up_##op##_##t(char *const *levels, const char *src, int64_t bytes) { \
-        assert(size_of(FP_##t) <= 4); \
-        if (size_of(FP_##t) <= 4) double_up(reducing_##op##_##t(false), levels, src, bytes); \
-    } \
-    static const reducer op##_##t = {SWEEPS(op##_##t), van_herk_##op##_##t, horizontal_##op##_##t, \
-                                     double_up_##op##_##t};
+    enum { \
+        name##_is_plain = (int)source == t && kind == NO_EPILOGUE, \
+        name##_shares = kind != DIVIDE_BY_OWN_COUNT, \
+        name##_runs = name##_shares && ((int)source == t || (int)source == FP_F32_NAN_AS_0 || (int)source == FP_F64_NAN_AS_0) \
+    }; \
+    static const reducer name = { \
+        t, \
+        result, \
+        .direct = direct_##name, \
+        .extend = IF(name##_shares && result == t, extend_##name), \
+        .pairwise = pairwise_##name, \
+        .shared_tap = IF(name##_shares, shared_tap_##name), \
+        .shared_column = IF(name##_shares, shared_column_##name), \
+        .blocked_rows = IF(name##_shares, blocked_rows_##name), \
+        .blocked_square = IF(name##_shares, blocked_square_##name), \
+        .van_herk = IF(name##_runs, van_herk_##name), \
+        .scan = IF(name##_runs && t != FP_U8 && t != FP_I8, scan_##name), \
+        .horizontal = IF(name##_is_plain, horizontal_##name), \
+        .double_up = IF(name##_is_plain && t != FP_U64 && t != FP_I64 && t != FP_F64, double_up_##name)};
+#define DEFINE_REDUCER(op, t) DEFINE_REDUCER_OF(op##_##t, OP_##op, FP_##t, FP_##t, FP_##t, NO_EPILOGUE)
 #define DEFINE_WIDENING_SUM(t, source) \
-    DEFINE_KERNELS(SUM_##source##_##t, OP_SUM, FP_##source, FP_##t) \
-    static const reducer SUM_##source##_##t = {SWEEPS(SUM_##source##_##t), NULL, NULL, NULL};
+    DEFINE_REDUCER_OF(SUM_##source##_##t, OP_SUM, FP_##source, FP_##t, FP_##t, NO_EPILOGUE)
+#define DEFINE_EPILOGUE(kind, t, source, result) \
+    DEFINE_REDUCER_OF(kind##_##source, OP_SUM, FP_##source, FP_##t, FP_##result, kind)
 #define DEFINE_MEAN(op, t) \
     static void direct_##op##_##t(const sweep *s) { mean(FP_##t, false, s); } \
     static void pairwise_##op##_##t(const sweep *s) { mean(FP_##t, true, s); } \
-    static const reducer op##_##t = {.direct = direct_##op##_##t, .pairwise = pairwise_##op##_##t};
+    static const reducer op##_##t = {FP_##t, FP_##t, .direct = direct_##op##_##t, .pairwise = pairwise_##op##_##t};
 #define DEFINE_FIRST_ARGMAX(t, source) \
     STEP vec widen_##source(const char *p) { return load_as(FP_##t, FP_##source, p); } \
     STEP void narrow_##source(char *p, vec v) { store_as(FP_##t, FP_##source, p, v); } \
@@ -117,6 +133,7 @@
 REDUCERS(DEFINE_REDUCER)
 NARROW_INTEGERS(DEFINE_MEAN, MEAN)
 WIDENING_SUMS(DEFINE_WIDENING_SUM)
+EPILOGUES_OF_SUMS(DEFINE_EPILOGUE)
 ARGMAXES(DEFINE_ARGMAX)
 WIDENING_ARGMAXES(DEFINE_FIRST_ARGMAX)
 UPSAMPLERS(DEFINE_UPSAMPLER)
@@ -129,6 +146,7 @@ ELEMENTWISE(DEFINE_MAP)
 
 #define LIST_REDUCER(op, t) .reducers[OP_##op][FP_##t][FP_##t] = &op##_##t,
 #define LIST_WIDENING_SUM(t, source) .reducers[OP_SUM][FP_##source][FP_##t] = &SUM_##source##_##t,
+#define LIST_EPILOGUE(kind, t, source, result) .with_epilogue[kind][FP_##source] = &kind##_##source,
 #define LIST_FIRST_ARGMAX(t, source) .argmax[FP_##source] = argmax_##source,
 #define LIST_ARGMAX(t) LIST_FIRST_ARGMAX(t, t) .argmax_again[FP_##t] = argmax_again_##t, \
     .argmax_horizontal[FP_##t] = argmax_horizontal_##t, .merge_argmax[FP_##t] = merge_argmax_##t, \
@@ -155,6 +173,7 @@ const kernel_table OF_ISA(kernels) = {
     REDUCERS(LIST_REDUCER)
     NARROW_INTEGERS(LIST_REDUCER, MEAN)
     WIDENING_SUMS(LIST_WIDENING_SUM)
+    EPILOGUES_OF_SUMS(LIST_EPILOGUE)
     ARGMAXES(LIST_ARGMAX)
     WIDENING_ARGMAXES(LIST_FIRST_ARGMAX)
     UPSAMPLERS(LIST_UPSAMPLER)

@@ -51,40 +51,50 @@ INLINE vec so_far(reducing r, columns at, const running *run, int v) {
     return at.sets_aside ? r.combine(run->earlier[v], run->recent[v]) : run->recent[v];
 }
 
-INLINE void van_herk_columns(reducing r, columns at, char *dst, const char *pivot, van_herk_block b) {
+/* The columns from a line's i-th element on. The line's source is at the pivot. */
+INLINE void van_herk_columns(reducing r, columns at, const epilogue *e, line from, int64_t i, van_herk_block b) {
     const bool tall = at.width == COLUMNS && b.count > TALL_BLOCK;
+    const char *const pivot = from.src + i * size_of(r.acc);
+    char *dst = from.dst + i * size_of(r.acc) + (b.count - 1) * b.dst_step;
     running run;
     restart(r, at, &run, (const char *)((uintptr_t)pivot - b.tap_step));
     const growth *window = b.windows + b.count - 1;
-    for (dst += (b.count - 1) * b.dst_step;; window--, dst -= b.dst_step) {
+    for (;; window--, dst -= b.dst_step) {
         absorb(r, at, &run, window->head, -b.tap_step, tall);
         if (tall) prefetch_lines(dst, -TALL_AHEAD * b.dst_step, COLUMNS * VECTOR_BYTES);
-        FOR_COLUMNS (v, at) r.store(dst + column(at, v), so_far(r, at, &run, v));
         if (window == b.windows) break;
+        FOR_COLUMNS (v, at) r.store(dst + column(at, v), so_far(r, at, &run, v));
     }
+    vec results[COLUMNS];
+    FOR_COLUMNS (v, at) results[v] = so_far(r, at, &run, v);
     restart(r, at, &run, pivot);
-    while (++window != b.windows + b.count) {
-        absorb(r, at, &run, window->tail, b.tap_step, tall), dst += b.dst_step;
+    for (;;) {
+        FOR_COLUMNS (v, at)
+            r.finish(e, dst + column(at, v), results[v], from.divisors, i + column(at, v) / size_of(r.acc));
+        window++;
+        if (window == b.windows + b.count) return;
+        absorb(r, at, &run, window->tail, b.tap_step, tall);
+        dst += b.dst_step;
+        from.divisors += b.divisor_step;
         if (tall) prefetch_lines(dst, TALL_AHEAD * b.dst_step, COLUMNS * VECTOR_BYTES);
-        vec heads[COLUMNS];
-        FOR_COLUMNS (v, at) heads[v] = r.load(dst + column(at, v));
-        FOR_COLUMNS (v, at) r.store(dst + column(at, v), r.combine(heads[v], so_far(r, at, &run, v)));
+        FOR_COLUMNS (v, at) results[v] = r.combine(r.reload(dst + column(at, v)), so_far(r, at, &run, v));
     }
 }
 
 INLINE void van_herk_of(reducing r, bool sets_aside, sweep s, van_herk_block b) {
-    const int64_t bytes = max(s.run * size_of(r.acc), VECTOR_BYTES), group = min(bytes, COLUMNS * VECTOR_BYTES);
-    const ptrdiff_t last = group - VECTOR_BYTES;
+    const epilogue e = epilogue_of(r, &s);
+    const int64_t run = max(s.run, lanes_of(r.acc));
+    const int64_t group = min(run, COLUMNS * lanes_of(r.acc));
+    const ptrdiff_t last = group * size_of(r.acc) - VECTOR_BYTES;
     FOR_LINES (at, s) {
         if (last > 2 * VECTOR_BYTES) {
-            FOR_VECTORS (i, bytes, group)
-                van_herk_columns(r, (columns){COLUMNS, last, sets_aside}, at.dst + i, at.src + i, b);
+            FOR_VECTORS (i, run, group) van_herk_columns(r, (columns){COLUMNS, last, sets_aside}, &e, at, i, b);
         } else if (last > VECTOR_BYTES) {
-            van_herk_columns(r, (columns){3, last, sets_aside}, at.dst, at.src, b);
+            van_herk_columns(r, (columns){3, last, sets_aside}, &e, at, 0, b);
         } else if (last) {
-            van_herk_columns(r, (columns){2, last, sets_aside}, at.dst, at.src, b);
+            van_herk_columns(r, (columns){2, last, sets_aside}, &e, at, 0, b);
         } else {
-            van_herk_columns(r, (columns){1, 0, sets_aside}, at.dst, at.src, b);
+            van_herk_columns(r, (columns){1, 0, sets_aside}, &e, at, 0, b);
         }
     }
 }

@@ -49,7 +49,7 @@ STEP void weigh_windows(weigher k, const weighing *given) {
     const weighing g = *given;
     const int lanes = lanes_of(k.acc), size = size_of(k.acc), source_size = size_of(k.source);
     if (g.run >= STRIP * lanes) {
-        const loop along = {STRIP, lanes * source_size, VECTOR_BYTES, 0};
+        const loop along = {STRIP, lanes * source_size, .dst = VECTOR_BYTES};
         for (int64_t line = 0; line < g.lines.count; line++)
             for (int64_t o = 0; o < g.windows.count; o++)
                 FOR_VECTORS (i, g.run, STRIP * lanes)

@@ -118,6 +118,13 @@ INLINE vec v_shift_in(int bytes, vec a, vec b) {
            : bytes == 8 ? vextq_u8(a, b, 8)
                         : a;
 }
+INLINE vec v_shift_out(int bytes, vec a, vec b) {
+    return bytes == 1   ? vextq_u8(a, b, 1)
+           : bytes == 2 ? vextq_u8(a, b, 2)
+           : bytes == 4 ? vextq_u8(a, b, 4)
+           : bytes == 8 ? vextq_u8(a, b, 8)
+                        : b;
+}
 INLINE void shuffle_16_bytes(char *dst, const char *src, const uint8_t *choice) {
     v_store(dst, vqtbl1q_u8(v_load(src), v_load(choice)));
 }

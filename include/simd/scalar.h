@@ -178,10 +178,15 @@ INLINE vec v_zip(fp_type t, vec a, vec b, int half) {
 }
 /* The same within each block. */
 INLINE vec v_zip_blocks(fp_type t, vec a, vec b, int half) { return v_zip(t, a, b, half); }
-/* The last `bytes` of a, a constant power of two up to a block, then all but as many of b. */
+/* The last `bytes` of a, a constant power of two up to half a vector, then all but as many of b. */
 INLINE vec v_shift_in(int bytes, vec a, vec b) {
     const vec both[2] = {a, b};
     return v_load((const char *)both + VECTOR_BYTES - bytes);
+}
+/* The reverse: all but the first `bytes` of a, then as many of b. */
+INLINE vec v_shift_out(int bytes, vec a, vec b) {
+    const vec both[2] = {a, b};
+    return v_load((const char *)both + bytes);
 }
 /* Sixteen bytes, whatever the vector's size: dst[i] = src[choice[i]], or 0 where choice[i] is 0x80. */
 static inline void shuffle_16_bytes(char *dst, const char *src, const uint8_t *choice) {

@@ -1,6 +1,6 @@
 /* The operations whose intrinsics differ only by name between x86's vector sizes. The includer picks the size.
  * X is an intrinsic's name, and WHOLE that of one on a whole register. BLOCKS_BEFORE is the last 16 bytes of a, then
- * all but the last 16 of b. OUT_OF_ORDER undoes v_in_order. */
+ * all but the last 16 of b, and BLOCKS_AFTER is the reverse. OUT_OF_ORDER undoes v_in_order. */
 #pragma once
 
 #include <immintrin.h>
@@ -15,6 +15,7 @@ typedef __m512d doubles;
 #define WHOLE(name) _mm512_##name##_si512
 #define SPLAT_64 _mm512_set1_epi64
 #define BLOCKS_BEFORE(a, b) _mm512_permutex2var_epi64(a, _mm512_set_epi64(13, 12, 11, 10, 9, 8, 7, 6), b)
+#define BLOCKS_AFTER(a, b) _mm512_alignr_epi32(b, a, 4)
 #define OUT_OF_ORDER(v) _mm512_permutexvar_epi64(_mm512_set_epi64(7, 3, 6, 2, 5, 1, 4, 0), v)
 #define LOAD_HALF(p) _mm256_loadu_si256((const void *)(p))
 #elif VECTOR_BYTES == 32
@@ -25,6 +26,7 @@ typedef __m256d doubles;
 #define WHOLE(name) _mm256_##name##_si256
 #define SPLAT_64 _mm256_set1_epi64x
 #define BLOCKS_BEFORE(a, b) _mm256_permute2x128_si256(a, b, 0x21)
+#define BLOCKS_AFTER(a, b) BLOCKS_BEFORE(a, b)
 #define OUT_OF_ORDER(v) _mm256_permute4x64_epi64(v, 0xd8)
 #define LOAD_HALF(p) load_up_to_16(p, 16)
 #define COMPARE_FLOATS(name, predicate)                                                                                \
@@ -39,6 +41,7 @@ typedef __m128d doubles;
 #define WHOLE(name) _mm_##name##_si128
 #define SPLAT_64 _mm_set1_epi64x
 #define BLOCKS_BEFORE(a, b) (a)
+#define BLOCKS_AFTER(a, b) (b)
 #define OUT_OF_ORDER(v) (v)
 #define LOAD_HALF(p) load_up_to_16(p, 8)
 #define COMPARE_FLOATS(name, predicate) BY_FLOAT(name)
@@ -139,7 +142,8 @@ INLINE vec v_shift_in(int bytes, vec a, vec b) {
     if (bytes >= 4)
         return bytes == 4   ? X(alignr_epi32)(b, a, 15)
                : bytes == 8 ? X(alignr_epi32)(b, a, 14)
-                            : X(alignr_epi32)(b, a, 12);
+               : bytes == 16 ? X(alignr_epi32)(b, a, 12)
+                            : X(alignr_epi32)(b, a, 8);
 #endif
     const vec before = BLOCKS_BEFORE(a, b);
     return bytes == 1   ? X(alignr_epi8)(b, before, 15)
@@ -147,6 +151,21 @@ INLINE vec v_shift_in(int bytes, vec a, vec b) {
            : bytes == 4 ? X(alignr_epi8)(b, before, 12)
            : bytes == 8 ? X(alignr_epi8)(b, before, 8)
                         : before;
+}
+INLINE vec v_shift_out(int bytes, vec a, vec b) {
+#if VECTOR_BYTES == 64
+    if (bytes >= 4)
+        return bytes == 4   ? X(alignr_epi32)(b, a, 1)
+               : bytes == 8 ? X(alignr_epi32)(b, a, 2)
+               : bytes == 16 ? X(alignr_epi32)(b, a, 4)
+                            : X(alignr_epi32)(b, a, 8);
+#endif
+    const vec after = BLOCKS_AFTER(a, b);
+    return bytes == 1   ? X(alignr_epi8)(after, a, 1)
+           : bytes == 2 ? X(alignr_epi8)(after, a, 2)
+           : bytes == 4 ? X(alignr_epi8)(after, a, 4)
+           : bytes == 8 ? X(alignr_epi8)(after, a, 8)
+                        : after;
 }
 INLINE void shuffle_16_bytes(char *dst, const char *src, const uint8_t *choice) {
     store_up_to_16(dst, _mm_shuffle_epi8(load_up_to_16(src, 16), load_up_to_16((const char *)choice, 16)), 16);

@@ -50,12 +50,12 @@ static void write_outputs(worker *w, const output_plan *outputs, slice *slices, 
 }
 
 /* What is left to do once an output holds its statistic. */
-static void settle_outputs(worker *w, const output_plan *outputs, slice *slices, bool redoes) {
+static void settle_outputs(worker *w, const output_plan *outputs, slice *slices, bool redoes, bool is_filled) {
     FOR_OUTPUTS (o, outputs) {
         if (RARELY(redoes && o->redo)) redo_nonfinite(w, o, slices);
         if (RARELY(o->asked->clamp.applies)) clamp(w, o, slices);
         if (RARELY(o->asked->shortfall.reserves_fill)) keep_apart_from_fill(w, o, slices);
-        if (RARELY(o->min_count)) fill_short_windows(w, o, slices);
+        if (RARELY(o->min_count) && (redoes || !is_filled)) fill_short_windows(w, o, slices);
     }
 }
 
@@ -81,11 +81,11 @@ void compute_outputs(worker *w, slice *slices) {
         enter_state(w, s);
         const reduced state = reduce_state(w, slices);
         write_outputs(w, s->outputs, slices, &state);
-        settle_outputs(w, s->outputs, slices, s->may_redo && is_doubtful(w));
+        settle_outputs(w, s->outputs, slices, s->may_redo && is_doubtful(w), state.is_filled);
         release(w, mark, updates);
     }
     enter_state(w, plan->states);
     if (!plan->stateless) return;
     write_outputs(w, plan->stateless, slices, &(reduced){0});
-    settle_outputs(w, plan->stateless, slices, false);
+    settle_outputs(w, plan->stateless, slices, false, false);
 }

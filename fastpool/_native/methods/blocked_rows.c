@@ -26,21 +26,27 @@ static row_blocks list_blocks(worker *w, const sweeper *p) {
     for (int64_t i = 0; i < count; i++) {
         const int64_t output = min(i * BLOCKED_ROWS, axis->count - BLOCKED_ROWS), top = first_row(axis) + output;
         steps[i].dst = output * p->dst.dim[a].step;
+        steps[i].divisors = output * divisor_step(p, a);
         for (int y = 0; y < BLOCKED_ROWS + kernel - 1; y++) {
             const int64_t row = min(max(top + y, 0), last_row);
             steps[i].row[y] = row * p->src.dim[a].step, steps[i].real[y] = row == top + y ? UINT32_MAX : 0;
         }
     }
-    return (row_blocks){.kernel = kernel, .steps = steps, .step_count = count, .dst_step = p->dst.dim[a].step};
+    return (row_blocks){kernel, steps, count, p->dst.dim[a].step, divisor_step(p, a)};
 }
 
 static void visit(worker *w, const sweeper *p, sweep *s) {
     const row_blocks blocks = list_blocks(w, p);
     loop planes = once;
-    if (llabs(s->inner.src) > llabs(p->src.dim[first_of(p->whole)].step))
-        planes = s->outer, s->outer = s->inner, s->inner = once;
-    for (; planes.count; planes.count--, s->src += planes.src, s->dst += planes.dst)
-        sweep_kernels(p)->blocked_rows(s, &blocks);
+    if (llabs(s->inner.src) > llabs(p->src.dim[first_of(p->whole)].step)) {
+        planes = s->outer;
+        s->outer = s->inner;
+        s->inner = once;
+    }
+    for (int64_t i = 0; i < planes.count; i++) {
+        const sweep plane = stepped(*s, planes, i);
+        last_kernels(p)->blocked_rows(&plane, &blocks);
+    }
 }
 
 static box run(worker *w, const pass *p, box src, const destination *to) {
@@ -58,5 +64,5 @@ static bool joins(const pass *p, const method *outer, const method *inner) {
 static bool pays_wide(const pass *p) { return p->op == OP_SUM ? fills_wide_vectors(p) : is_float(p->acc); }
 static needs asks(const pass *p) { return (void)p, (needs){.step = BLOCKED_ROWS, .free_halo_from = 1}; }
 
-METHOD(blocked_rows, VALUES, .widens = true, .mergeable = true, .applies = fits, .fallback = &direct_method,
+METHOD(blocked_rows, VALUES, .widens = true, .mergeable = true, .has_epilogue = true, .applies = fits, .fallback = &direct_method,
        .cost = cost, .joins = joins, .pays_wide = pays_wide, .needs = asks);

@@ -19,9 +19,11 @@ static void visit(worker *w, const sweeper *p, sweep *s) {
                        .band = ceil_div(axis->count, ceil_div(axis->count, tallest)),
                        .src_step = p->src.dim[a].step,
                        .dst_step = p->dst.dim[a].step,
+                       .divisor_step = divisor_step(p, a),
                        .tap_step = l.dilation * pixel,
                        .real = {l.lead * pixel, l.trail ? s->run - l.trail * pixel : INT64_MAX / 2}};
-    (void)w, sweep_kernels(p)->blocked_square(s, &m);
+    (void)w;
+    last_kernels(p)->blocked_square(s, &m);
 }
 
 static box run(worker *w, const pass *p, box src, const destination *to) {
@@ -41,5 +43,5 @@ static needs asks(const pass *p) {
     return (needs){.step = BLOCKED_ROWS, .free_halo_from = 1, .room_before = p->row.lead, .room_after = true};
 }
 
-METHOD(blocked_square, VALUES, .along_row = true, .widens = true, .goes_first = true, .applies = fits,
+METHOD(blocked_square, VALUES, .along_row = true, .widens = true, .goes_first = true, .has_epilogue = true, .applies = fits,
        .fallback = &row_direct_method, .cost = cost, .joins = joins, .needs = asks);

@@ -6,21 +6,34 @@
 #define EXTENDED_TAPS (DIRECT_TAPS + 2 * EXTEND_TAPS)
 #define EXTENDED_SHARE 0.55
 
-/* Any number of taps: one call takes the odd ones, and then groups extend its result. */
+/* Any number of taps: one call takes the odd ones, and then groups extend its result. Only the last has the epilogue. */
 void apply_direct(const reducer *kernels, sweep *s) {
-    const double divisor = s->divisor;
+    const reducer *const last = s->epilogue ? s->epilogue->kernels : kernels;
     int left = s->taps > DIRECT_TAPS ? (s->taps - 2) / EXTEND_TAPS * EXTEND_TAPS : 0;
-    s->taps -= left, s->divisor = left ? 0 : divisor;
-    kernels->direct(s);
+    s->taps -= left;
+    (left ? kernels : last)->direct(s);
     for (s->offsets += s->taps; left; s->offsets += EXTEND_TAPS) {
-        left -= EXTEND_TAPS, s->divisor = left ? 0 : divisor;
-        kernels->extend(s);
+        left -= EXTEND_TAPS;
+        (left ? kernels : last)->extend(s);
     }
 }
 
-void visit_direct(worker *w, const sweeper *p, sweep *s) { (void)w, apply_direct(sweep_kernels(p), s); }
+void visit_direct(worker *w, const sweeper *p, sweep *s) {
+    (void)w;
+    apply_direct(sweep_kernels(p), s);
+}
+
+/* Whether each window is the one input in its own place. */
+static bool changes_nothing(const pass *p, box src) {
+    FOR_EACH (a, p->axes) {
+        const slice *const s = &p->slices[a];
+        if (s->window->kernel > 1 || !is_unclipped(s) || s->count != s->high - s->low) return false;
+    }
+    return p->axes && src.type == (format)p->acc;
+}
 
 static box run(worker *w, const pass *p, box src, const destination *to) {
+    if (!to->target && !to->margins && !src.in_place && changes_nothing(p, src)) return src;
     if (!p->axes) report_copy(w, src);
     return run_sweeps(
         w, &(sweeper){p->axes ? ID_direct : ID_margin_copy, p, src, .visit = visit_direct, .axes = p->axes}, to);
@@ -72,4 +85,4 @@ needs direct_needs(const pass *p) {
     return (needs){.piece_taps = DIRECT_PIECE, .free_halo_from = 1, .one_call = taps_along(p, p->axes) <= DIRECT_TAPS};
 }
 
-METHOD(direct, VALUES, .widens = true, .mergeable = true, .cost = cost, .joins = joins, .needs = direct_needs);
+METHOD(direct, VALUES, .widens = true, .mergeable = true, .has_epilogue = true, .cost = cost, .joins = joins, .needs = direct_needs);

@@ -24,7 +24,8 @@ static void fold(worker *w, const sweeper *p, sweep *windows) {
     const ptrdiff_t pitch = (line + rest) * pixel;
     char *const folded = take(w, windows->outer.count * windows->inner.count * pitch + SLACK);
     sweep columns = *windows;
-    columns.run *= line, columns.divisor = 0;
+    columns.run *= line;
+    columns.epilogue = NULL;
     columns.inner.dst = pitch, columns.outer.dst = windows->inner.count * pitch;
     columns.offsets = evenly_spaced(w, lines, line * source_pixel);
     if (rest) { /* as the end of a whole line, so that nothing past the window is read */
@@ -39,27 +40,32 @@ static void fold(worker *w, const sweeper *p, sweep *windows) {
 }
 
 static void visit(worker *w, const sweeper *p, sweep *s) {
-    const ptrdiff_t src_step = p->src.dim[w->plan->row].step, dst_step = p->dst.dim[w->plan->row].step;
+    const int row = w->plan->row;
+    const loop next_input = {1, .src = p->src.dim[row].step};
+    const loop next_result = {1, .dst = p->dst.dim[row].step, .divisors = divisor_step(p, row)};
     section *sections;
     const int count = sections_of(w, last_slice(p->pass), &sections);
     const scratch_mark mark = w->scratch;
     for (int64_t i = 0; i < s->outer.count; i++) {
         for (const section *g = sections; g < sections + count; g++, w->scratch = mark) {
-            sweep windows = one_line(s->dst + i * s->outer.dst + g->first * dst_step,
-                                     s->src + i * s->outer.src + g->start * src_step, s->run, (int)g->taps, NULL);
-            const loop along = {g->count, g->advance * src_step, g->stride * dst_step, 0};
+            sweep windows = stepped(stepped(stepped(*s, s->outer, i), next_input, g->start), next_result, g->first);
+            windows.taps = (int)g->taps;
+            const loop along = {g->count, g->advance * next_input.src, g->stride * next_result.dst,
+                                .divisors = g->stride * next_result.divisors};
             windows.inner = g->count > 1 ? along : s->inner, windows.outer = g->count > 1 ? s->inner : once;
             spend(w, s->inner.count * g->count * (g->taps * s->run / p->pass->lanes + p->pass->lanes));
             const bool folds = g->taps >= line_pixels(p->pass, g->taps);
             if (folds) fold(w, p, &windows);
             const format source = folds ? (format)p->pass->acc : p->src.type;
-            windows.offsets = evenly_spaced(w, windows.taps, s->run * size_of(source)), windows.divisor = s->divisor;
+            windows.offsets = evenly_spaced(w, windows.taps, s->run * size_of(source));
             apply_direct(reducer_of(p->pass, source), &windows);
         }
     }
 }
 
+/* An epilogue goes by the format that its kernel loads, which is the accumulator's once a window is folded. */
 static box run(worker *w, const pass *p, box src, const destination *to) {
+    if (src.type != (format)p->acc) to = without_ending(to);
     return run_sweeps(w, &(sweeper){ID_folded, p, contiguous(w, src, w->plan->row), .visit = visit, .whole = p->axes},
                       to);
 }
@@ -86,5 +92,5 @@ static needs asks(const pass *p) {
     return (needs){.piece_taps = p->op == OP_SUM && is_float(p->acc) ? SUM_PIECE : PIECE};
 }
 
-METHOD(folded, VALUES, .widens = true, .applies = fits, .fallback = &direct_method, .pays = pays, .cost = cost,
+METHOD(folded, VALUES, .widens = true, .has_epilogue = true, .applies = fits, .fallback = &direct_method, .pays = pays, .cost = cost,
        .needs = asks);

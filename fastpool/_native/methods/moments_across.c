@@ -92,7 +92,7 @@ static void fold_row(worker *w, const slice *s, moment_lines l, int64_t lanes) {
     moment_lines stretch = l;
     aim(&part, inner.first, results - (lanes - 1) * step);
     stretch.src += (part.low - s->low) * l.src_step, stretch.dst += (part.first - s->first) * l.dst_step;
-    take_rows(w, &part, stretch, (loop){lanes, step * v->stride * l.src_step, step * l.dst_step, 0});
+    take_rows(w, &part, stretch, (loop){lanes, step * v->stride * l.src_step, .dst = step * l.dst_step});
     part = *s, part.count = inner.first - s->first;
     run_slice(w, l, &part);
     part.first = inner.last, part.count = s->first + s->count - part.first;
@@ -107,7 +107,7 @@ static void visit(worker *w, const pass *p, moment_lines l, loop rows) {
         moment_lines some = l;
         some.src += row * rows.src, some.dst += row * rows.dst, count = min(lanes, rows.count - row);
         if (2 * count * p->pixel > p->lanes && count > 1)
-            take_rows(w, last_slice(p), some, (loop){count, rows.src, rows.dst, 0});
+            take_rows(w, last_slice(p), some, (loop){count, rows.src, .dst = rows.dst});
         else
             count = 1, fold_row(w, last_slice(p), some, is_long ? p->lanes : lanes);
     }

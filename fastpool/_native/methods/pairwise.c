@@ -12,8 +12,9 @@ static bool fits(const pass *p) {
 }
 
 static void visit(worker *w, const sweeper *p, sweep *s) {
-    (void)w, s->lone_first = masks_a_tap(p->pass);
-    (s->taps ? sweep_kernels(p)->pairwise : sweep_kernels(p)->direct)(s);
+    (void)w;
+    s->lone_first = masks_a_tap(p->pass);
+    (s->taps ? last_kernels(p)->pairwise : last_kernels(p)->direct)(s);
 }
 
 static box run(worker *w, const pass *given, box src, const destination *to) {
@@ -36,5 +37,5 @@ static needs asks(const pass *p) {
     return (needs){.pads_rows = true, .copies = copies, .one_call = !copies};
 }
 
-METHOD(pairwise, VALUES, .along_row = true, .widens = true, .wants_margins = true, .applies = fits,
+METHOD(pairwise, VALUES, .along_row = true, .widens = true, .wants_margins = true, .has_epilogue = true, .applies = fits,
        .fallback = &row_direct_method, .cost = row_results_cost, .joins = joins, .needs = asks);

@@ -82,12 +82,15 @@ static void visit(worker *w, const sweeper *p, sweep *s) {
     ptrdiff_t *offsets = TAKE(w, ptrdiff_t, (all.top + 2) * row->radix);
     for (int64_t outer = 0; outer < s->outer.count; outer++) {
         for (int64_t done = 0; done < s->inner.count; done += at_once) {
-            const loop rows = {min(at_once, s->inner.count - done), pitch, s->inner.dst, 0};
-            all.first[0] = s->src + s->offsets[0] + outer * s->outer.src + done * pitch;
+            sweep windows = stepped(stepped(*s, s->outer, outer), s->inner, done);
+            windows.outer = once;
+            windows.inner.count = min(at_once, s->inner.count - done);
+            const loop rows = windows.inner;
+            all.first[0] = windows.src + s->offsets[0];
             build(kernels, size, row->tap_bytes, (rows.count - 1) * pitch + row_bytes, &all);
-            char *dst = s->dst + outer * s->outer.dst + done * s->inner.dst;
-            sweep windows = one_line(dst, all.first[all.top], s->run, list_entries(row, &all, offsets), offsets);
-            windows.inner = rows, windows.divisor = s->divisor;
+            windows.src = all.first[all.top];
+            windows.taps = list_entries(row, &all, offsets);
+            windows.offsets = offsets;
             spend(w, rows.count * (row_bytes * all.top * row->radix + s->run * size * windows.taps) / w->vector_bytes);
             apply_direct(kernels, &windows);
         }
@@ -125,6 +128,6 @@ static double cost(const pass *p, double behind) {
 
 static bool pays_wide(const pass *p) { return can_double(p) && p->row.stride <= 2; }
 
-METHOD(row_levels, VALUES, .along_row = true, .widens = true, .wants_margins = true, .applies = fits,
+METHOD(row_levels, VALUES, .along_row = true, .widens = true, .wants_margins = true, .has_epilogue = true, .applies = fits,
        .fallback = &row_direct_method, .pays = has_several_windows, .cost = cost, .pays_wide = pays_wide,
        .needs = every_pixel_needs);

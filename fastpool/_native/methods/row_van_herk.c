@@ -16,7 +16,7 @@ static int64_t line_taps(const pass *p) {
 /* For `count` windows of so many lines each. */
 static void reduce_columns(const reducer *kernels, sweep s, growth *windows, int64_t lines, int64_t count,
                            ptrdiff_t step) {
-    van_herk_block block = {windows, 0, lines, step, step};
+    van_herk_block block = {windows, .longest = lines, .tap_step = step, .dst_step = step};
     for (s.src += lines * step; count; count -= block.count) {
         block.count = min(count, lines + 1), windows[block.count - 1].head = lines + 1 - block.count;
         kernels->van_herk(&s, &block);
@@ -38,14 +38,18 @@ static void visit(worker *w, const sweeper *p, sweep *s) {
     ptrdiff_t *offsets = TAKE(w, ptrdiff_t, line + rest);
     for (int64_t i = 0; i < s->outer.count; i++) {
         for (int64_t j = 0; j < s->inner.count; j++) {
-            const char *src = s->src + s->offsets[0] + i * s->outer.src + j * s->inner.src;
+            sweep across = stepped(stepped(*s, s->outer, i), s->inner, j);
+            const char *const src = across.src + s->offsets[0];
             spend(w, (3 * count + lines) * step / w->vector_bytes + (line + rest) * s->run / p->pass->lanes);
             reduce_columns(kernels, one_line(columns, src, step / size, 0, NULL), windows, lines, count, step);
             const ptrdiff_t to_rest = sums ? (ptrdiff_t)((uintptr_t)src - (uintptr_t)columns) + (lines - 1) * step : 0;
             for (int t = 0; t < line + rest; t++) offsets[t] = t * tap_bytes + (t < line ? 0 : to_rest);
-            sweep across =
-                one_line(s->dst + i * s->outer.dst + j * s->inner.dst, columns, s->run, (int)(line + rest), offsets);
-            across.divisor = s->divisor, apply_direct(kernels, &across);
+            across.outer = once;
+            across.inner = once;
+            across.src = columns;
+            across.taps = (int)(line + rest);
+            across.offsets = offsets;
+            apply_direct(kernels, &across);
         }
     }
 }
@@ -72,5 +76,5 @@ static needs asks(const pass *p) {
     return asked.row_copies = 1, asked;
 }
 
-METHOD(row_van_herk, VALUES, .along_row = true, .widens = true, .wants_margins = true, .applies = fits,
+METHOD(row_van_herk, VALUES, .along_row = true, .widens = true, .wants_margins = true, .has_epilogue = true, .applies = fits,
        .fallback = &row_levels_method, .pays = has_several_windows, .cost = cost, .needs = asks);

@@ -12,7 +12,7 @@ static bool fits(const pass *p) {
 static void visit(worker *w, const sweeper *p, sweep *s) {
     if (s->taps != 9 || s->offsets[2] - s->offsets[0] != s->inner.src) return visit_direct(w, p, s);
     ran(w, ID_shared_column);
-    sweep_kernels(p)->shared_column(s, take(w, s->run * p->pass->size + w->vector_bytes));
+    last_kernels(p)->shared_column(s, take(w, s->run * p->pass->size + w->vector_bytes));
 }
 
 static box run(worker *w, const pass *p, box src, const destination *to) {
@@ -29,5 +29,5 @@ static bool joins(const pass *p, const method *outer, const method *inner) {
 static double cost(const pass *p, double behind) { return direct_cost(p, behind, 6); }
 static needs asks(const pass *p) { return (void)p, (needs){.free_halo_from = 1}; }
 
-METHOD(shared_column, VALUES, .widens = true, .goes_first = true, .applies = fits, .fallback = &direct_method,
+METHOD(shared_column, VALUES, .widens = true, .goes_first = true, .has_epilogue = true, .applies = fits, .fallback = &direct_method,
        .cost = cost, .joins = joins, .needs = asks);

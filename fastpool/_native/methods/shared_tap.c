@@ -9,7 +9,7 @@ static bool fits(const pass *p) {
 
 static void visit(worker *w, const sweeper *p, sweep *s) {
     if (!s->taps) return visit_direct(w, p, s);
-    sweep_kernels(p)->shared_tap(s, (row_ends){(int)p->pass->row.lead, (int)p->pass->row.trail});
+    last_kernels(p)->shared_tap(s, (row_ends){(int)p->pass->row.lead, (int)p->pass->row.trail});
 }
 
 static box run(worker *w, const pass *p, box src, const destination *to) {
@@ -26,5 +26,5 @@ static bool joins(const pass *p, const method *outer, const method *inner) {
 
 static needs asks(const pass *p) { return (needs){.free_halo_from = 1, .room_after = is_clipped(last_window(p))}; }
 
-METHOD(shared_tap, VALUES, .along_row = true, .widens = true, .goes_first = true, .applies = fits,
+METHOD(shared_tap, VALUES, .along_row = true, .widens = true, .goes_first = true, .has_epilogue = true, .applies = fits,
        .fallback = &row_direct_method, .cost = row_results_cost, .joins = joins, .needs = asks);

@@ -23,7 +23,7 @@ static void visit(worker *w, const sweeper *p, sweep *s) {
         const upsampling to = {pairs ? overlap : t.count == 2, src_step, pairs ? dst_step : 0};
         sweep part = *s;
         part.src += (t.first - axis->low) * src_step, part.dst += o * dst_step, part.taps *= t.count > 0;
-        part.outer = s->inner, part.inner = (loop){max(pairs, 1), src_step, 2 * dst_step, 0};
+        part.outer = s->inner, part.inner = (loop){max(pairs, 1), src_step, .dst = 2 * dst_step};
         for (int64_t i = 0; i < s->outer.count; i++, part.src += s->outer.src, part.dst += s->outer.dst)
             w->kernels->upsample[p->dst.type](&part, to);
         o += max(2 * pairs, 1);
@@ -33,7 +33,7 @@ static void visit(worker *w, const sweeper *p, sweep *s) {
 static box run(worker *w, const pass *p, box src, const destination *to) {
     sweeper s = {ID_upsample, p, src, .visit = visit, .axes = outer_axes(p), .whole = BIT(last_of(p->axes))};
     s.narrows = p->acc == FP_F32 && to->target && is_half(to->target->type);
-    return run_sweeps(w, &s, undivided(to));
+    return run_sweeps(w, &s, to);
 }
 
 static double cost(const pass *p, double behind) { return direct_cost(p, behind, taps_along(p, p->axes)); }

@@ -52,7 +52,7 @@ static box run(worker *w, const pass *p, box src, const destination *to) {
     src = with_room(w, src, whole.first > 0, whole.last < length);
     const ptrdiff_t here = 0;
     sweeper s = {ID_upsample_row, p, src, .visit = visit, .row_run = length, .row_taps = 1, .row_offsets = &here};
-    box results = run_sweeps(w, &s, to->target && length > row->count ? &anywhere : undivided(to));
+    box results = run_sweeps(w, &s, to->target && length > row->count ? &anywhere : to);
     mend_results(w, row, (range){0, whole.first}, src, results);
     mend_results(w, row, (range){whole.last, row->count}, src, results);
     results.dim = with_extent(w, results.dim, w->plan->row, row->count);

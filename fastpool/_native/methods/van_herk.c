@@ -10,7 +10,8 @@ static void run_phase(worker *w, const sweeper *p, const sweep *s, int a, int64_
     const scratch_mark mark = w->scratch;
     van_herk_block block = {.longest = min(along.taps, along.length),
                             .tap_step = along.length > 1 ? v->dilation * p->src.dim[a].step : 0,
-                            .dst_step = along.count > 1 ? period_of(v) * p->dst.dim[a].step : 0};
+                            .dst_step = along.count > 1 ? period_of(v) * p->dst.dim[a].step : 0,
+                            .divisor_step = along.count > 1 ? period_of(v) * divisor_step(p, a) : 0};
     sweep part = *s;
     for (int64_t first = 0; first < along.count; first += block.count, w->scratch = mark) {
         const int64_t pivot = window_on(along, first).last;
@@ -24,9 +25,10 @@ static void run_phase(worker *w, const sweeper *p, const sweep *s, int a, int64_
         block.windows = windows;
         part.src = (const char *)((uintptr_t)s->src + first_tap * p->src.dim[a].step + pivot * block.tap_step);
         part.dst = s->dst + phase * p->dst.dim[a].step + first * block.dst_step;
+        part.divisors = s->divisors + phase * divisor_step(p, a) + first * block.divisor_step;
         spend(w, s->outer.count * s->inner.count * (s->run / p->pass->lanes + 1) *
                      (before.last - window_on(along, first).first + 2 * block.count));
-        sweep_kernels(p)->van_herk(&part, &block);
+        last_kernels(p)->van_herk(&part, &block);
     }
 }
 
@@ -37,7 +39,7 @@ static void visit(worker *w, const sweeper *p, sweep *s) {
 }
 
 static box run(worker *w, const pass *p, box src, const destination *to) {
-    return run_sweeps(w, &(sweeper){ID_van_herk, p, src, .visit = visit, .whole = p->axes}, undivided(to));
+    return run_sweeps(w, &(sweeper){ID_van_herk, p, src, .visit = visit, .whole = p->axes}, to);
 }
 
 static bool fits(const pass *p) {
@@ -64,4 +66,4 @@ static needs asks(const pass *p) {
                    .free_halo_from = 2 * span_of(v)};
 }
 
-METHOD(van_herk, VALUES, .applies = fits, .pays = pays, .cost = cost, .needs = asks);
+METHOD(van_herk, VALUES, .omits_nan = true, .has_epilogue = true, .applies = fits, .pays = pays, .cost = cost, .needs = asks);

@@ -11,7 +11,7 @@
 
 /* The powers of magnitudes, which set the flag in the context if one of them is unsafe. */
 static box fetch_powers(worker *w, const reduction *r, const slice *slices) {
-    const box x = float_input(w, FP_DATA, slices, INPUTS, r->acc);
+    const box x = loadable_input(w, FP_DATA, slices, INPUTS, r->acc);
     const box powers = new_box(w, x.dim, r->acc);
     const bool largest = r->op == OP_MAX;
     const operands given = {.in = {x}, .number = largest ? 1 : asked_of(w)->norm_type};
@@ -23,7 +23,7 @@ static box fetch_powers(worker *w, const reduction *r, const slice *slices) {
 static bool take_roots(worker *w, box results, box sums) {
     const double p = asked_of(w)->norm_type;
     const operands given = {.in = {sums}, .number = isinf(p) ? 1 : 1 / p};
-    return map_into(w, w->kernels->maps[MAP_ROOT][results.type], results, given);
+    return map_into(w, w->kernels->maps[MAP_ROOT][sums.type], results, given);
 }
 
 /* Flags the sums that overflowed, are so small that a term which underflowed could matter, or have logarithms too large
@@ -44,16 +44,21 @@ static const bool *flag_unsafe(worker *w, box sums) {
     return any ? unsafe : NULL;
 }
 
-/* Returns flags for the results that their type wasn't wide enough for, or NULL. Squares are summed as they are loaded,
- * unchecked. Only a sum that is unsafe, as that of zeros is, makes it worth finding out whether one of the powers was.
- */
+/* Writes the output for p = 2, with squares that are summed as they are loaded, unchecked. Returns false if one of
+ * them may have left its type's range. */
+static bool try_euclidean_norms(worker *w, slice *slices, box out) {
+    const reduction r = planned_reduction(w);
+    bool is_unsafe = false;
+    take_underflow();
+    const ending roots = {.epilogue.is_unsafe = &is_unsafe};
+    const reduced sums = may_finish(w) ? reduce_and_finish(w, &r, slices, roots)
+                                       : (reduced){.values = reduce(w, &r, slices, &anywhere)};
+    if (!sums.is_delivered) is_unsafe = take_roots(w, out, sums.values);
+    return !is_unsafe && !take_underflow();
+}
+
+/* Returns flags for the results that their type wasn't wide enough for, or NULL. */
 static const bool *try_norms(worker *w, slice *slices, box results) {
-    const scratch_mark mark = w->scratch;
-    if (asked_of(w)->norm_type == 2) {
-        const bool widened = results.type == FP_F64 && w->plan->source_type != FP_F64;
-        if (!take_roots(w, results, sums_of_squares(w, slices, results.type)) || widened) return NULL;
-        w->scratch = mark;
-    }
     bool unsafe = false;
     const reduction r = {.op = w->plan->state.op, .acc = results.type, .fetch = fetch_powers, .context = &unsafe};
     const box sums = reduce(w, &r, slices, &anywhere);
@@ -79,6 +84,9 @@ static box norms_in(worker *w, slice *slices, box results) {
 
 static reduced compute_norms(worker *w, slice *slices) {
     const box out = result_box(w, slices);
+    const scratch_mark mark = w->scratch;
+    if (asked_of(w)->norm_type == 2 && try_euclidean_norms(w, slices, out)) return delivered;
+    w->scratch = mark;
     box results = results_for(w, out, w->plan->state.acc);
     if (asked_of(w)->norm_type >= MIN_VECTOR_POWER)
         results = norms_in(w, slices, results);
@@ -94,6 +102,7 @@ static state choose_norms(output_plan *o, const call_facts *f) {
     const bool fits_float32 = (p >= 1 && p <= 4) || isinf(p);
     state s = power_state(f, o->type != FP_F64 && fits_float32 ? FP_F32 : FP_F64, p == 2, compute_norms);
     s.op = isinf(p) ? OP_MAX : OP_SUM;
+    s.epilogue = p == 2 ? TAKE_ROOT : NO_EPILOGUE;
     s.keeps_order = false;
     return s;
 }
@@ -102,7 +111,7 @@ STATISTIC(lp_norm, .choose = choose_norms);
 
 /* Each gradient times a power of its norm. Sets the flag in the context if one of them is unsafe. */
 static box fetch_weighted(worker *w, const reduction *r, const slice *slices) {
-    const box gradients = float_input(w, FP_GRADIENT, slices, INPUTS, r->acc);
+    const box gradients = loadable_input(w, FP_GRADIENT, slices, INPUTS, r->acc);
     const box norms = float_input(w, FP_NORMS, slices, INPUTS, r->acc);
     const operands given = {.in = {gradients, norms}, .number = 1 - asked_of(w)->norm_type};
     const box weighted = new_box(w, gradients.dim, r->acc);
@@ -113,9 +122,9 @@ static box fetch_weighted(worker *w, const reduction *r, const slice *slices) {
 /* The same sum as careful_gradient's, with the power of x taken out of it. Returns whether that was unsafe. */
 static bool try_gradients(worker *w, slice *slices, box results) {
     bool unsafe = false;
-    const reduction r = {VALUES, OP_SUM, results.type, fetch_weighted, .context = &unsafe};
+    const reduction r = {VALUES, OP_SUM, w->plan->state.acc, fetch_weighted, .context = &unsafe};
     const box sums = reduce(w, &r, slices, &anywhere);
-    const box x = float_input(w, FP_DATA, slices, OUTPUTS, r.acc);
+    const box x = loadable_input(w, FP_DATA, slices, OUTPUTS, r.acc);
     const operands given = {.in = {sums, x}, .number = asked_of(w)->norm_type - 1};
     unsafe |= map_into(w, w->kernels->maps[MAP_WEIGH][r.acc], results, given);
     return unsafe;
@@ -137,9 +146,10 @@ static bool has_lost_norms(worker *w, const slice *slices) {
 static reduced compute_gradients(worker *w, slice *slices) {
     const box out = result_box(w, slices);
     if (asked_of(w)->norm_type > (out.type == FP_F64 ? MAX_WIDE_POWER : MAX_NARROW_POWER)) fail(w, FP_OUT_OF_RANGE, 0);
-    box results = results_for(w, out, w->plan->state.acc);
+    const fp_type acc = w->plan->state.acc;
+    box results = is_loadable(out.type, acc) ? out : new_box(w, out.dim, acc);
     if (try_gradients(w, slices, results)) {
-        if (results.type == FP_F32 || has_lost_norms(w, slices)) fail(w, FP_OUT_OF_RANGE, 0);
+        if (acc == FP_F32 || has_lost_norms(w, slices)) fail(w, FP_OUT_OF_RANGE, 0);
         results = scaled_norm_gradients(w, slices);
     }
     deliver(w, out, results);

@@ -21,9 +21,9 @@ static int safe_bits(const fp_response *r, fp_type type, double taps) {
 /* Writes factors * base ** power. Returns whether some base was unsafe. */
 static bool respond(worker *w, const slice *slices, box results, box factors, box sums) {
     const fp_response *const response = &asked_of(w)->response;
-    const double most = ldexp(1, safe_bits(response, results.type, window_taps(slices, w->plan->pooled)));
+    const double most = ldexp(1, safe_bits(response, sums.type, window_taps(slices, w->plan->pooled)));
     const operands given = {.in = {factors, sums}, .number = most, .settings.response = *response};
-    return map_into(w, w->kernels->maps[MAP_RESPOND][results.type], results, given);
+    return map_into(w, w->kernels->maps[MAP_RESPOND][sums.type], results, given);
 }
 
 /* Flags the float64 results that aren't finite, unless their own element is NaN or their own gradient isn't finite.
@@ -39,8 +39,11 @@ static const double *flag_doubtful(worker *w, const slice *slices, box results) 
     return flags;
 }
 
-/* Writes the results in their own type. Returns false only if all are right. */
+/* Writes the results, which it computes in their own type, or half floats in float32. Returns false only if all are
+ * right. */
 typedef bool attempt(worker *w, slice *slices, box results);
+
+static fp_type type_behind(box results) { return results.type == FP_F64 ? FP_F64 : FP_F32; }
 
 /* The results, in that box or in a copy of it. */
 static box computed(worker *w, slice *slices, box results, attempt *quickly, careful_results *carefully) {
@@ -61,6 +64,9 @@ static box computed(worker *w, slice *slices, box results, attempt *quickly, car
 
 static reduced compute(worker *w, slice *slices, attempt *quickly, careful_results *carefully) {
     const box out = result_box(w, slices);
+    const scratch_mark mark = w->scratch;
+    if (is_half(out.type) && w->plan->state.acc == FP_F32 && !quickly(w, slices, out)) return delivered;
+    w->scratch = mark;
     deliver(w, out, computed(w, slices, results_for(w, out, w->plan->state.acc), quickly, carefully));
     return delivered;
 }
@@ -73,8 +79,8 @@ static fp_type accumulator(const output_plan *o, const call_facts *f) {
 }
 
 static bool try_responses(worker *w, slice *slices, box results) {
-    const box sums = sums_of_squares(w, slices, results.type);
-    return respond(w, slices, results, float_input(w, FP_DATA, slices, OUTPUTS, results.type), sums);
+    const box sums = sums_of_squares(w, slices, type_behind(results));
+    return respond(w, slices, results, loadable_input(w, FP_DATA, slices, OUTPUTS, sums.type), sums);
 }
 
 static reduced compute_responses(worker *w, slice *slices) { return compute(w, slices, try_responses, redo_responses); }
@@ -85,55 +91,33 @@ static state choose_responses(output_plan *o, const call_facts *f) {
 
 STATISTIC(response_norm, .choose = choose_responses);
 
-/* A box over the outputs of `slices`. */
-typedef struct {
-    box whole;
-    const slice *slices;
-} held;
-
-static box part_of(worker *w, held h, const slice *slices, side which) {
-    box part = h.whole;
-    dim *const dims = dims_of(w, slices, which);
-    FOR_AXES (a, w) {
-        const int64_t first = which == INPUTS ? slices[a].low : slices[a].first;
-        dims[a].step = h.whole.dim[a].step;
-        part.data += (first - h.slices[a].first) * dims[a].step;
-    }
-    part.dim = dims;
-    return part;
-}
-
-static box fetch_held(worker *w, const reduction *r, const slice *slices) {
-    return part_of(w, *(const held *)r->context, slices, INPUTS);
-}
-
 /* NaN where one underflows, since a large x would bring it back into range. */
 static box shares_of_windows(worker *w, box direct, box x, box sums) {
     const fp_response *const response = &asked_of(w)->response;
     const double number = 2 * response->power * response->scale;
     operands factors = {.in = {direct, x, sums}, .number = number, .settings.response = *response};
     take_underflow();
-    const box shares = mapped(w, MAP_RESPONSE_SHARE, x.type, factors);
+    const box shares = mapped(w, MAP_RESPONSE_SHARE, sums.type, factors);
     if (!take_underflow()) return shares;
     factors.bits = true;
-    return mapped(w, MAP_RESPONSE_SHARE, x.type, factors);
+    return mapped(w, MAP_RESPONSE_SHARE, sums.type, factors);
 }
 
 /* Each window has base = bias + scale * sum, direct = gradient * base ** power, and a share of
  * direct * x * 2 * power * scale / base. The result is direct, plus x times the shares of the windows that hold x. */
 static bool try_gradients(worker *w, slice *slices, box results) {
-    const fp_type acc = results.type;
+    const fp_type acc = type_behind(results);
     slice *const around = windows_holding(w, slices);
     const box sums = sums_of_squares(w, around, acc);
-    const box x = float_input(w, FP_DATA, around, OUTPUTS, acc);
+    const box x = loadable_input(w, FP_DATA, around, OUTPUTS, acc);
     const box direct = new_box(w, x.dim, acc);
-    respond(w, around, direct, float_input(w, FP_GRADIENT, around, OUTPUTS, acc), sums);
+    respond(w, around, direct, loadable_input(w, FP_GRADIENT, around, OUTPUTS, acc), sums);
     const box shares = shares_of_windows(w, direct, x, sums);
 
     const reduction r = {VALUES, OP_SUM, acc, fetch_held, .context = &(held){shares, around}};
     const box shared = reduce(w, &r, slices, &anywhere);
-    const box own_direct = part_of(w, (held){direct, around}, slices, OUTPUTS);
-    const box own_x = part_of(w, (held){x, around}, slices, OUTPUTS);
+    const box own_direct = part_of_held(w, (held){direct, around}, slices, OUTPUTS);
+    const box own_x = part_of_held(w, (held){x, around}, slices, OUTPUTS);
     const operands terms = {.in = {own_direct, own_x, shared}};
     return map_into(w, w->kernels->maps[MAP_RESPONSE_GRADIENT][acc], results, terms);
 }

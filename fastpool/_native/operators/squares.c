@@ -2,9 +2,9 @@
 #include "engine/operators.h"
 
 static box fetch_squares(worker *w, const reduction *r, const slice *slices) {
-    box x = float_input(w, FP_DATA, slices, INPUTS, r->acc);
+    box x = loadable_input(w, FP_DATA, slices, INPUTS, r->acc);
     assert(x.in_place || w->plan->copies || r->acc != w->plan->state.acc);
-    x.type = squares_of(r->acc);
+    x.type = squares_of(x.type);
     return x;
 }
 
@@ -16,9 +16,9 @@ state power_state(const call_facts *f, fp_type acc, bool squares, reduced (*comp
     return (state){VALUES,
                    OP_SUM,
                    acc,
-                   .source = squares ? squares_of(acc) : (format)acc,
+                   .source = squares ? squares_of(is_loadable(f->data, acc) ? f->data : acc) : (format)acc,
                    .enter = fetch_squares,
-                   .enters_in_place = squares && f->data == acc,
+                   .enters_in_place = squares && is_loadable(f->data, acc),
                    .reduce = compute,
                    .maps_results = true,
                    .needs_whole_tiles = true,

@@ -157,7 +157,8 @@ static void argmax_passes(state_plan *plan, pass p) {
 }
 
 /* The widest vectors gain about a quarter: in runs that fill them, with work enough beside the loads. Float sums, and
- * most extremes along a row, wait for their loads, which at that size nearly all straddle two lines. */
+ * most extremes along a row, wait for their loads, which at that size nearly all straddle two lines. Their division
+ * is work enough, where few lanes are left empty. */
 static bool pays_to_widen(pass p) {
     const state *n = &p.plan->state;
     const fp_type data = stored_type(p.plan->source_type);
@@ -172,6 +173,7 @@ static bool pays_to_widen(pass p) {
         const method *const m = *listed;
         if (m->pays_wide && serves(m, &p) && m->pays_wide(&p)) return true;
     }
+    if (n->epilogue && is_float(n->acc) && run * pixel_bytes >= LONG_ROW) return true;
     return n->op != OP_SUM && fills_wide_vectors(&p);
 }
 
@@ -190,6 +192,16 @@ int choose_narrow_kernels(state_plan *plan) {
 void choose_wide_kernels(state_plan *plan) {
     const int isa = choose_narrow_kernels(plan);
     if (plan->tuning.isa < 0 && available_kernels(isa + 1)) plan->kernels = available_kernels(isa + 1);
+}
+
+static bool has_epilogue(const state_plan *plan, const pass *whole) {
+    const output_plan *const sole = sole_output(plan);
+    if (!plan->state.epilogue || !sole || !is_allowed(plan, ID_epilogue)) return false;
+    const method *const last = plan->pass[plan->passes - 1].method;
+    const bool loads_source = plan->passes == 1 && loads(last, whole, plan->state.source);
+    const format source = loads_source ? plan->state.source : (format)plan->state.acc;
+    const reducer *const kernels = plan->kernels->with_epilogue[plan->state.epilogue][source];
+    return last->has_epilogue && kernels && kernels->acc == plan->state.acc && kernels->result == sole->type;
 }
 
 void choose_passes(state_plan *plan) {
@@ -214,6 +226,7 @@ void choose_passes(state_plan *plan) {
     case INDEXED: add_pass(plan, cheapest_method(p), p.axes);
     }
     if (plan->state.fuse) plan->state.fuse(plan, &p);
+    plan->has_epilogue = has_epilogue(plan, &p);
     for (planned_pass *one = plan->pass; one < plan->pass + plan->passes; one++) {
         p.axes = one->axes;
         one->needs = one->method->needs ? one->method->needs(&p) : (needs){0};

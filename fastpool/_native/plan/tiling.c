@@ -330,7 +330,7 @@ static tiling tiling_of(state_plan *plan, double *inputs) {
                 .lane_size = size_of(s->acc) * planes,
                 .vector = plan->kernels->vector_bytes,
                 .can_cut = s->kind != SORTED && s->op != OP_MEAN,
-                .holds_results = s->maps_results || (!s->counts_itself && meets_counts(plan)),
+                .holds_results = s->maps_results || (s->epilogue != DIVIDE_BY_OWN_COUNT && meets_counts(plan)),
                 .inputs = inputs};
     FOR_AXES (a, plan) {
         const fp_window *v = &plan->axis[a].window;

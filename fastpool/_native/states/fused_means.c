@@ -34,7 +34,7 @@ static void try_narrow_mean(state_plan *plan, const pass *whole) {
 
 /* Whether the pass that loads NaN as 0 can count the numbers too, where nothing else needs those counts. */
 static bool can_count_itself(const state_plan *plan, const output_plan *o, const pass *whole) {
-    return omits_nan(plan->state.source) && o->reads_counts && !o->min_count && plan->passes == 1 &&
+    return omits_nan(plan->state.source) && o->reads_counts && (!o->min_count || can_fill_in_epilogue(o)) && plan->passes == 1 &&
            takes_one_call(plan->pass->method, whole);
 }
 
@@ -42,5 +42,5 @@ void fuse_mean(state_plan *plan, const pass *whole) {
     const output_plan *const o = sole_output(plan);
     if (!o) return;
     if (is_allowed(plan, ID_narrow_mean) && is_narrow_mean(plan, o, whole)) try_narrow_mean(plan, whole);
-    plan->state.counts_itself = is_allowed(plan, ID_own_count) && can_count_itself(plan, o, whole);
+    if (is_allowed(plan, ID_own_count) && can_count_itself(plan, o, whole)) plan->state.epilogue = DIVIDE_BY_OWN_COUNT;
 }

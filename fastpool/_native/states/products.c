@@ -3,6 +3,7 @@
 #include <float.h>
 
 #include "engine/states.h"
+#include "engine/thresholds.h"
 
 static bool is_mean(const output_plan *o) { return o->division.divide == FP_BY_VALID_TAPS; }
 
@@ -17,14 +18,62 @@ static box sums_of_weights(worker *w, const slice *slices) {
     return repeated_to(w, reduce(w, &r, distinct, &anywhere), dims_of(w, slices, OUTPUTS));
 }
 
+/* Whether the outermost pooled axis can be summed while it is multiplied. That takes no product twice where windows
+ * don't overlap. */
+static bool can_weigh_rows(worker *w, const slice *slices) {
+    const state_plan *const plan = w->plan;
+    const int axis = first_of(plan->pooled);
+    const fp_window *const v = slices[axis].window;
+    if (w->call_plan->windows != &boxes_kind || w->call->stage != FP_WHOLE_TILES) return false;
+    if (!is_allowed(plan, ID_weighed_rows) || !is_unclipped(&slices[axis])) return false;
+    if (v->kernel > DIRECT_PIECE || (v->stride < v->kernel && slices[axis].count > 1)) return false;
+    FOR_AXES (a, w)
+        if (slices[a].high - slices[a].low > plan->axis[a].piece || slices[a].low >= slices[a].high) return false;
+    return volume(w, dims_of(w, slices, INPUTS), axis + 1) >= SHORTEST_LINE;
+}
+
+/* Whether `sums_of_weights` has little to add up. */
+static bool have_few_weights(const worker *w) {
+    return are_masks_broadcast(&w->plan->axis[w->rank - 1]) && !skips_values(w->plan->missing);
+}
+
+/* The rest of a reduction, once the outermost pooled axis has one tap for each window. */
+typedef struct {
+    slice *slices;
+    held products, weights;
+} weighed_rows;
+
+static weighed_rows weigh_first_axis(worker *w, const slice *slices, bool sums_weights) {
+    const int axis = first_of(w->plan->pooled);
+    const weighted_sums sums = weigh_rows(w, slices, axis, sums_weights);
+    fp_window *const single = TAKE(w, fp_window, 1);
+    *single = plain_window(FP_REGULAR, slices[axis].window->count, slices[axis].window->count);
+    slice *const rest = copy_slices(w, slices);
+    rest[axis].window = single;
+    aim(&rest[axis], slices[axis].first, slices[axis].count);
+    slice *const inputs = copy_slices(w, rest);
+    FOR_AXES (a, w) inputs[a].first = inputs[a].low;
+    return (weighed_rows){rest, {sums.products, inputs}, {sums.weights, inputs}};
+}
+
 static reduced reduce_products(worker *w, slice *slices) {
-    reduction r = planned_reduction(w);
-    r.fetch_factors = weights_of_rows;
     bool has_mean = false;
     FOR_OUTPUTS (o, w->plan->outputs) has_mean |= is_mean(o);
-    if (!has_mean) return reduce_into(w, &r, slices, output_box(w, w->plan->outputs, slices));
-    const box sums = reduce(w, &r, slices, &anywhere);
-    return (reduced){sums, .weights = sums_of_weights(w, slices)};
+    reduction r = planned_reduction(w);
+    r.fetch_factors = weights_of_rows;
+    weighed_rows rows = {.slices = slices};
+    if (can_weigh_rows(w, slices)) {
+        rows = weigh_first_axis(w, slices, has_mean && !have_few_weights(w));
+        r = (reduction){VALUES, OP_SUM, r.acc, fetch_held, .context = &rows.products};
+    }
+    if (!has_mean) return reduce_into(w, &r, rows.slices, output_box(w, w->plan->outputs, slices));
+
+    const reduction of_weights = {VALUES, OP_SUM, r.acc, fetch_held, .context = &rows.weights};
+    const box weights = rows.weights.whole.data ? reduce(w, &of_weights, rows.slices, &anywhere) : sums_of_weights(w, slices);
+    reduced sums = may_finish(w) ? reduce_and_finish(w, &r, rows.slices, (ending){.divisors = weights})
+                                 : (reduced){.values = reduce(w, &r, rows.slices, &anywhere)};
+    sums.weights = weights;
+    return sums;
 }
 
 static void finish(worker *w, const output_plan *o, slice *slices, const reduced *state, box out) {
@@ -73,6 +122,7 @@ state product_state(output_plan *o, const call_facts *f, bool divides) {
                    .source = acc,
                    .enter = weighted_values,
                    .reduce = reduce_products,
+                   .epilogue = divides ? DIVIDE : NO_EPILOGUE,
                    .takes_factors = true,
                    .maps_results = divides,
                    .needs_whole_tiles = are_shared,

@@ -6,12 +6,28 @@ static bool is_nan(fp_type type, uint64_t bits) {
     return is_float(type) && (bits & (sign_bit(type) - 1)) > highest_bits(type);
 }
 
-/* Leaves `min_count` at 0 where no window can fall short, or where the statistic's own NaN is the fill. */
+static bool is_infinite(fp_type type, uint64_t bits) { return (bits & (sign_bit(type) - 1)) == highest_bits(type); }
+
+/* Leaves `min_count` at 0 where no window can fall short, or where the statistic's own NaN is the fill. An empty window
+ * no longer shows once its infinity has been kept apart from the fill. */
 void plan_shortfall(output_plan *o, const call_facts *f) {
     const fp_shortfall *const rule = &o->asked->shortfall;
     const int64_t sure_taps = f->may_miss || f->windows->may_be_empty ? 0 : 1;
     const bool fills_itself = is_nan(o->type, rule->fill) && rule->min_count <= o->nan_below;
     o->min_count = rule->min_count > sure_taps && !fills_itself ? rule->min_count : 0;
+    o->shows_empty &= o->min_count == 1 && !(rule->reserves_fill && is_float(o->type) && is_infinite(o->type, rule->fill));
+}
+
+bool can_fill_in_epilogue(const output_plan *o) {
+    const fp_shortfall *const rule = &o->asked->shortfall;
+    return is_float(o->type) && !rule->is_error && !rule->reserves_fill && o->min_count < EXACT_IN_F32;
+}
+
+void add_fill(epilogue *e, const output_plan *o, fp_type acc) {
+    const uint64_t fill = o->asked->shortfall.fill;
+    e->fills = o->min_count && can_fill_in_epilogue(o);
+    e->least_divisor = float_bits(acc, (double)o->min_count);
+    e->fill = is_half(o->type) ? float_bits(acc, half_value(o->type, fill)) : fill;
 }
 
 /* Counts aren't negative, so those that are floats have the order of their bits. */
@@ -79,12 +95,19 @@ static void report_output(int *field, const output_plan *o) {
     if (!*field || number < *field) *field = number;
 }
 
+/* A byte for each result: 0 if it has that value, else 1. */
+static box flag_other_than(worker *w, box results, uint64_t bits) {
+    const box flags = new_box(w, results.dim, FP_U8);
+    const operands given = {.in = {results}, .settings.missing = {.has_nodata = true, bits}};
+    map_into(w, w->kernels->maps[MAP_FLAG_VALID][results.type], flags, given);
+    return flags;
+}
+
 void keep_apart_from_fill(worker *w, const output_plan *o, slice *slices) {
     const fp_shortfall *const rule = &o->asked->shortfall;
     const box out = output_box(w, o, slices);
     const operands fills = {.in = {out}, .bits = rule->stand_in, .settings.missing = {.has_nodata = true, rule->fill}};
-    box differs = new_box(w, out.dim, FP_U8);
-    map_into(w, w->kernels->maps[MAP_FLAG_VALID][out.type], differs, fills);
+    box differs = flag_other_than(w, out, rule->fill);
     const int64_t count = volume(w, out.dim, 0);
     if (!memchr(differs.data, 0, count)) return;
     if (is_float(out.type)) {
@@ -96,7 +119,15 @@ void keep_apart_from_fill(worker *w, const output_plan *o, slice *slices) {
     if (memchr(differs.data, 0, count)) report_output(&w->report.clashing_output, o);
 }
 
+/* Whether the results show that no window is empty, which is quicker to see than to count their taps. */
+static bool are_none_empty(worker *w, const output_plan *o, const slice *slices) {
+    if (!o->shows_empty || w->known.enough_for == 1) return false;
+    const box flags = flag_other_than(w, output_box(w, o, slices), neutral_bits(w->plan->state.op, o->type));
+    return !memchr(flags.data, 0, volume(w, flags.dim, 0));
+}
+
 void fill_short_windows(worker *w, const output_plan *o, slice *slices) {
+    if (counts_take_a_walk(w) && are_none_empty(w, o, slices)) return;
     const box enough = flag_enough(w, o, slices);
     if (!enough.data) return;
     if (o->asked->shortfall.is_error) {

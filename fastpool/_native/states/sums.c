@@ -52,13 +52,38 @@ static box reduce_wide_integers(worker *w, slice *slices) {
     return reduce_limbs(w, slices);
 }
 
-/* The last pass divides floats by one number, or by its own count. */
-static reduced reduce_and_divide(worker *w, const reduction *r, slice *slices, const output_plan *o, int64_t divisor) {
-    const box out = output_box(w, o, slices);
-    const box sums = reduce(w, r, slices, &(destination){.target = &out, .divisor = (double)divisor});
-    const bool is_delivered = sums.data == out.data;
-    if (is_delivered && w->plan->state.counts_itself) ran(w, ID_own_count);
-    return (reduced){sums, .is_delivered = is_delivered};
+static box same_for_all(worker *w, const slice *slices, fp_type type, uint64_t bits) {
+    char *const one = take(w, sizeof bits);
+    write_bits(size_of(type), one, bits);
+    return (box){one, dims_of(w, slices, OUTPUTS), .type = type};
+}
+
+static ending byte_division(worker *w, const output_plan *o, const slice *slices) {
+    const division *const d = &o->division;
+    const int64_t uniform = uniform_divisor(w, d, slices);
+    const box divisors = uniform ? same_for_all(w, slices, FP_I16, uniform) : tap_counts(w, slices, d->divide, d->divisor, FP_I16);
+    const box reciprocals = uniform ? same_for_all(w, slices, FP_U16, reciprocal_of(uniform)) : tap_reciprocals(w, slices, d->divide, d->divisor);
+    return (ending){.divisors = divisors,
+                    .epilogue.to_reciprocals = (ptrdiff_t)((uintptr_t)reciprocals.data - (uintptr_t)divisors.data),
+                    .epilogue.rounds_away = o->asked->rounding == FP_HALF_AWAY};
+}
+
+/* How the last pass divides. */
+static ending division_of(worker *w, const output_plan *o, slice *slices) {
+    const state *const s = &w->plan->state;
+    const division *const d = &o->division;
+    if (s->acc == FP_I16) return byte_division(w, o, slices);
+    const int64_t uniform = uniform_divisor(w, d, slices);
+    ending how = {0};
+    if (o->reads_counts && !uniform) add_fill(&how.epilogue, o, d->quotient);
+    if (s->epilogue == DIVIDE_BY_OWN_COUNT) return how;
+    if (uniform)
+        how.divisors = same_for_all(w, slices, d->quotient, float_bits(d->quotient, (double)uniform));
+    else if (o->reads_counts)
+        how.divisors = converted(w, valid_counts(w, slices, d->quotient), d->quotient);
+    else
+        how.divisors = tap_counts(w, slices, d->divide, d->divisor, d->quotient);
+    return how;
 }
 
 static reduced reduce_sums(worker *w, slice *slices) {
@@ -70,10 +95,7 @@ static reduced reduce_sums(worker *w, slice *slices) {
         ran(w, ID_narrow_mean);
         return reduce_into(w, &r, slices, output_box(w, sole, slices));
     }
-    if (sole && is_float(s->acc) && !sole->division.only_copies) {
-        const int64_t divisor = s->counts_itself ? 1 : uniform_divisor(w, &sole->division, slices);
-        if (divisor) return reduce_and_divide(w, &r, slices, sole, divisor);
-    }
+    if (may_finish(w)) return reduce_and_finish(w, &r, slices, division_of(w, sole, slices));
     FOR_OUTPUTS (o, w->plan->outputs) {
         if (!o->division.only_copies || (o != sole && size_of(o->type) != size_of(s->acc))) continue;
         const box out = undivided_output(output_box(w, o, slices));
@@ -200,6 +222,16 @@ static void choose_integer_sums(state *s, output_plan *o, const call_facts *f) {
     d->only_copies = is_undivided(d) && !is_float(o->type) && size_of(o->type) >= size_of(s->acc) && keeps_sign;
 }
 
+/* Whether an epilogue's division is right for the output. It can't tell that an integer doesn't fit. */
+static bool can_divide_in_epilogue(const state *s, const output_plan *o, const call_facts *f) {
+    const division *const d = &o->division;
+    if (is_float(s->acc)) return d->quotient == s->acc && !(d->only_copies && o->type == s->acc);
+    const bool is_mean = d->divide != FP_BY_CONSTANT || d->divisor >= f->taps;
+    if (!is_mean || d->zero_point || f->may_miss || o->type != f->data || d->quotient != FP_F32) return false;
+    if (s->acc != FP_I16) return o->asked->rounding == FP_HALF_EVEN && largest_divisor(d, f) < EXACT_IN_F32;
+    return (o->asked->rounding == FP_HALF_EVEN || o->asked->rounding == FP_HALF_AWAY) && largest_divisor(d, f) <= 128;
+}
+
 state sum_state(output_plan *o, const call_facts *f) {
     state s = {VALUES, OP_SUM, .source = f->data, .reduce = reduce_sums, .fuse = fuse_mean};
     s.enter = f->may_miss ? valid_values : NULL;
@@ -208,6 +240,7 @@ state sum_state(output_plan *o, const call_facts *f) {
     else
         choose_integer_sums(&s, o, f);
     if (type_of_input(f, FP_COUNTS) != FP_TYPES) o->division.quotient = FP_F64;
+    if (can_divide_in_epilogue(&s, o, f)) s.epilogue = DIVIDE;
     o->reads_counts = o->division.divide == FP_BY_VALID_TAPS;
     return s;
 }

@@ -115,11 +115,18 @@ int run_of(const worker *w, box b, int from_axis, int64_t *run) {
     return a;
 }
 
+/* The first of the last axes along which the box repeats one element. */
+int repeats_from(const worker *w, box b) {
+    int a = w->rank;
+    while (a > 0 && (b.dim[a - 1].extent == 1 || !b.dim[a - 1].step)) a--;
+    return a;
+}
+
 /* Whether the axes from `row` on are contiguous, and the rows that they form evenly spaced. If so, `rows` has the
  * rows' count and, as its src, their step. */
 bool rows_of(const worker *w, box b, int row, loop *rows) {
     int64_t run;
-    *rows = (loop){1, 0, 0, 0};
+    *rows = once;
     for (int a = row - 1; a >= 0; a--) {
         if (rows->count == 1) rows->src = b.dim[a].step;
         if (b.dim[a].extent > 1 && b.dim[a].step != rows->count * rows->src) return false;

@@ -42,7 +42,7 @@ static void copy_lines(worker *w, char *dst, const char *src, loop lines, int64_
     const int64_t half = (lines.count > 1 ? lines.count : bytes) / 2;
     if (lines.count == 1)
         return copy_lines(w, dst, src, lines, half), copy_lines(w, dst + half, src + half, lines, bytes - half);
-    copy_lines(w, dst, src, (loop){half, lines.src, lines.dst, 0}, bytes), lines.count -= half;
+    copy_lines(w, dst, src, (loop){half, lines.src, .dst = lines.dst}, bytes), lines.count -= half;
     copy_lines(w, dst + half * lines.dst, src + half * lines.src, lines, bytes);
 }
 
@@ -60,7 +60,7 @@ void transpose_matrix(worker *w, format type, transposing m, bool roomy) {
         transpose_matrix(w, type, m, roomy), look_up(w), transpose_matrix(w, type, rest, roomy);
     } else if (max(m.rows, m.columns) * size < w->vector_bytes) {
         for (int64_t r = 0; r < m.rows; r++)
-            copy_runs(m.dst + r * size, m.src + r * m.src_step, (loop){m.columns, size, m.dst_step, 0}, size);
+            copy_runs(m.dst + r * size, m.src + r * m.src_step, (loop){m.columns, size, .dst = m.dst_step}, size);
     } else if (m.rows * size >= BLOCK_BYTES && (roomy || !short_source)) {
         kernel(&m);
     } else {
@@ -69,11 +69,11 @@ void transpose_matrix(worker *w, format type, transposing m, bool roomy) {
         for (int64_t next = 0; next < total; next += count) {
             const int64_t i = min(next, total - count);
             if (short_source) {
-                copy_runs(blocks, m.src + i * m.src_step, (loop){count, m.src_step, BLOCK_BYTES, 0}, m.columns * size);
+                copy_runs(blocks, m.src + i * m.src_step, (loop){count, m.src_step, .dst = BLOCK_BYTES}, m.columns * size);
                 kernel(&(transposing){m.dst + i * size, blocks, count, m.columns, m.dst_step, BLOCK_BYTES});
             } else {
                 kernel(&(transposing){blocks, m.src + i * size, m.rows, count, BLOCK_BYTES, m.src_step});
-                copy_runs(m.dst + i * m.dst_step, blocks, (loop){count, BLOCK_BYTES, m.dst_step, 0}, m.rows * size);
+                copy_runs(m.dst + i * m.dst_step, blocks, (loop){count, BLOCK_BYTES, .dst = m.dst_step}, m.rows * size);
             }
         }
     }
@@ -118,7 +118,7 @@ void copy_box(worker *w, box dst, box src) {
     run = volume(w, dst.dim, a);
     if (!dst.in_place) report_copy(w, src);
     if (run == 1 && transpose_box(w, dst, src)) return;
-    loop lines = {1, 0, 0, 0};
+    loop lines = once;
     for (; a > 0; a--) {
         const dim to = dst.dim[a - 1], from = src.dim[a - 1];
         if (lines.count == 1) lines.src = from.step, lines.dst = to.step;

@@ -4,8 +4,6 @@
 #include "engine/tile.h"
 #include "region_kernels.h"
 
-#define SHORTEST_LINE 32 /* elements that fill any vector, and pay for a turn of the kernel's loop */
-
 /* Whether the kernel alone can leave out what is missing. */
 static bool only_omits_nan(const worker *w) {
     const state_plan *const plan = w->plan;
@@ -25,56 +23,92 @@ static box float_weights(worker *w, const slice *slices, fp_type type) {
     return only_omits_nan(w) ? weights : filled(w, weights, valid_flags(w, NULL, slices), 0);
 }
 
-/* The first of the last axes along which the box repeats one element. */
-static int repeats_from(const worker *w, box b) {
-    int a = w->rank;
-    while (a > 0 && (b.dim[a - 1].extent == 1 || !b.dim[a - 1].step)) a--;
-    return a;
+/* Runs the kernel, and again with care if it met anything doubtful. */
+static void multiply(worker *w, fp_type type, const multiplying *m) {
+    const region_table *const kernels = w->kernels->regions;
+    take_underflow();
+    const bool is_doubtful = kernels->multiply[type](m) | take_underflow();
+    if (RARELY(is_doubtful) && m->sums && kernels->multiply_carefully[type](m)) {
+        w->has_doubts = true;
+        w->has_suspect_weights = true;
+    }
+    spend(w, m->lines * m->run * m->taps / 4);
 }
 
-/* The kernel's results, without gaps. */
-static box multiplied(worker *w, bool (*kernel)(const multiplying *), box values, box weights, bool omits_nan) {
+/* The first axis of the runs along which the values have no gaps, and the weights have none or repeat one. */
+static int common_run(const worker *w, box values, box weights) {
     int64_t run;
-    const int repeating = repeats_from(w, weights);
-    const int running = run_of(w, weights, 0, &run);
-    multiplying m = {.has_one_weight = repeating < running,
-                     .omits_nan = omits_nan,
-                     .takes_negative = w->plan->takes_negative_weights};
-    int inner = (int)max(run_of(w, values, 0, &run), min(repeating, running));
-    if (volume(w, values.dim, inner) < SHORTEST_LINE) {
-        values = gathered(w, values);
-        weights = gathered(w, weights);
-        m.has_one_weight = false;
-        inner = 0;
-    }
-    const box results = new_box(w, values.dim, values.type);
+    return (int)max(run_of(w, values, 0, &run), min(repeats_from(w, weights), run_of(w, weights, 0, &run)));
+}
+
+/* Writes those of the sums that have data. The boxes have the first taps, and `m` says where the others lie. */
+static void multiply_boxes(worker *w, multiplying m, box values, box weights, weighted_sums results) {
+    const int inner = common_run(w, values, weights);
     const int outer = (int)max(inner - 1, 0);
+    m.has_one_weight = repeats_from(w, weights) <= inner;
+    m.omits_nan = w->plan->missing.omit_nan;
+    m.takes_negative = w->plan->takes_negative_weights;
     m.run = max(volume(w, values.dim, inner), w->vector_bytes / size_of(values.type));
     m.lines = inner ? values.dim[outer].extent : 1;
     m.value_step = values.dim[outer].step;
     m.weight_step = weights.dim[outer].step;
     int64_t *const at = origin(w);
     do {
-        m.dst = address(results, at, outer);
+        m.sums = results.products.data ? address(results.products, at, outer) : NULL;
+        m.totals = results.weights.data ? address(results.weights, at, outer) : NULL;
         m.values = address(values, at, outer);
         m.weights = address(weights, at, outer);
-        if (RARELY(kernel(&m))) {
-            w->has_doubts = true;
-            w->has_suspect_weights = true;
-        }
-        spend(w, m.lines * m.run / 4);
+        multiply(w, values.type, &m);
     } while (advance(at, values.dim, outer));
-    return results;
 }
 
 static box float_values(worker *w, const slice *slices, fp_type type) {
-    return converted(w, as_floats(w, source_box(w, slices)), type);
+    const box elements = source_box(w, slices);
+    return converted(w, w->kernels->convert[elements.type][type] && size_of(elements.type) < 8 ? elements : as_floats(w, elements), type);
+}
+
+/* Each element by itself. */
+static void multiply_elements(worker *w, box values, box weights, weighted_sums results) {
+    if (volume(w, values.dim, common_run(w, values, weights)) < SHORTEST_LINE) {
+        values = gathered(w, values);
+        weights = gathered(w, weights);
+    }
+    multiply_boxes(w, (multiplying){.taps = 1}, values, weights, results);
 }
 
 box weighted_values(worker *w, const reduction *r, const slice *slices) {
     const box values = float_values(w, slices, r->acc);
-    const box weights = float_weights(w, slices, r->acc);
-    return multiplied(w, w->kernels->regions->multiply[r->acc], values, weights, w->plan->missing.omit_nan);
+    const weighted_sums results = {.products = new_box(w, values.dim, r->acc)};
+    multiply_elements(w, values, float_weights(w, slices, r->acc), results);
+    return results.products;
+}
+
+/* The first tap of each of an axis's windows. */
+static box first_taps(worker *w, box inputs, const slice *slices, int axis) {
+    dim *const dims = with_extent(w, inputs.dim, axis, slices[axis].count);
+    dims[axis].step *= slices[axis].count > 1 ? slices[axis].window->stride : 1;
+    inputs.dim = dims;
+    return inputs;
+}
+
+weighted_sums weigh_rows(worker *w, const slice *slices, int axis, bool sums_weights) {
+    const fp_type type = w->plan->state.acc;
+    const fp_window *const v = slices[axis].window;
+    box values = float_values(w, slices, type);
+    box weights = float_weights(w, slices, type);
+    if (volume(w, values.dim, (int)max(common_run(w, values, weights), axis + 1)) < SHORTEST_LINE) {
+        values = gathered(w, values);
+        weights = gathered(w, weights);
+    }
+    const multiplying m = {.taps = v->kernel,
+                           .value_tap = v->dilation * values.dim[axis].step,
+                           .weight_tap = v->dilation * weights.dim[axis].step};
+    values = first_taps(w, values, slices, axis);
+    weighted_sums results = {.products = new_box(w, values.dim, type)};
+    if (sums_weights) results.weights = new_box(w, values.dim, type);
+    multiply_boxes(w, m, values, first_taps(w, weights, slices, axis), results);
+    ran(w, ID_weighed_rows);
+    return results;
 }
 
 box weights_of_rows(worker *w, const reduction *r, const slice *slices) {
@@ -93,9 +127,10 @@ box valid_weights(worker *w, const reduction *r, const slice *slices) {
     int64_t run;
     const int inner = w->rank - (int)max(w->plan->run_axes, 1);
     if (!omits_nan && run_of(w, weights, inner, &run) == inner) return weights;
-    /* Values that aren't looked at only say how the results are laid out. */
-    const box values = omits_nan ? float_values(w, slices, r->acc) : new_box(w, weights.dim, r->acc);
-    return multiplied(w, w->kernels->regions->keep_weights[r->acc], values, weights, omits_nan);
+    if (!omits_nan) return gathered(w, weights);
+    const weighted_sums results = {.weights = new_box(w, weights.dim, r->acc)};
+    multiply_elements(w, float_values(w, slices, r->acc), weights, results);
+    return results.weights;
 }
 
 static box fetch_bad_weights(worker *w, const reduction *r, const slice *slices) {

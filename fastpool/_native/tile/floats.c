@@ -5,6 +5,11 @@ box float_input(worker *w, fp_input input, const slice *slices, side which, fp_t
     return converted(w, input_box(w, input, slices, which), type);
 }
 
+box loadable_input(worker *w, fp_input input, const slice *slices, side which, fp_type type) {
+    const box b = input_box(w, input, slices, which);
+    return is_loadable(b.type, type) ? b : converted(w, b, type);
+}
+
 /* In the narrower of float32 and float64 that holds them. Rounding 64-bit integers stays within the error bound. */
 box as_floats(worker *w, box b) {
     if (size_of(b.type) <= 2 || b.type == FP_F32) return converted(w, b, FP_F32);

@@ -30,7 +30,7 @@ static box packed(worker *w, box b) {
 /* Runs an elementwise kernel over boxes of one shape. Returns the kernel's flag. */
 bool map_into(worker *w, map_kernel kernel, box out, operands given) {
     const box result = is_short(w, out) ? new_run(w, out.dim, out.type) : out;
-    elements e = {.settings = &given.settings, .number = given.number, .bits = given.bits};
+    elements e = {.result = out.type, .settings = &given.settings, .number = given.number, .bits = given.bits};
     int64_t run;
     int outer = run_of(w, result, 0, &run);
     int inputs = 0;

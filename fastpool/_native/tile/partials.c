@@ -8,7 +8,7 @@ box new_states(worker *w, const reduction *r, const slice *slices) {
 }
 
 box states_in(worker *w, const reduction *r, const slice *slices, const destination *to) {
-    const bool suits = r->kind == VALUES && to->target && to->target->type == (format)r->acc && to->divisor == 0;
+    const bool suits = r->kind == VALUES && to->target && to->target->type == (format)r->acc && !to->ending;
     return suits ? *to->target : new_states(w, r, slices);
 }
 

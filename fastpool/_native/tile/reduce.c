@@ -12,6 +12,22 @@ static box fetch_stored(worker *w, const reduction *r, const slice *slices) {
     return elements;
 }
 
+box part_of_held(worker *w, held h, const slice *slices, side which) {
+    box part = h.whole;
+    dim *const dims = dims_of(w, slices, which);
+    FOR_AXES (a, w) {
+        const int64_t first = which == INPUTS ? slices[a].low : slices[a].first;
+        dims[a].step = h.whole.dim[a].step;
+        part.data += (first - h.slices[a].first) * dims[a].step;
+    }
+    part.dim = dims;
+    return part;
+}
+
+box fetch_held(worker *w, const reduction *r, const slice *slices) {
+    return part_of_held(w, *(const held *)r->context, slices, INPUTS);
+}
+
 reduction planned_reduction(const worker *w) {
     const state *s = &w->plan->state;
     return (reduction){.kind = s->kind, .op = s->op, .acc = s->acc, .fetch = s->enter ? s->enter : fetch_stored};

@@ -60,15 +60,15 @@ box overstepping_rows(worker *w, const dim *extents, fp_type type, const destina
                       const void *job) {
     int64_t run;
     const bool direct =
-        to->target && to->target->type == (format)type && to->divisor == 0 && run_of(w, *to->target, 0, &run) == 0;
+        to->target && to->target->type == (format)type && run_of(w, *to->target, 0, &run) == 0;
     const box result = direct ? *to->target : new_box(w, extents, type);
     const int64_t rows = volume(w, extents, 0) / volume(w, extents, w->plan->row),
                   row_bytes = volume(w, extents, w->plan->row) * size_of(type);
     const int64_t held = direct ? min(rows, ceil_div(2 * w->vector_bytes, row_bytes)) : 0, first = rows - held;
-    write(w, job, result.data, (loop){first, 0, row_bytes, 0}, 0);
+    write(w, job, result.data, (loop){first, 0, .dst = row_bytes}, 0);
     if (!held) return result;
     char *const last_rows = take(w, held * row_bytes + SLACK);
-    write(w, job, last_rows, (loop){held, 0, row_bytes, 0}, first);
+    write(w, job, last_rows, (loop){held, 0, .dst = row_bytes}, first);
     memcpy(result.data + first * row_bytes, last_rows, held * row_bytes);
     return result;
 }

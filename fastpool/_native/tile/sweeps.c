@@ -15,14 +15,19 @@ typedef struct {
     loop *loops;
 } walk;
 
+/* Where a sweep starts. */
+typedef struct {
+    const char *src;
+    char *dst;
+    int64_t position;
+    ptrdiff_t divisors;
+} place;
+
 /* Calls the visitor with the two innermost loops, for each step of the others. */
 static void visit_loops(worker *w, const sweeper *p, sweep *s, const loop *loops, int count) {
     if (count > 2) {
         for (int64_t i = 0; i < loops->count; i++) {
-            sweep step = *s;
-            step.src += i * loops->src;
-            step.dst += i * loops->dst;
-            step.position += i * loops->position;
+            sweep step = stepped(*s, *loops, i);
             visit_loops(w, p, &step, loops + 1, count - 1);
         }
         return;
@@ -35,7 +40,7 @@ static void visit_loops(worker *w, const sweeper *p, sweep *s, const loop *loops
     w->scratch = mark;
 }
 
-static void visit_sections(worker *w, const walk *k, const char *src, char *dst, int64_t position, int loops) {
+static void visit_sections(worker *w, const walk *k, place at, int loops) {
     const sweeper *p = k->sweeper;
     int64_t total = 1;
     int64_t run = k->run;
@@ -59,29 +64,32 @@ static void visit_sections(worker *w, const walk *k, const char *src, char *dst,
         }
         listed *= k->taps[a];
     }
-    /* Lines that follow each other on both sides make one longer run. */
+    /* Lines that follow each other on all sides make one longer run. */
+    const int divisor_size = p->epilogue && p->epilogue->follows_run ? p->pass->size : 0;
     while (loops && !p->row_run && total) {
         const loop *last = &k->loops[loops - 1];
         if (last->position || last->src != run * size_of(p->src.type) || last->dst != run * size_of(p->dst.type)) break;
+        if (last->divisors != run * divisor_size) break;
         run *= last->count;
         loops--;
     }
-    sweep s = one_line(dst, src, run, (int)total, offsets);
-    s.divisor = p->divisor;
-    s.position = position;
+    sweep s = one_line(at.dst, at.src, run, (int)total, offsets);
+    s.epilogue = p->epilogue;
+    s.divisors = at.divisors;
+    s.position = at.position;
     s.deltas = deltas;
     visit_loops(w, p, &s, k->loops, loops);
     w->scratch = mark;
 }
 
-static void walk_axis(worker *w, const walk *k, int a, const char *src, char *dst, int64_t position, int loops) {
+static void walk_axis(worker *w, const walk *k, int a, place at, int loops) {
     const sweeper *p = k->sweeper;
     for (; a < k->inner && !(p->axes >> a & 1); a++) {
-        k->loops[loops] = (loop){p->dst.dim[a].extent, p->src.dim[a].step, p->dst.dim[a].step, 0};
+        k->loops[loops] = (loop){p->dst.dim[a].extent, p->src.dim[a].step, p->dst.dim[a].step, 0, divisor_step(p, a)};
         loops += p->dst.dim[a].extent > 1 && !(p->whole >> a & 1);
     }
     if (a == k->inner) {
-        visit_sections(w, k, src, dst, position, loops);
+        visit_sections(w, k, at, loops);
         return;
     }
     const ptrdiff_t src_step = p->src.dim[a].step;
@@ -89,9 +97,11 @@ static void walk_axis(worker *w, const walk *k, int a, const char *src, char *ds
     const int64_t weight = w->plan->axis[a].weight;
     for (const section *g = k->sections[a]; g < k->sections[a] + k->section_counts[a]; g++) {
         k->taps[a] = g->taps;
-        k->loops[loops] = (loop){g->count, g->advance * src_step, g->stride * dst_step, g->advance * weight};
-        walk_axis(w, k, a + 1, src + g->start * src_step, dst + g->first * dst_step,
-                  position + (p->pass->slices[a].low + g->start) * weight, loops + (g->count > 1));
+        k->loops[loops] = (loop){g->count, g->advance * src_step, g->stride * dst_step, g->advance * weight, g->stride * divisor_step(p, a)};
+        const place first = {at.src + g->start * src_step, at.dst + g->first * dst_step,
+                             at.position + (p->pass->slices[a].low + g->start) * weight,
+                             at.divisors + g->first * divisor_step(p, a)};
+        walk_axis(w, k, a + 1, first, loops + (g->count > 1));
     }
 }
 
@@ -112,7 +122,7 @@ static void walk_pass(worker *w, const sweeper *p, int inner, int64_t run) {
             k.tap_axes[i] = k.tap_axes[i - 1];
         k.tap_axes[i] = a;
     }
-    walk_axis(w, &k, 0, p->src.data, p->dst.data, 0, 0);
+    walk_axis(w, &k, 0, (place){p->src.data, .dst = p->dst.data}, 0);
 }
 
 static int behind_pass(const sweeper *p) { return p->axes | p->whole ? last_of(p->axes | p->whole) + 1 : 0; }
@@ -128,6 +138,42 @@ static int source_run(worker *w, const sweeper *p, int limit) {
 static bool closes_up(worker *w, const sweeper *p, const dim *results, int inner, int limit) {
     return !p->row_run && !p->src.indices && (p->axes | p->whole) && inner > max(limit, behind_pass(p)) &&
            pays_to_close_up((double)volume(w, p->src.dim, 0), (double)volume(w, results, 0));
+}
+
+/* The kernels that take the pass's source through the ending to the target's type, or NULL. Windows of many taps come
+ * back to their sums, for which a narrower result has no room. */
+static const reducer *ending_kernels(const worker *w, const sweeper *p, const destination *to) {
+    const reducer *const kernels = w->kernels->with_epilogue[to->ending->kind][p->src.type];
+    if (!kernels || kernels->acc != p->pass->acc || (format)kernels->result != to->target->type) return NULL;
+    const bool is_one_call = taps_along(p->pass, p->axes) * (p->row_run ? p->row_taps : 1) <= DIRECT_TAPS;
+    return is_one_call || kernels->extend ? kernels : NULL;
+}
+
+/* The first axis of the runs in which the pass can write its target, no further out than `inner`; or -1. Divisors must
+ * either follow such a run or be the same all along it. */
+static int target_run(worker *w, const sweeper *p, const destination *to, int inner) {
+    if (!to->target) return -1;
+    const bool has_kernels = to->ending ? ending_kernels(w, p, to) != NULL : to->target->type == (format)p->pass->acc || p->narrows;
+    if (!has_kernels) return -1;
+    int64_t run;
+    inner = run_of(w, *to->target, inner, &run);
+    if (to->ending && to->ending->divisors.data) {
+        const box divisors = to->ending->divisors;
+        inner = (int)max(inner, min(run_of(w, divisors, 0, &run), repeats_from(w, divisors)));
+    }
+    const bool fills_vectors = volume(w, to->target->dim, inner) * p->pass->size >= w->vector_bytes;
+    return fills_vectors && (!p->row_run || inner == w->plan->row) ? inner : -1;
+}
+
+static void add_epilogue(worker *w, sweeper *p, const destination *to, int inner) {
+    const box divisors = to->ending->divisors;
+    epilogue *const e = TAKE(w, epilogue, 1);
+    *e = to->ending->epilogue;
+    e->kernels = ending_kernels(w, p, to);
+    e->divisors = divisors.data;
+    e->follows_run = divisors.data && repeats_from(w, divisors) > inner;
+    p->epilogue = e;
+    p->divisors = divisors.dim;
 }
 
 /* Runs a pass. Its result has the slices' outputs along the axes that it reduces, and goes straight to the target
@@ -147,15 +193,13 @@ box run_sweeps(worker *w, sweeper *p, const destination *to) {
         p->src = gathered(w, p->src);
         inner = source_run(w, p, limit);
     }
-    int64_t run = 0;
-    const bool offered = to->target && (to->target->type == acc || p->narrows);
-    const int target_inner = offered ? run_of(w, *to->target, inner, &run) : 0;
-    if (run * size >= w->vector_bytes && (!p->row_run || target_inner == row)) {
+    const int target_inner = target_run(w, p, to, inner);
+    if (target_inner >= 0) inner = target_inner;
+    const int64_t run = volume(w, dims, inner);
+    if (target_inner >= 0) {
         p->dst = *to->target;
-        p->divisor = to->divisor;
-        inner = target_inner;
+        if (to->ending) add_epilogue(w, p, to, inner);
     } else {
-        run = volume(w, dims, inner);
         const int64_t pitch = max(run * size, w->vector_bytes);
         if (p->planes)
             p->dst = new_pitched_planes(w, dims, acc, inner, pitch, p->planes);
@@ -206,5 +250,5 @@ box sweep_pixels(worker *w, sweeper *p, int taps, const destination *to) {
     const box all = as_rows(w, only_picks ? p->src : run_sweeps(w, p, &anywhere), row, true, &pick.rows);
     pick.src = all.data;
     ran(w, p->id);
-    return overstepping_rows(w, with_extent(w, all.dim, row, count), p->pass->acc, to, pick_rows, &pick);
+    return overstepping_rows(w, with_extent(w, all.dim, row, count), p->pass->acc, without_ending(to), pick_rows, &pick);
 }

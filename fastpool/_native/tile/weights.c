@@ -39,7 +39,7 @@ box weigh_axis(worker *w, reduce_op op, fp_type acc, box src, int axis, weighted
         dst = suits ? *target : new_pitched(w, dims, acc, inner, max(g.run * size, w->vector_bytes), 0);
         int longest = axis;
         for (int a = 0; a < inner; a++) longest = loops[a].extent > loops[longest].extent ? a : longest;
-        g.lines = (loop){loops[longest].extent, src.dim[longest].step, dst.dim[longest].step, 0};
+        g.lines = (loop){loops[longest].extent, src.dim[longest].step, .dst = dst.dim[longest].step};
         loops[longest].extent = 1;
     }
     g.tap_step = src.dim[axis].step, g.window_step = dst.dim[axis].step;

@@ -17,7 +17,7 @@ static void fill_cells(worker *w, char *data, const cells *c, uint64_t bits) {
 /* Whether the target is laid out as the cells would be, in whole vectors. */
 static bool has_room_for_cells(const worker *w, const destination *to, fp_type acc, int64_t pitch) {
     int64_t run;
-    if (!to->target || to->target->type != (format)acc || to->divisor != 0 || run_of(w, *to->target, 0, &run))
+    if (!to->target || to->target->type != (format)acc || to->ending || run_of(w, *to->target, 0, &run))
         return false;
     return pitch == pixel_of(w, *to->target) * size_of(acc) && run * size_of(acc) % w->vector_bytes == 0;
 }
