@@ -69,7 +69,7 @@ NUMPY_API = "NPY_1_23_API_VERSION"  # which NumPy 1.24 has too
 
 HEADERS = sorted(Path("include").rglob("*.h"))
 C_SOURCES = sorted(Path("fastpool/_native").glob("*/*.c"), key=lambda source: source.parent.name != "targets")
-MODULES = ["_core", "_check._windows", "_check._results", "_check._rois"]
+MODULES = ["_core", "_check._windows", "_check._results", "_check._rois", "_check._offsets"]
 MODULES += ["_run._operation", "_run._described", "_run._request", "_run._call", "_run._bound", "_run._tensors"]
 MODULES += ["_run._sorting", "torch._repeats"]
 

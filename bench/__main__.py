@@ -17,6 +17,7 @@ SUBCOMMANDS = {
     "new-shapes": "a small call whose shape is new",
     "methods": "what each of the engine's methods gains",
     "planner": "how far the planner's choice is from the best method",
+    "workers": "the speed-up on more cores than this machine has, simulated",
     "scaling": "growth of time and memory with the size of the input",
 }
 

@@ -32,7 +32,7 @@ cdef extern from * nogil:
 
 cdef extern from "fastpool.h" nogil:
     enum:
-        FP_WHOLE_TILES, FP_REDUCE_PARTS, FP_MERGE_PARTS, FP_MAX_THREADS
+        FP_WHOLE_TILES, FP_REDUCE_PARTS, FP_FINISH_PARTS, FP_STAGES, FP_MAX_THREADS
 
     ctypedef struct fp_statistic:
         const char *name
@@ -49,7 +49,8 @@ cdef extern from "fastpool.h" nogil:
         int refusal
         const char *isa
         int64_t tiles, part_bytes
-        int threads
+        int64_t[FP_STAGES] tasks
+        int threads, finishing_threads
         bint copies
 
     ctypedef struct fp_share:
@@ -60,6 +61,7 @@ cdef extern from "fastpool.h" nogil:
         char *parts
         int stage, shares
         fp_share *share
+        int64_t *task_times
         int (*interrupted)() noexcept nogil
         int64_t next_poll
         bint stopped
@@ -74,6 +76,7 @@ cdef extern from "fastpool.h" nogil:
     void fp_return_plan(fp_plan *plan)
     const fp_summary *fp_summary_of(const fp_plan *plan)
     void fp_block_extents(const fp_request *request, int64_t *extents)
+    void fp_open_parts(const fp_plan *plan, char *parts)
     void fp_run_share(const fp_plan *plan, fp_call *call, int share, bint is_caller)
     void fp_await_shares(fp_call *call)
     int fp_team_size(const fp_plan *plan, int wanted, int processors, int64_t now)
@@ -88,6 +91,7 @@ cdef extern from "fastpool.h" nogil:
 
 cdef fp_tuning tuning = fp_tuning(isa=-1, all_threads=False, small_tiles=False, forced=0, forbidden=0)
 cdef object observer = None
+cdef list timed_runs = None
 cdef int processors = 1
 cdef int64_t processors_read = 0
 cdef unsigned long main_thread = threading.main_thread().ident
@@ -173,6 +177,15 @@ def observe(listener):
     global observer
     before, observer = observer, listener
     return before
+
+
+def time_tasks(list runs):
+    """Has each run add to that list, until it is given None.
+
+    An entry has the int64 nanoseconds of its tasks, and for each stage the count of those and the most threads.
+    """
+    global timed_runs
+    timed_runs = runs
 
 
 cdef uint64_t new_serial() noexcept:
@@ -261,6 +274,34 @@ cdef void run_stage(fp_plan *plan, fp_call *call, int stage, int shares, int tea
         add_report(total, &call.share[share].report)
 
 
+cdef void run_stages(fp_plan *plan, fp_call *call, int shares, int team, fp_report *total) noexcept nogil:
+    cdef const fp_summary *summary = fp_summary_of(plan)
+    if not call.parts:
+        run_stage(plan, call, FP_WHOLE_TILES, shares, team, total)
+        return
+    fp_open_parts(plan, call.parts)
+    run_stage(plan, call, FP_REDUCE_PARTS, shares, team, total)
+    if call.task_times:
+        call.task_times += summary.tasks[FP_REDUCE_PARTS]
+    if total.status == FP_OK:
+        run_stage(plan, call, FP_FINISH_PARTS, min(shares, summary.finishing_threads), team, total)
+
+
+cdef int64_t *task_times_for(const fp_summary *summary) except? NULL:
+    """Room for the times of all stages, if a benchmark wants them."""
+    if timed_runs is None:
+        return NULL
+    stages = [(summary.tasks[FP_WHOLE_TILES], summary.threads)]
+    if summary.part_bytes:
+        stages = [
+            (summary.tasks[FP_REDUCE_PARTS], summary.threads),
+            (summary.tasks[FP_FINISH_PARTS], summary.finishing_threads),
+        ]
+    times = bytearray(8 * sum([tasks for tasks, _ in stages]))
+    timed_runs.append((times, stages))
+    return <int64_t *> <char *> times
+
+
 cdef int run(fp_request *request, char **data, thread_count, threads, fp_report *report) except -1:
     """``thread_count(threads, most)`` says how many threads the call is allowed, if its work pays for several."""
     cdef fp_call call
@@ -292,10 +333,9 @@ cdef int run(fp_request *request, char **data, thread_count, threads, fp_report 
         call.data = data
         call.parts = <char *> (call.share + shares) if summary.part_bytes else NULL
         report.status = FP_OK
+        call.task_times = task_times_for(&summary)
         with nogil:
-            run_stage(plan, &call, FP_REDUCE_PARTS if call.parts else FP_WHOLE_TILES, shares, team, report)
-            if call.parts and report.status == FP_OK:
-                run_stage(plan, &call, FP_MERGE_PARTS, 1, 1, report)
+            run_stages(plan, &call, shares, team, report)
     finally:
         free(memory)
         fp_return_plan(plan)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from itertools import islice
 from typing import NamedTuple
 
 from . import _core
@@ -23,6 +24,13 @@ class Run(NamedTuple):
     expects_copies: bool  # whether the tiles were sized for a copy of their input
     threads: int  # that the call was allowed, and its work paid for
     team: int  # of those, the ones that had a share of it
+
+
+class Tasks(NamedTuple):
+    """One stage of a run: the tasks that threads share before they wait for each other."""
+
+    seconds: list[float]
+    threads: int  # the most that the work pays for
 
 
 @contextmanager
@@ -71,3 +79,18 @@ def traced() -> Iterator[list[Run]]:
         yield runs
     finally:
         _core.observe(before)
+
+
+@contextmanager
+def timed_tasks() -> Iterator[list[Tasks]]:
+    """The list is filled when the block ends."""
+    runs: list[tuple[bytearray, list[tuple[int, int]]]] = []
+    found: list[Tasks] = []
+    _core.time_tasks(runs)
+    try:
+        yield found
+    finally:
+        _core.time_tasks(None)
+    for nanoseconds, stages in runs:
+        seconds = (time / 1e9 for time in memoryview(nanoseconds).cast("q"))
+        found.extend(Tasks(list(islice(seconds, count)), threads) for count, threads in stages)

@@ -295,14 +295,20 @@ typedef enum {
 fp_plan *fp_borrow_plan(const fp_request *request);
 void fp_return_plan(fp_plan *plan);
 
+/* A plan without `part_bytes` runs in one stage, FP_WHOLE_TILES. One with them has too few tiles for its threads, so
+ * they first reduce parts of each tile's inputs and merge those, and then make the results. */
+typedef enum { FP_WHOLE_TILES, FP_REDUCE_PARTS, FP_FINISH_PARTS, FP_STAGES } fp_stage;
+
 /* What a caller must know to run a plan, and what tests ask of it. */
 typedef struct {
-    fp_status refusal;  /* FP_OK, or why it mustn't be run */
-    const char *isa;    /* the instruction set of its first output */
-    int64_t tiles;      /* that the outputs are cut into */
-    int threads;        /* the most that the work pays for */
-    int64_t part_bytes; /* that a call needs for `parts`; 0 if it has none */
-    bool copies;        /* every tile of the input goes through scratch on its way to the first output */
+    fp_status refusal; /* FP_OK, or why it mustn't be run */
+    const char *isa;   /* the instruction set of its first output */
+    int64_t tiles;     /* that the outputs are cut into */
+    int64_t tasks[FP_STAGES];
+    int threads;           /* the most that the work pays for */
+    int finishing_threads; /* of those, in the stage that finishes parts */
+    int64_t part_bytes;    /* that a call needs for `parts`; 0 if it has none */
+    bool copies;           /* every tile of the input goes through scratch on its way to the first output */
 } fp_summary;
 
 const fp_summary *fp_summary_of(const fp_plan *plan);
@@ -332,10 +338,6 @@ typedef struct {
     char unused[2 * FP_CACHE_LINE - 3 * sizeof(int64_t) - sizeof(fp_report)];
 } fp_share;
 
-/* A plan without `part_bytes` runs in one stage, FP_WHOLE_TILES. One with them has too few tiles for its threads, so
- * they first reduce parts of each tile's inputs, and one thread then merges those. */
-typedef enum { FP_WHOLE_TILES, FP_REDUCE_PARTS, FP_MERGE_PARTS } fp_stage;
-
 /* One stage of a run, as all its threads see it. */
 typedef struct {
     char *const *data; /* by array; NULL for an absent input */
@@ -343,11 +345,14 @@ typedef struct {
     fp_stage stage;
     int shares;
     fp_share *share;
+    int64_t *task_times;      /* unless NULL, each task writes its nanoseconds here */
     int (*interrupted)(void); /* the calling thread asks this now and then, and ends the call unless it gives 0 */
     int64_t next_poll;        /* when it next does; starts as 0 */
     bool stopped;             /* whether it has ended the call; starts as false */
 } fp_call;
 
+/* Readies the call's `parts` for its first stage. */
+void fp_open_parts(const fp_plan *plan, char *parts);
 /* Runs a share's tasks, and then helps its neighbours. Results don't depend on who runs what, and the first task that
  * fails is always reached. */
 void fp_run_share(const fp_plan *plan, fp_call *call, int share, bool is_caller);

@@ -46,13 +46,14 @@ INLINE uint32_t reciprocal_of(uint32_t divisor) { return divisor > 1 ? (UINT16_M
 
 typedef struct {
     const reducer *kernels; /* that have this epilogue */
-    /* Floats as wide as the sums. For sums of bytes they are 16-bit integers up to 128 instead, and so many bytes
-     * further on each has its `reciprocal_of`. */
+    /* Divisors are floats as wide as the sums. For sums of bytes they are 16-bit integers up to 128 instead, and each
+     * has its `reciprocal_of`. */
+    uint64_t divisor, reciprocal; /* the bits of those that all results have, if `divisors` is NULL */
     const char *divisors;
-    ptrdiff_t to_reciprocals;
-    bool follows_run; /* a line has one for each result; else one for all */
-    bool rounds_away; /* of bytes: ties go away from 0, and not to the even neighbour */
-    /* Of floats, as bits in the accumulator's type: a result whose divisor is below the least one is the fill. */
+    ptrdiff_t to_reciprocals; /* which are laid out alike */
+    bool follows_run;         /* a line has one for each result; else one for all */
+    bool rounds_away;         /* of bytes: ties go away from 0, and not to the even neighbour */
+    /* Of floats, as bits in the accumulator's type: a result whose own divisor is below the least is the fill. */
     bool fills;
     uint64_t least_divisor, fill;
     bool *is_unsafe; /* of roots: is set if a sum is infinite, or between 0 and MIN_SAFE_SUM */
@@ -68,9 +69,9 @@ typedef struct {
     const ptrdiff_t *offsets;
     const epilogue *epilogue; /* for the kernels that have one */
     ptrdiff_t divisors;       /* from its first to those of the first line */
-    bool lone_first;       /* pairwise sums: the first pair of taps counts only its first */
-    int64_t position;      /* argmax: the index of the first line's first tap */
-    const int64_t *deltas; /* and from it to each tap */
+    bool lone_first;          /* pairwise sums: the first pair of taps counts only its first */
+    int64_t position;         /* argmax: the index of the first line's first tap */
+    const int64_t *deltas;    /* and from it to each tap */
 } sweep;
 
 static const loop once = {.count = 1};
@@ -155,6 +156,14 @@ typedef struct {
     ptrdiff_t step;
 } window_list;
 
+/* The windows of a row, in words of 32 bits. Each word of a run has its first tap, and the end of its window. Both
+ * lists fill a vector, and neither falls from pixel to pixel. */
+typedef struct {
+    const int32_t *firsts, *ends;
+    int64_t pixel; /* from a tap to the next */
+    int64_t taps;  /* the most of a window */
+} tap_places;
+
 /* Neighbouring results that all sum the same neighbouring pixels. In bytes. */
 typedef struct {
     range taps, results;
@@ -181,6 +190,7 @@ struct reducer {
     /* From here on, only if the source is the accumulator, or that with NaN as 0. */
     void (*van_herk)(const sweep *, const van_herk_block *);
     void (*scan)(const sweep *, int64_t taps);
+    void (*lookup)(const sweep *, const tap_places *); /* only if it is the accumulator, of 32 or 64 bits */
     /* And only if it is the accumulator, without an epilogue. */
     void (*horizontal)(const window_list *);
     void (*double_up)(char *const *levels, const char *src, int64_t bytes);

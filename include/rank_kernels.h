@@ -12,6 +12,7 @@
 #define HISTOGRAM_BYTES 1088 /* the most that a column's histograms take */
 #define FANOUT_BITS 5        /* each count of an ordinal_set covers 2**5 of those below it */
 #define MAX_SET_LEVELS 5
+#define SORTED_BLOCK 8 /* taps: two such blocks fill the registers */
 
 /* What is taken from each window's sorted keys. */
 typedef struct {
@@ -53,14 +54,15 @@ typedef struct {
     bool has_mode;
     bool missing, floats;    /* whether some keys may be missing, and NaN */
     const char *counts;      /* a table of each element's real taps; NULL if all are real */
-    const uint16_t *network; /* pairs of taps to order, filled up to a multiple of AT_ONCE with pairs of one tap */
+    const uint16_t *network; /* pairs of blocks of taps to order */
     int64_t comparators;
-    char *spare; /* a vector per tap */
+    char *spare; /* a vector per tap, in whole blocks */
 } sorting;
 
 /* Windows of side x side values that all hold as many. The sweep has the taps of a row. */
 typedef struct {
     int64_t rows; /* of results: at least 2 */
+    int64_t band; /* of those, that a walk goes down: an even number */
     ptrdiff_t src_step, dst_step;
 } squares;
 

@@ -79,6 +79,8 @@ def long_rows(rng):
         choose(rng, DTYPES),
         flip(rng, 0.2),
     )
+    if flip(rng, 0.2):
+        return "area_pool", (x[0, :, 0], int(rng.integers(3, 399))), {}
     kernel = int(rng.integers(10, 200))
     options = {"stride": choose(rng, [1, 1, 2, 5]), "dilation": choose(rng, [1, 1, 2]), "axes": 1}
     options["padding"] = choose(rng, [0, "same", "causal"])
@@ -100,6 +102,8 @@ def blocks(rng):
     """Small windows side by side."""
     _, x, _ = small_window_case(rng, np.dtype(choose(rng, ["u1", "i2", "f4", "f4", "f8"])))
     kernel = choose(rng, [(2, 2), (1, 2), (2, 4)])
+    if flip(rng, 0.2):
+        return "mean_pool", (x, kernel), {"weights": rng.random(x.shape[2:])}
     if x.dtype.kind != "f" or flip(rng, 0.3):
         return "mean_pool", (x, kernel), {"dtype": x.dtype, "nan_policy": "omit"}
     x = arrange(rng, random_array(rng, (1, rng.integers(16, 40), 7, 9), x.dtype), "channels_last")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastpool
-from fastpool._inspect import traced
+from fastpool._inspect import timed_tasks, traced
 from tests import reference
 from tests.arrays import DTYPES, INTEGERS, arrange, extreme_array
 from tests.cases import random_methods, repeats
@@ -181,3 +181,27 @@ def test_a_large_label_gets_advice(method, dtype, label):
 def test_errors_name_the_cause(options, error, message):
     with pytest.raises(error, match=message):
         fastpool.segment_pool([1, 2], **{"method": "sum", "ids": [0, 1]} | options)
+
+
+@pytest.mark.parametrize("shape", [(400_000,), (60_000, 5), (300, 900)])
+def test_ranks_by_ids_are_shared_by_parts_of_the_rows_and_then_by_groups(rng, shape):
+    x = rng.integers(-99, 99, shape).astype(np.float32)
+    ids = rng.integers(-1, 200, shape[:1] if shape[-1] == 5 else shape)
+    with timed_tasks() as stages:
+        fastpool.segment_pool(x, "median", ids=ids)
+    assert [len(stage.seconds) >= 4 for stage in stages] == [True, True]
+    check("segment_pool", x, ["median", "mode", "std", "count"], ids=ids, where=x != 5, num_segments=202)
+
+
+@pytest.mark.parametrize("method", ["sum", "std", "argmax"])
+def test_many_groups_are_finished_by_several_threads(rng, method):
+    x, ids = rng.normal(size=1_200_000), rng.integers(150_000, size=1_200_000)
+    with timed_tasks() as stages:
+        alone = fastpool.segment_pool(x, method, ids=ids, threads=1)
+    assert len(stages) == 2 and stages[1].threads > 1
+    assert_same_bits(fastpool.segment_pool(x, method, ids=ids, threads=3), alone)
+    some = ids % 997 == 0
+    expected = reference.segment_pool(x[some], method, ids=ids[some] // 997)
+    if method == "argmax":
+        expected = np.where(expected < 0, -1, np.flatnonzero(some)[expected])
+    np.testing.assert_allclose(alone[::997][: len(expected)], expected, rtol=1e-12, atol=1e-12)

@@ -214,3 +214,49 @@ def test_the_gradient_of_many_overlapping_averages_keeps_the_error_bound(isa):
     windows = np.minimum(places // stride, count - 1) - np.maximum((places - kernel) // stride, -1)
     exact = windows[None] * float(grad[0, 0]) / kernel
     assert_close(fastpool.avg_pool1d_backward(grad, shape, kernel, stride), exact, exact)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_scans_along_a_row(rng, dtype):
+    ran = set()
+    for kernel in 33, 34, 65, 66, int(rng.integers(67, 300)), 2500:
+        x = random_array(rng, (2, kernel + int(rng.integers(1, 3000))), dtype, special=flip(rng, 0.3))
+        options = {"axes": 1, "nan_policy": choose(rng, ["omit", "propagate"])}
+        name = choose(rng, ["max_pool", "min_pool", "mean_pool"]) if kernel > 34 else "mean_pool"
+        with forcing("row_scan"):
+            ran |= methods_of(name, x, kernel, choose(rng, [1, 1, 3]), choose(rng, [0, "same", "causal"]), **options)
+    assert "row_scan" in ran
+
+
+@pytest.mark.parametrize("dtype", [dtype for dtype in DTYPES if dtype.itemsize >= 4], ids=str)
+@pytest.mark.parametrize(("channels", "layout"), [(1, "c"), (2, "channels_last"), (3, "channels_last")])
+def test_windows_that_lie_anyhow_along_a_row(rng, dtype, channels, layout):
+    ran = set()
+    for _ in repeats(3):
+        x = image(rng, dtype, channels, layout)
+        size = int(rng.integers(1, 40)), int(rng.integers(x.shape[3] // 8 + 2, 3 * x.shape[3]))
+        with forcing("row_lookup"):
+            ran |= methods_of(choose(rng, ["adaptive_max_pool2d", "adaptive_avg_pool2d"]), x, size)
+            window = int(rng.integers(2, 5)), int(rng.integers(1, 6)), int(rng.integers(2))
+            y = check("avg_pool2d", x, *window, count_include_pad=flip(rng))
+            if dtype.kind == "f":
+                check("avg_pool2d_backward", y, x, *window)
+                check("adaptive_avg_pool2d_backward", random_array(rng, (*x.shape[:2], *size), dtype), x)
+    assert "row_lookup" in ran
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_areas_of_a_lone_row(rng, dtype):
+    ran = set()
+    for length, count in (1000, 999), (1000, 600), (4001, 7), (100_003, 3), (3000, 1200):
+        ran |= methods_of("area_pool", random_array(rng, (length,), dtype, special=flip(rng, 0.3)), count, dtype="f8")
+    assert "weighted_row" in ran
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", "f4", "f8"])
+@pytest.mark.parametrize("taps", [1, 7, 10, 16, 17, 24, 57, 121])
+def test_networks_sort_any_count_of_blocks(rng, dtype, taps):
+    x = random_array(rng, (taps + 3, 70), np.dtype(dtype), special=flip(rng))
+    with forcing("sort_direct"):
+        options = {"axes": 0, "q": [0, 0.3, 1], "nan_policy": choose(rng, ["omit", "propagate"])}
+        assert "sort_direct" in methods_of("pool", x, ["quantile", "median", "mode"], taps, 1, **options)

@@ -144,3 +144,15 @@ def test_a_gradient_holds_few_planes_and_reads_only_its_images_boxes(name):
         call(name, np.zeros((5000, 1, 2, 2), np.float32), [[image, 0, 0, 1, 1] for image in range(5000)])
     assert runs[0].scratch < 5 * 1500**2 * 4
     assert runs[1].work < 5000 * 500
+
+
+@pytest.mark.parametrize("name", ["roi_pool", "roi_align"])
+def test_the_gradient_of_a_large_plane_is_taken_in_bands(rng, name):
+    x = rng.normal(size=(1, 1, 1500, 1500)).astype(np.float32)
+    corners = rng.uniform(-20, 1400, (12, 2))
+    boxes = np.column_stack([np.zeros(12), corners, corners + rng.uniform(1, 200, (12, 2))])
+    grad = rng.normal(size=(12, 1, 3, 3)).astype(np.float32)
+    with traced() as runs:
+        getattr(fastpool, f"{name}_backward")(grad, x, boxes)
+    assert runs[0].tiles >= 8 and runs[0].scratch < 8 << 20
+    check(f"{name}_backward", grad, x, boxes)

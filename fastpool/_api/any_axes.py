@@ -53,13 +53,9 @@ _FLOAT_RESULT = {
 }
 
 
-def _describe(input: Array, name: str, *options: Any) -> Operation:
+def _describe(input: Array, name: str, is_weighted: bool, *options: Any) -> Operation:
     """The first five options are those for missing data, and the others the statistic's own."""
-    return any_axes_operation(input, [output_of(name, input, *options[5:])], *options[:5])
-
-
-def _describe_weighted(input: Array, name: str, *options: Any) -> Operation:
-    return any_axes_operation(input, [output_of(name, input, *options[5:], is_weighted=True)], *options[:5])
+    return any_axes_operation(input, [output_of(name, input, *options[5:], is_weighted=is_weighted)], *options[:5])
 
 
 def _describe_extreme(input: Array, name: str, *options: Any) -> Operation:
@@ -194,10 +190,9 @@ def mean_pool(
     >>> fastpool.mean_pool(np.array([0, 0, 4, 8], np.uint8), 4, nodata=0).tolist()
     [6.0]
     """
-    options = "mean", nan_policy, nodata, min_count, fill_value, padding_value, dtype, rounding
+    options = "mean", weights is not None, nan_policy, nodata, min_count, fill_value, padding_value, dtype, rounding
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    describe = _describe if weights is None else _describe_weighted
-    return call_masked(describe, input, where, weights, footprint, options, window, out, threads, unknown)
+    return call_masked(_describe, input, where, weights, footprint, options, window, out, threads, unknown)
 
 
 @public(**ANY_AXES_PARAMETERS)
@@ -239,10 +234,9 @@ def sum_pool(
     >>> fastpool.sum_pool(np.array([200, 200], np.uint8), 2).tolist()
     [400]
     """
-    options = "sum", nan_policy, nodata, min_count, fill_value, padding_value, dtype
+    options = "sum", weights is not None, nan_policy, nodata, min_count, fill_value, padding_value, dtype
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    describe = _describe if weights is None else _describe_weighted
-    return call_masked(describe, input, where, weights, footprint, options, window, out, threads, unknown)
+    return call_masked(_describe, input, where, weights, footprint, options, window, out, threads, unknown)
 
 
 @public(**ANY_AXES_PARAMETERS, **_FLOAT_RESULT)
@@ -285,10 +279,10 @@ def var_pool(
     >>> fastpool.var_pool([30000, 30001, 30002, 30002], 2, stride=1, ddof=1).tolist()
     [0.5, 0.5, 0.0]
     """
-    options = "var", nan_policy, nodata, min_count, fill_value, padding_value, dtype, "half_even", ddof
+    own = dtype, "half_even", ddof
+    options = "var", weights is not None, nan_policy, nodata, min_count, fill_value, padding_value, *own
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    describe = _describe if weights is None else _describe_weighted
-    return call_masked(describe, input, where, weights, footprint, options, window, out, threads, unknown)
+    return call_masked(_describe, input, where, weights, footprint, options, window, out, threads, unknown)
 
 
 @public(**ANY_AXES_PARAMETERS, **_FLOAT_RESULT)
@@ -331,10 +325,10 @@ def std_pool(
     >>> fastpool.std_pool([1e12, 1, 5, 5], 2, stride=1).tolist()
     [499999999999.5, 2.0, 0.0]
     """
-    options = "std", nan_policy, nodata, min_count, fill_value, padding_value, dtype, "half_even", ddof
+    own = dtype, "half_even", ddof
+    options = "std", weights is not None, nan_policy, nodata, min_count, fill_value, padding_value, *own
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
-    describe = _describe if weights is None else _describe_weighted
-    return call_masked(describe, input, where, weights, footprint, options, window, out, threads, unknown)
+    return call_masked(_describe, input, where, weights, footprint, options, window, out, threads, unknown)
 
 
 @public(**ANY_AXES_PARAMETERS)
@@ -376,7 +370,7 @@ def median_pool(
     >>> fastpool.median_pool([1, 9, 2, 4], 3, stride=1).tolist()
     [2.0, 4.0]
     """
-    options = "median", nan_policy, nodata, min_count, fill_value, padding_value, dtype, rounding
+    options = "median", False, nan_policy, nodata, min_count, fill_value, padding_value, dtype, rounding
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
     return call_masked(_describe, input, where, None, footprint, options, window, out, threads, unknown)
 
@@ -430,7 +424,7 @@ def quantile_pool(
     [2.0, 4.0]
     """
     own = dtype, rounding, 0, frozen(q), method, "method"
-    options = "quantile", nan_policy, nodata, min_count, fill_value, padding_value, *own
+    options = "quantile", False, nan_policy, nodata, min_count, fill_value, padding_value, *own
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
     return call_masked(_describe, input, where, None, footprint, options, window, out, threads, unknown)
 
@@ -472,7 +466,7 @@ def mode_pool(
     >>> fastpool.mode_pool([[7, 7, 1, 2], [3, 7, 2, 1]], 2).tolist()
     [[7, 1]]
     """
-    options = "mode", nan_policy, nodata, min_count, fill_value, padding_value
+    options = "mode", False, nan_policy, nodata, min_count, fill_value, padding_value
     window = axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode
     return call_masked(_describe, input, where, None, footprint, options, window, out, threads, unknown)
 

@@ -64,7 +64,7 @@ def dask_stand_in(value: Any, name: str = "input") -> Array | None:
 
 def as_pooled(input: Any) -> Any:
     """The input of a function that takes Dask arrays and masked ones too."""
-    if is_masked(input) or is_dask(input):
+    if type(input) is np.ndarray or is_masked(input) or is_dask(input):
         return input
     refuse_labelled_dask(input, "input", ", or use coarsen or rolling of fastpool.xarray")
     return as_array(input, "input")
@@ -72,7 +72,7 @@ def as_pooled(input: Any) -> Any:
 
 def refuse_labelled_dask(value: Any, name: str, other_way: str = "") -> None:
     """For an argument that may be a bare Dask array."""
-    if is_lazy(value) and hasattr(value, "coords"):
+    if hasattr(value, "coords") and is_lazy(value):
         raise TypeError(
             f"{name} is a labelled array that is backed by Dask; to stay lazy, pass its .data{other_way}; or "
             f"{advice.for_lazy(name)}"
@@ -87,7 +87,7 @@ def refuse_dask(**arrays: Any) -> None:
 
 def is_lazy_call(out: Any, **arrays: Any) -> bool:
     """Whether one of the arrays is a Dask array, which makes the results lazy too."""
-    lazy = [name for name, array in arrays.items() if is_dask(array)]
+    lazy = [name for name, array in arrays.items() if array is not None and is_dask(array)]
     if lazy and out is not None:
         raise TypeError(f"out= can't be lazy, so {lazy[0]} must not be a Dask array; compute it first")
     return bool(lazy)
@@ -95,6 +95,8 @@ def is_lazy_call(out: Any, **arrays: Any) -> bool:
 
 def stand_in_for(input: Any) -> Array:
     """A plain array with the shape and dtype of what `as_pooled` gave."""
+    if type(input) is np.ndarray:
+        return input
     lazy = dask_stand_in(input)
     return np.asarray(input) if lazy is None else lazy
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from .. import _core
 from . import advice
+from ._offsets import own_offsets
 from .arguments import Shape, Window, Windows, integer, shown
 from .arrays import Array, dask_stand_in, is_dask
 from .integers import any_integers, exact_integers, nearest_integers
 from .missing import short_error
 from .outputs import Output
 
-_STRETCHES = 16  # of groups, of which the fullest tells the planner how uneven they are
 _STRAY_ID = 2**31 - 1  # from here on, an id beyond the elements' count is a label or a marker, and no group's number
 
 
@@ -84,20 +84,16 @@ def _window(kind: int, length: int, count: int, kernel: int) -> Window:
 
 
 def _by_offsets(shape: Shape, offsets: Any, count: int | None, axis: int) -> Groups:
-    """The engine gets a copy, which no other thread can change once it is checked."""
     given, length = nearest_integers(offsets, "offsets"), shape[axis]
     if given.ndim != 1 or not given.size:
         raise ValueError(f"offsets must have one axis, with an entry more than there are groups, got {given.shape}")
     if count not in (None, len(given) - 1):
         raise ValueError(f"num_segments must be None or {len(given) - 1}, as offsets says, got {shown(count)}")
-    own, count = np.array(given, np.int64), len(given) - 1
-    falls = own[1:] < own[:-1]
-    if own[0] < 0 or own[-1] > length or np.count_nonzero(falls):
-        at = int(np.argmax((own < 0) | (own > length) | np.append(False, falls)))
+    own, at, fullest = own_offsets(given, length)
+    if at is not None:
         written = int(offsets[at] if isinstance(offsets, list | tuple) else given[at])
         raise ValueError(f"offsets must never fall, and lie from 0 to {length}, but offsets[{at}] is {shown(written)}")
-    edges = [*own[:: max(1, -(-count // _STRETCHES))].tolist(), int(own[-1])]
-    fullest = max(map(int.__sub__, edges[1:], edges))
+    count = len(own) - 1
     window = _window(_core.FP_OFFSETS, length, count, max(1, min(1 << fullest.bit_length(), length)))
     regions = own.reshape((1,) * axis + (-1,) + (1,) * (len(shape) - axis - 1))
     return Groups({axis: window}, regions, (*shape[:axis], count, *shape[axis + 1 :]))

@@ -21,6 +21,8 @@ def refuse_mixed_columns(input: object, axes: Any, size: Any) -> None:
 
 def by_labels(input: Any, value: Any, name: str) -> Any:
     """`where` or `weights` with the input's axes, if both have labels to match them by. Otherwise it is as given."""
+    if type(value) is np.ndarray:
+        return value
     refuse_labelled_dask(value, name, ", whose axes are then matched by position")
     if _has_dims(input) and _has_dims(value):
         return _by_name(input, value, name, input.dims)

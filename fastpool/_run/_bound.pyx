@@ -33,10 +33,23 @@ cdef class BoundOperation:
 
     cdef Operation operation
     cdef fp_request request
-    cdef tuple input_dtypes
+    cdef tuple input_dtypes, window
 
     def __dealloc__(self):
         close_request(&self.request)
+
+    def result_shape(self, tuple input_shape not None, /):
+        """That of the same pooling for an input of another shape. Raises if the windows don't suit that."""
+        cdef fp_request request
+        try:
+            start_request(&request, self.operation, self.operation.geometry, (), input_shape, self.window)
+            return tuple([request.axis[axis].window.count for axis in range(request.rank)])
+        finally:
+            close_request(&request)
+
+    def bind_again(self, tuple outputs not None, input, /):
+        """The same pooling, for other arrays of the same dtypes and rank."""
+        return bind(self.operation, (input,), self.window, outputs)
 
     def run(self, tuple inputs not None, tuple outputs not None, most_threads, /):
         """Fills the outputs, or raises what a full call would.
@@ -61,7 +74,7 @@ cdef class BoundOperation:
         run_request(&self.request, operation, data, count_threads_lazily, most_threads)
 
 
-def bind(Operation operation not None, tuple inputs not None, tuple window not None, tuple outputs not None, like=None):
+cpdef BoundOperation bind(Operation operation, tuple inputs, tuple window, tuple outputs, like=None):
     """Makes every check of a call, and returns the `BoundOperation` that runs it. No element is read or written.
 
     The operands are plain arrays, and `operation` was described for these inputs. It must be one run of the engine.
@@ -72,6 +85,7 @@ def bind(Operation operation not None, tuple inputs not None, tuple window not N
     assert len(outputs) == len(operation.outputs) <= MOST_OUTPUTS and len(inputs) == operation.inputs.count
     cdef BoundOperation bound = BoundOperation()
     bound.operation = operation
+    bound.window = window
     bound.input_dtypes = tuple([array.dtype for array in inputs])
     start_request(&bound.request, operation, operation.geometry, inputs, inputs[0] if like is None else like, window)
     check_outputs(&bound.request, operation, outputs)

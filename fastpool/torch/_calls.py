@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 from torch.compiler import is_compiling, is_dynamo_compiling
 
-from . import _table
+from . import _region_table, _table
 from ._operator import Operator
 from ._repeats import DTYPES, is_watched, needs_grad
 from ._routes import Call
@@ -110,13 +110,14 @@ def _maxima(
     arguments: tuple[Any, ...],
     return_indices: Any,
     widens: bool,
+    ignores_sizes: bool = False,
 ) -> Call:
     """Find indices only if someone will read them, and keep them narrow if that is only the backward pass."""
     without_indices, with_indices = operators
     if return_indices:
-        return Call(with_indices, (*arguments, torch.int64), widens)
+        return Call(with_indices, (*arguments, torch.int64), widens, ignores_sizes=ignores_sizes)
     if not _needs_grad(input):
-        return Call(without_indices, arguments, widens)
+        return Call(without_indices, arguments, widens, ignores_sizes=ignores_sizes)
     index_dtype = torch.int32 if math.prod(input.shape[-rank:]) < 2**31 else torch.int64
     return Call(with_indices, (*arguments, index_dtype), widens, drops_indices=True)
 
@@ -141,7 +142,9 @@ def max_pool(
     dilation = _per_axis("dilation", dilation, rank)
     window = kernel_size, stride, padding, dilation, bool(ceil_mode)
     widens = rank == 3 and not return_indices and _is_autocast(input)
-    return _maxima((_table.max_pool, _table.max_pool_with_indices), rank, input, window, return_indices, widens)
+    return _maxima(
+        (_table.max_pool, _table.max_pool_with_indices), rank, input, window, return_indices, widens, ignores_sizes=True
+    )
 
 
 def avg_pool(
@@ -161,7 +164,7 @@ def avg_pool(
     if divisor_override is not None:
         divisor_override = integer("divisor_override", divisor_override)
     widens = rank == 3 and _is_autocast(input)
-    return Call(_table.avg_pool, (*window, bool(count_include_pad), divisor_override), widens)
+    return Call(_table.avg_pool, (*window, bool(count_include_pad), divisor_override), widens, ignores_sizes=True)
 
 
 def adaptive_max_pool(rank: int, input: Tensor, output_size: Any, return_indices: Any = True) -> Call | None:
@@ -170,7 +173,7 @@ def adaptive_max_pool(rank: int, input: Tensor, output_size: Any, return_indices
     operators = _table.adaptive_max_pool, _table.adaptive_max_pool_with_indices
     size = _output_size(input, output_size, rank)
     widens = rank == 3 and _is_autocast(input)
-    return _maxima(operators, rank, input, (size,), return_indices, widens)
+    return _maxima(operators, rank, input, (size,), return_indices, widens, ignores_sizes=output_size is not None)
 
 
 def adaptive_avg_pool(rank: int, input: Tensor, output_size: Any) -> Call | None:
@@ -178,7 +181,7 @@ def adaptive_avg_pool(rank: int, input: Tensor, output_size: Any) -> Call | None
         return None
     size = _output_size(input, output_size, rank)
     widens = rank == 3 and _is_autocast(input)
-    return Call(_table.adaptive_avg_pool, (size,), widens)
+    return Call(_table.adaptive_avg_pool, (size,), widens, ignores_sizes=output_size is not None)
 
 
 def lp_pool(rank: int, input: Tensor, norm_type: Any, kernel_size: Any, stride: Any, ceil_mode: Any) -> Call | None:
@@ -309,10 +312,12 @@ def segment_pool(
     if ddof != 0:
         if return_indices or method not in ("var", "std"):
             raise ValueError(f"ddof is only for the methods 'var' and 'std', without return_indices; got {method!r}")
-        return Call(_table.segment_pool_with_ddof, (*arguments, float(ddof)))
+        return Call(_region_table.segment_pool_with_ddof, (*arguments, float(ddof)))
     if return_indices or (method in ("max", "min") and _needs_grad(input)):
-        return Call(_table.segment_pool_with_indices, (*arguments, torch.int64), drops_indices=not return_indices)
-    return Call(_table.segment_pool, arguments)
+        return Call(
+            _region_table.segment_pool_with_indices, (*arguments, torch.int64), drops_indices=not return_indices
+        )
+    return Call(_region_table.segment_pool, arguments)
 
 
 def pool_boxes(pool: Operator, input: Tensor, boxes: Tensor, output_size: Any, scale: Any, *rest: Any) -> Call | None:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .._check.arguments import Integer, Real, SegmentMethod
-from . import _calls, _table
+from . import _calls, _region_table
 from ._operator import Operator, refuse
 from ._steps import pool_once
 
@@ -123,7 +123,7 @@ def roi_pool(
     >>> fastpool.torch.roi_pool(torch.arange(16.0).view(1, 1, 4, 4), torch.tensor([[0, 0, 0, 3, 1]]), (1, 2)).tolist()
     [[[[5.0, 7.0]]]]
     """
-    return _pool_boxes(_table.roi_pool, input, boxes, output_size, spatial_scale)
+    return _pool_boxes(_region_table.roi_pool, input, boxes, output_size, spatial_scale)
 
 
 def roi_align(
@@ -158,4 +158,4 @@ def roi_align(
     [[[[2.5, 4.5]]]]
     """
     sampling = _calls.integer("sampling_ratio", sampling_ratio), bool(aligned)
-    return _pool_boxes(_table.roi_align, input, boxes, output_size, spatial_scale, *sampling)
+    return _pool_boxes(_region_table.roi_align, input, boxes, output_size, spatial_scale, *sampling)

@@ -27,7 +27,15 @@ class Step:
     run: Callable[[Tensor], Any]
     is_reusable: bool
     is_pytorchs: bool
-    def __init__(self, run: Callable[..., Any], *, is_reusable: bool = True, is_pytorchs: bool = False) -> None: ...
+    suits_any_size: bool
+    def __init__(
+        self,
+        run: Callable[..., Any],
+        *,
+        is_reusable: bool = True,
+        is_pytorchs: bool = False,
+        suits_any_size: bool = False,
+    ) -> None: ...
 
 class ForwardPass:
     def __init__(
@@ -40,5 +48,7 @@ class ForwardPass:
     ) -> None: ...
 
 class Launch:
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
     def __init__(self, operator: Any, arguments: _Values) -> None: ...
     def __call__(self, *tensors: Tensor) -> Any: ...

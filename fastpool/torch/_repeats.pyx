@@ -7,7 +7,7 @@ cimport cython
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport Py_SIZE
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
 from .._numpy cimport item
 
@@ -127,6 +127,7 @@ cdef enum:  # The word that follows a value, so that a key can be read back from
     FLOAT = -2
     CONSTANT = -3
     TENSOR = -4
+    FAMILY = -5
 
 cdef struct Key:
     bint is_complete  # False once something didn't fit, or couldn't be told from its neighbours
@@ -174,6 +175,7 @@ cdef void add_integers(Key *key, tuple values) noexcept:
 
 
 cdef int add_tensor(Key *key, tensor, dtype) except -1:
+    """Its words are its shape, its rank, its strides, its rank again, and two more."""
     try:
         shape = tensor.shape
         strides = tensor.stride()
@@ -206,6 +208,52 @@ cdef int add_arguments(Key *key, tuple arguments, bint takes_tensors) except -1:
     add_word(key, Py_SIZE(arguments))
 
 
+cdef enum:  # The memory formats that a tensor's strides leave no doubt about.
+    NO_FORMAT, CONTIGUOUS, CHANNELS_LAST
+
+
+cdef void dense_strides(int64_t *strides, const int64_t *shape, int rank, bint channels_last) noexcept:
+    """They wrap around if the shape is too large."""
+    cdef uint64_t step = shape[1] if channels_last else 1
+    for axis in range(rank - 1, -1, -1):
+        if channels_last and axis == 1:
+            strides[axis] = 1
+        else:
+            strides[axis] = step
+            step *= <uint64_t> shape[axis]
+
+
+cdef int format_of(const int64_t *shape, const int64_t *strides, int rank, int pooled) noexcept:
+    """Of a batch that has several channels, and several pixels in each."""
+    cdef int64_t[MAX_WORDS] dense
+    cdef bint has_several_pixels = False
+    if rank != pooled + 2 or shape[1] < 2:
+        return NO_FORMAT
+    for axis in range(rank):
+        has_several_pixels |= axis > 1 and shape[axis] > 1
+        if shape[axis] < 1:
+            return NO_FORMAT
+    if not has_several_pixels:
+        return NO_FORMAT
+    for format in range(CONTIGUOUS, CHANNELS_LAST + 1):
+        dense_strides(dense, shape, rank, format == CHANNELS_LAST)
+        if not memcmp(dense, strides, rank * sizeof(int64_t)):
+            return format
+    return NO_FORMAT
+
+
+cdef int forget_sizes(Key *key, int start, int pooled, dtype) noexcept:
+    """Turns a key that ends with a tensor into that of its family: all in the same format, which it returns."""
+    cdef int rank = key.words[key.count - 3]
+    cdef int format = format_of(&key.words[start], &key.words[start + rank + 1], rank, pooled)
+    key.count = start
+    add_address(key, dtype)
+    add_word(key, format)
+    add_word(key, FAMILY)
+    key.is_complete = format != NO_FORMAT
+    return format
+
+
 cdef inline bytes finish_key(Key *key):
     if not key.is_complete:
         return None
@@ -231,16 +279,18 @@ cdef class Step:
     """`run` makes one call of a public function, on the route that was chosen for it, and takes only the input.
 
     If it `is_reusable`, it serves any plain input of the same layout, with the same arguments and modes. If it
-    `is_pytorchs`, it only hands the call to PyTorch.
+    `is_pytorchs`, it only hands the call to PyTorch. If it `suits_any_size`, its `run` is a `Launch` from which those
+    for other sizes can be made.
     """
 
     cdef readonly object run
-    cdef readonly bint is_reusable, is_pytorchs
+    cdef readonly bint is_reusable, is_pytorchs, suits_any_size
 
-    def __cinit__(self, run, *, bint is_reusable=True, bint is_pytorchs=False):
+    def __cinit__(self, run, *, bint is_reusable=True, bint is_pytorchs=False, bint suits_any_size=False):
         self.run = run
         self.is_reusable = is_reusable
         self.is_pytorchs = is_pytorchs
+        self.suits_any_size = suits_any_size
 
 
 def step_for(new_step, read, int rank, input, tuple arguments, dispatched_keys=None, /):
@@ -249,8 +299,9 @@ def step_for(new_step, read, int rank, input, tuple arguments, dispatched_keys=N
     `new_step` and `read` must never be freed.
     """
     cdef Key words
-    cdef bytes key = None
+    cdef bytes key = None, family = None
     cdef Step step
+    cdef int format = NO_FORMAT, tensor_start
     if type(input) is Tensor and not is_watched():
         dtype = input.dtype
         has_gradient = needs_grad(input)
@@ -261,16 +312,27 @@ def step_for(new_step, read, int rank, input, tuple arguments, dispatched_keys=N
         add_word(&words, has_gradient)
         add_word(&words, has_gradient and saving_hooks() is not None)
         add_word(&words, (dtype is FLOAT16 or dtype is BFLOAT16) and is_autocast_enabled("cpu"))
-        add_tensor(&words, input, dtype)
         add_arguments(&words, arguments, False)
+        tensor_start = words.count
+        add_tensor(&words, input, dtype)
         key = finish_key(&words)
         step = remembered.get(key)
         # PyTorch is right for any kind of tensor.
         if step is not None and (step.is_pytorchs or has_plain_keys(input, dispatched_keys)):
             return step
+        if key is not None:
+            format = forget_sizes(&words, tensor_start, rank, dtype)
+            family = finish_key(&words)
+            step = remembered.get(family)
+        if step is not None and (<Launch> step.run).bound is not None and has_plain_keys(input, dispatched_keys):
+            step = Step((<Launch> step.run).resized(tuple(input.shape), format == CHANNELS_LAST))
+            remember(key, step)
+            return step
     step = new_step(read, rank, input, arguments)
     if step is not None and step.is_reusable:
         remember(key, step)
+        if step.suits_any_size:
+            remember(family, step)
     return step
 
 
@@ -309,12 +371,12 @@ cdef class Launch:
 
     cdef object allocate, bind, fill  # as in the operator
     cdef list arguments
-    cdef tuple shape, strides, dtypes  # of the results
+    cdef readonly tuple shape, strides, dtypes  # of the results
     cdef bint copies_grad  # into the result's memory format
     cdef bint channels_last  # that format
-    cdef object run_bound  # the `run` of the BoundOperation, once the first call has made that
+    cdef object bound, run_bound  # the BoundOperation and its `run`, once the first call has made that
 
-    def __cinit__(self, operator, tuple arguments):
+    def __init__(self, operator, tuple arguments):
         self.allocate = operator.allocate
         self.bind = operator.bind
         self.fill = operator.fill
@@ -340,9 +402,25 @@ cdef class Launch:
             self.call_with_arrays(self.fill, tensors, results)
         else:
             if self.run_bound is None:
-                self.run_bound = self.call_with_arrays(self.bind, tensors, results).run
+                self.bound = self.call_with_arrays(self.bind, tensors, results)
+                self.run_bound = self.bound.run
             self.run_bound(tensors, results, count_threads)
         return results if Py_SIZE(results) > 1 else results[0]
+
+    cdef Launch resized(self, tuple input_shape, bint channels_last):
+        """The same for an input of other sizes. This launch has run, and all its tensors share that format."""
+        cdef int64_t[MAX_WORDS] shape, strides
+        cdef Launch launch = Launch.__new__(Launch)
+        launch.allocate = self.allocate
+        launch.bind = self.bound.bind_again
+        launch.arguments = [TENSOR_PLACE]
+        launch.dtypes = self.dtypes
+        launch.shape = self.bound.result_shape(input_shape)
+        for axis in range(Py_SIZE(launch.shape)):
+            shape[axis] = launch.shape[axis]
+        dense_strides(strides, shape, Py_SIZE(launch.shape), channels_last)
+        launch.strides = tuple([strides[axis] for axis in range(Py_SIZE(launch.shape))])
+        return launch
 
     cdef object reformatted(self, grad):
         copy = channels_moved_last(grad, self.channels_last).contiguous()

@@ -35,6 +35,7 @@ class Call(NamedTuple):
     arguments: tuple[Any, ...]  # after the input
     widens: bool = False  # autocast has the input turned into float32 first
     drops_indices: bool = False  # the operator's indices are only for the gradient
+    ignores_sizes: bool = False  # an input of other sizes would be read as the same call, of an operator that binds
 
 
 # Takes the number of pooled axes and a function's arguments. Gives None if no operator computes that call.

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
 from . import _table
-from ._layouts import is_channels_last
+from ._layouts import in_format_of, is_channels_last
 from ._repeats import Launch, Step, step_for
 from ._routes import Call, Caller, Reader, Route, choose_route
 
@@ -50,8 +50,16 @@ def new_step(
     args = (input, *call.arguments)
     launch = Launch(call.operator, args)
     if route == "kernel":
-        return Step(launch)
+        return Step(launch, suits_any_size=call.ignores_sizes and _keeps_format(launch, input, rank))
     return Step(call.operator.differentiable(launch, args, call.drops_indices))
+
+
+def _keeps_format(launch: Launch, input: Tensor, rank: int) -> bool:
+    """Tell results that surely have the input's memory format, and no length of 0.
+
+    With one pixel, the strides of the two formats still differ.
+    """
+    return 0 not in launch.shape and (launch.shape, launch.strides) == in_format_of(input, launch.shape[-rank:])
 
 
 def _run(route: Route, call: Call, input: Tensor) -> Any:

@@ -60,6 +60,8 @@ box fit_for_kernels(worker *w, box b, bool staged);
 box input_box(worker *w, fp_input input, const slice *slices, side which);
 void fill_into(worker *w, box out, box values, box flags, uint64_t bits);
 box filled(worker *w, box values, box flags, uint64_t bits);
+box flag_other_than(worker *w, box b, uint64_t bits);
+bool holds_value(worker *w, box b, uint64_t bits);
 box flag_nonzero(worker *w, box b);
 
 INLINE box source_box(worker *w, const slice *slices) { return input_box(w, w->plan->source, slices, INPUTS); }

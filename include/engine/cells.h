@@ -22,6 +22,8 @@ void start_sizes(worker *w, const slice *slices);
 /* Takes the pieces in the order of their indices. A piece of shuffled ids goes to `shuffled`, unless that is NULL. */
 void visit_group_pieces(worker *w, slice *slices, streak_visitor *in_streaks, shuffled_visitor *shuffled, void *job);
 shuffled_visitor count_shuffled;
+/* Gives each group a size of 1, for a plan that `only_seeks_empty`. */
+void note_no_empty_group(worker *w, const slice *slices);
 box count_rows(worker *w, slice *slices, fp_type type);
 /* Its rows, if a walk of the whole tile has counted them; else 0. */
 int64_t smallest_group(worker *w, const slice *slices);
@@ -71,6 +73,8 @@ typedef struct {
 } arranged_rows;
 
 arranged_rows arrange_by_group(worker *w, slice *slices);
+/* Where threads share a tile, each first arranges a part of its inputs in a slot. */
+void arrange_part(worker *w, const slice *slices);
 
 /* group_ranks.c */
 box rank_groups(worker *w, slice *slices);

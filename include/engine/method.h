@@ -127,6 +127,7 @@ needs every_pixel_needs(const pass *p);
 int64_t first_row(const slice *axis);
 bool fits_row_blocks(const pass *p);
 /* horizontal.c */
+char *reduce_windows(worker *w, const pass *p, window_list all);
 needs horizontal_needs(const pass *p);
 /* upsample.c */
 bool doubles_length(const fp_window *v);

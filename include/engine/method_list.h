@@ -6,11 +6,11 @@
 #define METHODS(F) \
     F(shared_column) F(blocked_square) F(van_herk) F(blocked_rows) F(upsample) F(direct) \
     F(shared_tap) F(pairwise) F(upsample_row) F(horizontal) F(row_direct) F(row_levels) F(row_van_herk) \
-    F(row_scan) F(folded) F(zero_stuffed) F(repeat) \
+    F(row_scan) F(row_lookup) F(folded) F(zero_stuffed) F(repeat) \
     F(argmax_direct) F(argmax_polyphase) F(argmax_in_place) F(argmax_horizontal) \
     F(argmax_van_herk) F(argmax_records) \
     F(median_square) F(sort_polyphase) F(sort_direct) F(histogram) F(slide) F(select) \
-    F(moments_along) F(moments_across) F(moments_direct) F(weighted) \
+    F(moments_along) F(moments_across) F(moments_direct) F(weighted_row) F(weighted) \
     F(scatter_half) F(scatter_compare) F(scatter) F(scatter_compensated) F(gather)
 /* Choices that aren't passes, and that a plan can do without. */
 #define SHORTCUTS(F) F(transpose) F(trim) F(doubling) F(epilogue) F(narrow_mean) F(own_count) F(divide_bytes) \

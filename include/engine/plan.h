@@ -107,7 +107,7 @@ typedef struct {
     bool packs;            /* its results have no gaps, however short their runs */
     bool one_call;         /* each result is one call of `direct` or `pairwise`, on real taps */
     bool flat;             /* its cost doesn't grow with the window, in tiles that are about as long */
-    bool sets_edges_apart; /* it is quick only where padding clips no window */
+    bool sets_edges_apart; /* it is quick only where padding clips no window, and there holds nothing in scratch */
 } needs;
 
 typedef struct {
@@ -166,13 +166,17 @@ struct fp_plan {
     int64_t footprint_taps; /* as in the request */
     state_plan *states;
     state_plan *counts;     /* the one that counts valid taps, or NULL. It is the last, and runs only when asked. */
+    bool only_seeks_empty;  /* counts serve only to find empty windows, in outputs that each `shows_empty` */
     output_plan *stateless; /* the outputs that need nothing but those counts */
     bool narrows_to_masks;  /* a tile may lose the inputs at its ends that the masks leave out */
     uint64_t edges_apart;   /* the axes along which a tile's clipped windows are computed apart from the others */
     trim trim;
-    int parts, part_axis; /* few tiles with long windows: each is first reduced in `parts` parts */
-    int64_t slot_bytes;   /* for one part of one tile */
-    int64_t nanoseconds;  /* on one thread: a guess, until a call with several has timed it */
+    int parts, part_axis;      /* few tiles with long windows: each is first reduced in `parts` parts */
+    int portions;              /* of such a tile's row, that are then finished apart; only if the tile has one plane */
+    int64_t slot_bytes;        /* for one part of one tile */
+    char apart[FP_CACHE_LINE]; /* what all threads read, from what each call writes */
+    int64_t nanoseconds;       /* on one thread: a guess, until a call with several has timed it */
+    char apart_behind[FP_CACHE_LINE];
 };
 
 #define FOR_STATES(s, plan) for (state_plan *s = (plan)->states; s; s = s->next)

@@ -44,12 +44,10 @@ double cut_groups(fp_plan *plan);
 double cut_spans(fp_plan *plan);
 double cut_rois(state_plan *plan);
 
-/* Gives each state so many bytes of every part's slot. */
-INLINE void share_slots(fp_plan *plan, int64_t bytes) {
-    FOR_STATES (s, plan) {
-        s->slot_offset = plan->slot_bytes;
-        plan->slot_bytes += FP_CACHE_LINE + bytes;
-    }
+/* Gives a state so many bytes of every part's slot. */
+INLINE void add_to_slots(fp_plan *plan, state_plan *s, int64_t bytes) {
+    s->slot_offset = plan->slot_bytes;
+    plan->slot_bytes += sizeof(slot_header) + round_up(bytes, FP_CACHE_LINE);
 }
 
 INLINE int64_t tile_count(const state_plan *plan) {

@@ -7,7 +7,7 @@
 /* How a last pass turns its sums into results. */
 typedef struct {
     epilogue_kind kind;
-    box divisors;      /* for each result, if they are divided by any; it may be broadcast */
+    box divisors;      /* for each result, unless they share one or have none; it may be broadcast */
     epilogue epilogue; /* but for its kernels and the place of the divisors, which the pass fills in */
 } ending;
 
@@ -39,9 +39,9 @@ struct sweeper {
     int64_t row_run; /* if not 0, the row is part of each run, and has the taps below */
     int row_taps;
     const ptrdiff_t *row_offsets;
-    bool has_indices; /* whether the result has indices too */
-    int64_t planes;   /* of the result, if it has several */
-    bool narrows;     /* `visit` can store the target's type, where that isn't the accumulator */
+    bool has_indices;         /* whether the result has indices too */
+    int64_t planes;           /* of the result, if it has several */
+    bool narrows;             /* `visit` can store the target's type, where that isn't the accumulator */
     const epilogue *epilogue; /* of the sweeps, if `run_sweeps` finds that they can have one */
     const dim *divisors;      /* the steps through its divisors, if it has any */
 };

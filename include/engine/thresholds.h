@@ -30,7 +30,7 @@
 #define WIDE_PIXEL 256     /* elements that pay for a kernel call */
 #define FULL_PIXEL 1.5     /* vectors: so many channels fill them well, and nothing runs along the row */
 #define WIDE_BYTES 64      /* vectors this wide are taken only where they pay */
-#define LONG_ROW 512      /* bytes, of which the last vector wastes little */
+#define LONG_ROW 512       /* bytes, of which the last vector wastes little */
 #define FUSED_ARGMAX 27    /* the most taps in one pass */
 #define DIRECT_PIECE 256   /* taps: a float32 sum of this many in a row keeps the error bound */
 #define STACKED_PASSES 3   /* whose results all stay in scratch; more take turns between two stacks */
@@ -57,9 +57,11 @@ INLINE bool pays_to_close_up(double inputs, double results) { return inputs <= 2
 #define PLANE_GROUP_SHARE 0.375      /* of the near budget, that a group of small planes takes */
 
 /* Tiles. */
+#define USUAL_TILES 16
 #define SHORT_RUN 512     /* bytes: cutting memory into runs this short about doubles the time to stream it */
 #define TOLERABLE 0.15    /* the share of work that bisecting a tile may add, to fit the near budget */
 #define RUINOUS 0.8       /* and to fit the far one */
+#define SLIDING_HALO 0.3  /* the share of a sliding rank's work that goes by its inputs, and not by its results */
 #define MOST_REPEATS 6    /* times that halos may have an input read, whatever scratch that takes */
 #define SPARSE_GAP 4096   /* elements between taps that take longer to copy than a tile takes to set up */
 #define MASKED_PLANE 8192 /* bytes that take longer to mask than a tile takes to set up */
@@ -80,16 +82,18 @@ typedef struct {
     double whole;  /* or spills from it, which costs less than breaking the runs that stream through it */
     double most;   /* and passes this only in proportion to a window */
     double thread; /* moving these takes about as long as starting and joining a thread that is awake */
-    int tiles;     /* enough to share evenly */
+    int tiles;     /* the most that are cut only to be shared */
 } budget;
 
 INLINE budget budget_of(const fp_tuning *tuning) {
     return tuning->small_tiles ? (budget){256, 1024, 2048, 4096, 1, 8}
-                               : (budget){L2_CACHE / 2, L2_CACHE / 4 * 3, 2 * L2_CACHE, 3 << 20, 96 << 10, 16};
+                               : (budget){L2_CACHE / 2, L2_CACHE / 4 * 3, 2 * L2_CACHE, 3 << 20, 96 << 10, 128};
 }
 
-/* A power of two. Setting up a tile costs about a third of `thread`, so beyond two they need more work. */
+/* A power of two. Setting up a tile costs about a third of `thread`, so beyond two they need more work.
+ * Beyond USUAL_TILES, which are enough for most machines, they need twice as much again. */
 INLINE int tiles_for(budget b, double work) {
-    const int64_t threads = (int64_t)fmin(work / b.thread, 8 * b.tiles);
-    return 1 << last_of(max(max(min(2, threads), threads / 8), 1));
+    const int64_t threads = (int64_t)fmin(work / b.thread, 16 * b.tiles);
+    const int64_t tiles = max(min(threads / 8, min(USUAL_TILES, b.tiles)), threads / 16);
+    return 1 << last_of(max(max(min(2, threads), tiles), 1));
 }

@@ -5,7 +5,7 @@
 #include "engine/facts.h"
 #include "engine/sweeps.h"
 
-/* A region is a tile, or a part of its outputs. */
+/* A region is a tile, or some of its outputs. */
 typedef void region_visitor(worker *w, slice *slices);
 
 struct window_kind {

@@ -24,6 +24,13 @@ typedef struct {
     int updates;        /* how often any of that has been worked out */
 } tile_counts;
 
+/* Stands in front of each state's share of a part's slot, on a cache line of its own. */
+typedef struct {
+    bool has_doubts;
+    /* For each of the state's reductions: whether one of the two runs of parts that meet at this part is merged. */
+    bool is_half_done[FP_CACHE_LINE - 1];
+} slot_header;
+
 struct worker {
     const fp_plan *call_plan;
     const state_plan *plan; /* of the state that it is working on */
@@ -36,9 +43,11 @@ struct worker {
     block *first_block, *second_block; /* of its two stacks; few plans need the second */
     scratch_mark scratch;
 
-    char *slot; /* of the current part; when merging, of the tile's first part */
+    char *slot; /* of the current part; when finishing, of the tile's first part */
     char *part; /* the free room in it */
     int part_number;
+    const slice *whole_tile; /* of which it has a part, or finishes a portion */
+    int reductions;          /* that the current state has put in the slot */
 
     bool ignores_masks;       /* they leave out none of the current tile's inputs */
     bool has_doubts;          /* the current state met a value that only a `redo` gets right */
@@ -61,7 +70,12 @@ INLINE void enter_state(worker *w, const state_plan *plan) {
     w->plan = plan;
     w->kernels = plan->kernels;
     w->vector_bytes = plan->kernels->vector_bytes;
-    if (w->slot) w->part = w->slot + plan->slot_offset + FP_CACHE_LINE; /* behind the line that says `has_doubts` */
+    if (w->slot) w->part = w->slot + plan->slot_offset + sizeof(slot_header);
+}
+
+/* Of the current state, so many parts after the current one. */
+INLINE slot_header *header_of(const worker *w, int64_t parts) {
+    return (slot_header *)(w->slot + parts * w->call_plan->slot_bytes + w->plan->slot_offset);
 }
 
 /* Abandons the thread's share of the call. */

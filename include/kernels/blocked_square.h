@@ -59,7 +59,8 @@ INLINE void walk_down(reducing r, row_taps taps, band_rows band, const epilogue 
 }
 
 /* The vector from a run's i-th element on. A mask costs a sum nothing, since it takes the place of a load. */
-INLINE void walk_column(reducing r, int kernel, const masking *m, band_rows band, const epilogue *e, line at, int64_t i) {
+INLINE void walk_column(reducing r, int kernel, const masking *m, band_rows band, const epilogue *e, line at,
+                        int64_t i) {
     const int lanes = lanes_of(r.acc), side = kernel / 2;
     const bool before = i < m->real.first;
     const bool after = i + lanes > m->real.last;
@@ -93,11 +94,11 @@ INLINE void blocked_square_of(reducing r, int kernel, sweep s, masking m) {
         FOR_VECTORS (o, m.outputs, m.band) {
             const int64_t top = m.top + o, first = max(top, 0), real = min(m.band, m.inputs - (top + kernel - 1));
             const line at = {plane.src + first * m.src_step, plane.dst + o * m.dst_step,
- .divisors = plane.divisors + o * m.divisor_step};
+                             .divisors = plane.divisors + o * m.divisor_step};
             const band_rows band = {top + kernel - 1 - first,
                                     real,
                                     m.band - real,
-{1, m.src_step, m.dst_step, .divisors = m.divisor_step},
+                                    {1, m.src_step, m.dst_step, .divisors = m.divisor_step},
                                     (uintptr_t)plane.src + (top + kernel - 1 + real) * m.src_step,
                                     (uintptr_t)at.dst + m.band * m.dst_step};
             FOR_VECTORS (i, s.run, lanes_of(r.acc)) walk_column(r, kernel, &m, band, &e, at, i);

@@ -86,8 +86,8 @@ INLINE vec keep_lanes(reduce_op op, fp_type t, vec v, vec kept) {
     return combine_numbers(op == OP_MAX ? OP_MIN : OP_MAX, t, v, v_xor(kept, neutral(op, t)));
 }
 
-INLINE void finish_vector(reduce_op op, fp_type t, fp_type result, epilogue_kind kind, const epilogue *e, char *p, vec v,
-                          ptrdiff_t divisors, int64_t i) {
+INLINE void finish_vector(reduce_op op, fp_type t, fp_type result, epilogue_kind kind, const epilogue *e, char *p,
+                          vec v, ptrdiff_t divisors, int64_t i) {
     if (kind == DIVIDE)
         store_quotients(t, result, e, p, v, divisors, i);
     else if (kind == TAKE_ROOT)

@@ -43,15 +43,17 @@ typedef struct {
 INLINE line next_line(line at, loop by) {
     return (line){at.src + by.src, at.dst + by.dst, at.position + by.position, at.divisors + by.divisors, at.left - 1};
 }
+INLINE loop scaled_loop(loop by, int64_t factor) {
+    return (loop){1, by.src * factor, by.dst * factor, .divisors = by.divisors * factor};
+}
 INLINE line first_line(const sweep *s) { return (line){s->src, s->dst, 0, s->divisors, s->outer.count}; }
 INLINE line counted_from(line at, int64_t count) {
     at.left = count;
     return at;
 }
 #define FOR_LINES(at, s)                                                                                               \
-    for (line outer_ = first_line(&(s)); outer_.left; outer_ = next_line(outer_, (s).outer))     \
-        for (line at = counted_from(outer_, (s).inner.count); at.left;                            \
-             at = next_line(at, (s).inner))
+    for (line outer_ = first_line(&(s)); outer_.left; outer_ = next_line(outer_, (s).outer))                           \
+        for (line at = counted_from(outer_, (s).inner.count); at.left; at = next_line(at, (s).inner))
 
 /* Bytes. The hardware alone fetches a single stream at about half the speed of two. */
 #define STREAM_AHEAD 2048

@@ -25,10 +25,6 @@ INLINE vec direct_vector(reducing r, bool paired, int taps, const char *p, const
     return r.combine_pairs(sides[0], sides[1]);
 }
 
-INLINE loop scaled_loop(loop by, int64_t factor) {
-    return (loop){1, by.src * factor, by.dst * factor, .divisors = by.divisors * factor};
-}
-
 INLINE void direct_of(reducing r, bool paired, int taps, const sweep *given) {
     static const uint64_t even_lanes[3][8] = {
 #define EIGHT(a, b) {a, b, a, b, a, b, a, b}
@@ -44,7 +40,8 @@ INLINE void direct_of(reducing r, bool paired, int taps, const sweep *given) {
     reducing counting = r;
     counting.load = r.count;
     const int lanes = lanes_of(r.acc);
-    const loop element = {1, size_of(r.source) << paired, size_of(r.result), .divisors = e.follows_run * size_of(r.acc)};
+    const loop element = {1, size_of(r.source) << paired, size_of(r.result),
+                          .divisors = e.follows_run * size_of(r.acc)};
     loop along = scaled_loop(element, lanes);
     loop to_last = scaled_loop(element, max(s.run - lanes, 0));
     if (s.run <= lanes && s.inner.dst > 0) { /* lines of one vector take the place of the run */

@@ -11,30 +11,37 @@ INLINE vec divisors_at(fp_type t, const epilogue *e, ptrdiff_t plane, ptrdiff_t 
 
 INLINE vec quotients_or_fill(fp_type t, const epilogue *e, vec sums, vec divisors) {
     const vec quotients = v_div(t, sums, divisors);
-    if (!e->fills) return quotients;
+    if (!RARELY(e->fills)) return quotients;
     const mask falls_short = v_greater(t, v_splat(t, e->least_divisor), divisors);
     return v_select(t, falls_short, v_splat(t, e->fill), quotients);
 }
 
+INLINE vec float_quotients(fp_type t, const epilogue *e, vec sums, ptrdiff_t line, int64_t i) {
+    if (!RARELY(e->divisors)) return v_div(t, sums, v_splat(t, e->divisor));
+    return quotients_or_fill(t, e, sums, divisors_at(t, e, 0, line, i));
+}
+
 /* Without a shift, the floor is one too high only for a quotient that is rounded up anyway. */
 INLINE vec byte_quotients(fp_type result, const epilogue *e, vec sums, ptrdiff_t line, int64_t i) {
-    const vec divisors = divisors_at(FP_I16, e, 0, line, i);
-    const vec reciprocals = divisors_at(FP_I16, e, e->to_reciprocals, line, i);
-    const byte_divisor by = {divisors, reciprocals, v_shift_left(FP_U16, divisors, 7), .shift = 0};
-    const vec raised = e->rounds_away ? divide_sums(result, FP_HALF_AWAY, &by, sums)
-                                      : divide_sums(result, FP_HALF_EVEN, &by, sums);
+    byte_divisor by = {v_splat(FP_I16, e->divisor), v_splat(FP_I16, e->reciprocal), .shift = 0};
+    if (RARELY(e->divisors)) {
+        by.divisor = divisors_at(FP_I16, e, 0, line, i);
+        by.reciprocal = divisors_at(FP_I16, e, e->to_reciprocals, line, i);
+    }
+    by.offset = v_shift_left(FP_U16, by.divisor, 7);
+    const vec raised = RARELY(e->rounds_away) ? divide_sums(result, FP_HALF_AWAY, &by, sums)
+                                              : divide_sums(result, FP_HALF_EVEN, &by, sums);
     return result == FP_I8 ? v_sub(FP_I16, raised, v_splat(FP_I16, 128)) : raised;
 }
 
 INLINE void store_quotients(fp_type acc, fp_type result, const epilogue *e, char *dst, vec sums, ptrdiff_t line,
                             int64_t i) {
-    if (is_float(acc)) {
-        store_as(acc, result, dst, quotients_or_fill(acc, e, sums, divisors_at(acc, e, 0, line, i)));
-    } else if (acc == FP_I16) {
+    if (is_float(acc))
+        store_as(acc, result, dst, float_quotients(acc, e, sums, line, i));
+    else if (acc == FP_I16)
         store_as(acc, result, dst, byte_quotients(result, e, sums, line, i));
-    } else {
-        store_as(FP_F32, result, dst, v_div(FP_F32, v_to_float(FP_F32, sums), divisors_at(FP_F32, e, 0, line, i)));
-    }
+    else
+        store_as(FP_F32, result, dst, float_quotients(FP_F32, e, v_to_float(FP_F32, sums), line, i));
 }
 
 /* Whether a sum of powers is infinite, or so small that terms which underflowed could matter. Zeros don't count. */

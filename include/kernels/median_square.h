@@ -4,21 +4,6 @@
 
 #include "sort.h"
 
-#define SQUARE_BAND 16 /* rows of results that a walk goes down, so that the next one finds their lines in L1 */
-
-/* Batcher's odd-even merge of two sorted lists of `count` that follow each other. Each is thought of as padded, on its
- * far side, to a power of two. */
-INLINE void merge_halves(fp_type t, vec *keys, int count) {
-    const int half = count > 8 ? 16 : count > 4 ? 8 : 4, padding = half - count;
-    UNROLLED for (int round = 0; round < 5; round++) {
-        const int distance = half >> round;
-        UNROLLED for (int i = 0; i < 2 * count; i++) {
-            if (distance && i + distance < 2 * count && (!round || (i + padding) & distance))
-                put_in_order(t, keys, i, i + distance);
-        }
-    }
-}
-
 INLINE void sort_row(fp_type t, int side, vec *row, const char *src, const ptrdiff_t *offsets, mask *nan) {
     prefetch(src, 4 * VECTOR_BYTES);
     UNROLLED for (int j = 0; j < side; j++) {
@@ -64,7 +49,7 @@ INLINE void median_column(fp_type t, int side, char *dst, const char *src, const
 }
 
 INLINE bool median_square_of(fp_type t, int side, sweep s, squares all) {
-    const squares band = {min(SQUARE_BAND, all.rows & -2), all.src_step, all.dst_step};
+    const squares band = {min(all.band, all.rows & -2), all.band, all.src_step, all.dst_step};
     ptrdiff_t offsets[5];
     UNROLLED for (int j = 0; j < side; j++) offsets[j] = s.offsets[j];
     mask nan = m_none();

@@ -27,11 +27,16 @@ INLINE vec flag_bad_weights(fp_type t, vec weights, vec signs) {
     return v_or(v_and(weights, signs), v_add(bits, v_abs(t, weights), to_carry));
 }
 
-INLINE bool multiply_lines(multiplier k, int fixed, multiplying m) {
+INLINE bool multiply_lines(multiplier k, bool has_one_tap, multiplying m) {
     const fp_type t = k.type;
     const int size = size_of(t);
-    const int64_t taps = m.taps;
+    const int64_t taps = has_one_tap ? 1 : m.taps;
     const vec signs = v_splat(t, m.takes_negative ? 0 : sign_bit(t));
+    /* Behind a short run lies a gap, and behind one of several taps the next, which is being read already. */
+    const bool streams = has_one_tap && m.run * size >= 2 * STREAM_AHEAD;
+    const int64_t lines_ahead = ceil_div(STREAM_AHEAD, m.run * taps * size);
+    const ptrdiff_t values_ahead = streams ? STREAM_AHEAD : lines_ahead * m.value_step;
+    const ptrdiff_t weights_ahead = streams ? STREAM_AHEAD : lines_ahead * m.weight_step;
     vec bad = v_zero();
     for (int64_t line = 0; line < m.lines; line++) {
         FOR_VECTORS (i, m.run, lanes_of(t)) {
@@ -39,15 +44,15 @@ INLINE bool multiply_lines(multiplier k, int fixed, multiplying m) {
             const char *weights = m.weights + line * m.weight_step;
             vec sum = v_splat(t, sign_bit(t));
             vec total = v_zero();
-            EACH_TAP(0, ({
-                         prefetch(values + j * m.value_tap, STREAM_AHEAD);
-                         if (!k.has_one_weight) prefetch(weights + j * m.weight_tap + i * size, STREAM_AHEAD);
-                         const vec x = v_load(values + j * m.value_tap);
-                         const vec own = weights_at(k, weights + j * m.weight_tap, i, x);
-                         bad = v_or(bad, flag_bad_weights(t, own, signs));
-                         sum = v_add(t, sum, product_of(t, own, x));
-                         total = v_add(t, total, own);
-                     }));
+            for (int64_t j = 0; j < taps; j++) {
+                prefetch(values + j * m.value_tap, values_ahead);
+                if (!k.has_one_weight) prefetch(weights + j * m.weight_tap + i * size, weights_ahead);
+                const vec x = v_load(values + j * m.value_tap);
+                const vec own = weights_at(k, weights + j * m.weight_tap, i, x);
+                bad = v_or(bad, flag_bad_weights(t, own, signs));
+                sum = v_add(t, sum, product_of(t, own, x));
+                total = v_add(t, total, own);
+            }
             const ptrdiff_t place = (line * m.run + i) * size;
             if (m.sums) v_store(m.sums + place, sum);
             if (m.totals) v_store(m.totals + place, total);
@@ -57,7 +62,7 @@ INLINE bool multiply_lines(multiplier k, int fixed, multiplying m) {
 }
 
 INLINE bool multiply_with(multiplier k, const multiplying *m) {
-    return m->taps == 1 ? multiply_lines(k, 1, *m) : multiply_lines(k, 0, *m);
+    return m->taps == 1 ? multiply_lines(k, true, *m) : multiply_lines(k, false, *m);
 }
 
 INLINE bool multiply(fp_type t, const multiplying *m) {

@@ -7,7 +7,8 @@
 #include "horizontal.h"
 #include "van_herk.h"
 
-#define MOST_DOUBLINGS 5 /* for elements of two bytes */
+#define MOST_DOUBLINGS 5   /* for elements of two bytes */
+#define COMMON_PIECE 16384 /* bytes that are summed before the sum is set aside */
 
 typedef struct {
     vec passed[MOST_DOUBLINGS]; /* the last vector of windows of 1, 2, 4 and more elements */
@@ -41,7 +42,14 @@ INLINE void limit_chain(reducing r, scanner *s, int64_t done) {
 
 /* The elements that all of a block's windows hold, combined, in every lane. */
 INLINE vec common_part(reducing r, const char *p, int64_t count) {
-    vec v = horizontal_window(r, p, count * size_of(r.acc));
+    const int64_t bytes = count * size_of(r.acc);
+    vec earlier = r.neutral();
+    vec recent = r.neutral();
+    for (int64_t done = 0; done < bytes; done += COMMON_PIECE) {
+        if (r.op == OP_SUM && is_float(r.acc) && RARELY(done)) set_aside(r.acc, &earlier, &recent);
+        recent = r.combine(recent, horizontal_window(r, p + done, min(bytes - done, COMMON_PIECE)));
+    }
+    vec v = r.combine(earlier, recent);
     UNROLLED for (int level = 0; level < doublings_of(r.acc); level++) {
         v = r.combine(v, v_shift_in(size_of(r.acc) << level, v, v));
     }

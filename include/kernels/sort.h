@@ -26,6 +26,19 @@ INLINE void sort_few(fp_type t, vec *keys, int count) {
     }
 }
 
+/* Batcher's odd-even merge of two sorted lists of `count` that follow each other. Each is thought of as padded, on its
+ * far side, to a power of two. */
+INLINE void merge_halves(fp_type t, vec *keys, int count) {
+    const int half = count > 8 ? 16 : count > 4 ? 8 : 4, padding = half - count;
+    UNROLLED for (int round = 0; round < 5; round++) {
+        const int distance = half >> round;
+        UNROLLED for (int i = 0; i < 2 * count; i++) {
+            if (distance && i + distance < 2 * count && (!round || (i + padding) & distance))
+                put_in_order(t, keys, i, i + distance);
+        }
+    }
+}
+
 /* The longest run of equal keys so far, and the one that the last key belongs to. */
 typedef struct {
     vec mode, longest, current;
@@ -50,13 +63,33 @@ INLINE void pick_key(fp_type t, key_pair *pair, const vec *keys, int j, const pi
     pair->upper = v_select(t, v_greater(t, count, v_splat(t, how->too_few[j].upper)), keys[j], pair->upper);
 }
 
-INLINE void sort_by_network(fp_type t, vec *keys, const sorting *r) {
-    for (int64_t c = 0; c < r->comparators; c += AT_ONCE) {
-        uint64_t pairs[AT_ONCE / 2];
-        UNROLLED for (int j = 0; j < AT_ONCE / 2; j++) pairs[j] = read_bits(8, r->network + 2 * c + 4 * j);
-        UNROLLED for (int j = 0; j < AT_ONCE; j++) {
-            const uint64_t pair = pairs[j / 2] >> j % 2 * 32;
-            put_in_order(t, keys, (uint16_t)pair, (uint16_t)(pair >> 16));
+/* Sorts each block of taps as it loads it. The last is filled up with the highest key. */
+INLINE void load_blocks(fp_type t, vec *keys, const char *src, const ptrdiff_t *offsets, int taps) {
+    for (int first = 0; first < taps; first += SORTED_BLOCK) {
+        vec block[SORTED_BLOCK];
+        UNROLLED for (int j = 0; j < SORTED_BLOCK; j++) {
+            block[j] = first + j < taps ? v_load(src + offsets[first + j]) : v_splat(t, highest_bits(t));
+        }
+        sort_few(t, block, SORTED_BLOCK);
+        UNROLLED for (int j = 0; j < SORTED_BLOCK; j++) keys[first + j] = block[j];
+    }
+}
+
+/* A network that sorts keys also sorts blocks of them, if each comparator merges two and splits them again. That
+ * happens in registers. */
+INLINE void sort_blocks(fp_type t, vec *keys, const sorting *r) {
+    for (int64_t c = 0; c < r->comparators; c++) {
+        vec *const lower = keys + SORTED_BLOCK * r->network[2 * c];
+        vec *const upper = keys + SORTED_BLOCK * r->network[2 * c + 1];
+        vec both[2 * SORTED_BLOCK];
+        UNROLLED for (int j = 0; j < SORTED_BLOCK; j++) {
+            both[j] = lower[j];
+            both[SORTED_BLOCK + j] = upper[j];
+        }
+        merge_halves(t, both, SORTED_BLOCK);
+        UNROLLED for (int j = 0; j < SORTED_BLOCK; j++) {
+            lower[j] = both[j];
+            upper[j] = both[SORTED_BLOCK + j];
         }
     }
 }
@@ -73,9 +106,13 @@ INLINE void sort_of(fp_type t, int fixed, const sweep *given, const sorting *ext
         FOR_VECTORS (i, s.run, lanes_of(t)) {
             vec registers[9];
             vec *const keys = fixed ? registers : (vec *)r.spare;
-            EACH_TAP(0, keys[j] = v_load(at.src + i * size + s.offsets[j]));
-            sort_few(t, keys, fixed);
-            if (!fixed) sort_by_network(t, keys, &r);
+            if (fixed) {
+                EACH_TAP(0, keys[j] = v_load(at.src + i * size + s.offsets[j]));
+                sort_few(t, keys, fixed);
+            } else {
+                load_blocks(t, keys, at.src + i * size, s.offsets, taps);
+                sort_blocks(t, keys, &r);
+            }
 
             vec count = r.counts ? v_load(r.counts + i * size) : v_splat(t, taps);
             if (r.missing) EACH_TAP(0, count = v_select(t, v_equal(t, keys[j], missing), v_sub(t, count, one), count));
@@ -83,7 +120,9 @@ INLINE void sort_of(fp_type t, int fixed, const sweep *given, const sorting *ext
             char *dst = at.dst + i * size;
             for (const picking *how = r.quantiles; how < r.quantiles + r.quantile_count; how++) {
                 key_pair pair = {keys[0], keys[0]};
-                EACH_TAP(1, pick_key(t, &pair, keys, j, how, count));
+                UNROLLED for (int j = 1; j < fixed; j++) pick_key(t, &pair, keys, j, how, count);
+                for (int j = (int)how->possible.first; !fixed && j < how->possible.last; j++)
+                    pick_key(t, &pair, keys, j, how, count);
                 v_store(dst, v_select(t, has_nan, nan, pair.lower));
                 v_store(dst + r.plane_step, v_select(t, has_nan, nan, pair.upper));
                 dst += 2 * r.plane_step;

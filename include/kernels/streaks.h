@@ -6,7 +6,7 @@
 #include "region_kernels.h"
 
 #define STREAKS_AHEAD 16  /* whose rows and cells are prefetched, since ids put them anywhere */
-#define ROWS_AHEAD 16     /* that are prefetched down a streak */
+#define BYTES_AHEAD 8192  /* of the rows that are prefetched down a streak */
 #define WIDEST_ROWS 8     /* vectors side by side */
 #define FETCHED_BYTES 256 /* of each; the hardware takes over from there */
 
@@ -34,6 +34,7 @@ INLINE void mark_ids(fp_type t, marking m) {
                    before + (word < last ? 64 : rest) * size);
             p = ends + size;
         }
+        prefetch_lines(m.ids + 64 * word * size, STREAM_AHEAD, 64 * size);
         mark_word(t, &m, p, word);
     }
     m.starts[0] |= 1, m.starts[last] |= (uint64_t)1 << rest, m.owned[last] &= ((uint64_t)1 << rest) - 1;
@@ -47,6 +48,7 @@ INLINE void store_one(fp_type t, char *p, vec v) {
 
 INLINE void prefetch_streak(const grouping *g, const streak *s, int64_t bytes) {
     if (g->streaks + g->count - s <= STREAKS_AHEAD) return;
+    if (s->count > STREAKS_AHEAD && s[1].first == s->first + (int64_t)s->count) return; /* they stream by themselves */
     const char *row = g->src + s[STREAKS_AHEAD].first * g->row_step;
     const char *cell = g->cells + s[STREAKS_AHEAD].group * g->cell_step;
     for (int64_t at = 0; at < min(bytes, FETCHED_BYTES); at += FP_CACHE_LINE) prefetch(row, at), prefetch(cell, at);
@@ -59,59 +61,114 @@ typedef struct {
     ptrdiff_t step;
     int64_t count;
     bool weighted;
+    ptrdiff_t ahead; /* from a row to the one that is prefetched */
 } streak_rows;
 
-INLINE vec load_row(reducing r, streak_rows rows, int64_t i, int vector) {
-    const vec v = r.load(rows.first + i * rows.step + vector * VECTOR_BYTES);
-    if (!rows.weighted) return v;
-    const vec factor = load_one(r.acc, rows.factors + i * size_of(r.acc));
-    return v_select(r.acc, v_equal(r.acc, factor, v_zero()), v_zero(), v_mul(r.acc, v, factor));
+/* Each load of a strip comes with its prefetch, since a burst of those would hold the loads up. */
+INLINE vec load_row(reducing r, int width, streak_rows rows, int64_t i, int vector) {
+    const char *const p = rows.first + i * rows.step + vector * VECTOR_BYTES;
+    if (width > 1 && vector * VECTOR_BYTES % FP_CACHE_LINE == 0) prefetch(p, rows.ahead);
+    vec v = r.load(p);
+    V_HOLD(v);
+    return v;
 }
 
-/* `width` vectors side by side. The hardware misses such strides, so the rows that follow are prefetched. */
-INLINE void combine_rows(reducing r, int width, char *cell, streak_rows rows) {
-    const ptrdiff_t ahead = ROWS_AHEAD * rows.step;
-    vec v[WIDEST_ROWS];
-    UNROLLED for (int j = 0; j < width; j++) v[j] = load_row(r, rows, 0, j);
-    int64_t i = 1;
-    for (; i + 1 < rows.count; i += 2) {
-        if (width > 1) {
-            prefetch_lines(rows.first + i * rows.step, ahead, width * VECTOR_BYTES);
-            prefetch_lines(rows.first + (i + 1) * rows.step, ahead, width * VECTOR_BYTES);
-        }
+INLINE void add_products(reducing r, int width, vec *v, streak_rows rows) {
+    for (int64_t i = 0; i < rows.count; i++) {
+        const char *const factor = rows.factors + i * size_of(r.acc);
+        if (RARELY(!(read_bits(size_of(r.acc), factor) & ~sign_bit(r.acc)))) continue;
         UNROLLED for (int j = 0; j < width; j++) {
-            v[j] = r.combine_two_more(v[j], load_row(r, rows, i, j), load_row(r, rows, i + 1, j));
+            v[j] = v_mul_add(r.acc, load_row(r, width, rows, i, j), load_one(r.acc, factor), v[j]);
         }
     }
-    if (i < rows.count) {
-        UNROLLED for (int j = 0; j < width; j++) v[j] = r.combine(v[j], load_row(r, rows, i, j));
+}
+
+/* A narrow strip takes two rows at a time, or it would wait for its own results. */
+INLINE void combine_each(reducing r, int width, vec *v, streak_rows rows) {
+    int64_t i = 0;
+    for (; width < WIDEST_ROWS && i + 1 < rows.count; i += 2) {
+        UNROLLED for (int j = 0; j < width; j++) {
+            v[j] = r.combine_two_more(v[j], load_row(r, width, rows, i, j), load_row(r, width, rows, i + 1, j));
+        }
     }
+    for (; i < rows.count; i++) {
+        UNROLLED for (int j = 0; j < width; j++) v[j] = r.combine(v[j], load_row(r, width, rows, i, j));
+    }
+}
+
+/* `width` vectors side by side. */
+INLINE void combine_strip(reducing r, int width, char *cell, streak_rows rows) {
+    vec v[WIDEST_ROWS];
+    UNROLLED for (int j = 0; j < width; j++) v[j] = r.neutral();
+    if (rows.weighted)
+        add_products(r, width, v, rows);
+    else
+        combine_each(r, width, v, rows);
     UNROLLED for (int j = 0; j < width; j++, cell += VECTOR_BYTES) r.store(cell, r.combine(r.reload(cell), v[j]));
+}
+
+INLINE void combine_rows(reducing r, char *cell, streak_rows rows, int64_t bytes) {
+    for (int64_t at = 0; at < bytes;) {
+        const int64_t left = (bytes - at) / VECTOR_BYTES;
+        const int width = left >= WIDEST_ROWS ? WIDEST_ROWS : left >= WIDEST_ROWS / 2 ? WIDEST_ROWS / 2 : 1;
+        if (width == WIDEST_ROWS)
+            combine_strip(r, WIDEST_ROWS, cell + at, rows);
+        else if (width > 1)
+            combine_strip(r, WIDEST_ROWS / 2, cell + at, rows);
+        else
+            combine_strip(r, 1, cell + at, rows);
+        at += width * VECTOR_BYTES;
+        rows.first += width * VECTOR_BYTES;
+    }
+}
+
+/* Rows that take several strips are read one by one, in the order of memory. They meet in `spare`, so that the cell
+ * still takes one addition for all. */
+INLINE void combine_chain(reducing r, char *cell, char *spare, streak_rows rows, int64_t bytes) {
+    const bool is_wide = bytes > WIDEST_ROWS * VECTOR_BYTES && rows.count > 1;
+    const int64_t at_once = is_wide ? 1 : rows.count;
+    for (int64_t at = 0; is_wide && at < bytes; at += VECTOR_BYTES) r.store(spare + at, r.neutral());
+    for (int64_t left = rows.count; left > 0; left -= at_once) {
+        rows.count = at_once;
+        combine_rows(r, is_wide ? spare : cell, rows, bytes);
+        rows.first += rows.count * rows.step;
+        if (rows.weighted) rows.factors += rows.count * size_of(r.acc);
+    }
+    for (int64_t at = 0; is_wide && at < bytes; at += VECTOR_BYTES)
+        r.store(cell + at, r.combine(r.reload(cell + at), r.reload(spare + at)));
+}
+
+INLINE void combine_row(reducing r, char *cell, const char *row, int64_t bytes) {
+    for (int64_t at = 0; at < bytes; at += VECTOR_BYTES)
+        r.store(cell + at, r.combine(r.reload(cell + at), r.load(row + at)));
+}
+
+INLINE void combine_streak(reducing r, bool weighted, const grouping *g, const streak *s, ptrdiff_t ahead) {
+    char *const cell = g->cells + s->group * g->cell_step;
+    if (s->count == 1 && !weighted) {
+        combine_row(r, cell, g->src + s->first * g->row_step, g->cell_step);
+        return;
+    }
+    for (int64_t done = 0; done < s->count; done += STREAK_CHAIN) {
+        const int64_t first = s->first + done;
+        const streak_rows rows = {g->src + first * g->row_step,
+                                  weighted ? g->factors + first * size_of(r.acc) : NULL,
+                                  g->row_step,
+                                  min(s->count - done, STREAK_CHAIN),
+                                  weighted,
+                                  s->count > 1 ? ahead : 0};
+        combine_chain(r, cell, g->spare, rows, g->cell_step);
+    }
 }
 
 INLINE void combine_pixels(reducing r, bool weighted, grouping g) {
     const int64_t bytes = g.cell_step;
+    const ptrdiff_t ahead = min(ceil_div(BYTES_AHEAD, bytes), STREAKS_AHEAD) * g.row_step;
     assert(bytes % VECTOR_BYTES == 0);
     for (const streak *s = g.streaks; s < g.streaks + g.count; s++) {
         char *const cell = g.cells + s->group * bytes;
         prefetch_streak(&g, s, bytes);
-        for (int64_t done = 0; done < s->count; done += STREAK_CHAIN) {
-            const int64_t first = s->first + done;
-            streak_rows rows = {g.src + first * g.row_step, weighted ? g.factors + first * size_of(r.acc) : NULL,
-                                g.row_step, min(s->count - done, STREAK_CHAIN), weighted};
-            for (int64_t at = 0; at < bytes;) {
-                const int64_t left = (bytes - at) / VECTOR_BYTES;
-                const int width = left >= WIDEST_ROWS ? WIDEST_ROWS : left >= WIDEST_ROWS / 2 ? WIDEST_ROWS / 2 : 1;
-                if (width == WIDEST_ROWS)
-                    combine_rows(r, WIDEST_ROWS, cell + at, rows);
-                else if (width > 1)
-                    combine_rows(r, WIDEST_ROWS / 2, cell + at, rows);
-                else
-                    combine_rows(r, 1, cell + at, rows);
-                at += width * VECTOR_BYTES;
-                rows.first += width * VECTOR_BYTES;
-            }
-        }
+        combine_streak(r, weighted, &g, s, ahead);
         for (int64_t at = 0; r.op == OP_SUM && is_float(r.acc) && RARELY(s->settles) && at < bytes;
              at += VECTOR_BYTES) {
             char *const settled = g.settled + s->group * bytes + at;
@@ -130,6 +187,7 @@ INLINE void combine_elements(reducing r, grouping g) {
         vec v = r.load(p);
         if (g.streaks + g.count - s > 2 * STREAKS_AHEAD) prefetch(g.cells, s[2 * STREAKS_AHEAD].group * size);
         if (s->count > 1) {
+            prefetch(p, 2 * STREAM_AHEAD);
             v = horizontal_window(r, p, (int64_t)s->count * size);
             UNROLLED for (int lanes = lanes_of(r.acc); lanes > 1; lanes /= 2) v = r.combine_pairs(v, v);
         }

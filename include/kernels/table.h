@@ -8,6 +8,7 @@
 #include "doubling.h"
 #include "horizontal.h"
 #include "keys.h"
+#include "lookup.h"
 #include "mean.h"
 #include "missing.h"
 #include "powers.h"
@@ -70,6 +71,7 @@
     INLINE void blocked_square_##name(const sweep *s, const masking *m) { blocked_square(reducing_##name(), s, m); } \
     INLINE void van_herk_##name(const sweep *s, const van_herk_block *b) { van_herk(reducing_##name(), s, b); } \
     INLINE void scan_##name(const sweep *s, int64_t taps) { scan(reducing_##name(), s, taps); } \
+    INLINE void lookup_##name(const sweep *s, const tap_places *places) { lookup(reducing_##name(), s, places); } \
     INLINE void horizontal_##name(const window_list *s) { horizontal(reducing_##name(), s); } \
     INLINE void double_up_##name(char *const *levels, const char *src, int64_t bytes) { \
         double_up(reducing_##name(), levels, src, bytes); \
@@ -91,6 +93,7 @@
         .blocked_square = IF(name##_shares, blocked_square_##name), \
         .van_herk = IF(name##_runs, van_herk_##name), \
         .scan = IF(name##_runs && t != FP_U8 && t != FP_I8, scan_##name), \
+        .lookup = IF((int)source == t && t >= FP_U32 && t != FP_F16 && t != FP_BF16, lookup_##name), \
         .horizontal = IF(name##_is_plain, horizontal_##name), \
         .double_up = IF(name##_is_plain && t != FP_U64 && t != FP_I64 && t != FP_F64, double_up_##name)};
 #define DEFINE_REDUCER(op, t) DEFINE_REDUCER_OF(op##_##t, OP_##op, FP_##t, FP_##t, FP_##t, NO_EPILOGUE)

@@ -16,12 +16,14 @@ INLINE vec weight_of(fp_type t, const weighted_tap *tap) {
     return v_splat(t, t == FP_F32 ? read_bits(4, &tap->narrow_weight) : read_bits(8, &tap->weight));
 }
 
-/* Window o, for `width` vectors that lie `apart`. With `scattered` ones, the next strip's are prefetched. */
+/* Window o, for `width` vectors that lie `apart`. With `scattered` ones, the next strip's are prefetched, and else
+ * the next window's taps. */
 INLINE void weigh_window(weigher k, int width, bool scattered, const weighing *g, int64_t o, char *dst, const char *src,
                          loop apart) {
     const weighted_tap *tap = g->windows.taps + (o ? g->windows.ends[o - 1] : 0);
     const weighted_tap *const end = g->windows.taps + g->windows.ends[o];
     const bool is_long = k.op == OP_SUM && end - tap > WEIGHTED_CHAIN;
+    const ptrdiff_t ahead = scattered ? width * apart.src : (end - tap) * g->tap_step;
     vec v[STRIP], earlier[STRIP];
     UNROLLED for (int j = 0; j < width; j++) v[j] = earlier[j] = neutral(k.op, k.acc);
     do {
@@ -30,7 +32,7 @@ INLINE void weigh_window(weigher k, int width, bool scattered, const weighing *g
             UNROLLED for (int j = 0; j < width; j++) {
                 const char *const p = src + tap->place * g->tap_step + j * apart.src;
                 const vec x = load_as(k.acc, k.source, p);
-                if (scattered) prefetch(p, width * apart.src);
+                if (scattered || (width > 1 && j * apart.src % FP_CACHE_LINE == 0)) prefetch(p, ahead);
                 v[j] = k.op == OP_SUM ? v_mul_add(k.acc, x, weight, v[j])
                                       : combine(k.op, k.acc, v[j], v_mul(k.acc, x, weight));
             }

@@ -125,6 +125,10 @@ INLINE vec v_shift_out(int bytes, vec a, vec b) {
            : bytes == 8 ? vextq_u8(a, b, 8)
                         : b;
 }
+INLINE vec v_look_up(vec table, vec indices) {
+    const uint32x4_t lanes = vandq_u32(vreinterpretq_u32_u8(indices), vdupq_n_u32(3));
+    return vqtbl1q_u8(table, vreinterpretq_u8_u32(vmlaq_n_u32(vdupq_n_u32(0x03020100), lanes, 0x04040404)));
+}
 INLINE void shuffle_16_bytes(char *dst, const char *src, const uint8_t *choice) {
     v_store(dst, vqtbl1q_u8(v_load(src), v_load(choice)));
 }

@@ -188,6 +188,11 @@ INLINE vec v_shift_out(int bytes, vec a, vec b) {
     const vec both[2] = {a, b};
     return v_load((const char *)both + bytes);
 }
+/* Each lane of 32 bits takes that of `table` which its index names, modulo the count of lanes. */
+INLINE vec v_look_up(vec table, vec indices) {
+    for (int i = 0; i < 4; i++) indices.u32[i] = table.u32[indices.u32[i] % 4];
+    return indices;
+}
 /* Sixteen bytes, whatever the vector's size: dst[i] = src[choice[i]], or 0 where choice[i] is 0x80. */
 static inline void shuffle_16_bytes(char *dst, const char *src, const uint8_t *choice) {
     char result[16];

@@ -140,10 +140,10 @@ INLINE vec v_zip(fp_type t, vec a, vec b, int half) { return v_zip_blocks(t, OUT
 INLINE vec v_shift_in(int bytes, vec a, vec b) {
 #if VECTOR_BYTES == 64
     if (bytes >= 4)
-        return bytes == 4   ? X(alignr_epi32)(b, a, 15)
-               : bytes == 8 ? X(alignr_epi32)(b, a, 14)
+        return bytes == 4    ? X(alignr_epi32)(b, a, 15)
+               : bytes == 8  ? X(alignr_epi32)(b, a, 14)
                : bytes == 16 ? X(alignr_epi32)(b, a, 12)
-                            : X(alignr_epi32)(b, a, 8);
+                             : X(alignr_epi32)(b, a, 8);
 #endif
     const vec before = BLOCKS_BEFORE(a, b);
     return bytes == 1   ? X(alignr_epi8)(b, before, 15)
@@ -155,10 +155,10 @@ INLINE vec v_shift_in(int bytes, vec a, vec b) {
 INLINE vec v_shift_out(int bytes, vec a, vec b) {
 #if VECTOR_BYTES == 64
     if (bytes >= 4)
-        return bytes == 4   ? X(alignr_epi32)(b, a, 1)
-               : bytes == 8 ? X(alignr_epi32)(b, a, 2)
+        return bytes == 4    ? X(alignr_epi32)(b, a, 1)
+               : bytes == 8  ? X(alignr_epi32)(b, a, 2)
                : bytes == 16 ? X(alignr_epi32)(b, a, 4)
-                            : X(alignr_epi32)(b, a, 8);
+                             : X(alignr_epi32)(b, a, 8);
 #endif
     const vec after = BLOCKS_AFTER(a, b);
     return bytes == 1   ? X(alignr_epi8)(after, a, 1)
@@ -166,6 +166,16 @@ INLINE vec v_shift_out(int bytes, vec a, vec b) {
            : bytes == 4 ? X(alignr_epi8)(after, a, 4)
            : bytes == 8 ? X(alignr_epi8)(after, a, 8)
                         : after;
+}
+INLINE vec v_look_up(vec table, vec indices) {
+#if VECTOR_BYTES == 64
+    return _mm512_permutexvar_epi32(indices, table);
+#elif VECTOR_BYTES == 32
+    return _mm256_permutevar8x32_epi32(table, indices);
+#else
+    const vec firsts = X(mullo_epi32)(v_and(indices, v_splat(FP_U32, 3)), v_splat(FP_U32, 0x04040404));
+    return X(shuffle_epi8)(table, v_or(firsts, v_splat(FP_U32, 0x03020100)));
+#endif
 }
 INLINE void shuffle_16_bytes(char *dst, const char *src, const uint8_t *choice) {
     store_up_to_16(dst, _mm_shuffle_epi8(load_up_to_16(src, 16), load_up_to_16((const char *)choice, 16)), 16);

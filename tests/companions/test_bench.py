@@ -28,6 +28,10 @@ SMALL_JOBS = {
     "new-shapes": (["--rounds=1"], rf"new: {FIGURE} µs, repeated: {FIGURE} µs"),
     "methods": (["trim", "--cases=1", "--draws=0"], rf"`trim` \| 1 \| {FIGURE}"),
     "planner": ([f"--case={CASE}"], r"Time over the best plan, on 1 rows"),
+    "workers": (
+        ["--only=max/vgg/float32/first", "--least-ms=0"],
+        rf"first \| [\d.]+ \| \d+ \| {FIGURE}%( \| [\d.]+){{5}}",
+    ),
     "scaling": (["--only=max/tiny"], r"max/tiny/float32/first( \| [\d.,]+){8} \|"),
 }
 

@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 import fastpool.torch as ft
 from fastpool._inspect import traced
-from fastpool.torch import _repeats
+from fastpool.torch import _repeats, _steps
 
 from .test_torch_parity import draw_call
 from .torch_cases import parts, weights_for
@@ -178,3 +178,40 @@ def test_few_steps_are_remembered(monkeypatch):
     for length in range(2, 20):
         assert ft.max_pool1d(torch.ones(1, length), 2).shape == (1, length // 2)
     assert len(_repeats.remembered) == 5
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize(
+    ("family", "args"),
+    [
+        ("max_pool", (2, 2, 1)),
+        ("max_pool", (3, 1, 0, 1, False, True)),
+        ("avg_pool", (3, 2, 1, True)),
+        ("adaptive_avg_pool", (1,)),
+        ("adaptive_avg_pool", (3,)),
+        ("adaptive_max_pool", (2,)),
+    ],
+)
+def test_a_new_size_is_served_like_the_first(rng, monkeypatch, rank, channels_last, family, args):
+    name = f"{family}{rank}d"
+    _repeats.remembered.clear()
+    for _ in range(12):
+        batch, channels, *plane = *rng.integers(1, 4, 2).tolist(), *rng.integers(3, 7, rank).tolist()
+        x = (
+            torch.randn(batch, *plane, channels).movedim(-1, 1)
+            if channels_last
+            else torch.randn(batch, channels, *plane)
+        )
+        torch.testing.assert_close(getattr(ft, name)(x, *args), getattr(F, name)(x, *args), check_stride=True)
+    if family != "adaptive_avg_pool" or channels_last:
+        return
+    monkeypatch.setattr(_steps, "choose_route", None)
+    assert getattr(ft, name)(torch.ones(5, 4, *[9] * rank), *args).eq(1).all()
+
+
+def test_a_new_size_gets_its_own_errors_and_its_own_default():
+    ft.max_pool1d(torch.ones(1, 2, 9), 5)
+    with pytest.raises(ValueError, match="kernel_size"):
+        ft.max_pool1d(torch.ones(1, 2, 4), 5)
+    assert [ft.adaptive_avg_pool1d(torch.ones(1, 2, length), None).shape[2] for length in (5, 6)] == [5, 6]

@@ -53,6 +53,8 @@ EVERY_OTHER(v_odds)
 EXPORT(v_zip, if (i % (2 * V)) v_store(out + i, v_zip(t, v_load(x + (i - V) / 2), v_load(y + (i - V) / 2), 1));
        else v_store(out + i, v_zip(t, v_load(x + i / 2), v_load(y + i / 2), 0)))
 EXPORT(v_shift_in, v_store(out + i, v_shift_in(n, i ? v_load(x + i - V) : v_splat(t, 0), a)))
+EXPORT(v_shift_out, v_store(out + i, v_shift_out(n, a, i + V < bytes ? v_load(x + i + V) : v_splat(t, 0))))
+VALUE(v_look_up, a, b)
 /* Blocks lie 32 bytes apart: the even ones of two vectors, and then the odd ones. */
 #define BLOCKS_AT(p) p + i / (2 * V) * 2 * V + i / V % 2 * 16, 32
 VALUE(v_load_blocks, BLOCKS_AT(x))

@@ -154,11 +154,20 @@ def test_a_low_store_writes_no_more(rng, layers, name, part):
     assert_same_numbers(layers[name]("v_store_low", x, n=part), x * stored)
 
 
-@all_layers
-@pytest.mark.parametrize("size", [1, 2, 4, 8, 16])
-def test_shifting_bytes_in(rng, layer, size):
+@pytest.mark.parametrize("name", ISAS)
+def test_shifting_bytes_in_and_out(rng, layers, name):
     x = rng.integers(1, 256, COUNT, np.uint8)
-    assert_same_numbers(layer("v_shift_in", x, n=size), np.pad(x, (size, 0))[:COUNT])
+    for size in 1, 2, 4, 8, 16, max(16, VECTOR_BYTES[name] // 2):
+        assert_same_numbers(layers[name]("v_shift_in", x, n=size), np.pad(x, (size, 0))[:COUNT])
+        assert_same_numbers(layers[name]("v_shift_out", x, n=size), np.pad(x, (0, size))[size:])
+
+
+@pytest.mark.parametrize("name", ISAS)
+def test_looking_up_lanes(rng, layers, name):
+    tables, indices = rng.integers(2**32, size=(2, COUNT), dtype=np.uint32)
+    lanes = VECTOR_BYTES[name] // 4
+    places = np.arange(COUNT) // lanes * lanes + indices % lanes
+    assert_same_numbers(layers[name]("v_look_up", tables, indices), tables[places])
 
 
 @pytest.mark.parametrize("name", ISAS)

@@ -28,9 +28,8 @@ static void release(worker *w, scratch_mark mark, int updates_at_mark) {
 /* Whether the current state met a value that it can't hold, on this thread or in one of the tile's parts. */
 static bool is_doubtful(const worker *w) {
     bool doubts = take_overflow() || w->has_doubts;
-    if (w->call->stage == FP_MERGE_PARTS)
-        for (int part = 0; part < w->call_plan->parts; part++)
-            doubts |= w->slot[part * w->call_plan->slot_bytes + w->plan->slot_offset];
+    if (w->call->stage == FP_FINISH_PARTS)
+        for (int part = 0; part < w->call_plan->parts; part++) doubts |= header_of(w, part)->has_doubts;
     return doubts;
 }
 
@@ -63,8 +62,9 @@ void reduce_tile_part(worker *w, slice *slices) {
     const scratch_mark mark = w->scratch;
     FOR_STATES (s, w->call_plan) {
         enter_state(w, s);
+        w->reductions = 0;
         if (s != w->call_plan->counts || counts_take_a_walk(w)) reduce_state(w, slices);
-        if (s->may_redo) w->slot[s->slot_offset] = is_doubtful(w);
+        if (s->may_redo) header_of(w, 0)->has_doubts = is_doubtful(w);
         w->scratch = mark;
     }
 }

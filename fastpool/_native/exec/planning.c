@@ -77,7 +77,8 @@ static fp_plan *new_plan(const fp_request *request, size_t key_bytes, plan_room 
     room->steps = carve(&next, step_bytes);
     memcpy(room->steps, request->strides, step_bytes - axis_bytes);
     memset(room->steps + request->rank * request->arrays, 0, axis_bytes);
-    *plan = (fp_plan){.tuning = request->tuning, .footprint_taps = request->footprint_taps, .parts = 1, .key = next};
+    *plan = (fp_plan){
+        .tuning = request->tuning, .footprint_taps = request->footprint_taps, .parts = 1, .portions = 1, .key = next};
     return plan;
 }
 
@@ -150,10 +151,12 @@ static output_plan **list_for(fp_plan *plan, output_plan *o, const call_facts *f
 static bool add_counts(fp_plan *plan, const call_facts *f, const plan_room *room) {
     bool are_read = false;
     bool are_compared = false;
+    bool all_show_empty = true;
     for (int i = 0; i < f->request->operation->output_count; i++) {
         const output_plan *const o = &room->outputs[i];
         are_read |= o->reads_counts || o->statistic->facts.result == FP_GIVES_COUNT;
         are_compared |= o->min_count > 0;
+        all_show_empty &= !o->min_count || o->shows_empty;
     }
     const bool take_a_walk = f->may_miss || !f->windows->count_taps;
     if (plan->states && !(take_a_walk && (are_read || are_compared))) return true;
@@ -162,6 +165,7 @@ static bool add_counts(fp_plan *plan, const call_facts *f, const plan_room *room
     while (*link) link = &(*link)->next;
     *link = new_state_plan(&counts, f, room);
     plan->counts = *link;
+    plan->only_seeks_empty = !are_read && all_show_empty;
     return plan->counts;
 }
 
@@ -223,11 +227,14 @@ static void summarize(fp_plan *plan, double work) {
         first->axis[a].tiles = ceil_div(first->axis[a].window.count, first->axis[a].tile);
         tiles *= first->axis[a].tiles;
     }
-    const double tasks = (double)tiles * plan->parts;
+    const double tasks = (double)tiles * (double)max(plan->parts, plan->portions);
     const double paid_for = work / budget_of(&plan->tuning).thread;
+    const int threads = (int)fmax(1, fmin(paid_for, fmin(tasks, FP_MAX_THREADS)));
     plan->summary = (fp_summary){.isa = first->kernels->name,
                                  .tiles = tiles,
-                                 .threads = (int)fmax(1, fmin(paid_for, fmin(tasks, FP_MAX_THREADS))),
+                                 .tasks = {tiles, tiles * plan->parts, tiles * plan->portions},
+                                 .threads = threads,
+                                 .finishing_threads = (int)min(threads, plan->portions),
                                  .part_bytes = plan->parts > 1 ? tiles * plan->parts * plan->slot_bytes : 0,
                                  .copies = first->copies};
     if (first->bordered && has_too_much_border(first)) plan->summary.refusal = FP_TOO_MUCH_BORDER;

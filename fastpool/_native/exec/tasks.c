@@ -92,16 +92,32 @@ static void move_to_tile(const worker *w, tile_grid *grid, int64_t tile) {
     aim_tile(w, grid->at, grid->slices);
 }
 
-/* A task is a tile, or while only reducing, a part of one. */
+static slice *portion_of(worker *w, const slice *tile, int64_t number) {
+    slice *const portion = copy_slices(w, tile);
+    const slice whole = tile[w->plan->row];
+    const int64_t first = whole.count * number / w->call_plan->portions;
+    const int64_t end = whole.count * (number + 1) / w->call_plan->portions;
+    aim(&portion[w->plan->row], whole.first + first, end - first);
+    return portion;
+}
+
+/* A task is a tile, a part of its inputs, or a portion of its outputs. */
 static void run_task(worker *w, tile_grid *grid, int64_t task) {
     const fp_plan *const plan = w->call_plan;
-    const int64_t tile = only_reducing(w) ? task / plan->parts : task;
+    const int each = only_reducing(w) ? plan->parts : plan->portions;
+    const int64_t tile = floor_div(task, each);
+    const scratch_mark mark = w->scratch;
     w->report.task = task;
     w->part_number = only_reducing(w) ? (int)(task % plan->parts) : 0;
     if (w->call->parts) w->slot = w->call->parts + (tile * plan->parts + w->part_number) * plan->slot_bytes;
     if (only_reducing(w)) ask_for_huge_pages(w->slot, plan->slot_bytes);
+    const int64_t start = RARELY(w->call->task_times) ? fp_now() : 0;
     move_to_tile(w, grid, tile);
-    run_tile(w, grid->slices, tile);
+    w->whole_tile = grid->slices;
+    const bool is_portion = !only_reducing(w) && each > 1;
+    run_tile(w, RARELY(is_portion) ? portion_of(w, grid->slices, task % each) : grid->slices, tile);
+    w->scratch = mark;
+    if (RARELY(w->call->task_times)) w->call->task_times[task] = fp_now() - start;
 }
 
 INLINE int64_t count_up(int64_t *counter) { return __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED); }
@@ -110,7 +126,7 @@ INLINE int64_t count_up(int64_t *counter) { return __atomic_fetch_add(counter, 1
  * shared or of another kind differ in speed, so it then takes tasks from the far end of others' ranges. */
 static __attribute__((noinline)) void run_tasks(worker *w, int own) {
     const int shares = w->call->shares;
-    const int64_t tasks = w->call_plan->summary.tiles * (only_reducing(w) ? w->call_plan->parts : 1);
+    const int64_t tasks = w->call_plan->summary.tasks[w->call->stage];
     const int64_t each = floor_div(tasks, shares);
     const int64_t extra = tasks - each * shares;
     open_scratch(w, own);
@@ -136,7 +152,20 @@ static __attribute__((noinline)) void try_tasks(worker *w, int share) {
     if (!setjmp(w->on_failure)) run_tasks(w, share);
 }
 
+void fp_open_parts(const fp_plan *plan, char *parts) {
+    for (int64_t task = 0; task < plan->summary.tasks[FP_REDUCE_PARTS]; task++)
+        FOR_STATES (s, plan) memset(parts + task * plan->slot_bytes + s->slot_offset, 0, sizeof(slot_header));
+}
+
+/* The calling thread has just written these, so each is a wait for its cache. Here the waits overlap. */
+static void prefetch_call(const fp_call *call, int share) {
+    __builtin_prefetch(&call->share[share], 1);
+    __builtin_prefetch(call->data);
+    __builtin_prefetch(call->data + FP_INPUTS);
+}
+
 void fp_run_share(const fp_plan *plan, fp_call *call, int share, bool is_caller) {
+    prefetch_call(call, share);
     const int64_t start = call->shares > 1 ? fp_now() : 0;
     const uint64_t mode = fp_reset_float_mode();
     worker w = {.call_plan = plan, .call = call, .rank = plan->states->rank, .is_caller = is_caller};

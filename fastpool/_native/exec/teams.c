@@ -49,8 +49,9 @@ void fp_join_team(int member, int size) {
         last_team.size = size;
         return;
     }
-    if (has_membership && pthread_getspecific(membership)) return;
-    const bool is_watched = has_membership && pthread_setspecific(membership, &membership) == 0;
+    static _Thread_local bool is_watched; /* asking the key would read a cache line that each call writes */
+    if (is_watched) return;
+    is_watched = has_membership && pthread_setspecific(membership, &membership) == 0;
     if (!is_watched) ended_members++; /* its end would go unseen */
 }
 

@@ -37,6 +37,8 @@ static row_blocks list_blocks(worker *w, const sweeper *p) {
 
 static void visit(worker *w, const sweeper *p, sweep *s) {
     const row_blocks blocks = list_blocks(w, p);
+    const int64_t rows = blocks.step_count * BLOCKED_ROWS;
+    spend(w, s->outer.count * s->inner.count * rows * (s->run / p->pass->lanes + 1) * s->taps);
     loop planes = once;
     if (llabs(s->inner.src) > llabs(p->src.dim[first_of(p->whole)].step)) {
         planes = s->outer;
@@ -64,5 +66,5 @@ static bool joins(const pass *p, const method *outer, const method *inner) {
 static bool pays_wide(const pass *p) { return p->op == OP_SUM ? fills_wide_vectors(p) : is_float(p->acc); }
 static needs asks(const pass *p) { return (void)p, (needs){.step = BLOCKED_ROWS, .free_halo_from = 1}; }
 
-METHOD(blocked_rows, VALUES, .widens = true, .mergeable = true, .has_epilogue = true, .applies = fits, .fallback = &direct_method,
-       .cost = cost, .joins = joins, .pays_wide = pays_wide, .needs = asks);
+METHOD(blocked_rows, VALUES, .widens = true, .mergeable = true, .has_epilogue = true, .applies = fits,
+       .fallback = &direct_method, .cost = cost, .joins = joins, .pays_wide = pays_wide, .needs = asks);

@@ -22,7 +22,7 @@ static void visit(worker *w, const sweeper *p, sweep *s) {
                        .divisor_step = divisor_step(p, a),
                        .tap_step = l.dilation * pixel,
                        .real = {l.lead * pixel, l.trail ? s->run - l.trail * pixel : INT64_MAX / 2}};
-    (void)w;
+    spend(w, s->outer.count * s->inner.count * axis->count * (s->run / p->pass->lanes + 1) * s->taps);
     last_kernels(p)->blocked_square(s, &m);
 }
 
@@ -43,5 +43,5 @@ static needs asks(const pass *p) {
     return (needs){.step = BLOCKED_ROWS, .free_halo_from = 1, .room_before = p->row.lead, .room_after = true};
 }
 
-METHOD(blocked_square, VALUES, .along_row = true, .widens = true, .goes_first = true, .has_epilogue = true, .applies = fits,
-       .fallback = &row_direct_method, .cost = cost, .joins = joins, .needs = asks);
+METHOD(blocked_square, VALUES, .along_row = true, .widens = true, .goes_first = true, .has_epilogue = true,
+       .applies = fits, .fallback = &row_direct_method, .cost = cost, .joins = joins, .needs = asks);

@@ -5,8 +5,9 @@
 /* Several axes whose taps take more than one call go over the result again, so they must save more. */
 #define EXTENDED_TAPS (DIRECT_TAPS + 2 * EXTEND_TAPS)
 #define EXTENDED_SHARE 0.55
+#define SECTION 100.0 /* cycles to find a section and to set up its sweep, which the lines of a tile share */
 
-/* Any number of taps: one call takes the odd ones, and then groups extend its result. Only the last has the epilogue. */
+/* Any number of taps: one call takes the odd ones, and then groups extend its result. The last has the epilogue. */
 void apply_direct(const reducer *kernels, sweep *s) {
     const reducer *const last = s->epilogue ? s->epilogue->kernels : kernels;
     int left = s->taps > DIRECT_TAPS ? (s->taps - 2) / EXTEND_TAPS * EXTEND_TAPS : 0;
@@ -23,17 +24,7 @@ void visit_direct(worker *w, const sweeper *p, sweep *s) {
     apply_direct(sweep_kernels(p), s);
 }
 
-/* Whether each window is the one input in its own place. */
-static bool changes_nothing(const pass *p, box src) {
-    FOR_EACH (a, p->axes) {
-        const slice *const s = &p->slices[a];
-        if (s->window->kernel > 1 || !is_unclipped(s) || s->count != s->high - s->low) return false;
-    }
-    return p->axes && src.type == (format)p->acc;
-}
-
 static box run(worker *w, const pass *p, box src, const destination *to) {
-    if (!to->target && !to->margins && !src.in_place && changes_nothing(p, src)) return src;
     if (!p->axes) report_copy(w, src);
     return run_sweeps(
         w, &(sweeper){p->axes ? ID_direct : ID_margin_copy, p, src, .visit = visit_direct, .axes = p->axes}, to);
@@ -44,7 +35,10 @@ double direct_cost(const pass *p, double behind, double loads) {
     const fp_window *v = last_window(p);
     const double calls =
         v->kind == FP_REGULAR ? fmin(v->count, (double)is_clipped(v) * span_of(v) / v->stride) : v->count;
-    return v->count * (vectors_for(p, behind) * (loads * load_cost(p) + 1) + 1.8 * (behind < p->lanes)) + 2 * calls;
+    const bool is_irregular = v->kind == FP_ADAPTIVE || v->kind == FP_FRACTIONAL;
+    const double each_call = 2 + is_irregular * SECTION / fmin(lines_before(p), SECTION);
+    return v->count * (vectors_for(p, behind) * (loads * load_cost(p) + 1) + 1.8 * (behind < p->lanes)) +
+           each_call * calls;
 }
 
 /* A long window's taps are listed, and taken in pieces. The lines of a tile share that work. */
@@ -85,4 +79,5 @@ needs direct_needs(const pass *p) {
     return (needs){.piece_taps = DIRECT_PIECE, .free_halo_from = 1, .one_call = taps_along(p, p->axes) <= DIRECT_TAPS};
 }
 
-METHOD(direct, VALUES, .widens = true, .mergeable = true, .has_epilogue = true, .cost = cost, .joins = joins, .needs = direct_needs);
+METHOD(direct, VALUES, .widens = true, .mergeable = true, .has_epilogue = true, .cost = cost, .joins = joins,
+       .needs = direct_needs);

@@ -92,5 +92,5 @@ static needs asks(const pass *p) {
     return (needs){.piece_taps = p->op == OP_SUM && is_float(p->acc) ? SUM_PIECE : PIECE};
 }
 
-METHOD(folded, VALUES, .widens = true, .has_epilogue = true, .applies = fits, .fallback = &direct_method, .pays = pays, .cost = cost,
-       .needs = asks);
+METHOD(folded, VALUES, .widens = true, .has_epilogue = true, .applies = fits, .fallback = &direct_method, .pays = pays,
+       .cost = cost, .needs = asks);

@@ -3,11 +3,26 @@
 
 #define PIECE_TAPS 16384
 
+/* A result for each of the windows, in new scratch. */
+char *reduce_windows(worker *w, const pass *p, window_list all) {
+    const reducer *const kernels = reducer_of(p, p->acc);
+    int64_t share = p->lanes / min(GROUPED_WINDOWS, p->lanes);
+    all.dst = take(w, all.total * share * p->size + SLACK);
+    kernels->horizontal(&all);
+    spend(w, all.total * (all.longest / w->vector_bytes + 1));
+    const ptrdiff_t here = 0;
+    for (share /= 2; share; share /= 2) {
+        const sweep pairs = one_line(all.dst, all.dst, round_up(all.total * share, p->lanes), 1, &here);
+        kernels->pairwise(&pairs);
+    }
+    return all.dst;
+}
+
 static box run(worker *w, const pass *p, box src, const destination *to) {
-    const reducer *kernels = reducer_of(p, p->acc);
-    const int size = p->size, lanes = p->lanes;
+    (void)to;
+    const int size = p->size;
     const slice *row = last_slice(p);
-    (void)to, ran(w, ID_horizontal);
+    ran(w, ID_horizontal);
     /* So many rows have whole groups of windows. */
     const int64_t period =
         min(volume(w, src.dim, 0) / src.dim[w->plan->row].extent, GROUPED_WINDOWS / gcd(row->count, GROUPED_WINDOWS));
@@ -21,24 +36,19 @@ static box run(worker *w, const pass *p, box src, const destination *to) {
     for (int64_t i = row->count; i < period * row->count; i++)
         windows[i] = (range){windows[i - row->count].first + rows.src, windows[i - row->count].last + rows.src};
 
+    const window_list all = {
+        NULL,          src.data,     windows,          period * row->count, rows.count * row->count,
+        lengths.first, lengths.last, period * rows.src};
     box result = new_box(w, with_extent(w, src.dim, w->plan->row, row->count), p->acc);
-    const int64_t total = rows.count * row->count;
-    int64_t share = lanes / min(GROUPED_WINDOWS, lanes);
-    result.data = take(w, total * share * size + SLACK), result.headroom = false;
-    kernels->horizontal(&(window_list){result.data, src.data, windows, period * row->count, total, lengths.first,
-                                       lengths.last, period * rows.src});
-    spend(w, total * (lengths.last / w->vector_bytes + 1));
-    const ptrdiff_t here = 0;
-    while (share /= 2) {
-        const sweep pairs = one_line(result.data, result.data, round_up(total * share, lanes), 1, &here);
-        kernels->pairwise(&pairs);
-    }
+    result.data = reduce_windows(w, p, all);
+    result.headroom = false;
     return result;
 }
 
 static double cost(const pass *p, double behind) {
     const fp_window *v = last_window(p);
-    return v->count * (2.9 + 0.55 * is_clipped(v) + 0.67 * behind * taps_along(p, p->axes) / p->lanes);
+    const double listing = v->kind == FP_REGULAR ? 0 : 5 / fmin(lines_before(p), 32);
+    return v->count * (2.9 + listing + 0.55 * is_clipped(v) + 0.67 * behind * taps_along(p, p->axes) / p->lanes);
 }
 
 needs horizontal_needs(const pass *p) {

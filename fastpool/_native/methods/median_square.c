@@ -3,6 +3,9 @@
 #include "engine/method.h"
 #include "engine/ranks.h"
 
+#define BAND_ROWS 16   /* that a walk goes down, so that the next one finds their lines in L1 */
+#define CROWDED_ROWS 4 /* or if they lie a multiple of CROWDING apart, and a row is quick to sort again */
+
 static fp_type value_type(const pass *p) {
     const fp_type data = stored_type(p->plan->source_type);
     return is_half(data) ? FP_F32 : data;
@@ -23,7 +26,8 @@ static bool fits(const pass *p) {
 
 static void visit(worker *w, const sweeper *p, sweep *s) {
     const int a = first_of(p->whole);
-    const squares all = {p->pass->slices[a].count, p->src.dim[a].step, p->dst.dim[a].step};
+    const int64_t band = p->src.dim[a].step % CROWDING || s->taps > 3 ? BAND_ROWS : CROWDED_ROWS;
+    const squares all = {p->pass->slices[a].count, band, p->src.dim[a].step, p->dst.dim[a].step};
     *(bool *)p->context |= w->kernels->ranks->median_square[p->src.type](s, &all);
 }
 

@@ -37,5 +37,5 @@ static needs asks(const pass *p) {
     return (needs){.pads_rows = true, .copies = copies, .one_call = !copies};
 }
 
-METHOD(pairwise, VALUES, .along_row = true, .widens = true, .wants_margins = true, .has_epilogue = true, .applies = fits,
-       .fallback = &row_direct_method, .cost = row_results_cost, .joins = joins, .needs = asks);
+METHOD(pairwise, VALUES, .along_row = true, .widens = true, .wants_margins = true, .has_epilogue = true,
+       .applies = fits, .fallback = &row_direct_method, .cost = row_results_cost, .joins = joins, .needs = asks);

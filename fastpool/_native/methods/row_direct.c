@@ -63,5 +63,5 @@ needs every_pixel_needs(const pass *p) {
                    .row_copies = p->row.taps > DIRECT_TAPS ? 1 + log2(p->row.taps) / 2 : 0};
 }
 
-METHOD(row_direct, VALUES, .along_row = true, .widens = true, .wants_margins = true, .has_epilogue = true, .applies = fits,
-       .fallback = &direct_method, .cost = cost, .joins = joins, .needs = every_pixel_needs);
+METHOD(row_direct, VALUES, .along_row = true, .widens = true, .wants_margins = true, .has_epilogue = true,
+       .applies = fits, .fallback = &direct_method, .cost = cost, .joins = joins, .needs = every_pixel_needs);

@@ -128,6 +128,6 @@ static double cost(const pass *p, double behind) {
 
 static bool pays_wide(const pass *p) { return can_double(p) && p->row.stride <= 2; }
 
-METHOD(row_levels, VALUES, .along_row = true, .widens = true, .wants_margins = true, .has_epilogue = true, .applies = fits,
-       .fallback = &row_direct_method, .pays = has_several_windows, .cost = cost, .pays_wide = pays_wide,
-       .needs = every_pixel_needs);
+METHOD(row_levels, VALUES, .along_row = true, .widens = true, .wants_margins = true, .has_epilogue = true,
+       .applies = fits, .fallback = &row_direct_method, .pays = has_several_windows, .cost = cost,
+       .pays_wide = pays_wide, .needs = every_pixel_needs);

@@ -3,7 +3,8 @@
 
 static void visit(worker *w, const sweeper *p, sweep *s) {
     const int64_t taps = p->pass->row.taps;
-    spend(w, s->outer.count * s->inner.count * (2 * s->run + taps) / p->pass->lanes);
+    const int doublings = last_of(p->pass->lanes);
+    spend(w, s->outer.count * s->inner.count * (2 * max(doublings, 1) * s->run + taps) / p->pass->lanes);
     s->src += s->offsets[0];
     last_kernels(p)->scan(s, taps);
 }

@@ -76,5 +76,5 @@ static needs asks(const pass *p) {
     return asked.row_copies = 1, asked;
 }
 
-METHOD(row_van_herk, VALUES, .along_row = true, .widens = true, .wants_margins = true, .has_epilogue = true, .applies = fits,
-       .fallback = &row_levels_method, .pays = has_several_windows, .cost = cost, .needs = asks);
+METHOD(row_van_herk, VALUES, .along_row = true, .widens = true, .wants_margins = true, .has_epilogue = true,
+       .applies = fits, .fallback = &row_levels_method, .pays = has_several_windows, .cost = cost, .needs = asks);

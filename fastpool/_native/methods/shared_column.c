@@ -29,5 +29,5 @@ static bool joins(const pass *p, const method *outer, const method *inner) {
 static double cost(const pass *p, double behind) { return direct_cost(p, behind, 6); }
 static needs asks(const pass *p) { return (void)p, (needs){.free_halo_from = 1}; }
 
-METHOD(shared_column, VALUES, .widens = true, .goes_first = true, .has_epilogue = true, .applies = fits, .fallback = &direct_method,
-       .cost = cost, .joins = joins, .needs = asks);
+METHOD(shared_column, VALUES, .widens = true, .goes_first = true, .has_epilogue = true, .applies = fits,
+       .fallback = &direct_method, .cost = cost, .joins = joins, .needs = asks);

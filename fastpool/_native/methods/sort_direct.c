@@ -1,7 +1,9 @@
 /* Quantiles and modes by a sorting network, for a vector of windows at once. Vectors run behind the pooled axes. */
 #include "engine/method.h"
 
-#define COMPARATOR 3.5 /* cycles, through memory; in registers it takes under half */
+#define COMPARATOR 1.2 /* cycles */
+#define BLOCK_SORT 20  /* comparators */
+#define BLOCK_MERGE 25
 
 /* Batcher's merge exchange, which sorts any count of taps. Returns its comparators, and lists them if given room. */
 static int64_t sorting_network(int taps, uint16_t *pairs) {
@@ -62,10 +64,10 @@ void sort_sweep(worker *w, const sweep *s, ptrdiff_t plane_step, const char *cou
     for (int64_t i = 0; i < wanted->quantile_count; i++)
         quantiles[i] = picking_of(w, wanted->quantiles[i], s->taps, missing || counts);
 
-    const int64_t comparators = sorting_network(s->taps, NULL);
-    const int64_t network_bytes = round_up(comparators, AT_ONCE) * 2 * sizeof(uint16_t);
-    uint16_t *const network = memset(take(w, network_bytes), 0, network_bytes);
-    sorting_network(s->taps, network);
+    const int blocks = (int)ceil_div(s->taps, SORTED_BLOCK);
+    const int64_t comparators = sorting_network(blocks, NULL);
+    uint16_t *const network = TAKE(w, uint16_t, 2 * comparators);
+    sorting_network(blocks, network);
 
     const sorting how = {.plane_step = plane_step,
                          .quantiles = quantiles,
@@ -76,9 +78,9 @@ void sort_sweep(worker *w, const sweep *s, ptrdiff_t plane_step, const char *cou
                          .counts = counts,
                          .network = network,
                          .comparators = comparators,
-                         .spare = take(w, s->taps * w->vector_bytes)};
+                         .spare = take(w, blocks * SORTED_BLOCK * w->vector_bytes)};
     const int64_t vectors = s->outer.count * s->inner.count * (s->run * size_of(key) / w->vector_bytes + 1);
-    spend(w, vectors * (comparators + max(wanted->quantile_count - 1, 0) * s->taps));
+    spend(w, vectors * (2 * SORTED_BLOCK * comparators + max(wanted->quantile_count, 1) * s->taps));
     w->kernels->ranks->sort[key](s, &how);
 }
 
@@ -106,7 +108,9 @@ bool fits_network(const pass *p, double taps) {
 
 /* The cost of a result, in runs of so many. Before AVX-512, lanes of 64 bits have no minimum. */
 double network_cost(const pass *p, double taps, double run) {
-    const double comparators = taps * log2(taps) * log2(taps) / 4.5 * (taps <= 9 ? 0.4 : 1);
+    const double blocks = taps <= 9 ? taps / SORTED_BLOCK : ceil(taps / SORTED_BLOCK);
+    const double merges = blocks < 2 ? 0 : blocks * pow(log2(blocks) + 0.3, 2) / 4.2;
+    const double comparators = blocks * BLOCK_SORT + merges * BLOCK_MERGE;
     const double slowness = p->size == 8 && p->lanes < WIDE_BYTES / 8 ? 1.5 : 1;
     const double picks = (double)(p->plan->wanted.quantile_count + p->plan->wanted.has_mode);
     return (COMPARATOR * slowness * comparators + (2 + picks) * taps + 10 * picks) * vectors_for(p, run) / run;

@@ -66,4 +66,5 @@ static needs asks(const pass *p) {
                    .free_halo_from = 2 * span_of(v)};
 }
 
-METHOD(van_herk, VALUES, .omits_nan = true, .has_epilogue = true, .applies = fits, .pays = pays, .cost = cost, .needs = asks);
+METHOD(van_herk, VALUES, .omits_nan = true, .has_epilogue = true, .applies = fits, .pays = pays, .cost = cost,
+       .needs = asks);

@@ -43,5 +43,5 @@ static needs asks(const pass *p) {
                    .row_copies = taps > DIRECT_TAPS ? 1 + log2(taps) / 2 : 0};
 }
 
-METHOD(zero_stuffed, VALUES, .along_row = true, .has_epilogue = true, .applies = fits, .fallback = &direct_method, .cost = cost,
-       .needs = asks);
+METHOD(zero_stuffed, VALUES, .along_row = true, .has_epilogue = true, .applies = fits, .fallback = &direct_method,
+       .cost = cost, .needs = asks);

@@ -1,5 +1,5 @@
-/* The gradient of regions of interest. A tile owns some channels of one image, which lie last in its scratch,
- * and adds its regions in their order, in float64. */
+/* The gradient of regions of interest. A tile owns some channels of a band of one image's rows. Channels lie last in
+ * its scratch. It adds its regions in their order, in float64. */
 #include "engine/operators.h"
 #include "engine/regions.h"
 
@@ -12,6 +12,7 @@ enum { ROWS = 1, COLUMNS };
 /* The sums of an image's pixels. Where many terms may meet, each is `recent` plus what was set aside `earlier`. */
 typedef struct {
     box recent;
+    int64_t first_row;  /* of the image. The functions below count rows from it. */
     int64_t *additions; /* for each row, a bound on those to any of its recent sums; NULL if they needn't be counted */
     bool *has_earlier;  /* for each row */
     double *earlier;
@@ -61,38 +62,55 @@ static slice bins_of(const worker *w, fp_roi roi, const slice *slices, int axis,
     return s;
 }
 
+/* The part of a range of the image's rows that the tile owns. It is empty if its first isn't before its last. */
+static range in_band(const pixel_sums *sums, range rows) {
+    return (range){max(rows.first, sums->first_row), min(rows.last, sums->first_row + sums->recent.dim[ROWS].extent)};
+}
+
 /* Adds the gradient of a region's samples. Each row of bins is weighed back onto a line, and that line onto the rows of
  * pixels. */
 static void add_samples(worker *w, const pixel_sums *to, box gradient, fp_roi roi, slice rows, slice columns) {
     const box sums = to->recent;
+    const range owned = in_band(to, (range){rows.low, rows.high});
+    rows.low = owned.first;
+    rows.high = owned.last;
+    const int64_t top = rows.low - to->first_row;
     bool *const ignored = take(w, max(rows.count, columns.count));
     const weighted_windows down = list_bins(w, roi.side[0], &rows, ignored);
     const weighted_windows across = list_bins(w, roi.side[1], &columns, ignored);
     const int64_t pixel = volume(w, sums.dim, COLUMNS + 1);
     const int64_t run = (columns.high - columns.low) * pixel;
     char *const line = take(w, 8 * run + SLACK);
-    char *const corner = sums.data + rows.low * sums.dim[ROWS].step + 8 * columns.low * pixel;
+    char *const corner = sums.data + top * sums.dim[ROWS].step + 8 * columns.low * pixel;
     void (*const kernel)(const weighing *) = w->kernels->regions->weigh_back;
     for (int64_t bin = 0; bin < rows.count; bin++) {
         const int64_t first = bin ? down.ends[bin - 1] : 0;
         int64_t taps = down.ends[bin] - first;
+        if (!taps) continue;
         memset(line, 0, 8 * run + w->vector_bytes);
         kernel(&(weighing){line, gradient.data + bin * gradient.dim[ROWS].step, once, pixel, 8 * pixel, 8 * pixel,
                            across});
-        for (int64_t tap = first; tap < first + taps; tap++) expect_terms(w, to, rows.low + down.taps[tap].place, 1);
+        for (int64_t tap = first; tap < first + taps; tap++) expect_terms(w, to, top + down.taps[tap].place, 1);
         kernel(&(weighing){corner, line, once, run, sums.dim[ROWS].step, 0, {down.taps + first, &taps, 1}});
         spend(w, (tap_count(across) * pixel + (taps + 1) * run) / 4);
     }
     ran(w, ID_weighted);
 }
 
+/* Some rows of the forward input, without gaps. No box unless the bins took maxima. */
+typedef struct {
+    box pixels;
+    int64_t first;
+} image_rows;
+
 /* Each row of bins finds its maxima as groups do: every row of pixels gives each bin a streak. */
-static void add_maxima(worker *w, const pixel_sums *to, box gradient, box image, fp_roi roi, slice rows,
+static void add_maxima(worker *w, const pixel_sums *to, box gradient, image_rows image, fp_roi roi, slice rows,
                        slice columns) {
     const box sums = to->recent;
-    const int size = size_of(image.type);
+    const int size = size_of(image.pixels.type);
     const int64_t pixel = volume(w, sums.dim, COLUMNS + 1);
     const int64_t width = sums.dim[COLUMNS].extent;
+    const int64_t places = sums.dim[ROWS].extent * width;
     streak *const list = TAKE(w, streak, columns.count);
     grouping g = {.cell_step = round_up(pixel * size, pixel > 1 ? w->vector_bytes : 1),
                   .row_step = pixel * size,
@@ -112,24 +130,32 @@ static void add_maxima(worker *w, const pixel_sums *to, box gradient, box image,
     g.indices = take(w, bytes);
     for (int64_t bin = 0; bin < rows.count; bin++) {
         const range y = pooled_bin(w, roi.side[0], bin, &rows);
-        if (y.first >= y.last) continue;
+        const range owned = in_band(to, y);
+        if (owned.first >= owned.last) continue;
         memset(g.indices, -1, bytes);
         for (int64_t row = y.first; row < y.last; row++) {
-            g.src = image.data + row * image.dim[ROWS].step;
+            g.src = image.pixels.data + (row - image.first) * image.pixels.dim[ROWS].step;
             g.first_index = row * width;
-            expect_terms(w, to, row, sharing);
-            w->kernels->regions->contest_streaks[image.type](&g);
+            if (row >= owned.first && row < owned.last) expect_terms(w, to, row - to->first_row, sharing);
+            w->kernels->regions->contest_streaks[image.pixels.type](&g);
             spend(w, (columns.high - columns.low) * pixel / 4 + g.count);
         }
         for (const streak *s = list; s < list + g.count; s++) {
             const double *const values =
                 (const double *)(gradient.data + bin * gradient.dim[ROWS].step) + s->group * pixel;
             const char *const winners = g.indices + s->group * g.cell_step;
-            for (int64_t i = 0; i < pixel; i++)
-                ((double *)sums.data)[read_signed(size, winners + i * size) * pixel + i] += values[i];
+            for (int64_t i = 0; i < pixel; i++) {
+                const int64_t place = read_signed(size, winners + i * size) - to->first_row * width;
+                if (place >= 0 && place < places) ((double *)sums.data)[place * pixel + i] += values[i];
+            }
         }
     }
     ran(w, ID_streaks);
+}
+
+static bool reaches_band(const pixel_sums *sums, slice rows) {
+    const range owned = in_band(sums, (range){rows.low, rows.high});
+    return owned.first < owned.last;
 }
 
 /* A copy in that type, without gaps, and with room behind. */
@@ -150,7 +176,7 @@ static int64_t first_in(const worker *w, int64_t image) {
 
 /* For so many regions. Results narrower than float64 can bear any number of terms. */
 static pixel_sums new_sums(worker *w, const slice *slices, box out, int64_t rois) {
-    pixel_sums sums = {new_box(w, out.dim, FP_F64), .row_length = volume(w, out.dim, COLUMNS)};
+    pixel_sums sums = {new_box(w, out.dim, FP_F64), slices[ROWS].first, .row_length = volume(w, out.dim, COLUMNS)};
     const int64_t count = volume(w, out.dim, 0);
     for (int64_t done = 0; done <= count; done += LONGEST_STRETCH) {
         memset(sums.recent.data + 8 * done, 0, 8 * min(count - done, LONGEST_STRETCH) + w->vector_bytes);
@@ -166,13 +192,32 @@ static pixel_sums new_sums(worker *w, const slice *slices, box out, int64_t rois
     return sums;
 }
 
-/* `image` has no data unless the bins took maxima. */
-static void add_region(worker *w, const pixel_sums *sums, box gradient, box image, fp_roi roi, const slice *slices) {
-    const slice rows = bins_of(w, roi, slices, ROWS, 0, INT64_MAX);
+/* The tile's rows, and the others of the bins that reach into them. */
+static image_rows rows_under_bins(worker *w, const pixel_sums *sums, const slice *slices, range rois) {
+    range needed = {slices[ROWS].first, slices[ROWS].first + slices[ROWS].count};
+    for (int64_t k = rois.first; k < rois.last && slices[ROWS].count < slices[ROWS].window->count; k++) {
+        const slice rows = bins_of(w, roi_at(w, k), slices, ROWS, 0, INT64_MAX);
+        if (rows.low >= needed.first && rows.high <= needed.last) continue;
+        for (int64_t bin = 0; reaches_band(sums, rows) && bin < rows.count; bin++) {
+            const range y = pooled_bin(w, roi_at(w, k).side[0], bin, &rows);
+            const range owned = in_band(sums, y);
+            if (owned.first < owned.last) needed = (range){min(needed.first, y.first), max(needed.last, y.last)};
+            spend(w, 4);
+        }
+        spend(w, 4);
+    }
+    slice *const wider = copy_slices(w, slices);
+    wider[ROWS].first = needed.first;
+    wider[ROWS].count = needed.last - needed.first;
+    return (image_rows){packed_as(w, operand_box(w, FP_DATA, wider, OUTPUTS), w->plan->state.acc), needed.first};
+}
+
+static void add_region(worker *w, const pixel_sums *sums, box gradient, image_rows image, fp_roi roi, slice rows,
+                       const slice *slices) {
     const scratch_mark mark = w->scratch;
     for (int64_t first = 0; first < slices[COLUMNS].window->length; first += STRIP_BINS) {
         const slice columns = bins_of(w, roi, slices, COLUMNS, first, STRIP_BINS);
-        if (image.data)
+        if (image.pixels.data)
             add_maxima(w, sums, gradient, image, roi, rows, columns);
         else
             add_samples(w, sums, gradient, roi, rows, columns);
@@ -186,17 +231,19 @@ static box sum_regions(worker *w, const slice *slices, box out, bool are_shrunk)
     const range rois = {first_in(w, slices->first), first_in(w, slices->first + 1)};
     const pixel_sums sums = new_sums(w, slices, out, rois.last - rois.first);
     const bool finds_maxima = w->plan->state.whole_pixels && rois.first < rois.last;
-    const box image =
-        finds_maxima ? packed_as(w, operand_box(w, FP_DATA, slices, OUTPUTS), w->plan->state.acc) : (box){0};
+    const image_rows image = finds_maxima ? rows_under_bins(w, &sums, slices, rois) : (image_rows){0};
     slice *const own = copy_slices(w, slices);
     const scratch_mark mark = w->scratch;
     for (int64_t k = rois.first; k < rois.last; k++) {
         const fp_roi roi = roi_at(w, k);
+        const slice rows = bins_of(w, roi, slices, ROWS, 0, INT64_MAX);
+        spend(w, 4);
+        if (!reaches_band(&sums, rows)) continue;
         own->low = (int64_t)roi.number;
         own->high = own->low + 1;
         box gradient = packed_as(w, operand_box(w, FP_GRADIENT, own, INPUTS), FP_F64);
         if (RARELY(are_shrunk)) gradient = shrunk_floats(w, gradient);
-        add_region(w, &sums, gradient, image, roi, slices);
+        add_region(w, &sums, gradient, image, roi, rows, slices);
         w->scratch = mark;
     }
     return totals_of(&sums);

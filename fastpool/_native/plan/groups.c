@@ -1,16 +1,20 @@
 /* Cuts the reduction of groups into tiles, pieces and parts, and their gradient into tiles. */
 #include "engine/planner.h"
 
-#define PIECE_ROWS 8192   /* more would overflow a group's count of additions; see cells.h */
-#define WIDEST_PIXEL 4096 /* bytes */
-#define ID_WORK 32        /* bytes that take as long to move as an id takes to read and sort out */
-#define STREAK_WORK 256   /* and as a streak takes to start */
-#define MERGE_SHARE 8     /* the work of a part, over that of merging its results; two parts may have less */
-#define SORTING_TILES 2   /* that read all ids only to share the work of sorting */
-#define LARGE_SORT 8      /* times the most scratch, that such a tile may hold */
-#define SMALL_CELL 32     /* bytes, which cost about as much to combine as their id does to read */
-#define MANY_CELLS 4      /* times the most scratch, that such cells may take before all ids are read again */
-#define MOST_READINGS 16  /* of the ids, to keep scratch small; half as many if the data is copied each time too */
+#define PIECE_ROWS 8192      /* more would overflow a group's count of additions; see cells.h */
+#define WIDEST_PIXEL 4096    /* bytes */
+#define ID_WORK 32           /* bytes that take as long to move as an id takes to read and sort out */
+#define STREAK_WORK 256      /* and as a streak takes to start */
+#define MERGE_SHARE 8        /* the work of a part, over that of merging its results; two parts may have less */
+#define SPARE_PARTS_SHARE 32 /* the same for parts beyond USUAL_TILES */
+#define STRETCHES 16         /* of the groups, of which the kernel of offsets has the fullest */
+#define FINISHING_WORK 4     /* times a cell's bytes, that its results take */
+#define LEAST_GATHERED 12    /* rows of a group in each part, that pay for copying them together */
+#define SORTING_TILES 2      /* that read all ids only to share the work of sorting */
+#define LARGE_SORT 8         /* times the most scratch, that such a tile may hold */
+#define SMALL_CELL 32        /* bytes, which cost about as much to combine as their id does to read */
+#define MANY_CELLS 4         /* times the most scratch, that such cells may take before all ids are read again */
+#define MOST_READINGS 16     /* of the ids, to keep scratch small; half as many if the data is copied each time too */
 
 /* Halves the tile along the outermost of these axes where it can be halved. Returns whether there was one. */
 static bool bisect_first(state_plan *plan, int first, int end) {
@@ -36,9 +40,11 @@ static void cut_parts(fp_plan *call, bool copies, double rows, double row_bytes,
     const double data_bytes = tile_volume(plan, 0, plan->rank) / (double)groups->tile * size_of(plan->source_type);
     const double merges = rows * (data_bytes + ID_WORK) / ((double)groups->window.count * (1.5 * row_bytes + 8));
     const bool gathers_well = row_bytes >= SHORT_RUN && !copies;
-    double parts = fmax(merges / MERGE_SHARE, gathers_well || merges < MERGE_SHARE / 2 ? 1 : 2);
+    const double worth_merging = fmax(fmin(merges / MERGE_SHARE, USUAL_TILES), merges / SPARE_PARTS_SHARE);
+    double parts = fmax(worth_merging, gathers_well || merges < MERGE_SHARE / 2 ? 1 : 2);
     parts = fmin(parts, (double)wanted / (double)tile_count(plan));
-    if (groups->window.kind == FP_OFFSETS) parts = fmin(parts, wanted * (double)groups->window.kernel / rows / 2);
+    const double unevenness = STRETCHES * (double)groups->window.kernel / rows / 2;
+    if (groups->window.kind == FP_OFFSETS) parts = fmin(parts, unevenness < 2 ? 1 : unevenness * wanted / STRETCHES);
     call->part_axis = first_of(plan->pooled);
     call->parts = 1 << last_of((int64_t)fmax(1, fmin(parts, (double)plan->axis[call->part_axis].window.length)));
 }
@@ -102,6 +108,40 @@ static void cut_for_sorting(state_plan *plan, budget b, double rows, int wanted)
     }
 }
 
+/* The bytes that a part of sorted keys takes: see windows/group_order.c. */
+static double kept_bytes(const state_plan *plan, int parts, double rows) {
+    const double length = (double)plan->axis[first_of(plan->pooled)].window.length;
+    const double elements = ceil(length / parts) * rows / length * elements_behind(plan, plan->row);
+    const double starts = 8.0 * ((double)plan->axis[plan->row].window.count + 1);
+    return starts + elements * (size_of(plan->source_type) + plan->masked);
+}
+
+/* Narrow rows by ids are better sorted in parts, if all fit in memory: each id is then read once. Returns whether they
+ * are. */
+static bool sort_in_parts(fp_plan *call, budget b, double rows, int wanted) {
+    const state_plan *const plan = call->states;
+    const fp_window *const groups = &plan->axis[plan->row].window;
+    const double pixel_bytes = elements_behind(plan, plan->row) * size_of(plan->source_type);
+    if (groups->kind != FP_IDS || first_of(plan->pooled) || pixel_bytes >= SHORT_RUN) return false;
+    const double most = fmin(rows / (double)groups->count / LEAST_GATHERED, (double)plan->axis->window.length);
+    const int parts = 1 << last_of((int64_t)fmax(1, fmin(most, wanted)));
+    const bool fits =
+        plan->tuning.small_tiles || parts * kept_bytes(plan, parts, rows) <= SORTING_TILES * LARGE_SORT * b.most;
+    if (parts == 1 || !fits || tile_count(plan) > 1) return false;
+    call->parts = parts;
+    call->portions = (int)min(wanted, groups->count);
+    return true;
+}
+
+/* Many results are finished by several threads too. */
+static void cut_portions(fp_plan *call, budget b, double row_bytes) {
+    const state_plan *const plan = call->states;
+    const int64_t groups = plan->axis[plan->row].tile;
+    const bool are_alike = plan->axis[plan->row].window.count == groups;
+    if (call->parts > 1 && are_alike && tile_volume(plan, 0, plan->row) == 1)
+        call->portions = (int)min(groups, tiles_for(b, FINISHING_WORK * (double)groups * row_bytes));
+}
+
 static void plan_copies(state_plan *plan) {
     const state *const s = &plan->state;
     plan->staged = plan->operand[plan->source].swapped;
@@ -147,7 +187,7 @@ double cut_groups(fp_plan *call) {
     FOR_AXES (a, plan) plan->axis[a].tile = plan->pooled & BIT(a) ? 1 : plan->axis[a].window.count;
     const double moving = (rows + (double)groups->count) * tile_volume(plan, 0, plan->rank) * size;
     const double sorting_out = groups->kind == FP_IDS ? rows * ID_WORK : (double)groups->count * STREAK_WORK;
-    const double work = walks * (moving + sorting_out);
+    const double work = (walks + sorts) * (moving + sorting_out);
     cut_kept_axes(plan, b, size, fmax(rows, (double)groups->count));
     const double row_bytes = tile_volume(plan, 0, plan->rank) * size;
     if (plan->backward) {
@@ -158,18 +198,25 @@ double cut_groups(fp_plan *call) {
 
     const int wanted = tiles_for(b, work);
     plan->axis[plan->row].tile = groups->count;
-    if (sorts)
-        cut_for_sorting(plan, b, rows, wanted);
-    else
-        cut_parts(call, copies, rows, row_bytes, wanted);
-    cut_groups_apart(call, copies, rows, row_bytes, wanted);
-    share_kept_axes(plan, call->parts, wanted);
+    if (!sorts || !sort_in_parts(call, b, rows, wanted)) {
+        if (sorts)
+            cut_for_sorting(plan, b, rows, wanted);
+        else
+            cut_parts(call, copies, rows, row_bytes, wanted);
+        cut_groups_apart(call, copies, rows, row_bytes, wanted);
+        share_kept_axes(plan, call->parts, wanted);
+        cut_portions(call, b, row_bytes);
+    }
 
     const int64_t results = (int64_t)tile_volume(plan, 0, plan->rank);
     int planes = WEIGHTED_PLANES;
     FOR_STATES (s, call)
         if (s->state.limb_bits) planes = MOST_PLANES;
-    share_slots(call, (round_up(8 * results, FP_CACHE_LINE) + FP_CACHE_LINE) * planes + SLACK);
+    const int64_t state_bytes = (round_up(8 * results, FP_CACHE_LINE) + FP_CACHE_LINE) * planes;
+    FOR_STATES (s, call) {
+        const bool keeps_rows = s->state.kind == SORTED && call->parts > 1;
+        add_to_slots(call, s, (keeps_rows ? (int64_t)kept_bytes(s, call->parts, rows) : state_bytes) + SLACK);
+    }
 
     const int64_t row_results = results / plan->axis[plan->row].tile;
     const bool whole_vectors = (int64_t)tile_volume(plan, plan->row + 1, plan->rank) * size % WIDE_BYTES == 0;

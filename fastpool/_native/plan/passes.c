@@ -10,7 +10,8 @@ static pass along(pass p, uint64_t axes) {
 }
 
 static bool serves(const method *m, const pass *p) {
-    return m->kind == p->plan->state.kind && (!m->along_row || takes_row(p)) && applies(m, p);
+    const state *const s = &p->plan->state;
+    return m->kind == (s->weighted ? WEIGHTED : s->kind) && (!m->along_row || takes_row(p)) && applies(m, p);
 }
 
 static double price(const method *m, const pass *p) {
@@ -96,9 +97,9 @@ static void separable_passes(state_plan *plan, pass p) {
 const method *cheapest_method(pass p) { return cheapest(p, false).method; }
 
 /* One pass for each axis. Axes that grow go last. */
-static void weighted_passes(state_plan *plan) {
+static void weighted_passes(state_plan *plan, pass p) {
     FOR_EACH (a, plan->pooled)
-        if (inputs_per_output(&plan->axis[a].window) >= 1) add_pass(plan, &weighted_method, BIT(a));
+        if (inputs_per_output(&plan->axis[a].window) >= 1) add_pass(plan, cheapest_method(along(p, BIT(a))), BIT(a));
     FOR_EACH (a, plan->pooled)
         if (inputs_per_output(&plan->axis[a].window) < 1) add_pass(plan, &weighted_method, BIT(a));
 }
@@ -216,7 +217,7 @@ void choose_passes(state_plan *plan) {
     }
 
     switch (plan->state.weighted ? WEIGHTED : plan->state.kind) {
-    case WEIGHTED: weighted_passes(plan); break;
+    case WEIGHTED: weighted_passes(plan, p); break;
     case VALUES: separable_passes(plan, p); break;
     case ARGMAX: argmax_passes(plan, p); break;
     case MOMENTS: /* The row goes last, when the others have left it the least to transpose. */

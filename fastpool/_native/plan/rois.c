@@ -3,7 +3,8 @@
 
 #define BIN_WORK 16       /* times a result's bytes, for the pixels that its bin reads */
 #define FEWEST_CHANNELS 8 /* that are cut no further while bins can be */
-#define WHOLE_PLANES 8    /* times the most scratch, beyond which a gradient takes fewer even than those */
+#define MOST_BANDS 16     /* that are cut only to share the work */
+#define LOWEST_BAND 32    /* rows of a gradient; each band looks at every region, and neighbours share some */
 
 /* Of one region, or of one image of a gradient. */
 static double plane_bytes(const state_plan *plan, int size) {
@@ -36,8 +37,13 @@ double cut_rois(state_plan *plan) {
     for (;;) {
         const double bytes = plane_bytes(plan, size);
         if (bytes <= (backward ? b.most : b.near / 4) && tile_count(plan) >= wanted) break;
-        if (bisect(channels, backward && bytes > WHOLE_PLANES * b.most ? 1 : FEWEST_CHANNELS)) continue;
-        if (backward || !(bisect(&plan->axis[first_of(sides)], 1) || bisect(&plan->axis[last_of(sides)], 1))) break;
+        if (bisect(channels, FEWEST_CHANNELS)) continue;
+        plan_axis *const rows = &plan->axis[first_of(sides)];
+        if (backward && (bytes > b.most || tile_count(plan) < min(wanted, MOST_BANDS)) &&
+            bisect(rows, plan->tuning.small_tiles ? 1 : LOWEST_BAND))
+            continue;
+        if (backward && !(bytes > b.most && bisect(channels, 1))) break;
+        if (!backward && !bisect(rows, 1) && !bisect(&plan->axis[last_of(sides)], 1)) break;
     }
     return work;
 }

@@ -97,12 +97,15 @@ static double result_size(const tiling *t) {
     return fmax(t->lane_size, planes * size_of(t->plan->state.acc));
 }
 
+/* Of the scratch and the work of sorting each window, what a plan of sorted keys takes. */
+static double share_of_sorting(const state_plan *plan) { return plan->pass->needs.sets_edges_apart ? 0.25 : 1; }
+
 /* About what a tile keeps in the cache. What is only streamed counts for little. */
 static double tile_bytes(const tiling *t) {
     const state_plan *plan = t->plan;
     const state *n = &plan->state;
     const double built = plan->bordered || plan->masked ? product(t->inputs, 0, plan->rank) * t->size : 0;
-    if (plan->pass->method->fetches) return tile_outputs(plan) * result_size(t) + built;
+    if (plan->pass->method->fetches) return share_of_sorting(plan) * tile_outputs(plan) * result_size(t) + built;
     const bool copies = plan->copies;
     const double streamed = plan->passes == 1 ? 8 : 4;
     double extents[plan->rank];
@@ -141,7 +144,9 @@ static double harm(const tiling *t, int a) {
             repeated += 2.0 * ceil_div(smaller, step) / ceil_div(tile, step) - 1 + 0.5 * (smaller < step);
     }
     const double shortness = SHORT_RUN / (fmin(inputs, t->inputs[a]) * product(t->inputs, a + 1, plan->rank) * t->size);
-    return repeated + fmax(shortness, sqrt(shortness) / 2); /* prefetchers take some pages to get going */
+    const double streaming = fmax(shortness, sqrt(shortness) / 2); /* prefetchers take some pages to get going */
+    const bool slides = plan->state.kind == SORTED && t->own_flat;
+    return slides ? SLIDING_HALO * (repeated + streaming / 4) : repeated + streaming;
 }
 
 /* How often an input is read, if one axis has such tiles. */
@@ -260,7 +265,7 @@ static double work_of(const tiling *t) {
     for (const planned_pass *one = plan->pass; one < plan->pass + plan->passes; one++) {
         double own = 1;
         FOR_EACH (a, one->axes) own *= (double)max_taps(&plan->axis[a].window);
-        if (plan->state.kind == SORTED) return outputs * own * t->lane_size;
+        if (plan->state.kind == SORTED) return share_of_sorting(plan) * outputs * own * t->lane_size;
         taps += fmin(own, 16);
     }
     const bool maps = plan->copies || plan->state.maps_results;
@@ -281,12 +286,12 @@ static void cut_parts(fp_plan *call, const tiling *t, int wanted) {
     int64_t longest = 0;
     FOR_EACH (a, plan->pooled) {
         const int64_t reach = inputs_of(&plan->axis[a].window, plan->axis[a].tile) / plan->axis[a].tile;
-        if (min(reach, t->budget.tiles) <= min(longest, t->budget.tiles)) continue;
+        if (min(reach, wanted) <= min(longest, wanted)) continue;
         longest = reach;
         call->part_axis = (int)a;
     }
     call->parts = (int)max(1, min(wanted / tile_count(plan), longest / 4));
-    share_slots(call, round_up((int64_t)result_bytes, FP_CACHE_LINE) * MOST_PLANES + SLACK);
+    FOR_STATES (s, call) add_to_slots(call, s, round_up((int64_t)result_bytes, FP_CACHE_LINE) * MOST_PLANES + SLACK);
 }
 
 /* Sets apart the outputs whose kernels would read past the array's ends. A small tile is copied sooner than another is

@@ -34,8 +34,8 @@ static void try_narrow_mean(state_plan *plan, const pass *whole) {
 
 /* Whether the pass that loads NaN as 0 can count the numbers too, where nothing else needs those counts. */
 static bool can_count_itself(const state_plan *plan, const output_plan *o, const pass *whole) {
-    return omits_nan(plan->state.source) && o->reads_counts && (!o->min_count || can_fill_in_epilogue(o)) && plan->passes == 1 &&
-           takes_one_call(plan->pass->method, whole);
+    return omits_nan(plan->state.source) && o->reads_counts && (!o->min_count || can_fill_in_epilogue(o)) &&
+           plan->passes == 1 && takes_one_call(plan->pass->method, whole);
 }
 
 void fuse_mean(state_plan *plan, const pass *whole) {

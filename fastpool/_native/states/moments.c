@@ -92,7 +92,7 @@ static reduced reduce_moments(worker *w, slice *slices) {
         to.variance.gives_mean = mean;
     }
     /* Parts don't say what they met. */
-    bool met_extremes = w->plan->source_type == FP_F64 && w->call->stage == FP_MERGE_PARTS;
+    bool met_extremes = w->plan->source_type == FP_F64 && w->call->stage == FP_FINISH_PARTS;
     reduction r = planned_reduction(w);
     r.context = &met_extremes;
     const box values = reduce(w, &r, slices, &to);

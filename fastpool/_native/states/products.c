@@ -69,7 +69,8 @@ static reduced reduce_products(worker *w, slice *slices) {
     if (!has_mean) return reduce_into(w, &r, rows.slices, output_box(w, w->plan->outputs, slices));
 
     const reduction of_weights = {VALUES, OP_SUM, r.acc, fetch_held, .context = &rows.weights};
-    const box weights = rows.weights.whole.data ? reduce(w, &of_weights, rows.slices, &anywhere) : sums_of_weights(w, slices);
+    const box weights =
+        rows.weights.whole.data ? reduce(w, &of_weights, rows.slices, &anywhere) : sums_of_weights(w, slices);
     reduced sums = may_finish(w) ? reduce_and_finish(w, &r, rows.slices, (ending){.divisors = weights})
                                  : (reduced){.values = reduce(w, &r, rows.slices, &anywhere)};
     sums.weights = weights;

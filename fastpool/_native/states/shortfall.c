@@ -15,7 +15,8 @@ void plan_shortfall(output_plan *o, const call_facts *f) {
     const int64_t sure_taps = f->may_miss || f->windows->may_be_empty ? 0 : 1;
     const bool fills_itself = is_nan(o->type, rule->fill) && rule->min_count <= o->nan_below;
     o->min_count = rule->min_count > sure_taps && !fills_itself ? rule->min_count : 0;
-    o->shows_empty &= o->min_count == 1 && !(rule->reserves_fill && is_float(o->type) && is_infinite(o->type, rule->fill));
+    o->shows_empty &=
+        o->min_count == 1 && !(rule->reserves_fill && is_float(o->type) && is_infinite(o->type, rule->fill));
 }
 
 bool can_fill_in_epilogue(const output_plan *o) {
@@ -95,14 +96,6 @@ static void report_output(int *field, const output_plan *o) {
     if (!*field || number < *field) *field = number;
 }
 
-/* A byte for each result: 0 if it has that value, else 1. */
-static box flag_other_than(worker *w, box results, uint64_t bits) {
-    const box flags = new_box(w, results.dim, FP_U8);
-    const operands given = {.in = {results}, .settings.missing = {.has_nodata = true, bits}};
-    map_into(w, w->kernels->maps[MAP_FLAG_VALID][results.type], flags, given);
-    return flags;
-}
-
 void keep_apart_from_fill(worker *w, const output_plan *o, slice *slices) {
     const fp_shortfall *const rule = &o->asked->shortfall;
     const box out = output_box(w, o, slices);
@@ -122,8 +115,7 @@ void keep_apart_from_fill(worker *w, const output_plan *o, slice *slices) {
 /* Whether the results show that no window is empty, which is quicker to see than to count their taps. */
 static bool are_none_empty(worker *w, const output_plan *o, const slice *slices) {
     if (!o->shows_empty || w->known.enough_for == 1) return false;
-    const box flags = flag_other_than(w, output_box(w, o, slices), neutral_bits(w->plan->state.op, o->type));
-    return !memchr(flags.data, 0, volume(w, flags.dim, 0));
+    return !holds_value(w, output_box(w, o, slices), neutral_bits(w->plan->state.op, o->type));
 }
 
 void fill_short_windows(worker *w, const output_plan *o, slice *slices) {

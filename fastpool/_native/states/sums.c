@@ -52,20 +52,33 @@ static box reduce_wide_integers(worker *w, slice *slices) {
     return reduce_limbs(w, slices);
 }
 
-static box same_for_all(worker *w, const slice *slices, fp_type type, uint64_t bits) {
-    char *const one = take(w, sizeof bits);
-    write_bits(size_of(type), one, bits);
-    return (box){one, dims_of(w, slices, OUTPUTS), .type = type};
-}
-
 static ending byte_division(worker *w, const output_plan *o, const slice *slices) {
     const division *const d = &o->division;
     const int64_t uniform = uniform_divisor(w, d, slices);
-    const box divisors = uniform ? same_for_all(w, slices, FP_I16, uniform) : tap_counts(w, slices, d->divide, d->divisor, FP_I16);
-    const box reciprocals = uniform ? same_for_all(w, slices, FP_U16, reciprocal_of(uniform)) : tap_reciprocals(w, slices, d->divide, d->divisor);
-    return (ending){.divisors = divisors,
-                    .epilogue.to_reciprocals = (ptrdiff_t)((uintptr_t)reciprocals.data - (uintptr_t)divisors.data),
-                    .epilogue.rounds_away = o->asked->rounding == FP_HALF_AWAY};
+    ending how = {.epilogue.rounds_away = o->asked->rounding == FP_HALF_AWAY};
+    if (uniform) {
+        how.epilogue.divisor = uniform;
+        how.epilogue.reciprocal = reciprocal_of((uint32_t)uniform);
+        return how;
+    }
+    how.divisors = tap_counts(w, slices, d->divide, d->divisor, FP_I16);
+    const box reciprocals = tap_reciprocals(w, slices, d->divide, d->divisor);
+    how.epilogue.to_reciprocals = (ptrdiff_t)((uintptr_t)reciprocals.data - (uintptr_t)how.divisors.data);
+    return how;
+}
+
+/* A long row whose divisors follow from its windows is taken in stretches, so that they stay in the cache. */
+static bool divides_in_stretches(const worker *w, const output_plan *o, const slice *slices) {
+    return slices[w->plan->row].count > 4 * STRETCH && !counts_take_a_walk(w) && !o->min_count;
+}
+
+/* An epilogue takes a whole tile's divisors at once, in the quotient's type. Wide counts have no conversion to it. */
+static bool do_divisors_suit_epilogue(const worker *w, const output_plan *o, const slice *slices) {
+    const division *const d = &o->division;
+    if (w->plan->state.epilogue == DIVIDE_BY_OWN_COUNT || uniform_divisor(w, d, slices)) return true;
+    if (!o->reads_counts || !counts_take_a_walk(w)) return !divides_in_stretches(w, o, slices);
+    const fp_type counted = w->call_plan->counts->state.acc;
+    return counted == d->quotient || w->kernels->convert[counted][d->quotient];
 }
 
 /* How the last pass divides. */
@@ -78,7 +91,7 @@ static ending division_of(worker *w, const output_plan *o, slice *slices) {
     if (o->reads_counts && !uniform) add_fill(&how.epilogue, o, d->quotient);
     if (s->epilogue == DIVIDE_BY_OWN_COUNT) return how;
     if (uniform)
-        how.divisors = same_for_all(w, slices, d->quotient, float_bits(d->quotient, (double)uniform));
+        how.epilogue.divisor = float_bits(d->quotient, (double)uniform);
     else if (o->reads_counts)
         how.divisors = converted(w, valid_counts(w, slices, d->quotient), d->quotient);
     else
@@ -95,7 +108,8 @@ static reduced reduce_sums(worker *w, slice *slices) {
         ran(w, ID_narrow_mean);
         return reduce_into(w, &r, slices, output_box(w, sole, slices));
     }
-    if (may_finish(w)) return reduce_and_finish(w, &r, slices, division_of(w, sole, slices));
+    if (may_finish(w) && do_divisors_suit_epilogue(w, sole, slices))
+        return reduce_and_finish(w, &r, slices, division_of(w, sole, slices));
     FOR_OUTPUTS (o, w->plan->outputs) {
         if (!o->division.only_copies || (o != sole && size_of(o->type) != size_of(s->acc))) continue;
         const box out = undivided_output(output_box(w, o, slices));
@@ -133,7 +147,6 @@ static void divide_box(worker *w, const output_plan *o, slice *slices, box sums,
     deliver(w, out, results);
 }
 
-/* A long row whose divisors follow from its windows is taken in stretches, so that they stay in the cache. */
 static void divide_stretches(worker *w, const output_plan *o, slice *slices, box sums, box out) {
     const int a = w->plan->row;
     const slice whole = slices[a];
@@ -154,7 +167,7 @@ void divide_sums(worker *w, const output_plan *o, slice *slices, const reduced *
         divide_limbs(w, o, slices, sums, divisors_of(w, o, slices, FP_F64), out);
     else if (o->division.only_copies)
         deliver(w, undivided_output(out), sums);
-    else if (RARELY(slices[w->plan->row].count > 4 * STRETCH) && !counts_take_a_walk(w) && !o->min_count)
+    else if (RARELY(divides_in_stretches(w, o, slices)))
         divide_stretches(w, o, slices, sums, out);
     else
         divide_box(w, o, slices, sums, out);

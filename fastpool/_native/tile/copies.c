@@ -69,7 +69,8 @@ void transpose_matrix(worker *w, format type, transposing m, bool roomy) {
         for (int64_t next = 0; next < total; next += count) {
             const int64_t i = min(next, total - count);
             if (short_source) {
-                copy_runs(blocks, m.src + i * m.src_step, (loop){count, m.src_step, .dst = BLOCK_BYTES}, m.columns * size);
+                copy_runs(blocks, m.src + i * m.src_step, (loop){count, m.src_step, .dst = BLOCK_BYTES},
+                          m.columns * size);
                 kernel(&(transposing){m.dst + i * size, blocks, count, m.columns, m.dst_step, BLOCK_BYTES});
             } else {
                 kernel(&(transposing){blocks, m.src + i * size, m.rows, count, BLOCK_BYTES, m.src_step});

@@ -64,7 +64,9 @@ static void multiply_boxes(worker *w, multiplying m, box values, box weights, we
 
 static box float_values(worker *w, const slice *slices, fp_type type) {
     const box elements = source_box(w, slices);
-    return converted(w, w->kernels->convert[elements.type][type] && size_of(elements.type) < 8 ? elements : as_floats(w, elements), type);
+    return converted(
+        w, w->kernels->convert[elements.type][type] && size_of(elements.type) < 8 ? elements : as_floats(w, elements),
+        type);
 }
 
 /* Each element by itself. */

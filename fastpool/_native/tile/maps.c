@@ -111,12 +111,24 @@ box filled(worker *w, box values, box flags, uint64_t bits) {
     return result;
 }
 
+/* A byte for each element: 0 if it has that value, else 1. */
+box flag_other_than(worker *w, box b, uint64_t bits) {
+    const box flags = new_box(w, b.dim, FP_U8);
+    const operands given = {.in = {b}, .settings.missing = {.has_nodata = true, .nodata = bits}};
+    map_into(w, w->kernels->maps[MAP_FLAG_VALID][b.type], flags, given);
+    return flags;
+}
+
+bool holds_value(worker *w, box b, uint64_t bits) {
+    const scratch_mark mark = w->scratch;
+    const bool found = memchr(flag_other_than(w, b, bits).data, 0, volume(w, b.dim, 0));
+    w->scratch = mark;
+    return found;
+}
+
 /* A byte for each element: 0 if all its bits are, else 1. */
 box flag_nonzero(worker *w, box b) {
-    const box flags = new_box(w, b.dim, FP_U8);
     b.type = unsigned_of(size_of(b.type));
     b.swapped = false;
-    const operands zeros = {.in = {b}, .settings.missing = {.has_nodata = true, .nodata = 0}};
-    map_into(w, w->kernels->maps[MAP_FLAG_VALID][b.type], flags, zeros);
-    return flags;
+    return flag_other_than(w, b, 0);
 }

@@ -1,5 +1,5 @@
 /* Reduces a tile, by way of its kind of window. Where threads share a tile, each first reduces a part of its inputs
- * into a slot, and the slots are then merged in order. */
+ * into a slot, and the slots are merged as they fill. */
 #include "engine/tile.h"
 
 /* The source as it lies, in the format that the plan loads it in. */
@@ -63,6 +63,28 @@ void confine_to_part(const worker *w, slice *slices) {
     confine(cut, low, min(low + length, cut->high));
 }
 
+/* The same states in the slot so many parts later. */
+static box in_later_slot(const worker *w, box states, int64_t parts) {
+    states.data += parts * w->call_plan->slot_bytes;
+    if (states.indices) states.indices += parts * w->call_plan->slot_bytes;
+    return states;
+}
+
+/* Parts merge in a fixed binary tree, each run of them into its first slot. Of two runs that meet, the thread that ends
+ * the later one merges them. So the order of a sum doesn't depend on who that is. */
+static void merge_parts(worker *w, const reduction *r, const slice *slices, box own) {
+    const int reduction = w->reductions++;
+    assert(reduction < FP_CACHE_LINE - 1);
+    for (int run = 1; run < w->call_plan->parts; run *= 2) {
+        const int first = w->part_number / (2 * run) * (2 * run);
+        if (first + run >= w->call_plan->parts) continue;
+        const int to_first = first - w->part_number;
+        bool *const is_half_done = &header_of(w, to_first + run)->is_half_done[reduction];
+        if (!__atomic_exchange_n(is_half_done, true, __ATOMIC_ACQ_REL)) return;
+        merge(w, r, slices, in_later_slot(w, own, to_first), in_later_slot(w, own, to_first + run));
+    }
+}
+
 static box reduce_part(worker *w, const reduction *r, slice *slices) {
     const box slot = claim_slot(w, r, new_states(w, r, slices));
     slice *const part = copy_slices(w, slices);
@@ -70,25 +92,22 @@ static box reduce_part(worker *w, const reduction *r, slice *slices) {
     const destination to = {.target = r->kind == VALUES ? &slot : NULL};
     const box states = w->call_plan->windows->walk(w, r, part, &to, true);
     if (states.data != slot.data) copy_states(w, r, slot, states);
+    merge_parts(w, r, slices, slot);
     return slot;
 }
 
-/* Into the first part's slot. */
-static box merge_parts(worker *w, const reduction *r, const slice *slices) {
-    const box total = claim_slot(w, r, new_states(w, r, slices));
-    box slot = total;
-    for (int part = 1; part < w->call_plan->parts; part++) {
-        slot.data += w->call_plan->slot_bytes;
-        if (slot.indices) slot.indices += w->call_plan->slot_bytes;
-        merge(w, r, slices, total, slot);
-    }
-    return total;
+static box merged_parts(worker *w, const reduction *r, const slice *slices) {
+    if (w->call_plan->portions == 1) return claim_slot(w, r, new_states(w, r, slices));
+    const int row = w->plan->row;
+    const box all = claim_slot(w, r, new_states(w, r, w->whole_tile));
+    return part_along(w, all, row, slices[row].first - w->whole_tile[row].first, slices[row].count);
 }
 
+/* Sorted keys can't be merged, so a kind of window that has parts of them fills and reads the slots itself. */
 box reduce(worker *w, const reduction *r, slice *slices, const destination *to) {
-    switch (w->call->stage) {
+    switch (r->kind == SORTED ? FP_WHOLE_TILES : w->call->stage) {
     case FP_REDUCE_PARTS: return reduce_part(w, r, slices);
-    case FP_MERGE_PARTS: return merge_parts(w, r, slices);
+    case FP_FINISH_PARTS: return merged_parts(w, r, slices);
     default: return w->call_plan->windows->walk(w, r, slices, to, false);
     }
 }

@@ -59,8 +59,7 @@ destination margins_for(const pass *p) {
 box overstepping_rows(worker *w, const dim *extents, fp_type type, const destination *to, row_writer *write,
                       const void *job) {
     int64_t run;
-    const bool direct =
-        to->target && to->target->type == (format)type && run_of(w, *to->target, 0, &run) == 0;
+    const bool direct = to->target && to->target->type == (format)type && run_of(w, *to->target, 0, &run) == 0;
     const box result = direct ? *to->target : new_box(w, extents, type);
     const int64_t rows = volume(w, extents, 0) / volume(w, extents, w->plan->row),
                   row_bytes = volume(w, extents, w->plan->row) * size_of(type);

@@ -12,21 +12,21 @@ static uint64_t forbidden_sign(const worker *w, fp_type type) {
     return w->plan->takes_negative_weights || !(is_float(type) || is_signed(type)) ? 0 : sign_bit(type);
 }
 
-/* A magnitude from the limit on carries into the sign's bit. */
-INLINE bool has_bits_from(int size, const char *weights, int64_t count, uint64_t limit, uint64_t sign) {
-    const uint64_t top = (uint64_t)1 << (8 * size - 1);
-    uint64_t seen = 0;
-    for (int64_t i = 0; i < count; i++) {
-        const uint64_t bits = read_bits(size, weights + i * size);
-        seen |= (bits & sign) | ((bits & (top - 1)) + (top - limit));
-    }
-    return seen & top;
-}
-
+/* The weights of a word are tested together. A magnitude from the limit on carries into its sign's bit. */
 bool has_weight_from(const worker *w, box weights, uint64_t limit) {
-    const int64_t count = volume(w, weights.dim, 0);
-    const uint64_t sign = forbidden_sign(w, weights.type);
-    return WITH_SIZE(size_of(weights.type), has_bits_from, weights.data, count, limit, sign);
+    const uint64_t each = UINT64_MAX / all_bits(weights.type);
+    const uint64_t tops = each * sign_bit(weights.type);
+    const uint64_t signs = each * forbidden_sign(w, weights.type);
+    const uint64_t to_carry = tops - each * limit;
+    const int64_t bytes = volume(w, weights.dim, 0) * size_of(weights.type);
+    uint64_t last = 0;
+    memcpy(&last, weights.data + bytes / 8 * 8, bytes % 8);
+    uint64_t seen = (last & signs) | ((last & ~tops) + to_carry);
+    for (int64_t i = 0; i < bytes / 8; i++) {
+        const uint64_t word = read_bits(8, weights.data + 8 * i);
+        seen |= (word & signs) | ((word & ~tops) + to_carry);
+    }
+    return seen & tops;
 }
 
 box weight_flags(worker *w, const slice *slices) {

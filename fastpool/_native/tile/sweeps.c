@@ -97,7 +97,8 @@ static void walk_axis(worker *w, const walk *k, int a, place at, int loops) {
     const int64_t weight = w->plan->axis[a].weight;
     for (const section *g = k->sections[a]; g < k->sections[a] + k->section_counts[a]; g++) {
         k->taps[a] = g->taps;
-        k->loops[loops] = (loop){g->count, g->advance * src_step, g->stride * dst_step, g->advance * weight, g->stride * divisor_step(p, a)};
+        k->loops[loops] = (loop){g->count, g->advance * src_step, g->stride * dst_step, g->advance * weight,
+                                 g->stride * divisor_step(p, a)};
         const place first = {at.src + g->start * src_step, at.dst + g->first * dst_step,
                              at.position + (p->pass->slices[a].low + g->start) * weight,
                              at.divisors + g->first * divisor_step(p, a)};
@@ -153,7 +154,8 @@ static const reducer *ending_kernels(const worker *w, const sweeper *p, const de
  * either follow such a run or be the same all along it. */
 static int target_run(worker *w, const sweeper *p, const destination *to, int inner) {
     if (!to->target) return -1;
-    const bool has_kernels = to->ending ? ending_kernels(w, p, to) != NULL : to->target->type == (format)p->pass->acc || p->narrows;
+    const bool has_kernels =
+        to->ending ? ending_kernels(w, p, to) != NULL : to->target->type == (format)p->pass->acc || p->narrows;
     if (!has_kernels) return -1;
     int64_t run;
     inner = run_of(w, *to->target, inner, &run);
@@ -250,5 +252,6 @@ box sweep_pixels(worker *w, sweeper *p, int taps, const destination *to) {
     const box all = as_rows(w, only_picks ? p->src : run_sweeps(w, p, &anywhere), row, true, &pick.rows);
     pick.src = all.data;
     ran(w, p->id);
-    return overstepping_rows(w, with_extent(w, all.dim, row, count), p->pass->acc, without_ending(to), pick_rows, &pick);
+    return overstepping_rows(w, with_extent(w, all.dim, row, count), p->pass->acc, without_ending(to), pick_rows,
+                             &pick);
 }

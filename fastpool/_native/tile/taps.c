@@ -35,6 +35,14 @@ static const double *list_taps(worker *w, slice s, int64_t first, int64_t count,
         }
         return listed;
     }
+    if (v->kind == FP_ADAPTIVE && !padded) {
+        range *const windows = TAKE(w, range, count);
+        s.first = first;
+        s.count = count;
+        list_windows(&s, 1, windows);
+        for (int64_t o = 0; o < count; o++) listed[o] = (double)(windows[o].last - windows[o].first);
+        return listed;
+    }
     for (int64_t o = 0; o < count; o++)
         listed[o] = (double)(padded ? padded_taps_of(v, first + o) : taps_of(&s, first + o).count);
     return listed;
@@ -106,7 +114,8 @@ static box count_table(worker *w, const slice *slices, fp_divide which, int64_t 
     double common = (double)factor;
     FOR_AXES (a, w) {
         const fp_window *const forward = &w->plan->axis[a].forward;
-        const slice s = gradient ? (slice){forward, slices[a].low, whole[a].extent, .high = forward->length} : slices[a];
+        const slice s =
+            gradient ? (slice){forward, slices[a].low, whole[a].extent, .high = forward->length} : slices[a];
         axis[a] = taps_along_axis(w, s, which);
         if (axis[a].before && s.count > 1) continue;
         common *= axis[a].bulk.first ? axis[a].before[0] : axis[a].bulk_taps;

@@ -148,6 +148,42 @@ taps taps_of(const slice *s, int64_t output) {
     return first < high ? (taps){first, ceil_div(high - first, step)} : (taps){s->low, 0};
 }
 
+/* The bounds of one window after another, without a division. Each moves on by `whole` inputs and `part` of a `unit`,
+ * and `rests` are the parts that it has gathered. */
+typedef struct {
+    range bounds, rests;
+    int64_t whole, part, unit;
+} moving_bounds;
+
+/* Not of fractional windows. */
+static moving_bounds bounds_from(const slice *s, int64_t output) {
+    const fp_window *const v = s->window;
+    const range bounds = bounds_of(s, output);
+    if (v->kind == FP_ADAPTIVE) {
+        const __int128 start = (__int128)output * v->length;
+        const range rests = {(int64_t)(start % v->count), (int64_t)((start + v->length + v->count - 1) % v->count)};
+        return (moving_bounds){bounds, rests, v->length / v->count, v->length % v->count, v->count};
+    }
+    if (v->kind != FP_ADJOINT) return (moving_bounds){bounds, .whole = v->stride, .unit = 1};
+    const int64_t end = output + v->before + v->stride;
+    const range rests = {end - span_of(v) - bounds.first * v->stride, end - bounds.last * v->stride};
+    return (moving_bounds){bounds, rests, .part = 1, .unit = v->stride};
+}
+
+INLINE void move_bound(const moving_bounds *m, int64_t *bound, int64_t *rest) {
+    const bool carries = *rest + m->part >= m->unit;
+    *bound += m->whole + carries;
+    *rest += carries ? m->part - m->unit : m->part;
+}
+
+/* Returns the bounds that it leaves. */
+INLINE range move_on(moving_bounds *m) {
+    const range bounds = m->bounds;
+    move_bound(m, &m->bounds.first, &m->rests.first);
+    move_bound(m, &m->bounds.last, &m->rests.last);
+    return bounds;
+}
+
 /* Lists the slice's windows, which aren't dilated, in `unit`s from its first input. Returns their least and greatest
  * length. */
 range list_windows(const slice *s, int64_t unit, range *windows) {
@@ -160,10 +196,12 @@ range list_windows(const slice *s, int64_t unit, range *windows) {
         for (; o < unclipped; o++) windows[o] = (range){o * v.stride * unit, (o * v.stride + v.kernel) * unit};
         lengths = (range){v.kernel * unit, v.kernel * unit};
     }
+    if (o == axis.count) return lengths;
+    moving_bounds next = bounds_from(s, axis.first + o);
     for (; o < axis.count; o++) {
-        const range bounds = bounds_of(s, axis.first + o);
-        const int64_t first = min(max(bounds.first, axis.low), axis.high),
-                      length = max(min(bounds.last, axis.high) - first, 0) * unit;
+        const range bounds = v.kind == FP_FRACTIONAL ? bounds_of(s, axis.first + o) : move_on(&next);
+        const int64_t first = min(max(bounds.first, axis.low), axis.high);
+        const int64_t length = max(min(bounds.last, axis.high) - first, 0) * unit;
         windows[o] = (range){(first - axis.low) * unit, (first - axis.low) * unit + length};
         lengths = (range){min(lengths.first, length), max(lengths.last, length)};
     }

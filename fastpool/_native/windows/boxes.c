@@ -119,14 +119,26 @@ static void disown_empty_windows(worker *w, const slice *slices, box maxima) {
     }
 }
 
+/* Whether the fetch has done the first pass's work, and left each of its windows one tap in its own place. */
+static bool is_first_pass_done(const worker *w, const reduction *r, const slice *slices, box fetched) {
+    if (fetched.in_place || r->kind != VALUES || w->plan->state.weighted) return false;
+    FOR_EACH (a, w->plan->pass->axes) {
+        const slice *const s = &slices[a];
+        if (s->window->kernel > 1 || s->window->stride > 1 || !is_unclipped(s)) return false;
+    }
+    return fetched.type == (format)r->acc;
+}
+
 static box reduce_piece(worker *w, const reduction *r, const slice *slices, const destination *to, bool partial) {
     const planned_pass *const last = &w->plan->pass[w->plan->passes - 1];
     pass p = pass_over(w->plan, slices, 0, r->op, r->acc);
     box data = r->fetch(w, r, slices);
-    if (RARELY(w->plan->passes > STACKED_PASSES))
+    if (RARELY(w->plan->passes > STACKED_PASSES)) {
         data = take_turns(w, &p, data);
-    else
-        for (const planned_pass *one = w->plan->pass; one < last; one++) data = run_early_pass(w, &p, one, data);
+    } else {
+        const planned_pass *const first = w->plan->pass + is_first_pass_done(w, r, slices, data);
+        for (const planned_pass *one = first; one < last; one++) data = run_early_pass(w, &p, one, data);
+    }
     p.axes = last->axes;
     const box states = run_method(w, last->method, &p, data, to);
     if (partial && r->kind == ARGMAX) disown_empty_windows(w, slices, states);

@@ -17,8 +17,7 @@ static void fill_cells(worker *w, char *data, const cells *c, uint64_t bits) {
 /* Whether the target is laid out as the cells would be, in whole vectors. */
 static bool has_room_for_cells(const worker *w, const destination *to, fp_type acc, int64_t pitch) {
     int64_t run;
-    if (!to->target || to->target->type != (format)acc || to->ending || run_of(w, *to->target, 0, &run))
-        return false;
+    if (!to->target || to->target->type != (format)acc || to->ending || run_of(w, *to->target, 0, &run)) return false;
     return pitch == pixel_of(w, *to->target) * size_of(acc) && run * size_of(acc) % w->vector_bytes == 0;
 }
 
@@ -71,6 +70,7 @@ void add_streaks(worker *w, cells *c, box rows, const char *factors, streaks lis
         rows = gathered(w, rows);
         are_streak_rows(w, rows, &g.row_step);
     }
+    g.spare = take(w, g.cell_step);
     if (list.settles && c->settled && !c->has_settled) start_settling(w, c);
     void (*kernel)(const grouping *) = kernels->combine_streaks[c->op][rows.type];
     if (c->states.indices) kernel = kernels->contest_streaks[acc];
@@ -205,10 +205,14 @@ static void visit_streaks(worker *w, const slice *piece, streaks list, void *job
     visit_piece(w, piece, list, (shuffled_rows){0}, job);
 }
 
+static bool cells_show_empty_groups(const worker *w) {
+    return w->call_plan->only_seeks_empty && w->plan->state.kind == VALUES && w->plan->state.op != OP_SUM;
+}
+
 static bool visit_shuffled(worker *w, const slice *piece, shuffled_rows own, void *job) {
     visit_piece(w, piece, (streaks){0}, own, job);
     const bool sizes_are_counts = w->call_plan->counts && !may_miss(w);
-    return sizes_are_counts && count_shuffled(w, piece, own, NULL);
+    return sizes_are_counts && !cells_show_empty_groups(w) && count_shuffled(w, piece, own, NULL);
 }
 
 void start_valid_rows(worker *w, const slice *slices) {
@@ -216,7 +220,7 @@ void start_valid_rows(worker *w, const slice *slices) {
     w->valid_rows = NULL;
     w->has_valid_rows = false;
     /* Sums of weights may be walked over fewer outputs than the tile has. */
-    if (!counts || !may_miss(w) || has_input(counts, FP_WEIGHTS) || w->call->stage == FP_MERGE_PARTS) return;
+    if (!counts || !may_miss(w) || has_input(counts, FP_WEIGHTS) || w->call->stage == FP_FINISH_PARTS) return;
     const state_plan *const asker = w->plan;
     enter_state(w, counts);
     w->valid_rows = TAKE(w, cells, 1);
@@ -231,5 +235,8 @@ box merge_groups(worker *w, const reduction *r, slice *slices, const destination
                      .counts_too = w->valid_rows && !w->has_valid_rows && !are_counts};
     visit_group_pieces(w, slices, visit_streaks, r->kind == VALUES ? visit_shuffled : NULL, &job);
     w->has_valid_rows = true;
+    if (!w->has_group_sizes && cells_show_empty_groups(w) &&
+        !holds_value(w, job.cells.states, neutral_bits(r->op, r->acc)))
+        note_no_empty_group(w, slices);
     return states_of(w, &job.cells);
 }

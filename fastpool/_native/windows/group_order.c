@@ -111,7 +111,28 @@ static void arrange_shuffled(worker *w, const kept_piece *piece, arranged_rows t
     spend(w, own.count);
 }
 
-arranged_rows arrange_by_group(worker *w, slice *slices) {
+/* Room for so many rows of the slices' planes and pixels, in scratch. */
+static arranged_rows new_rows_by_group(worker *w, const slice *slices, int64_t rows, const int64_t *starts) {
+    const dim *const dims = with_extent(w, dims_of(w, slices, OUTPUTS), w->plan->row, max(rows, 1));
+    return (arranged_rows){new_box(w, dims, stored_type(w->plan->source_type)),
+                           is_masked(w) ? new_box(w, dims, FP_U8) : (box){0}, starts};
+}
+
+/* A part's slot holds the starts of the tile's groups, and then the values and the flags of its rows. */
+typedef struct {
+    int64_t *starts;
+    char *values, *flags;
+} kept_part;
+
+static kept_part part_in_slot(const worker *w, int64_t parts_later, int64_t pixel) {
+    int64_t *const starts = (int64_t *)(w->part + parts_later * w->call_plan->slot_bytes);
+    const int64_t groups = w->whole_tile[w->plan->row].count;
+    char *const values = (char *)(starts + groups + 1);
+    return (kept_part){starts, values, values + starts[groups] * pixel * size_of(w->plan->source_type)};
+}
+
+/* With `in_slot`, the rows are put in that of the current part. */
+static arranged_rows arrange_inputs(worker *w, slice *slices, bool in_slot) {
     keeping job = {.stack = second_stack(w)};
     job.end = &job.first;
     visit_group_pieces(w, slices, keep_streaks, keep_shuffled, &job);
@@ -124,13 +145,56 @@ arranged_rows arrange_by_group(worker *w, slice *slices) {
     next[0] = 0;
     for (int64_t g = 0; g < groups; g++) next[g + 1] = next[g] + (int64_t)rows_in(w->group_sizes[g]);
 
-    const dim *const dims = with_extent(w, dims_of(w, slices, OUTPUTS), w->plan->row, max(next[groups], 1));
-    const arranged_rows arranged = {new_box(w, dims, stored_type(w->plan->source_type)),
-                                    is_masked(w) ? new_box(w, dims, FP_U8) : (box){0}, starts};
+    arranged_rows arranged = new_rows_by_group(w, slices, next[groups], starts);
+    if (in_slot) {
+        memcpy(w->part, next, (groups + 1) * sizeof(int64_t));
+        const kept_part own = part_in_slot(w, 0, pixel_of(w, arranged.values));
+        arranged.values.data = own.values;
+        if (arranged.flags.data) arranged.flags.data = own.flags;
+    }
     const scratch_mark mark = w->scratch;
     for (const kept_piece *piece = job.first; piece; piece = piece->next) {
         (piece->own.cells ? arrange_shuffled : arrange_streaks)(w, piece, arranged, next);
         w->scratch = mark;
     }
     return arranged;
+}
+
+void arrange_part(worker *w, const slice *slices) {
+    slice *const part = copy_slices(w, slices);
+    confine_to_part(w, part);
+    arrange_inputs(w, part, true);
+}
+
+/* Each group's rows from all the parts. The tile has one plane. */
+static arranged_rows gather_parts(worker *w, const slice *slices) {
+    const int row = w->plan->row;
+    const int64_t first = slices[row].first - w->whole_tile[row].first;
+    const int64_t groups = slices[row].count;
+    const int64_t pixel = volume(w, dims_of(w, slices, OUTPUTS), row + 1);
+    const int64_t row_bytes = pixel * size_of(w->plan->source_type);
+    int64_t *const starts = memset(TAKE(w, int64_t, groups + 1), 0, (groups + 1) * sizeof(int64_t));
+    for (int part = 0; part < w->call_plan->parts; part++) {
+        const int64_t *const own = part_in_slot(w, part, pixel).starts + first;
+        for (int64_t g = 0; g <= groups; g++) starts[g] += own[g] - own[0];
+    }
+    const arranged_rows all = new_rows_by_group(w, slices, starts[groups], starts);
+    int64_t *const next = memcpy(TAKE(w, int64_t, groups), starts, groups * sizeof(int64_t));
+    for (int part = 0; part < w->call_plan->parts; part++) {
+        const kept_part own = part_in_slot(w, part, pixel);
+        for (int64_t g = 0; g < groups; g++) {
+            const int64_t from = own.starts[first + g];
+            const int64_t rows = own.starts[first + g + 1] - from;
+            prefetch(own.values + from * row_bytes, STREAM_BYTES / 2);
+            memcpy(all.values.data + next[g] * row_bytes, own.values + from * row_bytes, rows * row_bytes);
+            if (all.flags.data) memcpy(all.flags.data + next[g] * pixel, own.flags + from * pixel, rows * pixel);
+            next[g] += rows;
+        }
+        spend(w, groups + starts[groups] * row_bytes / 32 / w->call_plan->parts);
+    }
+    return all;
+}
+
+arranged_rows arrange_by_group(worker *w, slice *slices) {
+    return w->call->stage == FP_FINISH_PARTS ? gather_parts(w, slices) : arrange_inputs(w, slices, false);
 }

@@ -92,6 +92,11 @@ bool count_shuffled(worker *w, const slice *piece, shuffled_rows own, void *job)
     return true;
 }
 
+void note_no_empty_group(worker *w, const slice *slices) {
+    for (int64_t g = 0; g < slices[w->plan->row].count; g++) w->group_sizes[g] = 1 << ADDITION_BITS;
+    w->has_group_sizes = true;
+}
+
 INLINE void repeat_sizes(int size, char *dst, const uint64_t *sizes, int64_t groups, int64_t pixel) {
     for (int64_t g = 0; g < groups; g++) {
         const uint64_t rows = rows_in(sizes[g]);

@@ -50,6 +50,10 @@ static bool pays_to_sort(const worker *w, const pass *p, group g) {
 }
 
 box rank_groups(worker *w, slice *slices) {
+    if (only_reducing(w)) {
+        arrange_part(w, slices);
+        return (box){0};
+    }
     const int row = w->plan->row;
     const arranged_rows arranged = arrange_by_group(w, slices);
     const int64_t *const starts = arranged.starts;

@@ -1,0 +1,3 @@
+from .arrays import Array
+
+def own_offsets(given: Array, length: int) -> tuple[Array, int | None, int]: ...
