@@ -36,7 +36,7 @@ typedef struct {
     ptrdiff_t cell_step, row_step;
     int64_t pixel, first_index;
     const char *factors; /* for `combine_products`: one for each row, without gaps */
-    char *spare;         /* room for a cell, but not in a contest */
+    char *spare;         /* room for two cells, but not in a contest */
     const streak *streaks;
     int64_t count;
 } grouping;

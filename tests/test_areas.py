@@ -67,6 +67,7 @@ def test_errors_name_the_cause(size, options, error, message):
         fastpool.area_pool(np.ones((9, 9, 3), np.uint8), size, **options)
 
 
+@pytest.mark.plans
 @pytest.mark.parametrize("order", [1, -1])
 @pytest.mark.parametrize("gaps", [{}, {"nan_policy": "omit"}], ids=str)
 @pytest.mark.parametrize("length", [2_002, 20_002, 200_002])

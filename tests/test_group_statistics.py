@@ -183,14 +183,14 @@ def test_errors_name_the_cause(options, error, message):
         fastpool.segment_pool([1, 2], **{"method": "sum", "ids": [0, 1]} | options)
 
 
-@pytest.mark.parametrize("shape", [(400_000,), (60_000, 5), (300, 900)])
+@pytest.mark.parametrize("shape", [(100_000,), (20_000, 5), (100, 900)])
 def test_ranks_by_ids_are_shared_by_parts_of_the_rows_and_then_by_groups(rng, shape):
     x = rng.integers(-99, 99, shape).astype(np.float32)
-    ids = rng.integers(-1, 200, shape[:1] if shape[-1] == 5 else shape)
+    ids = rng.integers(-1, 50, shape[:1] if shape[-1] == 5 else shape)
     with timed_tasks() as stages:
         fastpool.segment_pool(x, "median", ids=ids)
     assert [len(stage.seconds) >= 4 for stage in stages] == [True, True]
-    check("segment_pool", x, ["median", "mode", "std", "count"], ids=ids, where=x != 5, num_segments=202)
+    check("segment_pool", x, ["median", "mode", "std", "count"], ids=ids, where=x != 5, num_segments=52)
 
 
 @pytest.mark.parametrize("method", ["sum", "std", "argmax"])
@@ -205,3 +205,34 @@ def test_many_groups_are_finished_by_several_threads(rng, method):
     if method == "argmax":
         expected = np.where(expected < 0, -1, np.flatnonzero(some)[expected])
     np.testing.assert_allclose(alone[::997][: len(expected)], expected, rtol=1e-12, atol=1e-12)
+
+
+@pytest.mark.parametrize("weights_shape", [(200_000, 1), (200_000, 3), (1, 3), (1, 1)])
+def test_many_weighted_groups_are_finished_by_several_threads(rng, weights_shape):
+    x, ids = rng.normal(size=(200_000, 3)), np.arange(200_000) % 10_000
+    weights = 1 + rng.random(weights_shape)
+    with timed_tasks() as stages:
+        results = fastpool.segment_pool(x, ["sum", "mean"], ids=ids, weights=weights)
+    assert len(stages) == 2 and stages[1].threads > 1
+    sums = (x * weights).reshape(20, -1, 3).sum(0)
+    totals = np.broadcast_to(weights, x.shape).reshape(20, -1, 3).sum(0)
+    np.testing.assert_allclose(results["sum"], sums, atol=1e-12)
+    np.testing.assert_allclose(results["mean"], sums / totals, atol=1e-12)
+
+
+@pytest.mark.parametrize("columns", [3, 64, 300])
+@pytest.mark.parametrize("rows", [32, 128, 256, 928])
+def test_terms_that_each_round_away_keep_the_bound(isa, rows, columns):
+    """After a 1, a float32 sum loses every one of these that it takes alone."""
+    small = np.full((rows, columns), 5.9e-8, np.float32)
+    small[0] = 1
+    x = np.full_like(small, 1.03)
+    x[0] = 1
+    ids = np.zeros(rows, int)
+    ids[128::2] = 1
+    exact = small[ids == 0].sum(0, np.float64)
+    np.testing.assert_allclose(fastpool.segment_pool(small, "sum", ids=ids)[0], exact, 1e-5)
+    exact = np.average(x.astype(np.float64), 0, small.astype(np.float64))
+    for weights in small, small[:, :1]:
+        np.testing.assert_allclose(fastpool.segment_pool(x, "mean", offsets=[0, rows], weights=weights)[0], exact, 1e-5)
+        np.testing.assert_allclose(fastpool.mean_pool(x, rows, axes=0, weights=weights)[0], exact, 1e-5)

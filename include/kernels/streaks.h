@@ -8,6 +8,7 @@
 #define STREAKS_AHEAD 16  /* whose rows and cells are prefetched, since ids put them anywhere */
 #define BYTES_AHEAD 8192  /* of the rows that are prefetched down a streak */
 #define WIDEST_ROWS 8     /* vectors side by side */
+#define SHORT_CHAIN 32    /* rows that are added one by one, which keeps the error of a float sum small */
 #define FETCHED_BYTES 256 /* of each; the hardware takes over from there */
 
 /* Of the 64 ids from `p` on, which follow another. */
@@ -122,20 +123,42 @@ INLINE void combine_rows(reducing r, char *cell, streak_rows rows, int64_t bytes
     }
 }
 
+INLINE void clear_cell(reducing r, char *cell, int64_t bytes) {
+    for (int64_t at = 0; at < bytes; at += VECTOR_BYTES) r.store(cell + at, r.neutral());
+}
+
+INLINE void merge_cells(reducing r, char *cell, const char *other, int64_t bytes) {
+    for (int64_t at = 0; at < bytes; at += VECTOR_BYTES)
+        r.store(cell + at, r.combine(r.reload(cell + at), r.reload(other + at)));
+}
+
+INLINE streak_rows rows_after(reducing r, streak_rows rows, int64_t skipped, int64_t count) {
+    rows.first += skipped * rows.step;
+    if (rows.weighted) rows.factors += skipped * size_of(r.acc);
+    rows.count = count;
+    return rows;
+}
+
 /* Rows that take several strips are read one by one, in the order of memory. They meet in `spare`, so that the cell
  * still takes one addition for all. */
-INLINE void combine_chain(reducing r, char *cell, char *spare, streak_rows rows, int64_t bytes) {
+INLINE void combine_short_chain(reducing r, char *cell, char *spare, streak_rows rows, int64_t bytes) {
     const bool is_wide = bytes > WIDEST_ROWS * VECTOR_BYTES && rows.count > 1;
     const int64_t at_once = is_wide ? 1 : rows.count;
-    for (int64_t at = 0; is_wide && at < bytes; at += VECTOR_BYTES) r.store(spare + at, r.neutral());
-    for (int64_t left = rows.count; left > 0; left -= at_once) {
-        rows.count = at_once;
-        combine_rows(r, is_wide ? spare : cell, rows, bytes);
-        rows.first += rows.count * rows.step;
-        if (rows.weighted) rows.factors += rows.count * size_of(r.acc);
-    }
-    for (int64_t at = 0; is_wide && at < bytes; at += VECTOR_BYTES)
-        r.store(cell + at, r.combine(r.reload(cell + at), r.reload(spare + at)));
+    if (is_wide) clear_cell(r, spare, bytes);
+    for (int64_t done = 0; done < rows.count; done += at_once)
+        combine_rows(r, is_wide ? spare : cell, rows_after(r, rows, done, at_once), bytes);
+    if (is_wide) merge_cells(r, cell, spare, bytes);
+}
+
+/* The short chains of a float sum meet in a second spare cell. */
+INLINE void combine_chain(reducing r, char *cell, char *spare, streak_rows rows, int64_t bytes) {
+    const bool is_long = r.op == OP_SUM && is_float(r.acc) && rows.count > SHORT_CHAIN;
+    const int64_t at_once = is_long ? SHORT_CHAIN : rows.count;
+    char *const total = is_long ? spare + bytes : cell;
+    if (is_long) clear_cell(r, total, bytes);
+    for (int64_t done = 0; done < rows.count; done += at_once)
+        combine_short_chain(r, total, spare, rows_after(r, rows, done, min(rows.count - done, at_once)), bytes);
+    if (is_long) merge_cells(r, cell, total, bytes);
 }
 
 INLINE void combine_row(reducing r, char *cell, const char *row, int64_t bytes) {

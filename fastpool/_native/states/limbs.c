@@ -32,7 +32,8 @@ box reduce_limbs(worker *w, slice *slices) {
     for (int limb = 0; limb < limb_count(w); limb++) {
         const reduction r = {VALUES, OP_SUM, w->plan->state.acc, fetch_limb, .context = &limb};
         const box plane = plane_of(sums, limb);
-        deliver(w, plane, converted(w, reduce(w, &r, slices, &(destination){.target = &plane}), FP_I64));
+        const box own = reduce(w, &r, slices, &(destination){.target = &plane});
+        if (!only_reducing(w)) deliver(w, plane, converted(w, own, FP_I64));
         w->scratch = mark;
     }
     ran(w, ID_limbs);

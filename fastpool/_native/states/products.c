@@ -3,7 +3,8 @@
 #include <float.h>
 
 #include "engine/states.h"
-#include "engine/thresholds.h"
+
+#define MOST_WEIGHED_TAPS 32 /* which are added one by one, in each of the two sums of a mean */
 
 static bool is_mean(const output_plan *o) { return o->division.divide == FP_BY_VALID_TAPS; }
 
@@ -26,7 +27,7 @@ static bool can_weigh_rows(worker *w, const slice *slices) {
     const fp_window *const v = slices[axis].window;
     if (w->call_plan->windows != &boxes_kind || w->call->stage != FP_WHOLE_TILES) return false;
     if (!is_allowed(plan, ID_weighed_rows) || !is_unclipped(&slices[axis])) return false;
-    if (v->kernel > DIRECT_PIECE || (v->stride < v->kernel && slices[axis].count > 1)) return false;
+    if (v->kernel > MOST_WEIGHED_TAPS || (v->stride < v->kernel && slices[axis].count > 1)) return false;
     FOR_AXES (a, w)
         if (slices[a].high - slices[a].low > plan->axis[a].piece || slices[a].low >= slices[a].high) return false;
     return volume(w, dims_of(w, slices, INPUTS), axis + 1) >= SHORTEST_LINE;

@@ -27,7 +27,8 @@ static box float_weights(worker *w, const slice *slices, fp_type type) {
 static void multiply(worker *w, fp_type type, const multiplying *m) {
     const region_table *const kernels = w->kernels->regions;
     take_underflow();
-    const bool is_doubtful = kernels->multiply[type](m) | take_underflow();
+    const bool has_bad_weight = kernels->multiply[type](m);
+    const bool is_doubtful = take_underflow() || has_bad_weight;
     if (RARELY(is_doubtful) && m->sums && kernels->multiply_carefully[type](m)) {
         w->has_doubts = true;
         w->has_suspect_weights = true;

@@ -85,6 +85,7 @@ static void merge_parts(worker *w, const reduction *r, const slice *slices, box 
     }
 }
 
+/* Other threads may be merging into the box that it returns, so that mustn't be read. */
 static box reduce_part(worker *w, const reduction *r, slice *slices) {
     const box slot = claim_slot(w, r, new_states(w, r, slices));
     slice *const part = copy_slices(w, slices);
@@ -99,7 +100,9 @@ static box reduce_part(worker *w, const reduction *r, slice *slices) {
 static box merged_parts(worker *w, const reduction *r, const slice *slices) {
     if (w->call_plan->portions == 1) return claim_slot(w, r, new_states(w, r, slices));
     const int row = w->plan->row;
-    const box all = claim_slot(w, r, new_states(w, r, w->whole_tile));
+    slice *const whole_row = copy_slices(w, slices);
+    whole_row[row] = w->whole_tile[row];
+    const box all = claim_slot(w, r, new_states(w, r, whole_row));
     return part_along(w, all, row, slices[row].first - w->whole_tile[row].first, slices[row].count);
 }
 

@@ -70,7 +70,7 @@ void add_streaks(worker *w, cells *c, box rows, const char *factors, streaks lis
         rows = gathered(w, rows);
         are_streak_rows(w, rows, &g.row_step);
     }
-    g.spare = take(w, g.cell_step);
+    g.spare = take(w, 2 * g.cell_step);
     if (list.settles && c->settled && !c->has_settled) start_settling(w, c);
     void (*kernel)(const grouping *) = kernels->combine_streaks[c->op][rows.type];
     if (c->states.indices) kernel = kernels->contest_streaks[acc];
