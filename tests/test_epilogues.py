@@ -64,10 +64,12 @@ def test_windows_that_fall_short_are_filled(rng, dtype, channels, layout):
 
 
 @pytest.mark.parametrize("dtype", FLOATS[2:], ids=str)
-def test_a_fill_stays_beside_a_sum_that_overflows(dtype):
+def test_a_fill_stays_beside_a_sum_that_overflows(isa, dtype):
     x = np.full((6, 100), np.finfo(dtype).max, dtype)
     x[:, 50:] = np.nan
-    check("mean_pool", x, 3, 1, 1, nan_policy="omit", min_count=4, fill_value=np.inf)
+    means = fastpool.mean_pool(x, 3, 1, 1, nan_policy="omit", min_count=4, fill_value=np.inf)
+    np.testing.assert_allclose(means[:, :50], x[:, :50], 4 * np.finfo(dtype).eps)
+    assert (means[:, 50:] == np.inf).all()
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
