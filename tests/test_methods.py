@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 import fastpool
-from fastpool._inspect import forcing, small_tiles
+from fastpool._core import VECTOR_BYTES
+from fastpool._inspect import forbidding, forcing, small_tiles
 from tests import reference
 from tests.arrays import DTYPES, FLOATS, arrange, choose, random_array
 from tests.cases import ROUNDINGS, flip, repeats
-from tests.checks import assert_close, assert_same_bits, check, methods_of
+from tests.checks import ISAS, assert_close, assert_same_bits, check, methods_of
 
 pytestmark = pytest.mark.kernels
 
@@ -58,7 +59,8 @@ def test_long_rows_are_built_up_by_doubling(rng, dtype):
         x, kernel = image(rng, dtype, 2, "c", (150, 400)), choose(rng, [10, 11, 15, 16, 17, 41, 57, 131])
         geometry = (height, kernel), (1, stride), ((0, 0), edges(rng, kernel // 2)[0])
         for name in choose(rng, ["max_pool", "min_pool"]), "mean_pool":
-            ran |= methods_of(name, x, *geometry, axes=(2, 3))
+            with forbidding("row_scan"):
+                ran |= methods_of(name, x, *geometry, axes=(2, 3))
     assert "row_levels" in ran
     assert "doubling" in ran or dtype == np.float32  # which doubles only in the widest vectors
 
@@ -242,7 +244,8 @@ def test_windows_that_lie_anyhow_along_a_row(rng, dtype, channels, layout):
             if dtype.kind == "f":
                 check("avg_pool2d_backward", y, x, *window)
                 check("adaptive_avg_pool2d_backward", random_array(rng, (*x.shape[:2], *size), dtype), x)
-    assert "row_lookup" in ran
+    widest = max(VECTOR_BYTES[isa] for isa in ISAS)
+    assert "row_lookup" in ran or 8 * channels > widest  # a pixel of 64-bit sums must fit a vector
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
