@@ -47,7 +47,7 @@ lint: $(VENV)/has-lint
 
 # These two need Clang, with its sanitizer and OpenMP runtimes. Tests that measure memory would measure ASan's.
 sanitize: $(VENV)/has-build $(VENV)/has-test
-	$(CHECK) FASTPOOL_TEST_SCALE=0.2 .ci/sanitized -m pytest -q --capture=sys tests \
+	$(CHECK) FASTPOOL_TEST_SCALE=0.3 .ci/sanitized -m pytest -q --capture=sys tests \
 		-m "not (build or plans or resources or huge or primitives)"
 
 fuzz: $(VENV)/has-build $(VENV)/has-test

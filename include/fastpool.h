@@ -21,6 +21,7 @@
 #define FP_MAX_AXES 64
 #define FP_LIMIT 0xffffffffffff    /* of strides, paddings, spans and taps, so that their sums fit 64 bits */
 #define FP_BORDER_LIMIT 0x80000000 /* taps of a border that a call may walk, beside 64 for each input and result */
+#define FP_STRETCHES 16            /* into which groups by offsets are cut, to tell how uneven they are */
 #define FP_CACHE_LINE 64
 #define FP_MAX_THREADS 256
 
@@ -204,8 +205,7 @@ typedef enum {
     FP_ADAPTIVE,   /* window o runs from floor(o*length / count) to ceil((o+1)*length / count) */
     FP_FRACTIONAL, /* windows of `kernel` taps, placed by FP_SAMPLES; in a gradient, windows that aren't known */
     /* From here on, FP_REGIONS says which inputs an output reads. */
-    FP_OFFSETS, /* checked int64s, which nothing else can change. No sixteenth of the groups has over `kernel` inputs.
-                 */
+    FP_OFFSETS, /* checked int64s, which nothing else can change. No stretch of groups has over `kernel` inputs. */
     FP_IDS,     /* unchecked integers, one for each input. Of several such axes, one has all the groups. */
     FP_SPANS,   /* an int64 or float64 time for each input. Without FP_AT, window o has that of input `before` + o. */
     FP_ROIS,    /* the first axis: a checked `fp_roi` for each output, and an image for each input */

@@ -12,6 +12,7 @@
 #define HISTOGRAM_BYTES 1088 /* the most that a column's histograms take */
 #define FANOUT_BITS 5        /* each count of an ordinal_set covers 2**5 of those below it */
 #define MAX_SET_LEVELS 5
+#define WIDE_FACE 8    /* taps, from which a step pays for some work with vectors */
 #define SORTED_BLOCK 8 /* taps: two such blocks fill the registers */
 
 /* What is taken from each window's sorted keys. */

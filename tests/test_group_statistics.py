@@ -135,6 +135,16 @@ class TestByHand:
         assert results == {"mean": 3, "count": 2, "first": 1}
 
 
+@pytest.mark.parametrize("pixel", [(), (3,)])
+def test_first_and_last_of_groups_that_recur_over_many_pieces(rng, pixel):
+    ids = rng.integers(-1, 40, 600).repeat(50)
+    x = rng.normal(size=(2, len(ids), *pixel))
+    results = fastpool.segment_pool(x, ["first", "last"], ids=ids, axis=1)
+    rows = [np.flatnonzero(ids == group) for group in range(40)]
+    assert np.array_equal(results["first"], x[:, [own[0] for own in rows]])
+    assert np.array_equal(results["last"], x[:, [own[-1] for own in rows]])
+
+
 def test_memory_follows_the_count_of_listed_ids():
     ids = np.uint32([0, 2**32 - 1, 0])
     tracemalloc.start()

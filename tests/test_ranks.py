@@ -26,6 +26,19 @@ def test_random_quantiles_and_modes(rng, dtype, method):
             check("mode_pool", x, **options)
 
 
+@pytest.mark.parametrize("face", [8, 17, 131])
+@pytest.mark.parametrize("has_holes", [False, True])
+@pytest.mark.parametrize("policy", ["propagate", "omit"])
+def test_a_slide_that_exchanges_many_taps_at_once(rng, face, has_holes, policy):
+    x = rng.normal(size=(face + 2, face + 30)).astype(np.float32)
+    x[rng.integers(len(x)), 1] = np.nan
+    cells = np.ones((face, face), bool)
+    cells[0, 0] = not has_holes
+    options = dict(footprint=cells, padding=((0, 0), (0, 3)), nan_policy=policy)
+    with forcing("slide"):
+        assert "slide" in methods_of("quantile_pool", x, 0.4, **options)
+
+
 @pytest.mark.parametrize("dtype", ["?", "u1", "i1"])
 def test_histograms_of_bytes(rng, dtype):
     ran = set()

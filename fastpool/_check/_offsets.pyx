@@ -8,10 +8,11 @@ import numpy as np
 
 PyArray_ImportNumPyAPI()
 
-cdef object INT64 = np.dtype(np.int64)
+cdef extern from "fastpool.h":
+    enum:
+        FP_STRETCHES
 
-cdef enum:
-    STRETCHES = 16  # of groups, of which the fullest tells the planner how uneven they are
+cdef object INT64 = np.dtype(np.int64)
 
 
 def own_offsets(given, int64_t length):
@@ -22,7 +23,7 @@ def own_offsets(given, int64_t length):
     own = given.astype(INT64, "C")
     cdef const int64_t *offsets = <const int64_t *> array_data(own)
     cdef int64_t groups = len(own) - 1, before = 0, fullest = 0
-    cdef int64_t at, stretch = max(1, (groups + STRETCHES - 1) // STRETCHES)
+    cdef int64_t at, stretch = max(1, (groups + FP_STRETCHES - 1) // FP_STRETCHES)
     for at in range(groups + 1):
         if not before <= offsets[at] <= length:
             return own, at, 0

@@ -36,6 +36,8 @@ struct reduction {
     /* Optional. Where `fetch` would give the source times one factor for each row, those factors; else no box. A
      * product that underflows must then leave NaN, and the worker with doubts. */
     fetcher *fetch_factors;
+    /* `fetch` gives every input's own position, so the extremes of a run of inputs are its ends. */
+    bool fetches_positions;
 };
 
 /* The states of a tile's windows. */

@@ -13,6 +13,7 @@ struct window_kind {
     bool (*takes)(const fp_request *request);
     bool weighs_taps;     /* a tap may count in part */
     bool loads_taps_once; /* however long its windows are */
+    bool is_separable;    /* its axes can be reduced one after another, and each tap counts once */
     bool may_be_empty;    /* a window may have no real tap */
 
     /* Lists the request's axes in the plan's order, outermost first. `order` starts as the order in memory, and

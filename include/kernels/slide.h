@@ -8,6 +8,7 @@
 #include "rank_kernels.h"
 
 #define EACH_BYTE 0x0101010101010101u
+#define EXCHANGED_AT_ONCE 128
 
 INLINE void put_key(key_results to, int64_t plane, int64_t at, int64_t key) {
     write_bits(to.size, to.data + plane * to.plane_step + at * to.size, (uint64_t)key);
@@ -73,7 +74,8 @@ INLINE uint32_t ordinal_at(const sliding_window *g, int64_t place, int64_t tap) 
     FOR_LOST_AND_GAINED(g, g.src + held.first * g.src_step, g.face, g.src + held.last * g.src_step, g.face, statement)
 #define FOR_FACE(g) for (int64_t tap = 0; tap < (g).face_taps; tap++)
 
-/* The same as MOVE_WINDOW for a footprint. `gain` runs for each `ordinal` of the first window. */
+/* The same as MOVE_WINDOW for a footprint. `gain` runs for each `ordinal` of the first window, and `exchange` for each
+ * `window` that moves on by one place. */
 #define MOVE_FOOTPRINT(g, o, gain, exchange)                                                                           \
     do {                                                                                                               \
         pause_at(&g, o);                                                                                               \
@@ -84,10 +86,11 @@ INLINE uint32_t ordinal_at(const sliding_window *g, int64_t place, int64_t tap) 
             }                                                                                                          \
         }                                                                                                              \
         for (int64_t place_ = (o - 1) * g.along.advance; o && place_ < o * g.along.advance; place_++) {                \
-            const char *const window_ = g.src + place_ * g.src_step;                                                   \
-            FOR_LOST_AND_GAINED(g, window_, g.face, window_, g.run_ends, exchange);                                    \
+            const char *const window = g.src + place_ * g.src_step;                                                    \
+            exchange;                                                                                                  \
         }                                                                                                              \
     } while (0)
+#define FOR_RUN_ENDS(g, statement) FOR_LOST_AND_GAINED(g, window, g.face, window, g.run_ends, statement)
 
 typedef struct {
     uint64_t *bits;
@@ -110,6 +113,62 @@ INLINE void toggle(ordinal_set *s, const ordinals *all, bool plain, int64_t ordi
 INLINE void exchange_members(ordinal_set *s, const ordinals *all, bool plain, int64_t lost, int64_t gained) {
     toggle(s, all, plain, lost, -1);
     toggle(s, all, plain, gained, 1);
+}
+
+/* Some of the ordinals that a step exchanges. Up to a whole vector, the two lists end alike. */
+typedef struct {
+    uint32_t lost[EXCHANGED_AT_ONCE], gained[EXCHANGED_AT_ONCE];
+    int64_t count;
+} exchanged;
+
+/* How many more ordinals below the limit are gained than lost. */
+INLINE int64_t gain_below(const exchanged *e, int64_t limit) {
+    const vec signs = v_splat(FP_I32, sign_bit(FP_I32));
+    const vec bound = v_xor(v_splat(FP_I32, limit), signs);
+    int64_t gain = 0;
+    for (int64_t i = 0; i < e->count; i += lanes_of(FP_I32)) {
+        gain += __builtin_popcountll(m_bits(FP_I32, v_greater(FP_I32, bound, v_xor(v_load(e->gained + i), signs))));
+        gain -= __builtin_popcountll(m_bits(FP_I32, v_greater(FP_I32, bound, v_xor(v_load(e->lost + i), signs))));
+    }
+    return gain;
+}
+
+INLINE void exchange_many(ordinal_set *s, const ordinals *all, bool plain, const exchanged *e) {
+    uint64_t *const bits = s->bits;
+    for (int64_t i = 0; i < e->count; i++) {
+        const uint32_t lost = e->lost[i];
+        const uint32_t gained = e->gained[i];
+        bits[lost >> 6] ^= (uint64_t)1 << (lost & 63);
+        bits[gained >> 6] ^= (uint64_t)1 << (gained & 63);
+    }
+    s->below += gain_below(e, 64 * s->word);
+    if (plain) return;
+    s->nans += gain_below(e, all->numbers.first);
+    s->missing -= gain_below(e, all->numbers.last);
+    for (int level = 0; level < s->levels; level++) {
+        const int shift = 6 + FANOUT_BITS * (level + 1);
+        for (int64_t i = 0; i < e->count; i++) {
+            s->counts[level][(uint64_t)e->lost[i] >> shift]--;
+            s->counts[level][(uint64_t)e->gained[i] >> shift]++;
+        }
+    }
+}
+
+/* One step of a wide face. Only the bits change one by one; vectors count the rest. */
+INLINE void exchange_face(ordinal_set *s, const ordinals *all, bool plain, const sliding_window *g, const char *leaving,
+                          const char *entering, const ptrdiff_t *gained_offsets) {
+    for (int64_t done = 0; done < g->face_taps; done += EXCHANGED_AT_ONCE) {
+        exchanged e;
+        e.count = min(g->face_taps - done, EXCHANGED_AT_ONCE);
+        const int64_t last_vector = (e.count - 1) / lanes_of(FP_I32) * lanes_of(FP_I32);
+        v_store(e.lost + last_vector, v_zero());
+        v_store(e.gained + last_vector, v_zero());
+        for (int64_t i = 0; i < e.count; i++) {
+            e.lost[i] = (uint32_t)read_bits(4, leaving + g->face[done + i]);
+            e.gained[i] = (uint32_t)read_bits(4, entering + gained_offsets[done + i]);
+        }
+        exchange_many(s, all, plain, &e);
+    }
 }
 
 /* Of a word's bytes, which rise, those that are at most `limit`. All are below 128. */
@@ -170,7 +229,12 @@ INLINE void slide_set_of(bool plain, bool shaped, sliding_window g, ordinals all
     int64_t valid_before = 0;
     for (int64_t o = 0; o < g.along.count; o++) {
         if (shaped)
-            MOVE_FOOTPRINT(g, o, toggle(&s, &all, plain, ordinal, 1), exchange_members(&s, &all, plain, lost, gained));
+            MOVE_FOOTPRINT(g, o, toggle(&s, &all, plain, ordinal, 1),
+                           exchange_face(&s, &all, plain, &g, window, window, g.run_ends));
+        else if (g.face_taps >= WIDE_FACE)
+            MOVE_WINDOW(held, g, o, FOR_FACE (g) toggle(&s, &all, plain, ordinal_at(&g, place, tap), sign),
+                        exchange_face(&s, &all, plain, &g, g.src + held.first * g.src_step,
+                                      g.src + held.last * g.src_step, g.face));
         else
             MOVE_WINDOW(held, g, o, FOR_FACE (g) toggle(&s, &all, plain, ordinal_at(&g, place, tap), sign),
                         FOR_EXCHANGES(g, held, exchange_members(&s, &all, plain, lost, gained)));
@@ -261,7 +325,8 @@ static void slide_tournament(const sliding_window *given, const ordinals *all) {
     range held = {0, 0};
     for (int64_t o = 0; o < g.along.count; o++) {
         if (g.run_ends)
-            MOVE_FOOTPRINT(g, o, vote(&t, valid_end, ordinal, 1), exchange_votes(&t, valid_end, lost, gained));
+            MOVE_FOOTPRINT(g, o, vote(&t, valid_end, ordinal, 1),
+                           FOR_RUN_ENDS(g, exchange_votes(&t, valid_end, lost, gained)));
         else
             MOVE_WINDOW(held, g, o, FOR_FACE (g) vote(&t, valid_end, ordinal_at(&g, place, tap), sign),
                         FOR_EXCHANGES(g, held, exchange_votes(&t, valid_end, lost, gained)));

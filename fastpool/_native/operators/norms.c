@@ -51,8 +51,7 @@ static bool try_euclidean_norms(worker *w, slice *slices, box out) {
     bool is_unsafe = false;
     take_underflow();
     const ending roots = {.epilogue.is_unsafe = &is_unsafe};
-    const reduced sums =
-        may_finish(w) ? reduce_and_finish(w, &r, slices, roots) : (reduced){.values = reduce(w, &r, slices, &anywhere)};
+    const reduced sums = reduce_and_finish(w, &r, slices, roots);
     if (!sums.is_delivered) is_unsafe = take_roots(w, out, sums.values);
     return !is_unsafe && !take_underflow();
 }

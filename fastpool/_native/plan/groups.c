@@ -7,7 +7,6 @@
 #define STREAK_WORK 256      /* and as a streak takes to start */
 #define MERGE_SHARE 8        /* the work of a part, over that of merging its results; two parts may have less */
 #define SPARE_PARTS_SHARE 32 /* the same for parts beyond USUAL_TILES */
-#define STRETCHES 16         /* of the groups, of which the kernel of offsets has the fullest */
 #define FINISHING_WORK 4     /* times a cell's bytes, that its results take */
 #define LEAST_GATHERED 12    /* rows of a group in each part, that pay for copying them together */
 #define SORTING_TILES 2      /* that read all ids only to share the work of sorting */
@@ -43,8 +42,8 @@ static void cut_parts(fp_plan *call, bool copies, double rows, double row_bytes,
     const double worth_merging = fmax(fmin(merges / MERGE_SHARE, USUAL_TILES), merges / SPARE_PARTS_SHARE);
     double parts = fmax(worth_merging, gathers_well || merges < MERGE_SHARE / 2 ? 1 : 2);
     parts = fmin(parts, (double)wanted / (double)tile_count(plan));
-    const double unevenness = STRETCHES * (double)groups->window.kernel / rows / 2;
-    if (groups->window.kind == FP_OFFSETS) parts = fmin(parts, unevenness < 2 ? 1 : unevenness * wanted / STRETCHES);
+    const double unevenness = FP_STRETCHES * (double)groups->window.kernel / rows / 2;
+    if (groups->window.kind == FP_OFFSETS) parts = fmin(parts, unevenness < 2 ? 1 : unevenness * wanted / FP_STRETCHES);
     call->part_axis = first_of(plan->pooled);
     call->parts = 1 << last_of((int64_t)fmax(1, fmin(parts, (double)plan->axis[call->part_axis].window.length)));
 }

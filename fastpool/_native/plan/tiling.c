@@ -196,6 +196,8 @@ static bool breaks_runs(const state_plan *plan, int cut) {
 
 static void shrink_tiles(const tiling *t, int wanted) {
     const state_plan *plan = t->plan;
+    /* Single values wait for memory, which broken runs stream badly. */
+    const int worth_breaking_runs = plan->state.kind == VALUES ? (int)min(wanted, USUAL_TILES) : wanted;
     for (;;) {
         const double bytes = tile_bytes(t);
         const int64_t tiles = tile_count(plan);
@@ -211,7 +213,7 @@ static void shrink_tiles(const tiling *t, int wanted) {
         }
         if (axis < 0) return;
         if (least > TOLERABLE && bytes <= t->budget.far && (tiles >= min(wanted, 2) || least > RUINOUS)) return;
-        if (bytes <= t->budget.whole && tiles >= wanted && breaks_runs(plan, axis)) return;
+        if (bytes <= t->budget.whole && tiles >= worth_breaking_runs && breaks_runs(plan, axis)) return;
         if (least > RUINOUS && 8 * tile_outputs(plan) <= t->budget.most / 4 && (bytes <= t->budget.most || t->can_cut))
             return;
         set_tile(t, axis, ceil_div(plan->axis[axis].tile, 2));

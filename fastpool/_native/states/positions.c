@@ -28,7 +28,8 @@ void gather_elements(worker *w, const output_plan *o, slice *slices, const reduc
 }
 
 static reduced reduce_positions(worker *w, slice *slices) {
-    const reduction r = planned_reduction(w);
+    reduction r = planned_reduction(w);
+    r.fetches_positions = !may_miss(w);
     return (reduced){.values = reduce(w, &r, slices, &anywhere)};
 }
 

@@ -25,7 +25,7 @@ static bool can_weigh_rows(worker *w, const slice *slices) {
     const state_plan *const plan = w->plan;
     const int axis = first_of(plan->pooled);
     const fp_window *const v = slices[axis].window;
-    if (w->call_plan->windows != &boxes_kind || w->call->stage != FP_WHOLE_TILES) return false;
+    if (!w->call_plan->windows->is_separable || w->call->stage != FP_WHOLE_TILES) return false;
     if (!is_allowed(plan, ID_weighed_rows) || !is_unclipped(&slices[axis])) return false;
     if (v->kernel > MOST_WEIGHED_TAPS || (v->stride < v->kernel && slices[axis].count > 1)) return false;
     FOR_AXES (a, w)
@@ -72,8 +72,7 @@ static reduced reduce_products(worker *w, slice *slices) {
     const reduction of_weights = {VALUES, OP_SUM, r.acc, fetch_held, .context = &rows.weights};
     const box weights =
         rows.weights.whole.data ? reduce(w, &of_weights, rows.slices, &anywhere) : sums_of_weights(w, slices);
-    reduced sums = may_finish(w) ? reduce_and_finish(w, &r, rows.slices, (ending){.divisors = weights})
-                                 : (reduced){.values = reduce(w, &r, rows.slices, &anywhere)};
+    reduced sums = reduce_and_finish(w, &r, rows.slices, (ending){.divisors = weights});
     sums.weights = weights;
     return sums;
 }

@@ -2,6 +2,7 @@
 #include "engine/tile.h"
 
 reduced reduce_and_finish(worker *w, const reduction *r, slice *slices, ending how) {
+    if (!may_finish(w)) return (reduced){.values = reduce(w, r, slices, &anywhere)};
     const box out = output_box(w, sole_output(w->plan), slices);
     const box results = w->plan->transposed ? new_box(w, out.dim, out.type) : out;
     how.kind = w->plan->state.epilogue;

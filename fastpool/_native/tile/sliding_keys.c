@@ -6,7 +6,6 @@
 #define VOTE 8      /* for each tap of a mode that enters or leaves */
 #define TOGGLE 3    /* and of a quantile */
 #define RESULT 35   /* for each result */
-#define WIDE_FACE 8 /* taps, from which keeping counts pays for a search at each result */
 #define SET_UP 3000 /* and for each block */
 
 /* A block's ordinals, and what is wanted of them: a quantile, or without one the mode. */
@@ -33,9 +32,9 @@ static void visit_line(worker *w, const sliding_window *line, void *context) {
 }
 
 /* The levels of counts that a block's set needs. The cursor may have to cross the whole set at each step, which must
- * cost no more than the step itself. */
+ * cost no more than a constant times the step itself. */
 static int levels_for(const worker *w, sliding_block b, int64_t count) {
-    const int64_t words = w->plan->tuning.small_tiles ? 1 : max(128, 16 * b.face_taps);
+    const int64_t words = w->plan->tuning.small_tiles ? 1 : max(128, 64 * b.face_taps);
     int levels = 0;
     while (set_words(count) >> FANOUT_BITS * levels > words) levels++;
     return levels;

@@ -212,4 +212,4 @@ int64_t uniform_box_taps(const worker *w, const slice *slices) { return uniform_
 
 int64_t fewest_box_taps(worker *w, const slice *slices) { return uniform_box_taps(w, slices); }
 
-const window_kind boxes_kind = {.takes = takes, AS_BOXES(walk_boxes)};
+const window_kind boxes_kind = {.takes = takes, .is_separable = true, AS_BOXES(walk_boxes)};

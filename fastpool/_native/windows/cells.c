@@ -111,7 +111,33 @@ static box factors_of(worker *w, const reduction *r, const slice *piece) {
     return pixel * size_of(r->acc) % w->vector_bytes ? (box){0} : r->fetch_factors(w, r, piece);
 }
 
+/* Streaks come in the order of their positions. */
+INLINE void note_ends(int size, char *plane, ptrdiff_t cell_step, int64_t pixel, reduce_op op, streaks list,
+                      int64_t first_position) {
+    for (int64_t i = 0; i < list.count; i++) {
+        const streak *const s = &list.streak[i];
+        char *const cell = plane + s->group * cell_step;
+        const int64_t first = first_position + s->first;
+        const int64_t end = op == OP_MAX ? first + s->count - 1 : min(first, read_signed(size, cell));
+        for (int64_t j = 0; j < pixel; j++) write_bits(size, cell + j * size, end);
+    }
+}
+
+static void add_positions(worker *w, cells *c, streaks list, int64_t first_position) {
+    const box ends = c->states;
+    const int64_t pixel = pixel_of(w, ends);
+    FOR_PLANES (at, w, ends) {
+        WITH_SIZE(size_of(ends.type), note_ends, plane_at(w, ends, at), ends.dim[w->plan->row].step, pixel, c->op, list,
+                  first_position);
+        spend(w, list.count * (pixel / 8 + 1));
+    }
+}
+
 static void add_rows(worker *w, const reduction *r, cells *c, const slice *piece, streaks list) {
+    if (r->fetches_positions) {
+        add_positions(w, c, list, first_index_of(w, piece));
+        return;
+    }
     const box factors = factors_of(w, r, piece);
     if (!factors.data) {
         add_streaks(w, c, r->fetch(w, r, piece), NULL, list, first_index_of(w, piece));
