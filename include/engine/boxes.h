@@ -27,7 +27,11 @@ bool rows_of(const worker *w, box b, int row, loop *rows);
 
 /* operands.c */
 box operand_box(worker *w, int array, const slice *slices, side which);
-uint64_t element_at(const worker *w, const slice *slices, const int64_t *output, int64_t position);
+/* The element of the data at that position within the pooled axes, and along the others where one of the slices'
+ * outputs is. NULL in a constant border. */
+const char *find_element(const worker *w, const slice *slices, const int64_t *output, int64_t position);
+/* The bits of what that found, in native byte order. */
+uint64_t read_element(const worker *w, const char *element);
 
 INLINE box output_box(worker *w, const output_plan *o, const slice *slices) {
     return operand_box(w, o->array, slices, OUTPUTS);

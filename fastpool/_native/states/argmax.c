@@ -91,7 +91,7 @@ static void restore_nans(worker *w, const slice *slices, box out, box maxima) {
     do {
         if (!isnan(read_float(FP_F64, address(maxima, at, w->rank)))) continue;
         const int64_t index = read_signed(8, address(indices, at, w->rank));
-        write_bits(size_of(out.type), address(out, at, w->rank), element_at(w, slices, at, index));
+        write_bits(size_of(out.type), address(out, at, w->rank), read_element(w, find_element(w, slices, at, index)));
     } while (advance(at, out.dim, w->rank));
 }
 

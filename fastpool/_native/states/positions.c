@@ -1,12 +1,15 @@
 /* The least or the greatest position of a valid tap, and the element that stands there. */
 #include "engine/states.h"
 
+#define GATHERED_AT_ONCE 64 /* elements, whose cache misses then overlap */
+
 static box fetch_positions(worker *w, const reduction *r, const slice *slices) {
     const box positions = positions_of(w, slices, r->acc);
     if (!may_miss(w)) return positions;
     return filled(w, positions, valid_flags(w, r, slices), neutral_bits(r->op, r->acc));
 }
 
+/* A window without a valid tap gets the border's value, until it is filled. */
 void gather_elements(worker *w, const output_plan *o, slice *slices, const reduced *state, box out) {
     (void)o;
     const box positions = contiguous(w, state->values, 0);
@@ -16,13 +19,21 @@ void gather_elements(worker *w, const output_plan *o, slice *slices, const reduc
     const box elements = new_box(w, out.dim, out.type);
     const int64_t count = volume(w, out.dim, 0);
     int64_t *const at = origin(w);
-    for (int64_t i = 0; i < count; i++) {
-        const int64_t position = read_signed(position_size, positions.data + i * position_size);
-        const bool has_tap = (uint64_t)position < highest_bits(positions.type);
-        const uint64_t bits = has_tap ? element_at(w, slices, at, position) : 0;
-        write_bits(size, elements.data + i * size, are_bools ? bits != 0 : bits);
-        advance(at, out.dim, w->rank);
-        spend(w, 1);
+    for (int64_t done = 0; done < count; done += GATHERED_AT_ONCE) {
+        const int64_t batch = min(count - done, GATHERED_AT_ONCE);
+        const char *found[GATHERED_AT_ONCE];
+        for (int64_t i = 0; i < batch; i++) {
+            const int64_t position = read_signed(position_size, positions.data + (done + i) * position_size);
+            const bool has_tap = (uint64_t)position < highest_bits(positions.type);
+            found[i] = has_tap ? find_element(w, slices, at, position) : NULL;
+            advance(at, out.dim, w->rank);
+        }
+        for (int64_t i = 0; i < batch; i++) prefetch(found[i], 0);
+        for (int64_t i = 0; i < batch; i++) {
+            const uint64_t bits = read_element(w, found[i]);
+            write_bits(size, elements.data + (done + i) * size, are_bools ? bits != 0 : bits);
+        }
+        spend(w, batch);
     }
     deliver(w, out, elements);
 }

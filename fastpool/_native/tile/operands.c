@@ -121,9 +121,7 @@ box operand_box(worker *w, int array, const slice *slices, side which) {
     return RARELY(in_borders) ? with_borders(w, array, b, slices, in_borders) : b;
 }
 
-/* The bits of an element of the data, in native byte order. It is at that position within the pooled axes, and along
- * the others where one of the slices' outputs is. */
-uint64_t element_at(const worker *w, const slice *slices, const int64_t *output, int64_t position) {
+const char *find_element(const worker *w, const slice *slices, const int64_t *output, int64_t position) {
     const char *element = w->call->data[FP_DATA];
     FOR_AXES (a, w) {
         const plan_axis *const axis = &w->plan->axis[a];
@@ -132,11 +130,16 @@ uint64_t element_at(const worker *w, const slice *slices, const int64_t *output,
         if (axis->weight && place >= axis->window.length) place %= axis->window.length;
         if (RARELY(axis->border.mode)) {
             const stretch s = stretch_from(axis->border, place - axis->border.before);
-            if (is_constant(axis->border, s)) return border_bits(w, FP_DATA);
+            if (is_constant(axis->border, s)) return NULL;
             place = s.first;
         }
         element += place * axis->step[FP_DATA];
     }
+    return element;
+}
+
+uint64_t read_element(const worker *w, const char *element) {
+    if (!element) return border_bits(w, FP_DATA);
     const operand *const data = &w->plan->operand[FP_DATA];
     const uint64_t bits = read_bits(size_of(data->type), element);
     return data->swapped ? swapped_bits(size_of(data->type), bits) : bits;
