@@ -41,7 +41,7 @@ typedef struct {
     int64_t count;
 } grouping;
 
-#define CELLS_AHEAD 32 /* elements, whose cells are prefetched where those outgrow the cache */
+#define CELLS_AHEAD 96 /* elements, whose cells are prefetched where those outgrow the cache */
 
 /* Gives each of `rows` ids, a multiple of 64, a bit that says whether it is one of the `count` from `first` on, and if
  * so its place among them. Each id is read once for both. Returns whether some id is `total` or more. */

@@ -30,7 +30,6 @@
 #define WIDE_PIXEL 256     /* elements that pay for a kernel call */
 #define FULL_PIXEL 1.5     /* vectors: so many channels fill them well, and nothing runs along the row */
 #define WIDE_BYTES 64      /* vectors this wide are taken only where they pay */
-#define LONG_ROW 512       /* bytes, of which the last vector wastes little */
 #define FUSED_ARGMAX 27    /* the most taps in one pass */
 #define DIRECT_PIECE 256   /* taps: a float32 sum of this many, in `direct`'s groups, keeps the error bound */
 #define STACKED_PASSES 3   /* whose results all stay in scratch; more take turns between two stacks */

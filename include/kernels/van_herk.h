@@ -51,6 +51,11 @@ INLINE vec so_far(reducing r, columns at, const running *run, int v) {
     return at.sets_aside ? r.combine(run->earlier[v], run->recent[v]) : run->recent[v];
 }
 
+INLINE void finish_columns(reducing r, columns at, const epilogue *e, char *dst, const vec *results, ptrdiff_t divisors,
+                           int64_t i) {
+    FOR_COLUMNS (v, at) r.finish(e, dst + column(at, v), results[v], divisors, i + column(at, v) / size_of(r.acc));
+}
+
 /* The columns from a line's i-th element on. The line's source is at the pivot. */
 INLINE void van_herk_columns(reducing r, columns at, const epilogue *e, line from, int64_t i, van_herk_block b) {
     const bool tall = at.width == COLUMNS && b.count > TALL_BLOCK;
@@ -67,17 +72,15 @@ INLINE void van_herk_columns(reducing r, columns at, const epilogue *e, line fro
     }
     vec results[COLUMNS];
     FOR_COLUMNS (v, at) results[v] = so_far(r, at, &run, v);
+    finish_columns(r, at, e, dst, results, from.divisors, i);
     restart(r, at, &run, pivot);
-    for (;;) {
-        FOR_COLUMNS (v, at)
-            r.finish(e, dst + column(at, v), results[v], from.divisors, i + column(at, v) / size_of(r.acc));
-        window++;
-        if (window == b.windows + b.count) return;
+    for (window++; window != b.windows + b.count; window++) {
         absorb(r, at, &run, window->tail, b.tap_step, tall);
         dst += b.dst_step;
         from.divisors += b.divisor_step;
         if (tall) prefetch_lines(dst, TALL_AHEAD * b.dst_step, COLUMNS * VECTOR_BYTES);
         FOR_COLUMNS (v, at) results[v] = r.combine(r.reload(dst + column(at, v)), so_far(r, at, &run, v));
+        finish_columns(r, at, e, dst, results, from.divisors, i);
     }
 }
 

@@ -42,4 +42,4 @@ static bool joins(const pass *p, const method *outer, const method *inner) {
     return (void)p, inner == &upsample_method && (outer == inner || outer == &direct_method);
 }
 
-METHOD(upsample, VALUES, .applies = fits, .cost = cost, .joins = joins);
+METHOD(upsample, VALUES, .applies = fits, .cost = cost, .joins = joins, .pays_wide = fills_wide_vectors);

@@ -159,7 +159,7 @@ static void argmax_passes(state_plan *plan, pass p) {
 
 /* The widest vectors gain about a quarter: in runs that fill them, with work enough beside the loads. Float sums, and
  * most extremes along a row, wait for their loads, which at that size nearly all straddle two lines. Their division
- * is work enough, where few lanes are left empty. */
+ * is work enough. */
 static bool pays_to_widen(pass p) {
     const state *n = &p.plan->state;
     const fp_type data = stored_type(p.plan->source_type);
@@ -174,7 +174,7 @@ static bool pays_to_widen(pass p) {
         const method *const m = *listed;
         if (m->pays_wide && serves(m, &p) && m->pays_wide(&p)) return true;
     }
-    if (n->epilogue && is_float(n->acc) && run * pixel_bytes >= LONG_ROW) return true;
+    if (n->epilogue && is_float(n->acc)) return true;
     return n->op != OP_SUM && fills_wide_vectors(&p);
 }
 
