@@ -8,12 +8,13 @@ FUZZ_CALLS ?= 1000000
 FUZZ_SEED ?= 0
 COMPANIONS := $(wildcard fastpool/_run/lazy*.py) fastpool/_run/graphs.py \
 	fastpool/onnx.py fastpool/torch fastpool/xarray.py
+GENERATED_PAGES := docs/gallery docs/reference/generated
 PLATFORMS := linux free-threaded arm windows
 export ORT_DISABLE_TELEMETRY := 1
 # Packages are installed uncompiled. Without cached bytecode, each subprocess of a test would compile them again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo build test test-peers bench report lint fuzz sanitize test-serial test-emulated test-no-avx test-simde \
+.PHONY: demo build test test-peers test-newer-torch docs test-docs bench report lint fuzz sanitize test-serial test-emulated test-no-avx test-simde \
 	test-layers wheel wheels test-wheel test-wheels test-git $(PLATFORMS:%=test-%) clean
 
 demo: build
@@ -26,10 +27,24 @@ build: $(VENV)/has-build $(VENV)/has-test
 # Several processes share the cores, so OpenMP's threads mustn't spin.
 test: build
 	OMP_WAIT_POLICY=passive "$(PY)" -m pytest -q --numprocesses=auto --maxprocesses=4 --doctest-modules fastpool tests \
-		$(addprefix --ignore=,$(COMPANIONS) tests/peers tests/companions)
+		$(addprefix --ignore=,$(COMPANIONS) tests/peers tests/companions tests/site)
 
 test-peers: build $(VENV)/has-peers $(VENV)/has-bench
 	"$(PY)" -m pytest -q --doctest-modules $(COMPANIONS) tests/peers tests/companions
+
+# This needs micromamba.
+test-newer-torch: build
+	$(CHECK) .ci/newer-torch
+
+# Sphinx writes pages for the gallery and for each function into docs/ first. Old ones would linger.
+docs: build $(VENV)/has-docs
+	rm -rf build/site $(GENERATED_PAGES)
+	PYTHONPATH="$(CURDIR)" "$(PY)" -m sphinx --quiet --fail-on-warning --fresh-env --doctree-dir build/doctrees docs build/site
+	@echo "Open build/site/index.html"
+
+# This needs Debian's chromium and chromium-driver.
+test-docs: docs
+	"$(PY)" -m pytest -q tests/site
 
 # Compares with whichever peers are installed; `make test-peers` installs them all.
 bench: build $(VENV)/has-bench
@@ -96,7 +111,7 @@ build/sdist: setup.py pyproject.toml MANIFEST.in README.md $(VENV)/has-build $(V
 	touch $@
 
 clean:
-	rm -rf build wheelhouse fastpool/*.so fastpool/*/*.so *.egg-info
+	rm -rf build wheelhouse fastpool/*.so fastpool/*/*.so *.egg-info $(GENERATED_PAGES)
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)

@@ -1,7 +1,7 @@
-"""Rewrite the tables of the performance page, and draw the charts, from the JSON of `python -m bench run`.
+"""Rewrite the docs' tables of speed, and draw their charts, from the JSON of `python -m bench run`.
 
-A table replaces what lies between <!-- bench:NAME --> and <!-- /bench:NAME -->, where NAME is hardware, main, field,
-any-axes, windows or tiny. One that has no markers on the page is printed.
+A table replaces what lies between <!-- bench:NAME --> and <!-- /bench:NAME -->, where NAME is hardware, summary, main,
+field, any-axes, windows or tiny. The JSON is saved beside the pages, so that their figures can be checked.
 """
 
 from __future__ import annotations
@@ -11,16 +11,28 @@ import json
 import sys
 from pathlib import Path
 
-from bench.chart import draw
-from bench.results import DEFAULT_FOLDER, FILE_NAME, rows_of
+from bench.chart import draw_kinds, draw_rows
+from bench.results import DEFAULT_FOLDER, FILE_NAME, by_kind, rows_of
 from bench.tables import tables
 
-CHARTS = {"main": "speed.png", "field": "field.png"}  # beside the page
+FOLDER = Path("docs/performance")
+PAGES = ("README.md", f"{FOLDER}/*.md")
+SAVED_RESULTS = FOLDER / FILE_NAME
+CHARTS = {"main": "layers.svg", "field": "other-work.svg"}  # by section
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", nargs="?", type=Path, default=DEFAULT_FOLDER, help=f"{FILE_NAME}, or its folder")
-    parser.add_argument("--page", type=Path, default=Path("docs/performance.md"))
+    parser.add_argument("--checkout", type=Path, default=Path(), metavar="DIR", help="whose docs are rewritten")
+
+
+def with_tables(page: str, made: dict[str, str]) -> str:
+    for name, table in made.items():
+        head, opening, rest = page.partition(f"<!-- bench:{name} -->")
+        _, closing, tail = rest.partition(f"<!-- /bench:{name} -->")
+        if closing:
+            page = f"{head}{opening}\n\n{table}\n\n{closing}{tail}"
+    return page
 
 
 def main(options: argparse.Namespace) -> None:
@@ -28,18 +40,18 @@ def main(options: argparse.Namespace) -> None:
     if not source.exists():
         sys.exit(f"{source} doesn't exist; `python -m bench run` makes it")
     results = json.loads(source.read_text())
+    (options.checkout / SAVED_RESULTS).write_text(json.dumps(results) + "\n")
 
-    page = options.page.read_text("utf-8") if options.page.exists() else ""
-    for name, table in tables(results).items():
-        head, opening, rest = page.partition(f"<!-- bench:{name} -->")
-        _, closing, tail = rest.partition(f"<!-- /bench:{name} -->")
-        if closing:
-            page = f"{head}{opening}\n\n{table}\n\n{closing}{tail}"
-            options.page.write_text(page, "utf-8")
-            print(f"Rewrote {name} in {options.page}")
-        else:
-            print(f"{table}\n")
+    made = tables(results)
+    for pattern in PAGES:
+        for page in options.checkout.glob(pattern):
+            page.write_text(with_tables(page.read_text("utf-8"), made), "utf-8")
+
+    folder = options.checkout / FOLDER
+    rows = [row for row in rows_of(results["benchmarks"]) if row.lead]
+    if kinds := by_kind(rows):
+        draw_kinds(kinds, results["machine_info"], folder / "overview.svg")
     for section, name in CHARTS.items():
-        if rows := [row for row in rows_of(results["benchmarks"]) if row.section == section and row.lead]:
-            draw(rows, results["machine_info"], options.page.with_name(name))
-            print(f"Drew {options.page.with_name(name)}")
+        if own := [row for row in rows if row.section == section]:
+            draw_rows(own, results["machine_info"], folder / name)
+    print(f"Rewrote the tables and the charts in {folder}, and the README's table")

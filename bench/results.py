@@ -11,6 +11,21 @@ from bench.workloads import WORKLOADS
 
 DEFAULT_FOLDER = Path("build/bench")
 FILE_NAME = "results.json"
+# What a summary calls the main section, and each kind of the field's tasks.
+KINDS = {
+    "main": "layers of networks, at fixed shapes",
+    "changing-shapes": "layers whose shapes keep changing",
+    "torch-layers": "single PyTorch layers, converted",
+    "moving": "moving means and maxima",
+    "ranks": "medians and modes",
+    "statistics": "deviations, borders and masks",
+    "several": "several statistics at once",
+    "footprints": "disks, rings and balls",
+    "weights": "weighted means",
+    "time": "windows by time",
+    "groups": "groups and zones",
+    "regions": "graphs, boxes, areas and pyramids",
+}
 
 
 @dataclass
@@ -45,3 +60,13 @@ def rows_of(benchmarks: list[dict[str, Any]]) -> list[Row]:
         row = rows.setdefault(name, Row(name, info["section"], info["case"]))
         row.seconds[info["library"]] = entry["stats"]["median"]
     return [rows.pop(name) for name in WORKLOADS if name in rows] + list(rows.values())
+
+
+def by_kind(rows: list[Row]) -> dict[str, list[float]]:
+    """The leads of the main section and of the field, by the titles of their kinds."""
+    leads: dict[str, list[float]] = {}
+    for row in rows:
+        if row.lead and row.section in ("main", "field"):
+            kind = "main" if row.section == "main" else row.name.partition("/")[0]
+            leads.setdefault(KINDS[kind], []).append(row.lead)
+    return leads

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import groupby
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import Any
 
 from bench.libraries import PEERS
-from bench.results import Row, rows_of
+from bench.results import Row, by_kind, rows_of
 
 TIE = 1.15  # a smaller lead is within the noise between runs
 
@@ -63,14 +62,11 @@ def _against_fastest(rows: list[Row]) -> str:
 
 
 def _main(rows: list[Row]) -> str:
-    ties = [f"`{row.name}` ({row.lead:.2f}, {row.fastest_peer})" for row in rows if row.lead and row.lead < TIE]
     notes = [
         summary("Lead over the fastest peer", (row.lead for row in rows), min),
         summary("Lead over torch", (row.ratio("torch", "fastpool") for row in rows), min),
         summary("Time over the floor", (row.over_floor for row in rows), max),
     ]
-    if notes[0]:
-        notes.append(f"Rows that tie or lose (lead under {TIE}): {', '.join(ties) or 'none'}.")
     return "\n".join([_against_fastest(rows), "", *(f"- {note}" for note in notes if note)]).rstrip()
 
 
@@ -78,11 +74,18 @@ def _field(rows: list[Row]) -> str:
     lines = [
         [row.name, row.fastest_peer, *_micros(row, row.fastest_peer, "fastpool"), number(row.lead)] for row in rows
     ]
-    table = markdown(["task", "fastest peer", "its µs", "fastpool µs", "lead"], lines, left=(0, 1))
-    kinds = groupby(rows, lambda row: row.name.partition("/")[0])
-    notes = [summary(f"`{kind}`", (row.lead for row in own), min) for kind, own in kinds]
-    notes.append(summary("All", (row.lead for row in rows), min))
-    return "\n".join([table, "", *(f"- {note}" for note in notes if note)]).rstrip()
+    return markdown(["task", "fastest peer", "its µs", "fastpool µs", "lead"], lines, left=(0, 1))
+
+
+def _summary(rows: list[Row]) -> str:
+    lines = [
+        [title, str(len(leads)), *(f"{average(leads):.1f}" for average in (median, geometric_mean)), number(min(leads))]
+        for title, leads in by_kind(rows).items()
+    ]
+    table = markdown(["work", "jobs", "median lead", "geometric mean", "worst"], lines)
+    close = sorted((row for row in rows if row.lead and row.lead < TIE), key=lambda row: row.lead or 0)
+    named = ", ".join(f"`{row.name}` ({row.lead:.2f}, {row.fastest_peer})" for row in close)
+    return f"{table}\n\nJobs that it loses or only ties, with a lead under {TIE}: {named or 'none'}."
 
 
 def _against_each(rows: list[Row], *relatives: tuple[str, str, str]) -> str:
@@ -118,4 +121,6 @@ def tables(results: dict[str, Any]) -> dict[str, str]:
     for section, render in _SECTIONS.items():
         if chosen := [row for row in rows if row.section == section]:
             made[section] = render(chosen)
+    if by_kind(rows):
+        made["summary"] = _summary(rows)
     return made

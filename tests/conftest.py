@@ -7,7 +7,7 @@ import pytest
 pytest.register_assert_rewrite("tests.checks")
 
 TESTS = Path(__file__).parent
-NEED_PEERS = [TESTS / "peers", TESTS / "companions"]
+NEED_PEERS = [TESTS / "peers", TESTS / "companions", TESTS / "site"]
 collect_ignore = ["stored", "typed_script.py"]  # which hold no tests
 # A file directly in this folder tests the interface, unless it has one of these markers.
 OTHER_SUBJECTS = {"kernels", "plans", "structure", "build"}

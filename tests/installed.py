@@ -1,4 +1,4 @@
-"""Checks that an installed fastpool pools on a vector path and two threads, and says which Python that was."""
+"""Checks that an installed fastpool pools on a vector path and two threads, and runs the README's example."""
 
 import sys
 from pathlib import Path
@@ -7,6 +7,7 @@ import numpy as np
 
 import fastpool
 from fastpool._inspect import small_tiles, traced
+from tests.snippets import run_python
 
 if __name__ == "__main__":
     assert not (Path(fastpool.__file__).parents[1] / "setup.py").exists(), "this is the checkout"
@@ -14,4 +15,5 @@ if __name__ == "__main__":
     with small_tiles(), traced() as runs:
         assert (fastpool.max_pool2d(x, 2, threads=2) == x.reshape(8, 32, 2, 32, 2).max((2, 4))).all()
     assert runs[0].isa != "scalar" and runs[0].team == 2, runs
+    assert run_python(Path("README.md"))
     print(f"fastpool {fastpool.__version__} on {runs[0].isa}, NumPy {np.__version__}, {sys.platform}, {sys.version}")

@@ -59,11 +59,12 @@ def test_a_run_becomes_a_report(tmp_path):
     timed = [entry["group"] for entry in json.loads((tmp_path / "results.json").read_text())["benchmarks"]]
     assert [timed.count(name) for name in names] == [3, 2]
 
-    page = tmp_path / "page.md"
+    page = tmp_path / "docs" / "performance" / "page.md"
+    page.parent.mkdir(parents=True)
     page.write_text("<!-- bench:main --><!-- /bench:main -->\n<!-- bench:field --><!-- /bench:field -->\n")
-    bench("report", tmp_path, "--page", page)
+    bench("report", tmp_path, "--checkout", tmp_path)
     assert all(f"| {name} |" in page.read_text("utf-8") for name in names)
-    assert {chart.name for chart in tmp_path.glob("*.png")} == {"speed.png", "field.png"}
+    assert {chart.name for chart in page.parent.glob("*.svg")} == {"overview.svg", "layers.svg", "other-work.svg"}
 
 
 @pytest.mark.parametrize(

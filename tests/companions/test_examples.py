@@ -1,4 +1,4 @@
-"""The programs in examples/ do what they say."""
+"""The programs in examples/ do what they say. `make docs` runs those of the gallery."""
 
 import runpy
 from pathlib import Path
@@ -9,8 +9,6 @@ import pytest
 import torch
 import torch.nn.functional as F
 import zarr
-from matplotlib.image import imread
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 from skimage.measure import label
 from skimage.morphology import local_maxima
@@ -22,7 +20,7 @@ def load(name):
     return SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "examples" / f"{name}.py")))
 
 
-cnn, demo, peaks, pyramid, roughness = map(load, ["train_cnn", "demo", "peaks", "pyramid", "roughness"])
+cnn, demo, peaks, pyramid = map(load, ["train_cnn", "demo", "peaks", "pyramid"])
 
 
 def test_demo_checks_its_results_and_names_the_instruction_set(capsys):
@@ -124,17 +122,3 @@ def test_pyramid_overwrites_nothing(tmp_path):
     with pytest.raises(SystemExit, match="2"):
         pyramid.main([source, source])
     assert zarr.open_array(source, mode="r")[...].sum() == 64
-
-
-def test_roughness_is_the_deviation_of_the_valid_heights():
-    heights = roughness.survey(np.random.default_rng(0), 96)
-    windows = sliding_window_view(np.pad(heights, 2, "reflect"), (5, 5)).reshape(96, 96, 25)
-    valid = np.ma.masked_equal(windows, roughness.NODATA)
-    expected = np.where(valid.count(-1) > 12, valid.astype(float).std(-1).filled(np.nan), np.nan)
-    assert 0 < np.isnan(expected).sum() < (heights == roughness.NODATA).sum()
-    assert_allclose(roughness.roughness(heights, 5), expected, rtol=1e-5)
-
-
-def test_roughness_draws_a_picture(tmp_path):
-    roughness.main([str(tmp_path / "map.png")])
-    assert len(np.unique(imread(tmp_path / "map.png")[..., 0])) > 100

@@ -1,4 +1,4 @@
-"""Each line of the "Coming from" tables in docs/recipes.md gives the same on both sides.
+"""Each line of the tables in docs/coming-from/ gives the same on both sides.
 
 A library's function here yields the names that its lines use, once for each input to try.
 """
@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose
 
 import fastpool
 
-PAGE = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text()
-TABLES = dict(re.findall(r"^## Coming from ([^\n]+)\n(.*?)(?=^## )", PAGE, re.MULTILINE | re.DOTALL))
+PAGES = sorted(page for page in Path(__file__).parents[2].glob("docs/coming-from/*.md") if page.stem != "index")
+TABLES = dict(page.read_text("utf-8").removeprefix("# Coming from ").split("\n", 1) for page in PAGES)
 LINES = [
     (library, *(cell.strip(" `") for cell in row.split("|")[1:-1]))
     for library, text in TABLES.items()

@@ -21,7 +21,7 @@ MOST = 100  # samples of an entry; max pooling has thousands
 FUNCTIONS = [op for op in op_db if op.name.removeprefix("nn.functional.") in ft.__all__]
 MODULES = [info for info in module_db if re.search("Pool|LocalResponseNorm", info.name)]
 
-# The expected differences, each of which is in docs/torch.md.
+# The expected differences, each of which is in docs/libraries/torch.md.
 # Of repeated indices only the last gets a gradient. The entries named ".grad" have none.
 VALUES_ONLY = {f"nn.functional.max_unpool{n}d" for n in (1, 2, 3)}
 # Calls that PyTorch refuses, by its message, and fastpool takes: wide padding, some strides, and no channels.

@@ -1,4 +1,4 @@
-/* Cuts a reduction into tiles, pieces and parts. docs/architecture.md explains the model. */
+/* Cuts a reduction into tiles, pieces and parts. docs/contributing/engine.md explains the model. */
 #include "engine/planner.h"
 
 /* One state's view of the tile. */
