@@ -22,6 +22,12 @@ def repeats(count):
     return range(max(1, round(count * float(os.environ.get("FASTPOOL_TEST_SCALE", "1")))))
 
 
+def sampled(rng, cases):
+    """Return all the cases, or as large a share of them as FASTPOOL_TEST_SCALE asks for."""
+    count = len(repeats(len(cases)))
+    return cases if count >= len(cases) else [cases[i] for i in rng.permutation(len(cases))[:count]]
+
+
 def flip(rng, chance=0.5):
     return bool(rng.random() < chance)
 

@@ -1,5 +1,6 @@
 """Pooling over any axes, with borders and missing data."""
 
+import numpy as np
 import pytest
 
 import fastpool
@@ -38,3 +39,10 @@ def test_output_shape(rng):
             x.shape,
             options,
         )
+
+
+def test_a_window_too_long_for_the_channels_is_told_of_axes():
+    with pytest.raises(ValueError, match="no window fits on axis 0.*name the others in axes="):
+        fastpool.max_pool(np.zeros((2, 800)), 512)
+    with pytest.raises(ValueError, match="an element of the input$"):
+        fastpool.max_pool2d(np.zeros((2, 800)), 512)

@@ -6,7 +6,7 @@ import pytest
 import fastpool
 from fastpool._inspect import forbidding, forcing, traced
 from tests.arrays import FLOATS, arrange, choose, random_array
-from tests.cases import ROUNDINGS, flip, repeats
+from tests.cases import ROUNDINGS, flip, repeats, sampled
 from tests.checks import assert_same_bits, check, methods_of
 
 pytestmark = pytest.mark.kernels
@@ -51,7 +51,7 @@ def test_every_sum_of_bytes_is_rounded_exactly(isa, dtype, rounding, taps):
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 @pytest.mark.parametrize(("channels", "layout"), LAYOUTS)
 def test_windows_that_fall_short_are_filled(rng, dtype, channels, layout):
-    for window in [*SMALL_WINDOWS, ((9, 1), 1, (4, 0)), ((1, 40), 1, (0, 20))]:
+    for window in sampled(rng, [*SMALL_WINDOWS, ((9, 1), 1, (4, 0)), ((1, 40), 1, (0, 20))]):
         x = image(rng, dtype, channels, layout)
         gaps = rng.random(x.shape) < choose(rng, [0, 0.1, 0.8])
         options = {"axes": (2, 3), "min_count": int(rng.integers(1, 5)), "fill_value": choose(rng, [np.nan, -7])}

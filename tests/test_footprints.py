@@ -17,6 +17,7 @@ from tests.cases import (
     methods_for,
     random_methods,
     repeats,
+    sampled,
     statistics_options,
     with_keywords,
 )
@@ -43,10 +44,9 @@ SHAPES = {
 @pytest.mark.parametrize("method", STATISTICS)
 def test_each_statistic(rng, method):
     borders = 0 if STATISTICS[method].gives == "indices" else 0.35
-    for dtype in DTYPES:
-        for _ in repeats(1):
-            x, windows = footprint_case(rng, dtype, special=True, borders=borders)
-            check_with_keywords(rng, "pool", x, method, windows)
+    for dtype in sampled(rng, DTYPES):
+        x, windows = footprint_case(rng, dtype, special=True, borders=borders)
+        check_with_keywords(rng, "pool", x, method, windows)
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)

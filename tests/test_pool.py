@@ -15,6 +15,7 @@ from tests.cases import (
     random_methods,
     random_quantiles,
     repeats,
+    sampled,
     statistics_gaps,
     statistics_options,
     with_keywords,
@@ -79,7 +80,7 @@ def test_common_lists(rng, methods, dtype):
 )
 def test_long_windows(rng, shape, window, dtype):
     x = random_array(rng, shape, dtype)
-    for methods in ["min", "max"], ["mean", "std"], list(STATISTICS):
+    for methods in sampled(rng, [["min", "max"], ["mean", "std"], list(STATISTICS)]):
         check("pool", x, methods, *window, axes=0, **{"q": [0.1, 0.9]} if "quantile" in methods else {})
 
 

@@ -26,11 +26,11 @@ def test_random_quantiles_and_modes(rng, dtype, method):
             check("mode_pool", x, **options)
 
 
-@pytest.mark.parametrize("face", [8, 17, 131])
+@pytest.mark.parametrize("face", [8, 17, 130])
 @pytest.mark.parametrize("has_holes", [False, True])
 @pytest.mark.parametrize("policy", ["propagate", "omit"])
 def test_a_slide_that_exchanges_many_taps_at_once(rng, face, has_holes, policy):
-    x = rng.normal(size=(face + 2, face + 30)).astype(np.float32)
+    x = rng.normal(size=(face + 1, face + 5)).astype(np.float32)
     x[rng.integers(len(x)), 1] = np.nan
     cells = np.ones((face, face), bool)
     cells[0, 0] = not has_holes

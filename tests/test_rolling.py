@@ -7,7 +7,7 @@ import fastpool
 from fastpool._inspect import traced
 from tests import reference
 from tests.arrays import DTYPES, extreme_array
-from tests.cases import random_methods, repeats
+from tests.cases import random_methods, repeats, sampled
 from tests.checks import assert_close, assert_deviation, assert_same_bits, check
 from tests.reference.statistics import STATISTICS
 from tests.series_cases import CLOSED, rolling_call
@@ -27,9 +27,8 @@ def check_call(call):
 
 @pytest.mark.parametrize("method", STATISTICS)
 def test_each_statistic(rng, method):
-    for dtype in DTYPES:
-        for _ in repeats(2):
-            check_call(rolling_call(rng, dtype, method))
+    for dtype in sampled(rng, [dtype for dtype in DTYPES for _ in range(2)]):
+        check_call(rolling_call(rng, dtype, method))
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)

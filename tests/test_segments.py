@@ -129,6 +129,8 @@ def test_an_id_is_checked_at_its_full_width(rng, dtype, method):
         ({"ids": [0] * 5}, ValueError, r"ids must have the lengths of input \(6, 2\)"),
         ({"ids": 0}, ValueError, "ids must have"),
         ({"ids": [True] * 6}, TypeError, "ids must hold integers"),
+        ({"ids": np.zeros(6, "M8[M]")}, TypeError, "ids must hold integers.*np.unique"),
+        ({"ids": np.array(list("abcabc"))}, TypeError, "np.unique"),
         ({"ids": np.ma.zeros(6, int)}, TypeError, "ids is masked"),
         ({"ids": [0] * 6, "num_segments": -1}, ValueError, "num_segments"),
         ({"ids": [0] * 6, "num_segments": 0}, IndexError, "ids holds 0"),

@@ -19,7 +19,7 @@ def assert_functions_load(file, count):
 
 
 def test_the_first_formats_are_kept():
-    assert [folder.name for folder in VERSIONS[:2]] == ["v1", "v2"]
+    assert [folder.name for folder in VERSIONS[:3]] == ["v1", "v2", "v3"]
 
 
 @every_version

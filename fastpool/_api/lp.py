@@ -45,7 +45,7 @@ def _lp_poolNd(
 ) -> Array:
     """Take the p-norm of each {N}-d window: ``sum(abs(x) ** p) ** (1 / p)`` over its real taps.
 
-    A result overflows only if the norm itself does.
+    The input must hold floats. A result overflows only if the norm itself does.
 
     {parameters}
 

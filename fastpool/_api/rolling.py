@@ -163,7 +163,8 @@ def rolling_pool(
         refuse_keywords(unknown, _SPELLINGS)
     if ids is not None and at is not None:
         raise ValueError(
-            "at can't be combined with ids, since its windows belong to no id; pool each id's samples apart"
+            "at can't be combined with ids, since its windows belong to no id; to resample each id, number each "
+            "sample's bin, and call segment_pool with ids=ids * bin_count + bins"
         )
     refuse_labelled_dask(input, "input")
     labelled = input

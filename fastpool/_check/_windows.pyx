@@ -290,10 +290,12 @@ cdef int slide(fp_request *q, const Axes *axes, kernel_size, tuple a, int first,
             w.count -= 1
         if not w.count or not (q.axis[axes.at[i]].border or all_hold_a_tap(w, span)):
             given = integer(entry(dilation, "dilation", i, axes.count), "dilation")
+            can_leave_out = not w.count and first == 1 and axes.count > 1  # `axes` stands before the other arguments
+            hint = ". To leave this axis unpooled, name the others in axes=" if can_leave_out else ""
             raise ValueError(
                 f"{'a window holds only padding' if w.count else 'no window fits'} on axis {axes.at[i]} of length "
                 f"{w.length}, with {kernel_name(a, first)} {w.kernel}, stride {w.stride}, padding "
-                f"{(w.before, w.after)} and dilation {given}; every window must hold an element of the input"
+                f"{(w.before, w.after)} and dilation {given}; every window must hold an element of the input{hint}"
             )
 
 

@@ -17,7 +17,11 @@ def any_integers(value: Any, name: str) -> Array:
         return array
     items = np.array(value, object) if isinstance(value, list | tuple | range) else None
     if items is None or not all(map(is_integer, items.flat)):
-        hint = f"; {advice.for_column(value, name)}" if name == "ids" and advice.is_column(value) else ""
+        hint = ""
+        if name == "ids" and advice.is_column(value):
+            hint = f"; {advice.for_column(value, name)}"
+        elif name == "ids" and array.dtype.kind in "mMSU":
+            hint = "; number the groups, as in keys, ids = np.unique(ids, return_inverse=True)"
         raise TypeError(f"{name} must hold integers, got {array.dtype}{hint}")
     return np.array([int(item) for item in items.flat], object).reshape(items.shape)
 

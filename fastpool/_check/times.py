@@ -72,9 +72,19 @@ def checked_timeline(by: Any, at: Any, length: int) -> Timeline:
     if windows.kind != samples.kind:
         reason = "without by, a sample's time is its place" if by is None else "as by does"
         raise TypeError(f"at must hold {samples.kind} ({reason}), got {windows.kind}")
+    if {_has_zone(by), _has_zone(at)} == {False, True}:
+        raise ValueError("by and at must both have a time zone, or neither; give the other its zone, as by tz_localize")
     if "f" in (samples.times.values.dtype.kind, windows.times.values.dtype.kind):
         return Timeline(_as_floats(samples.times, "by", "at"), _as_floats(windows.times, "at", "by"), None)
     return _on_one_scale(samples, windows)
+
+
+def _has_zone(times: Any) -> bool | None:
+    """None for what could have none, such as NumPy's datetime64, which stands for UTC."""
+    if not (advice.is_column(times) or isinstance(times, list | tuple | np.ndarray)):
+        return None
+    first = next(iter(times[:1]), None)
+    return first.tzinfo is not None if isinstance(first, datetime.datetime) else None
 
 
 def _column(value: Any, name: str) -> _Column:

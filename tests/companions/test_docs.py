@@ -33,6 +33,12 @@ def test_every_block_is_in_a_language_that_is_checked(page):
     assert languages <= {"python", "pycon", "sh", "c", "text"}
 
 
+def test_no_block_hides_from_these_tests_by_an_indent():
+    for page in MARKDOWN:
+        prose = re.sub(r"(?ms)^```.*?^```$", "", page.read_text("utf-8"))
+        assert not re.search(r"\n\n {4}|```", prose), page
+
+
 @pages_with("python", "pycon")
 def test_python(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
@@ -77,7 +83,8 @@ def test_links_lead_to_files_of_the_repository():
 def test_the_tables_of_speed_are_those_of_the_saved_run():
     made = tables(json.loads((ROOT / SAVED_RESULTS).read_text()))
     texts = [page.read_text("utf-8") for pattern in PAGES for page in ROOT.glob(pattern)]
-    assert all(f"<!-- bench:{name} -->" in "".join(texts) for name in made)
+    joined = "".join(texts)
+    assert all(joined.count(f"<!-- bench:{name} -->") == joined.count(f"<!-- /bench:{name} -->") > 0 for name in made)
     assert [with_tables(text, made) for text in texts] == texts
 
 

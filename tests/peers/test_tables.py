@@ -124,6 +124,17 @@ def test_zones_may_differ_and_nanoseconds_count():
     assert fastpool.rolling_pool([1, 2, 4, 8], "sum", pd.Timedelta(2, "ns"), by=BERLIN, at=at).tolist() == [0, 2, 2, 0]
 
 
+@pytest.mark.parametrize(
+    "kind", [pd.DatetimeIndex, pd.Series, list, lambda times: pl.Series(times.to_pydatetime().tolist())]
+)
+def test_times_with_a_zone_are_not_compared_with_those_of_a_wall_clock(kind):
+    zoned, naive = kind(BERLIN), kind(BERLIN.tz_localize(None))
+    for by, at in (zoned, naive), (naive, zoned):
+        with pytest.raises(ValueError, match="by and at must both have a time zone"):
+            fastpool.rolling_pool([1, 2, 4, 8], "sum", "1h", by=by, at=at)
+    assert fastpool.rolling_pool([1, 2, 4, 8], "sum", "1h", by=zoned, at=INSTANTS).tolist() == [1, 3, 6, 12]
+
+
 def test_other_columns():
     days = pl.Series([datetime.date(2024, 2, 28), datetime.date(2024, 2, 29), datetime.date(2024, 3, 1)])
     assert fastpool.rolling_pool([1, 2, 4], "sum", "2d", by=days).tolist() == [1, 3, 6]

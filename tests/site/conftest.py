@@ -1,5 +1,6 @@
 """The site that `make docs` has built, on a server of its own, and Debian's Chromium to read it."""
 
+import shutil
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -39,13 +40,14 @@ def address(site):
 @pytest.fixture(scope="session")
 def browser():
     """It can reach no other host, but logs each attempt."""
+    assert shutil.which("chromium") and shutil.which("chromedriver"), "install chromium and chromium-driver"
     options = webdriver.ChromeOptions()
-    options.binary_location = "/usr/bin/chromium"
+    options.binary_location = shutil.which("chromium")
     options.add_argument("--headless")
     options.add_argument("--no-sandbox")  # which root needs
     options.add_argument("--disable-dev-shm-usage")
     options.add_argument("--no-proxy-server")
     options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE", "performance": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService("/usr/bin/chromedriver")) as driver:
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
         yield driver

@@ -73,6 +73,7 @@ class Regions(nn.Module):
             maxima,
             samples,
             *f.segment_pool(x, "max", ids=ids, num_segments=4, axis=3, return_indices=True, fill_value=-1),
+            f.segment_pool(x, "std", offsets=offsets, axis=2, ddof=1, fill_value=0),
             ops.segment_pool_backward(means, offsets, False, x.shape, 2, "mean"),
             ops.roi_pool_backward(maxima, x, boxes, 0.5),
             ops.roi_align_backward(samples, boxes, x.shape, False, 0.5, 2, True),
