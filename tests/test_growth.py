@@ -128,6 +128,16 @@ def test_dilation_costs_little(name, shape, dilations):
     assert max(far) < 5 * near
 
 
+@pytest.mark.parametrize("method", ["last", "count", "var", "min", "mean"])
+def test_the_gaps_between_far_taps_in_a_border_are_not_built(rng, method):
+    x, weights = rng.integers(9, size=(2, 6, 5), dtype=np.int16)
+    options = dict(stride=1, padding="same", dilation=10**6, axes=1, padding_mode="wrap", weights=weights + 1)
+    with traced() as runs:
+        fastpool.pool(x, method, 3, **options)
+    assert runs[0].scratch < 100_000
+    check("pool", x, method, 3, **options)
+
+
 def test_dilation_leaves_a_series_of_medians_flat(rng):
     assert_flat(fastpool.median_pool, rng.random(200_000), [101, 601], 1, "same", 300, times=2)
 

@@ -1,10 +1,12 @@
 """Lp pooling and response normalisation, with their gradients."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
 import fastpool
-from fastpool._inspect import traced
+from fastpool._inspect import small_tiles, traced
 from tests import reference
 from tests.arrays import FLOATS, arrange, choose, random_array
 from tests.cases import (
@@ -117,3 +119,14 @@ def test_a_huge_p_gives_the_largest_magnitude(rng):
     for p in np.geomspace(1e17, 1e19, 50):
         x = np.full((1, 300), rng.uniform(2, 9))
         np.testing.assert_allclose(fastpool.lp_pool1d(x, p, 40, 1), x[:, 39:], 1e-13)
+
+
+@pytest.mark.parametrize("scale", [1e300, 1e-300])
+@pytest.mark.parametrize("length", [143, 300_000])
+def test_an_extreme_gradient_is_zero_in_the_tiles_that_no_window_reaches(rng, isa, scale, length):
+    x = scale * (1 + rng.random((3, length)))
+    with small_tiles() if length < 1000 else nullcontext():
+        gradient = fastpool.lp_pool1d_backward(np.ones((3, 1)), x, 3, 8, 2**31 - 1)
+    taps = x[:, :8] / scale
+    assert np.allclose(gradient[:, :8], (taps / np.cbrt((taps**3).sum(1, keepdims=True))) ** 2, rtol=1e-12)
+    assert not gradient[:, 8:].any()

@@ -8,6 +8,8 @@
 
 /* boxes.c */
 dim *dims_of(worker *w, const slice *slices, side which);
+/* Whether any window reaches the slices. If none does, no box of their inputs may be made. */
+bool have_inputs(const worker *w, const slice *slices);
 dim *copy_dims(worker *w, const dim *dims);
 slice *copy_slices(worker *w, const slice *slices);
 dim *with_extent(worker *w, const dim *dims, int axis, int64_t extent);

@@ -145,6 +145,10 @@ static bool has_lost_norms(worker *w, const slice *slices) {
 static reduced compute_gradients(worker *w, slice *slices) {
     const box out = result_box(w, slices);
     if (asked_of(w)->norm_type > (out.type == FP_F64 ? MAX_WIDE_POWER : MAX_NARROW_POWER)) fail(w, FP_OUT_OF_RANGE, 0);
+    if (!have_inputs(w, slices)) {
+        fill_box(w, out, 0);
+        return delivered;
+    }
     const fp_type acc = w->plan->state.acc;
     box results = is_loadable(out.type, acc) ? out : new_box(w, out.dim, acc);
     if (try_gradients(w, slices, results)) {

@@ -61,13 +61,20 @@ static void set_planes_apart(const tiling *t) {
             set_tile(t, a, 1);
 }
 
+/* Whether a lone window's taps are better fetched one by one, than copied with all that lies between them. */
+static bool copies_wide_gaps(const state_plan *plan, const plan_axis *axis) {
+    const fp_window *const v = &axis->window;
+    return v->kind == FP_REGULAR && v->dilation > SPARSE_GAP && axis->tile == 1 && (plan->copies || axis->border.mode);
+}
+
 static void limit_taps(const tiling *t, const planned_pass *one) {
     int64_t room = count_of(one->axes) > 1 && !one->needs.flat ? PASS_TAPS : INT64_MAX;
     for (int a = last_of(one->axes); a >= 0; a--) {
         if (!(one->axes & BIT(a))) continue;
         plan_axis *axis = &t->plan->axis[a];
         const fp_window *v = &axis->window;
-        const int64_t limit = one->needs.piece_taps ? min(one->needs.piece_taps, room) : room;
+        const int64_t summable = one->needs.piece_taps ? min(one->needs.piece_taps, room) : room;
+        const int64_t limit = copies_wide_gaps(t->plan, axis) ? 1 : summable;
         const int64_t taps = max_taps(v);
         if (taps > limit) {
             axis->piece = limit * (v->kind == FP_REGULAR ? v->dilation : 1);

@@ -7,6 +7,12 @@ dim *dims_of(worker *w, const slice *slices, side which) {
     return dims;
 }
 
+bool have_inputs(const worker *w, const slice *slices) {
+    FOR_AXES (a, w)
+        if (slices[a].low >= slices[a].high) return false;
+    return true;
+}
+
 dim *copy_dims(worker *w, const dim *dims) {
     dim *copy = TAKE(w, dim, w->rank);
     FOR_AXES (a, w) copy[a] = dims[a];

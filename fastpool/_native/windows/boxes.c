@@ -191,8 +191,7 @@ static box reduce_halves(worker *w, const reduction *r, slice *slices, int a, pi
 }
 
 box walk_pieces(worker *w, const reduction *r, slice *slices, const destination *to, bool partial, piece_walker *walk) {
-    FOR_AXES (a, w)
-        if (slices[a].low >= slices[a].high) return empty_states(w, r, slices);
+    if (!have_inputs(w, slices)) return empty_states(w, r, slices);
     FOR_AXES (a, w)
         if (slices[a].high - slices[a].low > w->plan->axis[a].piece) return reduce_halves(w, r, slices, a, walk);
     return walk(w, r, slices, to, partial);
