@@ -57,13 +57,14 @@ INLINE bool pays_to_close_up(double inputs, double results) { return inputs <= 2
 
 /* Tiles. */
 #define USUAL_TILES 16
-#define SHORT_RUN 512     /* bytes: cutting memory into runs this short about doubles the time to stream it */
-#define TOLERABLE 0.15    /* the share of work that bisecting a tile may add, to fit the near budget */
-#define RUINOUS 0.8       /* and to fit the far one */
-#define SLIDING_HALO 0.3  /* the share of a sliding rank's work that goes by its inputs, and not by its results */
-#define MOST_REPEATS 6    /* times that halos may have an input read, whatever scratch that takes */
-#define SPARSE_GAP 4096   /* elements between taps that take longer to copy than a tile takes to set up */
-#define MASKED_PLANE 8192 /* bytes that take longer to mask than a tile takes to set up */
+#define SHORT_RUN 512      /* bytes: cutting memory into runs this short about doubles the time to stream it */
+#define TOLERABLE 0.15     /* the share of work that bisecting a tile may add, to fit the near budget */
+#define RUINOUS 0.8        /* and to fit the far one */
+#define CHEAP_SHARING 0.04 /* and only to be shared, among more cores than most machines have */
+#define SLIDING_HALO 0.3   /* the share of a sliding rank's work that goes by its inputs, and not by its results */
+#define MOST_REPEATS 6     /* times that halos may have an input read, whatever scratch that takes */
+#define SPARSE_GAP 4096    /* elements between taps that take longer to copy than a tile takes to set up */
+#define MASKED_PLANE 8192  /* bytes that take longer to mask than a tile takes to set up */
 #define MOST_PLANES 9 /* of 8 bytes a result, that a state's part may take: eight limbs, or moments and their gaps */
 #define BLOCK_TILES 4 /* of the largest size, that a block of a recomputed forward result may take */
 #define BAND_SPANS 8  /* a recomputed band is this many windows high, since those at its edges are computed twice */

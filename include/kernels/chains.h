@@ -22,9 +22,9 @@ typedef struct {
 } streak_rows;
 
 /* Each load of a strip comes with its prefetch, since a burst of those would hold the loads up. */
-INLINE vec load_row(reducing r, int width, streak_rows rows, int64_t i, int vector) {
+INLINE vec load_row(reducing r, streak_rows rows, int64_t i, int vector) {
     const char *const p = rows.first + i * rows.step + vector * VECTOR_BYTES;
-    if (width > 1 && vector * VECTOR_BYTES % FP_CACHE_LINE == 0) prefetch(p, rows.ahead);
+    if (vector * VECTOR_BYTES % FP_CACHE_LINE == 0) prefetch(p, rows.ahead);
     vec v = r.load(p);
     V_HOLD(v);
     return v;
@@ -35,7 +35,7 @@ INLINE void add_products(reducing r, int width, vec *v, streak_rows rows) {
         const char *const factor = rows.factors + i * size_of(r.acc);
         if (RARELY(!(read_bits(size_of(r.acc), factor) & ~sign_bit(r.acc)))) continue;
         UNROLLED for (int j = 0; j < width; j++) {
-            v[j] = v_mul_add(r.acc, load_row(r, width, rows, i, j), load_one(r.acc, factor), v[j]);
+            v[j] = v_mul_add(r.acc, load_row(r, rows, i, j), load_one(r.acc, factor), v[j]);
         }
     }
 }
@@ -45,11 +45,11 @@ INLINE void combine_each(reducing r, int width, vec *v, streak_rows rows) {
     int64_t i = 0;
     for (; width < WIDEST_ROWS && i + 1 < rows.count; i += 2) {
         UNROLLED for (int j = 0; j < width; j++) {
-            v[j] = r.combine_two_more(v[j], load_row(r, width, rows, i, j), load_row(r, width, rows, i + 1, j));
+            v[j] = r.combine_two_more(v[j], load_row(r, rows, i, j), load_row(r, rows, i + 1, j));
         }
     }
     for (; i < rows.count; i++) {
-        UNROLLED for (int j = 0; j < width; j++) v[j] = r.combine(v[j], load_row(r, width, rows, i, j));
+        UNROLLED for (int j = 0; j < width; j++) v[j] = r.combine(v[j], load_row(r, rows, i, j));
     }
 }
 

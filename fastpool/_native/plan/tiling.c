@@ -219,6 +219,8 @@ static void shrink_tiles(const tiling *t, int wanted) {
             }
         }
         if (axis < 0) return;
+        const bool sorts_again = plan->state.kind == SORTED && t->own_flat; /* each tile sorts its halo too */
+        if (sorts_again && least > CHEAP_SHARING && bytes <= t->budget.near && tiles >= 2 * USUAL_TILES) return;
         if (least > TOLERABLE && bytes <= t->budget.far && (tiles >= min(wanted, 2) || least > RUINOUS)) return;
         if (bytes <= t->budget.whole && tiles >= worth_breaking_runs && breaks_runs(plan, axis)) return;
         if (least > RUINOUS && 8 * tile_outputs(plan) <= t->budget.most / 4 && (bytes <= t->budget.most || t->can_cut))
