@@ -14,8 +14,8 @@ export ORT_DISABLE_TELEMETRY := 1
 # Packages are installed uncompiled. Without cached bytecode, each subprocess of a test would compile them again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo build test test-peers test-newer-torch docs test-docs bench report lint fuzz sanitize test-serial test-emulated test-no-avx test-simde \
-	test-layers wheel wheels test-wheel test-wheels test-git $(PLATFORMS:%=test-%) clean
+.PHONY: demo build test test-peers test-newer-torch docs test-docs bench report lint fuzz sanitize test-serial \
+	test-emulated test-no-avx test-simde test-layers wheel wheels test-wheel test-wheels test-git $(PLATFORMS:%=test-%) clean
 
 demo: build
 	PYTHONPATH=. "$(PY)" examples/demo.py
@@ -39,7 +39,8 @@ test-newer-torch: build
 # Sphinx writes pages for the gallery and for each function into docs/ first. Old ones would linger.
 docs: build $(VENV)/has-docs
 	rm -rf build/site $(GENERATED_PAGES)
-	PYTHONPATH="$(CURDIR)" "$(PY)" -m sphinx --quiet --fail-on-warning --fresh-env --doctree-dir build/doctrees docs build/site
+	PYTHONPATH="$(CURDIR)" "$(PY)" -m sphinx --quiet --fail-on-warning --fresh-env --doctree-dir build/doctrees \
+		docs build/site
 	@echo "Open build/site/index.html"
 
 # This needs Debian's chromium and chromium-driver.

@@ -40,6 +40,7 @@ def main(options: argparse.Namespace) -> None:
     if not source.exists():
         sys.exit(f"{source} doesn't exist; `python -m bench run` makes it")
     results = json.loads(source.read_text())
+    results.pop("commit_info", None)  # which names the folder that it ran in
     (options.checkout / SAVED_RESULTS).write_text(json.dumps(results) + "\n")
 
     made = tables(results)
