@@ -221,7 +221,7 @@ def test_the_gradient_of_many_overlapping_averages_keeps_the_error_bound(isa):
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_scans_along_a_row(rng, dtype):
     ran = set()
-    for kernel in sampled(rng, [33, 34, 65, 66, int(rng.integers(67, 300)), 2500]):
+    for kernel in [34, *sampled(rng, [33, 65, 66, int(rng.integers(67, 300)), 2500])]:  # bytes scan only in means
         x = random_array(rng, (2, kernel + int(rng.integers(1, 3000))), dtype, special=flip(rng, 0.3))
         options = {"axes": 1, "nan_policy": choose(rng, ["omit", "propagate"])}
         name = choose(rng, ["max_pool", "min_pool", "mean_pool"]) if kernel > 34 else "mean_pool"

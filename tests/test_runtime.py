@@ -114,9 +114,10 @@ def test_the_forced_instruction_set_runs(rng, isa, name):
 def test_by_default_only_busy_plans_take_avx512():
     x, best = np.zeros((2, 40, 200), np.float32), fastpool.runtime_info()["isa"]
     with traced() as runs:
+        fastpool.max_pool2d(x, 2)
         fastpool.avg_pool2d(x, 2)
         fastpool.max_pool2d(x, 2, return_indices=True)
-    assert [run.isa for run in runs] == ["avx2" if best == "avx512" else best, best]
+    assert [run.isa for run in runs] == ["avx2" if best == "avx512" else best, best, best]
 
 
 @pytest.mark.parametrize("name", ["scalar", "sse4", "avx2", "avx512", "neon", "abacus"])
