@@ -7,7 +7,7 @@ CHECK := PYTHON="$(PY)"
 FUZZ_CALLS ?= 1000000
 FUZZ_SEED ?= 0
 COMPANIONS := $(wildcard fastpool/_run/lazy*.py) fastpool/_run/graphs.py \
-	fastpool/onnx.py fastpool/torch fastpool/xarray.py
+	fastpool/onnx.py fastpool/torch fastpool/xarray
 GENERATED_PAGES := docs/gallery docs/reference/generated
 PLATFORMS := linux free-threaded arm windows
 export ORT_DISABLE_TELEMETRY := 1

@@ -267,6 +267,7 @@ cdef int slide(fp_request *q, const Axes *axes, kernel_size, tuple a, int first,
     cdef int64_t d, span
     cdef int64_t[FP_MAX_AXES] dilations
     cdef uint64_t room
+    cdef bint takes_axes = first > 0  # which is the only argument that stands before them
     dilation, ceil_mode = <object> item(a, first + 3), <object> item(a, first + 4)
     read_kernels(q, axes, kernel_size, <object> item(a, first + 1))
     read(dilation, "dilation", axes.count, 1, INT64_MAX, dilations)
@@ -290,7 +291,7 @@ cdef int slide(fp_request *q, const Axes *axes, kernel_size, tuple a, int first,
             w.count -= 1
         if not w.count or not (q.axis[axes.at[i]].border or all_hold_a_tap(w, span)):
             given = integer(entry(dilation, "dilation", i, axes.count), "dilation")
-            can_leave_out = not w.count and first == 1 and axes.count > 1  # `axes` stands before the other arguments
+            can_leave_out = not w.count and takes_axes and axes.count > 1
             hint = ". To leave this axis unpooled, name the others in axes=" if can_leave_out else ""
             raise ValueError(
                 f"{'a window holds only padding' if w.count else 'no window fits'} on axis {axes.at[i]} of length "

@@ -60,6 +60,13 @@ def for_column(value: Any, name: str) -> str:
     )
 
 
+def for_keys(ids: Any, kind: str) -> str | None:
+    """For ids that aren't integers, but of that kind of dtype."""
+    if is_column(ids):
+        return for_column(ids, "ids")
+    return "number the groups, as in keys, ids = np.unique(ids, return_inverse=True)" if kind in "mMSU" else None
+
+
 def _for_ids(ids: Any, is_pandas: bool) -> str:
     dtype = str(getattr(ids, "dtype", "")).lower()
     if dtype == "category":

@@ -17,12 +17,9 @@ def any_integers(value: Any, name: str) -> Array:
         return array
     items = np.array(value, object) if isinstance(value, list | tuple | range) else None
     if items is None or not all(map(is_integer, items.flat)):
-        hint = ""
-        if name == "ids" and advice.is_column(value):
-            hint = f"; {advice.for_column(value, name)}"
-        elif name == "ids" and array.dtype.kind in "mMSU":
-            hint = "; number the groups, as in keys, ids = np.unique(ids, return_inverse=True)"
-        raise TypeError(f"{name} must hold integers, got {array.dtype}{hint}")
+        problem = f"{name} must hold integers, got {array.dtype}"
+        remedy = advice.for_keys(value, array.dtype.kind) if name == "ids" else None
+        raise TypeError(problem if remedy is None else f"{problem}; {remedy}")
     return np.array([int(item) for item in items.flat], object).reshape(items.shape)
 
 

@@ -60,7 +60,7 @@ INLINE bool pays_to_close_up(double inputs, double results) { return inputs <= 2
 #define SHORT_RUN 512      /* bytes: cutting memory into runs this short about doubles the time to stream it */
 #define TOLERABLE 0.15     /* the share of work that bisecting a tile may add, to fit the near budget */
 #define RUINOUS 0.8        /* and to fit the far one */
-#define CHEAP_SHARING 0.04 /* and only to be shared, among more cores than most machines have */
+#define CHEAP_SHARING 0.04 /* and for sliding ranks, only to be shared among more cores than most machines have */
 #define SLIDING_HALO 0.3   /* the share of a sliding rank's work that goes by its inputs, and not by its results */
 #define MOST_REPEATS 6     /* times that halos may have an input read, whatever scratch that takes */
 #define SPARSE_GAP 4096    /* elements between taps that take longer to copy than a tile takes to set up */

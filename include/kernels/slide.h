@@ -171,6 +171,16 @@ INLINE void exchange_face(ordinal_set *s, const ordinals *all, bool plain, const
     }
 }
 
+/* Moves a box on by one place. A narrow face, such as a series has, doesn't repay the vectors. */
+INLINE void step_box(ordinal_set *s, const ordinals *all, bool plain, const sliding_window *g, range held) {
+    const char *const leaving = g->src + held.first * g->src_step;
+    const char *const entering = g->src + held.last * g->src_step;
+    if (g->face_taps >= WIDE_FACE)
+        exchange_face(s, all, plain, g, leaving, entering, g->face);
+    else
+        FOR_LOST_AND_GAINED(*g, leaving, g->face, entering, g->face, exchange_members(s, all, plain, lost, gained));
+}
+
 /* Of a word's bytes, which rise, those that are at most `limit`. All are below 128. */
 INLINE int bytes_up_to(uint64_t bytes, uint64_t limit) {
     return __builtin_popcountll(((limit * EACH_BYTE | 0x80 * EACH_BYTE) - bytes) & 0x80 * EACH_BYTE);
@@ -231,13 +241,9 @@ INLINE void slide_set_of(bool plain, bool shaped, sliding_window g, ordinals all
         if (shaped)
             MOVE_FOOTPRINT(g, o, toggle(&s, &all, plain, ordinal, 1),
                            exchange_face(&s, &all, plain, &g, window, window, g.run_ends));
-        else if (g.face_taps >= WIDE_FACE)
-            MOVE_WINDOW(held, g, o, FOR_FACE (g) toggle(&s, &all, plain, ordinal_at(&g, place, tap), sign),
-                        exchange_face(&s, &all, plain, &g, g.src + held.first * g.src_step,
-                                      g.src + held.last * g.src_step, g.face));
         else
             MOVE_WINDOW(held, g, o, FOR_FACE (g) toggle(&s, &all, plain, ordinal_at(&g, place, tap), sign),
-                        FOR_EXCHANGES(g, held, exchange_members(&s, &all, plain, lost, gained)));
+                        step_box(&s, &all, plain, &g, held));
         const int64_t valid = taps_held(shaped, &g, held) - s.missing;
         int64_t lower = nothing;
         int64_t upper = nothing;

@@ -149,11 +149,16 @@ def offset_table(taps, lengths):
     for windows, length in zip(taps, lengths, strict=True):
         table = np.full((len(windows), max(map(len, windows), default=1)), -1)
         for row, window in zip(table, windows, strict=True):
-            row[: len(window)] = window
+            is_long_range = isinstance(window, range) and len(window) > 16  # which NumPy would read entry by entry
+            row[: len(window)] = np.arange(window.start, window.stop, window.step) if is_long_range else window
         outer, inner = offsets[:, None, :, None], table[None, :, None, :]
         offsets = np.where((outer < 0) | (inner < 0), -1, outer * length + inner)
         offsets = offsets.reshape(offsets.shape[0] * offsets.shape[1], offsets.shape[2] * offsets.shape[3])
     return offsets
+
+
+def _as_tuples(value):
+    return tuple(map(_as_tuples, value)) if isinstance(value, list | tuple | range | np.ndarray) else value
 
 
 class Windows(Planes):
@@ -172,6 +177,11 @@ class Windows(Planes):
     def sliding(cls, shape, axes, kernel_size, stride, padding, dilation, ceil_mode, padding_mode=None):
         """The windows are of an array that has one more element on each axis with constant padding."""
         geometry, modes = (kernel_size, stride, padding, dilation, ceil_mode), per_axis(padding_mode, len(axes))
+        return cls._sliding(*_as_tuples((shape, axes, geometry, modes)))
+
+    @classmethod
+    @lru_cache(maxsize=1)  # one check asks for the same windows several times
+    def _sliding(cls, shape, axes, geometry, modes):
         real, padded = sliding_taps([shape[axis] for axis in axes], *geometry, modes)
         constant = [axis for axis, mode in zip(axes, modes, strict=True) if mode == "constant"]
         shape = [length + (axis in constant) for axis, length in enumerate(shape)]

@@ -15,12 +15,11 @@ static double longest_chain(fp_type data, fp_type acc) {
 
 static reduced follow_indices(worker *w, slice *slices) {
     const box out = result_box(w, slices);
-    const pass p = pass_over(w->plan, slices, w->plan->pooled, w->plan->state.op, w->plan->state.acc);
-    const slice *const rows = &slices[first_of(p.axes)];
-    if (rows->low >= rows->high) {
+    if (!have_inputs(w, slices)) {
         fill_box(w, out, 0);
         return delivered;
     }
+    const pass p = pass_over(w->plan, slices, w->plan->pooled, w->plan->state.op, w->plan->state.acc);
     const box values = source_box(w, slices);
     deliver(w, out, run_method(w, w->plan->pass->method, &p, values, &(destination){.target = &out}));
     return delivered;

@@ -135,6 +135,9 @@ static double tile_bytes(const tiling *t) {
     return total + tile_outputs(plan) * result_size(t) / (held ? 1 : straight_to_result ? streamed : 4);
 }
 
+/* Whether a window slides over sorted keys. Each tile then sorts its halo too. */
+static bool slides_over_keys(const tiling *t) { return t->plan->state.kind == SORTED && t->own_flat; }
+
 /* The share of work that bisecting this axis adds: inputs that both tiles need, and shorter runs. */
 static double harm(const tiling *t, int a) {
     const state_plan *plan = t->plan;
@@ -152,8 +155,7 @@ static double harm(const tiling *t, int a) {
     }
     const double shortness = SHORT_RUN / (fmin(inputs, t->inputs[a]) * product(t->inputs, a + 1, plan->rank) * t->size);
     const double streaming = fmax(shortness, sqrt(shortness) / 2); /* prefetchers take some pages to get going */
-    const bool slides = plan->state.kind == SORTED && t->own_flat;
-    return slides ? SLIDING_HALO * (repeated + streaming / 4) : repeated + streaming;
+    return slides_over_keys(t) ? SLIDING_HALO * (repeated + streaming / 4) : repeated + streaming;
 }
 
 /* How often an input is read, if one axis has such tiles. */
@@ -201,14 +203,25 @@ static bool breaks_runs(const state_plan *plan, int cut) {
     return false;
 }
 
+/* Whether a cut along this axis gains more than the share of work that it adds. A tile that fits a nearer cache, or
+ * already has more siblings, has less to gain. */
+static bool is_worth_a_cut(const tiling *t, int axis, double added, int wanted) {
+    const state_plan *plan = t->plan;
+    const budget b = t->budget;
+    const double bytes = tile_bytes(t);
+    const int64_t tiles = tile_count(plan);
+    if (slides_over_keys(t) && added > CHEAP_SHARING && bytes <= b.near && tiles >= 2 * USUAL_TILES) return false;
+    if (added > TOLERABLE && bytes <= b.far && (tiles >= min(wanted, 2) || added > RUINOUS)) return false;
+    /* Single values wait for memory, which broken runs stream badly. */
+    const int enough = plan->state.kind == VALUES ? (int)min(wanted, USUAL_TILES) : wanted;
+    if (bytes <= b.whole && tiles >= enough && breaks_runs(plan, axis)) return false;
+    const bool can_stay = 8 * tile_outputs(plan) <= b.most / 4 && (bytes <= b.most || t->can_cut);
+    return added <= RUINOUS || !can_stay;
+}
+
 static void shrink_tiles(const tiling *t, int wanted) {
     const state_plan *plan = t->plan;
-    /* Single values wait for memory, which broken runs stream badly. */
-    const int worth_breaking_runs = plan->state.kind == VALUES ? (int)min(wanted, USUAL_TILES) : wanted;
-    for (;;) {
-        const double bytes = tile_bytes(t);
-        const int64_t tiles = tile_count(plan);
-        if (bytes <= t->budget.near && tiles >= wanted) return;
+    while (tile_bytes(t) > t->budget.near || tile_count(plan) < wanted) {
         int axis = -1;
         double least = INFINITY;
         FOR_AXES (a, plan) {
@@ -218,13 +231,7 @@ static void shrink_tiles(const tiling *t, int wanted) {
                 axis = a;
             }
         }
-        if (axis < 0) return;
-        const bool sorts_again = plan->state.kind == SORTED && t->own_flat; /* each tile sorts its halo too */
-        if (sorts_again && least > CHEAP_SHARING && bytes <= t->budget.near && tiles >= 2 * USUAL_TILES) return;
-        if (least > TOLERABLE && bytes <= t->budget.far && (tiles >= min(wanted, 2) || least > RUINOUS)) return;
-        if (bytes <= t->budget.whole && tiles >= worth_breaking_runs && breaks_runs(plan, axis)) return;
-        if (least > RUINOUS && 8 * tile_outputs(plan) <= t->budget.most / 4 && (bytes <= t->budget.most || t->can_cut))
-            return;
+        if (axis < 0 || !is_worth_a_cut(t, axis, least, wanted)) return;
         set_tile(t, axis, ceil_div(plan->axis[axis].tile, 2));
     }
 }

@@ -29,8 +29,8 @@ static bool can_weigh_rows(worker *w, const slice *slices) {
     if (!is_allowed(plan, ID_weighed_rows) || !is_unclipped(&slices[axis])) return false;
     if (v->kernel > MOST_WEIGHED_TAPS || (v->stride < v->kernel && slices[axis].count > 1)) return false;
     FOR_AXES (a, w)
-        if (slices[a].high - slices[a].low > plan->axis[a].piece || slices[a].low >= slices[a].high) return false;
-    return volume(w, dims_of(w, slices, INPUTS), axis + 1) >= SHORTEST_LINE;
+        if (slices[a].high - slices[a].low > plan->axis[a].piece) return false;
+    return have_inputs(w, slices) && volume(w, dims_of(w, slices, INPUTS), axis + 1) >= SHORTEST_LINE;
 }
 
 /* Whether `sums_of_weights` has little to add up. */

@@ -28,15 +28,9 @@ static int most_padded_axis(const worker *w, const slice *slices) {
     return padded > MOST_PADDING * (inputs + outputs) + small ? axis : -1;
 }
 
-static bool has_inputs(const worker *w, const slice *slices) {
-    FOR_AXES (a, w)
-        if (slices[a].low >= slices[a].high) return false;
-    return true;
-}
-
 /* -1 if the block may stay whole. */
 static int axis_to_cut(const worker *w, const slice *slices, const int64_t *most_outputs) {
-    if (!has_inputs(w, slices)) return -1;
+    if (!have_inputs(w, slices)) return -1;
     FOR_AXES (a, w)
         if (most_outputs && slices[a].count > most_outputs[a]) return a;
     return most_padded_axis(w, slices);
@@ -44,7 +38,7 @@ static int axis_to_cut(const worker *w, const slice *slices, const int64_t *most
 
 static footprint_block block_of(worker *w, const slice *slices, box inputs, box results) {
     footprint_block block = {.slices = slices, .inputs = inputs, .results = results};
-    if (!has_inputs(w, slices)) return block;
+    if (!have_inputs(w, slices)) return block;
     dim *const padded = TAKE(w, dim, w->rank);
     ptrdiff_t *const steps = TAKE(w, ptrdiff_t, w->rank);
     ptrdiff_t step = 1;
