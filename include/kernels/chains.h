@@ -1,15 +1,19 @@
-/* A chain of wide rows, combined into one cell a strip of vectors at a time. */
+/* A chain of rows, combined into one cell: as a strip of vectors in registers, or if wider, by way of a spare cell. */
 #pragma once
 
 #include "combine.h"
 
-#define WIDEST_ROWS 8  /* vectors side by side */
+#define WIDEST_ROWS 12 /* vectors side by side */
 #define SHORT_CHAIN 32 /* rows that are added one by one, which keeps the error of a float sum small */
+
+/* Unrolled even where the width isn't a constant, so that the strip stays in registers. */
+#define FOR_STRIP(j, width) UNROLLED for (int j = 0; j < WIDEST_ROWS; j++) if (j < (width))
 
 INLINE vec load_one(fp_type t, const char *p) { return v_splat(t, read_bits(size_of(t), p)); }
 INLINE void store_one(fp_type t, char *p, vec v) {
     char lanes[VECTOR_BYTES];
-    v_store(lanes, v), memcpy(p, lanes, size_of(t));
+    v_store(lanes, v);
+    memcpy(p, lanes, size_of(t));
 }
 
 /* Some rows of one streak. If they are `weighted`, each has a factor, and one of 0 leaves its row out. */
@@ -30,52 +34,42 @@ INLINE vec load_row(reducing r, streak_rows rows, int64_t i, int vector) {
     return v;
 }
 
+INLINE const char *factor_of(reducing r, streak_rows rows, int64_t i) { return rows.factors + i * size_of(r.acc); }
+
+INLINE bool is_left_out(reducing r, streak_rows rows, int64_t i) {
+    return rows.weighted && RARELY(!(read_bits(size_of(r.acc), factor_of(r, rows, i)) & ~sign_bit(r.acc)));
+}
+
 INLINE void add_products(reducing r, int width, vec *v, streak_rows rows) {
     for (int64_t i = 0; i < rows.count; i++) {
-        const char *const factor = rows.factors + i * size_of(r.acc);
-        if (RARELY(!(read_bits(size_of(r.acc), factor) & ~sign_bit(r.acc)))) continue;
-        UNROLLED for (int j = 0; j < width; j++) {
-            v[j] = v_mul_add(r.acc, load_row(r, rows, i, j), load_one(r.acc, factor), v[j]);
-        }
+        if (is_left_out(r, rows, i)) continue;
+        const vec factor = load_one(r.acc, factor_of(r, rows, i));
+        FOR_STRIP (j, width) v[j] = v_mul_add(r.acc, load_row(r, rows, i, j), factor, v[j]);
     }
 }
 
-/* A narrow strip takes two rows at a time, or it would wait for its own results. */
+/* A narrow strip takes two rows at a time, or it would wait for its own results. Others keep to the order of memory. */
 INLINE void combine_each(reducing r, int width, vec *v, streak_rows rows) {
     int64_t i = 0;
-    for (; width < WIDEST_ROWS && i + 1 < rows.count; i += 2) {
-        UNROLLED for (int j = 0; j < width; j++) {
-            v[j] = r.combine_two_more(v[j], load_row(r, rows, i, j), load_row(r, rows, i + 1, j));
-        }
+    for (; width <= 2 && i + 1 < rows.count; i += 2) {
+        FOR_STRIP (j, width) v[j] = r.combine_two_more(v[j], load_row(r, rows, i, j), load_row(r, rows, i + 1, j));
     }
     for (; i < rows.count; i++) {
-        UNROLLED for (int j = 0; j < width; j++) v[j] = r.combine(v[j], load_row(r, rows, i, j));
+        FOR_STRIP (j, width) v[j] = r.combine(v[j], load_row(r, rows, i, j));
     }
 }
 
 /* `width` vectors side by side. */
 INLINE void combine_strip(reducing r, int width, char *cell, streak_rows rows) {
     vec v[WIDEST_ROWS];
-    UNROLLED for (int j = 0; j < width; j++) v[j] = r.neutral();
+    FOR_STRIP (j, WIDEST_ROWS) v[j] = r.neutral();
     if (rows.weighted)
         add_products(r, width, v, rows);
     else
         combine_each(r, width, v, rows);
-    UNROLLED for (int j = 0; j < width; j++, cell += VECTOR_BYTES) r.store(cell, r.combine(r.reload(cell), v[j]));
-}
-
-INLINE void combine_rows(reducing r, char *cell, streak_rows rows, int64_t bytes) {
-    for (int64_t at = 0; at < bytes;) {
-        const int64_t left = (bytes - at) / VECTOR_BYTES;
-        const int width = left >= WIDEST_ROWS ? WIDEST_ROWS : left >= WIDEST_ROWS / 2 ? WIDEST_ROWS / 2 : 1;
-        if (width == WIDEST_ROWS)
-            combine_strip(r, WIDEST_ROWS, cell + at, rows);
-        else if (width > 1)
-            combine_strip(r, WIDEST_ROWS / 2, cell + at, rows);
-        else
-            combine_strip(r, 1, cell + at, rows);
-        at += width * VECTOR_BYTES;
-        rows.first += width * VECTOR_BYTES;
+    FOR_STRIP (j, width) {
+        char *const own = cell + j * VECTOR_BYTES;
+        r.store(own, r.combine(r.reload(own), v[j]));
     }
 }
 
@@ -95,15 +89,44 @@ INLINE streak_rows rows_after(reducing r, streak_rows rows, int64_t skipped, int
     return rows;
 }
 
-/* Rows that take several strips are read one by one, in the order of memory. They meet in `spare`, so that the cell
+/* The same as `combine_strip` for a single row, with the cell in memory. */
+INLINE void combine_in_cell(reducing r, int64_t width, char *cell, streak_rows row) {
+    const vec factor = row.weighted ? load_one(r.acc, row.factors) : v_zero();
+    FOR_STRIP (j, width) {
+        char *const own = cell + j * VECTOR_BYTES;
+        const vec v = load_row(r, row, 0, j);
+        r.store(own, row.weighted ? v_mul_add(r.acc, v, factor, r.reload(own)) : r.combine(r.reload(own), v));
+    }
+}
+
+/* Rows that outgrow the registers are read one by one, in the order of memory. They meet in `spare`, so that the cell
  * still takes one addition for all. */
+INLINE void combine_wide_rows(reducing r, char *cell, char *spare, streak_rows rows, int64_t bytes) {
+    const int64_t strip = WIDEST_ROWS * VECTOR_BYTES;
+    clear_cell(r, spare, bytes);
+    for (int64_t i = 0; i < rows.count; i++) {
+        if (is_left_out(r, rows, i)) continue;
+        streak_rows row = rows_after(r, rows, i, 1);
+        int64_t at = 0;
+        for (; at + strip <= bytes; at += strip) {
+            combine_in_cell(r, WIDEST_ROWS, spare + at, row);
+            row.first += strip;
+        }
+        combine_in_cell(r, (bytes - at) / VECTOR_BYTES, spare + at, row);
+    }
+    merge_cells(r, cell, spare, bytes);
+}
+
 INLINE void combine_short_chain(reducing r, char *cell, char *spare, streak_rows rows, int64_t bytes) {
-    const bool is_wide = bytes > WIDEST_ROWS * VECTOR_BYTES && rows.count > 1;
-    const int64_t at_once = is_wide ? 1 : rows.count;
-    if (is_wide) clear_cell(r, spare, bytes);
-    for (int64_t done = 0; done < rows.count; done += at_once)
-        combine_rows(r, is_wide ? spare : cell, rows_after(r, rows, done, at_once), bytes);
-    if (is_wide) merge_cells(r, cell, spare, bytes);
+    const int64_t width = bytes / VECTOR_BYTES;
+    if (width > WIDEST_ROWS)
+        combine_wide_rows(r, cell, spare, rows, bytes);
+    else if (width > 2)
+        combine_strip(r, (int)width, cell, rows);
+    else if (width == 2)
+        combine_strip(r, 2, cell, rows);
+    else
+        combine_strip(r, 1, cell, rows);
 }
 
 /* The short chains of a float sum meet in a second spare cell. */
