@@ -18,6 +18,7 @@ INLINE bool to_keys(fp_type t, elements e) {
     const fp_type key = signed_of(size_of(t));
     const vec nodata = plain_key(t, v_splat(t, r.nodata));
     FOR_VECTORS (i, e.count, lanes_of(t)) {
+        prefetch(e.in[0] + i * size_of(t), STREAM_AHEAD);
         const vec v = load_input(t, &e, 0, i);
         vec k = plain_key(t, v);
         if (merges_zeros) k = v_select(t, v_equal(key, k, v_splat(key, UINT64_MAX)), v_zero(), k);

@@ -51,4 +51,5 @@ INLINE void moments_of_spans(format source, tap_kind kind, moment_lines l, span_
             }
         }
     }
+    end_finishing(&l, &how);
 }

@@ -163,7 +163,7 @@ INLINE centred_sums load_head(tap_kind kind, const char *head, int64_t pitch) {
 }
 
 INLINE void store_lanes(fp_type t, char *dst, vec v, int64_t run) {
-    if (run >= lanes_of(FP_F64)) {
+    if (!RARELY(run < lanes_of(FP_F64))) {
         store_as(FP_F64, t, dst, v);
         return;
     }
@@ -178,10 +178,15 @@ typedef struct {
     vec ddof;
     bool takes_root;
     vec count, reciprocal; /* of the last mean */
+    vec doubts;            /* 0, or NaN once a mean may not have been finite */
 } finishing;
 
 INLINE finishing new_finishing(variance_rule rule) {
-    return (finishing){number(rule.ddof), rule.takes_root, .count = number(1), .reciprocal = number(1)};
+    return (finishing){number(rule.ddof), rule.takes_root, number(1), number(1), v_zero()};
+}
+
+INLINE void end_finishing(const moment_lines *l, const finishing *how) {
+    if (m_any(v_is_nan(FP_F64, how->doubts))) *l->has_doubts = true;
 }
 
 INLINE void store_weighted(const moment_lines *l, char *dst, centred_sums s) {
@@ -216,7 +221,7 @@ INLINE void store_result(const moment_lines *l, char *dst, vec v) {
 /* The variance keeps the divider busy, and most windows have the count of the one before. So this takes a product, and
  * corrects it by its remainder. */
 INLINE vec sum_over_count(finishing *how, centred_sums s) {
-    if (m_any(v_greater(FP_F64, v_abs(FP_F64, minus(s.count, how->count)), v_zero()))) {
+    if (RARELY(m_count(FP_F64, v_equal(FP_F64, s.count, how->count)) < lanes_of(FP_F64))) {
         how->count = s.count;
         how->reciprocal = v_div(FP_F64, number(1), s.count);
     }
@@ -225,11 +230,10 @@ INLINE vec sum_over_count(finishing *how, centred_sums s) {
     return times_plus(remainder, how->reciprocal, quotient);
 }
 
+/* No step towards a mean overflows unless the centre plus twice the sum does. That is finite for an empty window. */
 INLINE void store_mean(const moment_lines *l, finishing *how, char *dst, centred_sums s) {
     const vec mean = plus(s.centre, sum_over_count(how, s));
-    const mask has_taps = v_greater(FP_F64, s.count, v_zero());
-    const mask is_finite = v_greater(FP_F64, number(INFINITY), v_abs(FP_F64, mean));
-    if (RARELY(m_any(m_and_not(has_taps, is_finite)))) *l->has_doubts = true;
+    how->doubts = times_plus(times_plus(number(2), s.sum, s.centre), v_zero(), how->doubts);
     prefetch(dst, STORE_AHEAD + l->to_home[1]);
     store_result(l, dst, mean);
 }
@@ -302,6 +306,7 @@ INLINE void moments(format source, tap_kind kind, moment_lines l) {
                           l.dst + first * l.dst_step + i * size_of(l.result), first, count);
         first += count;
     }
+    end_finishing(&l, &how);
 }
 
 static bool has_extremes(const char *values, int64_t count) {

@@ -34,7 +34,8 @@ INLINE mask m_and(mask a, mask b) { return FIELDWISE(&); }
 INLINE mask m_or(mask a, mask b) { return FIELDWISE(|); }
 INLINE mask m_and_not(mask a, mask b) { return FIELDWISE(&~); }
 INLINE mask m_none(void) { return (mask){0, 0, 0, 0}; }
-INLINE bool m_any(mask m) { return m.of8 || m.of16 || m.of32 || m.of64; }
+/* With `||`, GCC packs the fields into one word in order to test them. */
+INLINE bool m_any(mask m) { return (m.of8 | m.of16 | m.of32 | m.of64) != 0; }
 INLINE int m_count(fp_type t, mask m) { return (void)t, __builtin_popcountll(m.of8 | m.of16 | m.of32 | m.of64); }
 INLINE uint64_t m_bits(fp_type t, mask m) { return (void)t, m.of8 | m.of16 | m.of32 | m.of64; }
 INLINE vec v_select(fp_type t, mask m, vec yes, vec no) {
