@@ -131,19 +131,20 @@ STEP bool argmax_of(argmaxing k, int fixed, bool careful, const sweep *given, co
     vec deltas[DIRECT_TAPS];
     UNROLLED for (int j = 0; j < fixed; j++) offsets[j] = s.offsets[j] - s.offsets[0],
                                              deltas[j] = v_splat(index, s.deltas[j]);
+    const ptrdiff_t ahead = lines_ahead(&s);
     FOR_LINES (at, s) {
         const vec position = v_splat(index, s.position + at.position);
         place_in_line p = seek(k, &s, &l, at, part.first);
         if (part.first) { /* the padded vector's share */
-            prefetch_lines(p.src + middle, STREAM_AHEAD - src_step, src_step);
-            prefetch_lines(p.src + last, STREAM_AHEAD - src_step, src_step);
+            prefetch_lines(p.src + middle, ahead - src_step, src_step);
+            prefetch_lines(p.src + last, ahead - src_step, src_step);
         }
         mask nan = m_none();
         for (int64_t left = whole, rest = part.last - part.first - whole * lanes;;) {
             __asm__("" : "+r"(p.src), "+r"(p.dst), "+r"(p.indices));
             /* At stride 2, these two taps meet the rows that are new. */
-            prefetch_lines(p.src + (fixed ? offsets[(fixed - 1) / 2 / side * side] : middle), STREAM_AHEAD, src_step);
-            prefetch_lines(p.src + (fixed ? offsets[fixed - side] : last), STREAM_AHEAD, src_step);
+            prefetch_lines(p.src + (fixed ? offsets[(fixed - 1) / 2 / side * side] : middle), ahead, src_step);
+            prefetch_lines(p.src + (fixed ? offsets[fixed - side] : last), ahead, src_step);
             prefetch(p.dst, STORE_AHEAD), prefetch_lines(p.indices, 2 * STORE_AHEAD, lanes * 8);
             winner found = {load_rival(k, p.src), v_load(p.origins + to_first_real)};
             vec previous = found.best;

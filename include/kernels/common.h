@@ -56,9 +56,26 @@ INLINE line counted_from(line at, int64_t count) {
         for (line at = counted_from(outer_, (s).inner.count); at.left; at = next_line(at, (s).inner))
 
 /* Bytes. The hardware alone fetches a single stream at about half the speed of two. */
-#define STREAM_AHEAD 2048
+#define STREAM_AHEAD 6144
+/* The same for each of several rows that are read side by side. */
+#define ROWS_AHEAD 4096
+/* The furthest that a line may lie from the next, which is prefetched in its place. */
+#define NEAR_LINES 32768
 /* Stores wait for their lines one after another, but prefetches wait side by side. */
 #define STORE_AHEAD 128
+
+INLINE bool is_within(loop lines, ptrdiff_t bytes) { return lines.count > 1 && lines.src > 0 && lines.src <= bytes; }
+
+/* From a tap to the same tap of a later line. Any other distance would run on into a row that is being read already,
+ * and leave out the start of the next line's rows. Planes that are read side by side share the cache's room. */
+INLINE ptrdiff_t lines_ahead(const sweep *s) {
+    const int planes = s->outer.count > 1 && s->outer.src >= 2 * s->inner.count * s->inner.src ? 2 : 1;
+    const loop lines = planes > 1 && is_within(s->outer, NEAR_LINES / planes) ? s->outer : s->inner;
+    const uint32_t least = ROWS_AHEAD / planes;
+    if (!is_within(lines, NEAR_LINES)) return least;
+    const uint32_t step = (uint32_t)lines.src;
+    return (least + step - 1) / step * step;
+}
 
 INLINE vec v_zero(void) { return v_splat(FP_U64, 0); }
 INLINE vec v_float(fp_type t, double value) { return v_splat(t, float_bits(t, value)); }

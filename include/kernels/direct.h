@@ -49,13 +49,14 @@ INLINE void direct_of(reducing r, bool paired, int taps, const sweep *given) {
         to_last = scaled_loop(along, along.count - 1);
         s.inner.count = 1;
     }
+    const ptrdiff_t ahead = paired ? lines_ahead(given) : 0;
     FOR_LINES (start, s) {
         const line last = next_line(start, to_last);
         for (line at = start;;) {
             /* Hides the pointer's stride, or the compiler keeps a pointer per tap and spills them. */
             __asm__("" : "+r"(at.src));
             UNROLLED for (int j = 0; j < taps; j++) if (paired)
-                prefetch_lines(at.src + offsets[j], STREAM_AHEAD, lanes * element.src);
+                prefetch_lines(at.src + offsets[j], ahead, lanes * element.src);
             if (paired || r.epilogue) prefetch(at.dst, 2 * STORE_AHEAD);
             vec v = direct_vector(r, paired, taps, at.src, offsets, first_kept);
             if (r.epilogue == DIVIDE_BY_OWN_COUNT)

@@ -22,7 +22,7 @@ INLINE vec horizontal_window(reducing r, const char *p, int64_t bytes) {
     while (end - p >= 4 * VECTOR_BYTES) {
         vec chain = r.neutral();
         for (int step = 0; step < HORIZONTAL_CHAIN && end - p >= 4 * VECTOR_BYTES; step++, p += 4 * VECTOR_BYTES) {
-            prefetch_lines(p, 2 * STREAM_AHEAD, 4 * VECTOR_BYTES);
+            prefetch_lines(p, STREAM_AHEAD, 4 * VECTOR_BYTES);
             const vec three = r.combine_two_more(r.load(p), r.load(p + VECTOR_BYTES), r.load(p + 2 * VECTOR_BYTES));
             chain = r.combine_two_more(chain, three, r.load(p + 3 * VECTOR_BYTES));
         }
@@ -43,11 +43,11 @@ INLINE void horizontal_alike(reducing r, int group, const char *src, const range
     const char *ahead = p[0];
     int64_t at = 0;
     for (; at + VECTOR_BYTES < whole; at += 2 * VECTOR_BYTES, ahead += group * 2 * VECTOR_BYTES) {
-        prefetch_lines(ahead, 2 * STREAM_AHEAD, group * 2 * VECTOR_BYTES);
+        prefetch_lines(ahead, STREAM_AHEAD, group * 2 * VECTOR_BYTES);
         UNROLLED for (int g = 0; g < group; g++) results[g] =
             r.combine_two_more(results[g], r.load(p[g] + at), r.load(p[g] + at + VECTOR_BYTES));
     }
-    prefetch_lines(ahead, 2 * STREAM_AHEAD, group * 2 * VECTOR_BYTES);
+    prefetch_lines(ahead, STREAM_AHEAD, group * 2 * VECTOR_BYTES);
     if (at < whole) {
         UNROLLED for (int g = 0; g < group; g++) results[g] = r.combine(results[g], r.load(p[g] + at));
     }

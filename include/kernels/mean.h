@@ -46,12 +46,13 @@ INLINE void mean_of(fp_type t, bool paired, int taps, sweep s) {
     ptrdiff_t offsets[DIRECT_TAPS];
     UNROLLED for (int j = 0; j < taps; j++) offsets[j] = s.offsets[j] - s.offsets[0];
     s.src += s.offsets[0];
+    const ptrdiff_t ahead = lines_ahead(&s);
     FOR_LINES (at, s) {
         FOR_VECTORS (i, s.run * size_of(t), VECTOR_BYTES) {
             const char *src = at.src + (paired ? 2 * i : i);
             __asm__("" : "+r"(src));
             UNROLLED for (int j = 0; j < taps; j++) if (paired || j == 0 || j == taps - 1)
-                prefetch_lines(src + offsets[j], STREAM_AHEAD, VECTOR_BYTES << paired);
+                prefetch_lines(src + offsets[j], ahead, VECTOR_BYTES << paired);
             v_store(at.dst + i, raised(t, mean_vector(t, paired, taps, src, offsets)));
         }
     }

@@ -33,10 +33,10 @@ INLINE bool multiply_lines(multiplier k, bool has_one_tap, multiplying m) {
     const int64_t taps = has_one_tap ? 1 : m.taps;
     const vec signs = v_splat(t, m.takes_negative ? 0 : sign_bit(t));
     /* Behind a short run lies a gap, and behind one of several taps the next, which is being read already. */
-    const bool streams = has_one_tap && m.run * size >= 2 * STREAM_AHEAD;
-    const int64_t lines_ahead = ceil_div(STREAM_AHEAD, m.run * taps * size);
-    const ptrdiff_t values_ahead = streams ? STREAM_AHEAD : lines_ahead * m.value_step;
-    const ptrdiff_t weights_ahead = streams ? STREAM_AHEAD : lines_ahead * m.weight_step;
+    const bool streams = has_one_tap && m.run * size >= STREAM_AHEAD;
+    const int64_t lines = ceil_div(STREAM_AHEAD, m.run * taps * size);
+    const ptrdiff_t values_ahead = streams ? STREAM_AHEAD : lines * m.value_step;
+    const ptrdiff_t weights_ahead = streams ? STREAM_AHEAD : lines * m.weight_step;
     vec bad = v_zero();
     for (int64_t line = 0; line < m.lines; line++) {
         FOR_VECTORS (i, m.run, lanes_of(t)) {

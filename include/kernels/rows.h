@@ -41,7 +41,7 @@ static void shuffle_pixels(restriding r, int64_t at_once) {
         char *dst = r.dst;
         for (int64_t left = steps / 4; left; left--, src += 4 * src_step, dst += 4 * dst_step) {
             __asm__("" : "+r"(src), "+r"(dst)); /* or the compiler steps both pointers for each shuffle */
-            prefetch(dst, STREAM_AHEAD / 4);
+            prefetch(dst, 4 * STORE_AHEAD);
             UNROLLED for (int i = 0; i < 4; i++) shuffle_16_bytes(dst + i * dst_step, src + i * src_step, choice);
         }
         for (int64_t i = 0; i < steps % 4; i++) shuffle_16_bytes(dst + i * dst_step, src + i * src_step, choice);

@@ -68,7 +68,7 @@ INLINE void scan_block(reducing r, const epilogue *e, line at, int64_t first, in
     for (int64_t done = 0; done < count; done += lanes) {
         const int64_t i = count - lanes - done;
         limit_chain(r, &s, done);
-        prefetch(dst + i * size, -STREAM_AHEAD / 2);
+        prefetch(dst + i * size, -8 * STORE_AHEAD);
         r.store(dst + i * size, scan_vector(r, true, &s, r.load(heads + i * size)));
     }
     s = start_scan(r, r.neutral());

@@ -26,7 +26,8 @@ INLINE bool scatter_compare_of(fp_type t, int index_size, int taps, comparing r)
                      r.values += pixel_bytes, r.indices += r.channels * index_size) {
         const vec first = v_splat(index, r.first_index);
         FOR_VECTORS (i, r.channels, lanes_of(t)) {
-            prefetch(r.indices + i * index_size, STREAM_AHEAD), prefetch(r.values + i * size_of(t), STREAM_AHEAD);
+            prefetch(r.indices + i * index_size, ROWS_AHEAD / 2);
+            prefetch(r.values + i * size_of(t), ROWS_AHEAD / 2);
             const vec wanted = v_sub(index, load_indices(index, index_size, r.indices + i * index_size), first);
             const vec given = v_load(r.values + i * size_of(t)),
                       values = is_float(t) ? v_add(t, given, v_zero()) : given;

@@ -35,13 +35,13 @@ INLINE void shared_tap_of(reducing r, int taps, const sweep *given, row_ends end
     ptrdiff_t offsets[SHARED_TAPS];
     UNROLLED for (int j = 0; j < taps; j++) offsets[j] = s.offsets[j] - s.offsets[0];
     s.src += s.offsets[0];
+    const ptrdiff_t ahead = lines_ahead(&s);
     FOR_LINES (at, s) {
         vec carried = ends.lead ? r.neutral() : element_before(r, taps, at.src, offsets);
         const char *src = at.src;
         for (int64_t i = 0; i != plain * lanes; i += lanes, src += lanes * pair_size) {
             __asm__("" : "+r"(src));
-            UNROLLED for (int j = taps > 1; j < taps; j++)
-                prefetch_lines(src + offsets[j], STREAM_AHEAD, lanes * pair_size);
+            UNROLLED for (int j = taps > 1; j < taps; j++) prefetch_lines(src + offsets[j], ahead, lanes * pair_size);
             const vec v = shared_tap_vector(r, taps, src, offsets, NULL, &carried);
             r.finish(&e, at.dst + i * size_of(r.result), v, at.divisors, i);
         }
@@ -84,8 +84,10 @@ STEP void shared_column(reducing r, const sweep *given, char *carried) {
             FOR_VECTORS (i, s.run, lanes) {
                 const char *middle = at.src + across + i * size, *after = middle + across;
                 __asm__("" : "+r"(middle), "+r"(after));
-                UNROLLED for (int j = 1; j < 3; j++) prefetch(middle + down[j], STREAM_AHEAD / 2),
-                    prefetch(after + down[j], STREAM_AHEAD / 2);
+                UNROLLED for (int j = 1; j < 3; j++) {
+                    prefetch(middle + down[j], ROWS_AHEAD / 4);
+                    prefetch(after + down[j], ROWS_AHEAD / 4);
+                }
                 char *const dst = at.dst + i * size_of(r.result);
                 prefetch(dst, 2 * STORE_AHEAD);
                 const vec last = across_taps(r, 3, after, down);

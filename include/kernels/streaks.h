@@ -98,7 +98,7 @@ INLINE void combine_elements(reducing r, grouping g) {
         vec v = r.load(p);
         if (g.streaks + g.count - s > 2 * STREAKS_AHEAD) prefetch(g.cells, s[2 * STREAKS_AHEAD].group * size);
         if (s->count > 1) {
-            prefetch(p, 2 * STREAM_AHEAD);
+            prefetch(p, STREAM_AHEAD);
             v = horizontal_window(r, p, (int64_t)s->count * size);
             UNROLLED for (int lanes = lanes_of(r.acc); lanes > 1; lanes /= 2) v = r.combine_pairs(v, v);
         }

@@ -12,7 +12,7 @@
 #define SORTING_TILES 2      /* that read all ids only to share the work of sorting */
 #define LARGE_SORT 8         /* times the most scratch, that such a tile may hold */
 #define SMALL_CELL 32        /* bytes, which cost about as much to combine as their id does to read */
-#define MANY_CELLS 4         /* times the most scratch, that such cells may take before all ids are read again */
+#define MANY_CELLS 6         /* times the most scratch, that such cells may take before all ids are read again */
 #define MOST_READINGS 16     /* of the ids, to keep scratch small; half as many if the data is copied each time too */
 
 /* Halves the tile along the outermost of these axes where it can be halved. Returns whether there was one. */
