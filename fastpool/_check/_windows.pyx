@@ -267,7 +267,7 @@ cdef int slide(fp_request *q, const Axes *axes, kernel_size, tuple a, int first,
     cdef int64_t d, span
     cdef int64_t[FP_MAX_AXES] dilations
     cdef uint64_t room
-    cdef bint takes_axes = first > 0  # which is the only argument that stands before them
+    cdef bint takes_axes = first > 0  # only `axes` ever stands before the arguments of SLIDING
     dilation, ceil_mode = <object> item(a, first + 3), <object> item(a, first + 4)
     read_kernels(q, axes, kernel_size, <object> item(a, first + 1))
     read(dilation, "dilation", axes.count, 1, INT64_MAX, dilations)

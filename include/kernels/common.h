@@ -57,18 +57,21 @@ INLINE line counted_from(line at, int64_t count) {
 
 /* Bytes. The hardware alone fetches a single stream at about half the speed of two. */
 #define STREAM_AHEAD 6144
-/* The same for each of several rows that are read side by side. */
+/* Bytes, by which the prefetches lead in each of several rows that are read side by side. */
 #define ROWS_AHEAD 4096
-/* The furthest that a line may lie from the next, which is prefetched in its place. */
+/* The most bytes from one line to the next, at which a whole line that is prefetched is still cached when it is read.
+ */
 #define NEAR_LINES 32768
 /* Stores wait for their lines one after another, but prefetches wait side by side. */
 #define STORE_AHEAD 128
 
 INLINE bool is_within(loop lines, ptrdiff_t bytes) { return lines.count > 1 && lines.src > 0 && lines.src <= bytes; }
 
-/* From a tap to the same tap of a later line. Any other distance would run on into a row that is being read already,
- * and leave out the start of the next line's rows. Planes that are read side by side share the cache's room. */
+/* The bytes by which to prefetch the rows of strided windows. Where it can, that is a whole number of lines: a fixed
+ * distance runs on into a row that is being read already, and leaves out the start of the next line's rows. Lines that
+ * are far apart are long, so there that loses little. */
 INLINE ptrdiff_t lines_ahead(const sweep *s) {
+    /* An outer step that skips a plane means that the taps lie in several, which share the room in the cache. */
     const int planes = s->outer.count > 1 && s->outer.src >= 2 * s->inner.count * s->inner.src ? 2 : 1;
     const loop lines = planes > 1 && is_within(s->outer, NEAR_LINES / planes) ? s->outer : s->inner;
     const uint32_t least = ROWS_AHEAD / planes;

@@ -3,6 +3,8 @@
 
 #include "common.h"
 
+#define SHUFFLES_AHEAD 512 /* bytes, by which shuffled results are prefetched */
+
 /* Writes the repeating `pattern` over at least a vector's `bytes` of each row. */
 static inline void fill_rows(char *dst, int64_t rows, ptrdiff_t step, int64_t bytes, uint64_t pattern) {
     assert(bytes >= VECTOR_BYTES);
@@ -41,7 +43,7 @@ static void shuffle_pixels(restriding r, int64_t at_once) {
         char *dst = r.dst;
         for (int64_t left = steps / 4; left; left--, src += 4 * src_step, dst += 4 * dst_step) {
             __asm__("" : "+r"(src), "+r"(dst)); /* or the compiler steps both pointers for each shuffle */
-            prefetch(dst, 4 * STORE_AHEAD);
+            prefetch(dst, SHUFFLES_AHEAD);
             UNROLLED for (int i = 0; i < 4; i++) shuffle_16_bytes(dst + i * dst_step, src + i * src_step, choice);
         }
         for (int64_t i = 0; i < steps % 4; i++) shuffle_16_bytes(dst + i * dst_step, src + i * src_step, choice);

@@ -7,6 +7,7 @@
 #include "horizontal.h"
 #include "van_herk.h"
 
+#define HEADS_AHEAD 1024   /* bytes, by which the backward scan prefetches its results */
 #define MOST_DOUBLINGS 5   /* for elements of two bytes */
 #define COMMON_PIECE 16384 /* bytes that are summed before the sum is set aside */
 
@@ -68,7 +69,7 @@ INLINE void scan_block(reducing r, const epilogue *e, line at, int64_t first, in
     for (int64_t done = 0; done < count; done += lanes) {
         const int64_t i = count - lanes - done;
         limit_chain(r, &s, done);
-        prefetch(dst + i * size, -8 * STORE_AHEAD);
+        prefetch(dst + i * size, -HEADS_AHEAD);
         r.store(dst + i * size, scan_vector(r, true, &s, r.load(heads + i * size)));
     }
     s = start_scan(r, r.neutral());

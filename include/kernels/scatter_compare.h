@@ -5,6 +5,8 @@
 
 #include "common.h"
 
+#define INDICES_AHEAD 2048 /* bytes, by which indices and their values are prefetched */
+
 /* An index that doesn't fit the lanes becomes negative. */
 INLINE vec load_indices(fp_type t, int index_size, const char *p) {
     if (index_size == size_of(t)) return v_load(p);
@@ -26,8 +28,8 @@ INLINE bool scatter_compare_of(fp_type t, int index_size, int taps, comparing r)
                      r.values += pixel_bytes, r.indices += r.channels * index_size) {
         const vec first = v_splat(index, r.first_index);
         FOR_VECTORS (i, r.channels, lanes_of(t)) {
-            prefetch(r.indices + i * index_size, ROWS_AHEAD / 2);
-            prefetch(r.values + i * size_of(t), ROWS_AHEAD / 2);
+            prefetch(r.indices + i * index_size, INDICES_AHEAD);
+            prefetch(r.values + i * size_of(t), INDICES_AHEAD);
             const vec wanted = v_sub(index, load_indices(index, index_size, r.indices + i * index_size), first);
             const vec given = v_load(r.values + i * size_of(t)),
                       values = is_float(t) ? v_add(t, given, v_zero()) : given;

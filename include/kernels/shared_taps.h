@@ -3,6 +3,8 @@
 
 #include "direct.h"
 
+#define PIXELS_AHEAD 1024 /* bytes, by which a row of wide pixels is prefetched */
+
 INLINE vec across_taps(reducing r, int taps, const char *p, const ptrdiff_t *offsets) {
     return combine_taps(r, r.load(p), p, offsets, 1, taps);
 }
@@ -85,8 +87,8 @@ STEP void shared_column(reducing r, const sweep *given, char *carried) {
                 const char *middle = at.src + across + i * size, *after = middle + across;
                 __asm__("" : "+r"(middle), "+r"(after));
                 UNROLLED for (int j = 1; j < 3; j++) {
-                    prefetch(middle + down[j], ROWS_AHEAD / 4);
-                    prefetch(after + down[j], ROWS_AHEAD / 4);
+                    prefetch(middle + down[j], PIXELS_AHEAD);
+                    prefetch(after + down[j], PIXELS_AHEAD);
                 }
                 char *const dst = at.dst + i * size_of(r.result);
                 prefetch(dst, 2 * STORE_AHEAD);

@@ -178,7 +178,7 @@ INLINE void step_box(ordinal_set *s, const ordinals *all, bool plain, const slid
     if (g->face_taps >= WIDE_FACE)
         exchange_face(s, all, plain, g, leaving, entering, g->face);
     else
-        FOR_LOST_AND_GAINED(*g, leaving, g->face, entering, g->face, exchange_members(s, all, plain, lost, gained));
+        FOR_EXCHANGES((*g), held, exchange_members(s, all, plain, lost, gained));
 }
 
 /* Of a word's bytes, which rise, those that are at most `limit`. All are below 128. */
