@@ -4,7 +4,7 @@
 #define SORTING 15  /* cycles for each key of a block */
 #define ROUND 12    /* for each of its first three bytes */
 #define VOTE 8      /* for each tap of a mode that enters or leaves */
-#define TOGGLE 3    /* and of a quantile */
+#define TOGGLE 3    /* and of a quantile, or of a mode that only counts it */
 #define RESULT 35   /* for each result */
 #define SET_UP 3000 /* and for each block */
 
@@ -86,7 +86,9 @@ void slide_over_keys(worker *w, sliding_block b) {
 double sliding_cost(const state_plan *plan, double inputs, double outputs, double moved) {
     const order_statistics *const wanted = &plan->wanted;
     const double sorting = SORTING + ROUND * min(size_of(plan->source_type), 3);
-    const double each_tap = TOGGLE * wanted->quantile_count + VOTE * wanted->has_mode;
+    const bool has_few_counts = size_of(plan->source_type) == 1 && moved >= 2 * WIDE_FACE;
+    const double vote = has_few_counts ? TOGGLE : VOTE;
+    const double each_tap = TOGGLE * wanted->quantile_count + vote * wanted->has_mode;
     const double results = RESULT * (wanted->quantile_count + wanted->has_mode);
     return (sorting * inputs + SET_UP) / outputs + each_tap * moved + results;
 }
