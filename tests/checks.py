@@ -18,6 +18,7 @@ from tests import reference
 from tests.arrays import FLOATS, choose, dirty
 from tests.reference import regions, series, weighted
 from tests.reference.any_axes import Unfilled, beside, over_boxes, weighs
+from tests.reference.reductions import pick
 from tests.reference.statistics import STATISTICS, keywords_of, listed
 
 ISAS = fastpool.runtime_info()["available_isas"]
@@ -75,13 +76,16 @@ def assert_close(actual, exact, magnitude, underflow=0):
     assert_within(actual, exact, (1e-13 if actual.itemsize == 8 else 1e-5) * finite + underflow)
 
 
-def assert_deviation(actual, deviation, magnitude, power=1):
-    """Allow 1e-5 (float64: 1e-12) of the deviation and 1e-22 of the mean magnitude. A variance has power 2."""
+def assert_deviation(actual, deviation, magnitude, power=1, varies=np.False_):
+    """Allow 1e-5 (float64: 1e-12) of the deviation and 1e-22 of the mean magnitude. A variance has power 2.
+
+    A deviation of 0 means a constant window, unless that `varies`: by so little that its deviation was rounded to 0.
+    """
     with np.errstate(all="ignore"):
         error = np.where(deviation > 0, (1e-12 if actual.itemsize == 8 else 1e-5) * deviation + 1e-22 * magnitude, 0)
         assert_within(actual, deviation**power, error * (2 * deviation + error) ** (power - 1))
     assert not np.signbit(actual[deviation >= 0]).any(), "negative"
-    assert not actual[deviation == 0].any(), "a constant window is not exactly 0"
+    assert not actual[(deviation == 0) & ~varies].any(), "a constant window is not exactly 0"
 
 
 def assert_within(actual, exact, bound):
@@ -104,6 +108,11 @@ def _mean_magnitude(values, valid, mean=True, term=abs, weights=None, **_):
         terms = np.where(valid, term(values.astype(np.float64)), 0)
         total = (terms / np.maximum(valid.sum(-1, keepdims=True), 1) if mean else terms).sum(-1)
     return np.where(np.isfinite(terms).all(-1), np.minimum(total, np.finfo(float).max), total)
+
+
+def _varies(values, valid, weights=None, **_):
+    counts = valid if weights is None else weights != 0
+    return ((values != pick(values, counts.argmax(-1))[..., None]) & counts).any(-1).astype(np.float64)
 
 
 def _missing(options):
@@ -223,7 +232,10 @@ def _comparison(name, args, options, expected):
         with np.errstate(all="ignore"):
             short, actual = deviation[at] < 0, unmoved(actual, deviation**power)[at]
         assert_equal(actual[short], expected[at][short])
-        assert_deviation(actual[~short], deviation[at][~short], magnitude[at][~short], power)
+        varies = np.zeros(deviation.shape, bool)
+        if actual[deviation[at] == 0].any():
+            varies = np.asarray(_of_windows(name, _varies, args, wide)) != 0
+        assert_deviation(actual[~short], deviation[at][~short], magnitude[at][~short], power, varies[at][~short])
 
     return compare
 

@@ -170,3 +170,10 @@ def test_the_bits_do_not_depend_on_the_threads(rng, isa, kernel):
     x = rng.normal(100, size=(300, 700))
     with small_tiles():
         assert_same_bits(*(fastpool.std_pool(x, kernel, 1, threads=threads) for threads in (1, 3)))
+
+
+@pytest.mark.parametrize("weights", [None, 1])
+def test_a_deviation_of_half_the_smallest_number_may_round_either_way(weights):
+    x = np.array([1, 1, 0, 0, 1, 1, 1, 0, 0, 0, 0, 1] * 3 + [1] * 12) * 5e-324
+    check("rolling_pool", x, "std", 12, weights=weights)
+    assert fastpool.rolling_pool(x, "std", 12, weights=weights)[-1] == 0
