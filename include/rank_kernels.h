@@ -12,8 +12,10 @@
 #define HISTOGRAM_BYTES 1088 /* the most that a column's histograms take */
 #define FANOUT_BITS 5        /* each count of an ordinal_set covers 2**5 of those below it */
 #define MAX_SET_LEVELS 5
-#define WIDE_FACE 8    /* taps, from which a step pays for some work with vectors */
-#define SORTED_BLOCK 8 /* taps: two such blocks fill the registers */
+#define WIDE_FACE 8             /* taps, from which a step pays for some work with vectors */
+#define WALKED_AT_ONCE 16       /* ordinals, between two looks at whether a walk may end */
+#define MOST_LANE_TAPS 0x7fffff /* of a mode in lanes, whose count shares its lane with an ordinal */
+#define SORTED_BLOCK 8          /* taps: two such blocks fill the registers */
 
 /* What is taken from each window's sorted keys. */
 typedef struct {
@@ -96,7 +98,7 @@ typedef struct {
 
 /* A block's keys, each replaced by its uint32 ordinal in their sorted order. For modes, equal keys share one. */
 typedef struct {
-    const int64_t *keys; /* by ordinal */
+    const int64_t *keys; /* by ordinal. The spare one, behind the last, has the key of a missing value. */
     int64_t count;
     range numbers; /* the ordinals before it are NaN, and those behind it missing */
     int levels;    /* quantiles: of counts above the bit for each ordinal */
@@ -117,6 +119,16 @@ INLINE int ordinal_group_bits(int64_t count) { return (65 - __builtin_clzll(coun
 INLINE int64_t counting_bytes(int64_t count) {
     return 4 * (counted_ordinals(count) + (count >> ordinal_group_bits(count)) + 18);
 }
+
+/* Tells which of some neighbouring windows hold an ordinal. If the first of them starts at the element `e`, their flags
+ * are those from holders[entries[ordinal] + e] on. An index that is out of range stands for `beyond`. */
+typedef struct {
+    const char *ordinals;    /* the block's padded ones, from which elements count */
+    const uint32_t *entries; /* with WALKED_AT_ONCE more at each end */
+    const int8_t *holders;   /* a window's elements backwards, amid zeros: -1 for a tap, else 0 */
+    uint32_t beyond;
+    int64_t most_walked; /* ordinals for each result, from which a set is quicker */
+} tap_map;
 
 /* Byte keys in columns along a row, whose histograms a sliding window keeps. Each of its places has a row of results.
  */
@@ -140,8 +152,11 @@ struct rank_table {
     void (*sort[FP_TYPES])(const sweep *, const sorting *);          /* by key */
     bool (*median_square[FP_TYPES])(const sweep *, const squares *); /* by value; returns whether it met NaN */
     void (*slide_set)(const sliding_window *, const ordinals *, fp_quantile);
-    void (*slide_tournament)(const sliding_window *, const ordinals *); /* modes */
-    void (*slide_counts)(const sliding_window *, const ordinals *, const fp_quantile *);
+    bool (*quantile_lanes)(const sliding_window *, const ordinals *, const tap_map *, fp_quantile, int64_t *pivot);
+    /* Three ways to modes. The last one's memory is two vectors for each run. */
+    void (*slide_tournament)(const sliding_window *, const ordinals *);
+    void (*slide_counts)(const sliding_window *, const ordinals *);
+    void (*mode_lanes)(const sliding_window *, const ordinals *);
     void (*slide_histogram[FP_TYPES])(const sliding_window *, const columns_of_keys *); /* by the type that counts */
     map_kernel interpolate;
 };

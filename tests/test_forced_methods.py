@@ -28,6 +28,7 @@ from tests.series_cases import grouping_call, rolling_call
 pytestmark = [pytest.mark.kernels, pytest.mark.every_method]
 
 DRAWS = 3000
+WITHIN = {"doubling": ["row_levels"], "slide_counts": ["slide"], "slide_lanes": ["slide"]}  # shortcuts of a method
 
 
 def small_window_case(rng, dtype):
@@ -170,7 +171,7 @@ def runs_method(method, name, args, options):
 @pytest.mark.parametrize("method", METHODS)
 def test_a_method_is_right_on_what_it_accepts(method):
     wanted = len(repeats(12))
-    with forcing(method, *{"doubling": ["row_levels"], "slide_counts": ["slide"]}.get(method, [])):
+    with forcing(method, *WITHIN.get(method, [])):
         with use_isa(CHECKED_ISAS[-1]):
             accepted = list(islice((n for n in range(DRAWS) if runs_method(method, *drawn(n))), wanted))
         assert len(accepted) == wanted

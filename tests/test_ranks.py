@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fastpool
-from fastpool._inspect import forcing, small_tiles, traced
+from fastpool._inspect import forbidding, forcing, small_tiles, traced
 from tests.arrays import DTYPES, arrange, choose, random_array
 from tests.cases import INTERPOLATIONS, any_axes_case, flip, missing_data, quantile_options, repeats
 from tests.checks import assert_equal, check, methods_of
@@ -35,7 +35,7 @@ def test_a_slide_that_exchanges_many_taps_at_once(rng, face, has_holes, policy):
     cells = np.ones((face, face), bool)
     cells[0, 0] = not has_holes
     options = dict(footprint=cells, padding=((0, 0), (0, 3)), nan_policy=policy)
-    with forcing("slide"):
+    with forcing("slide"), forbidding("slide_lanes"):
         assert "slide" in methods_of("quantile_pool", x, 0.4, **options)
 
 
@@ -132,9 +132,11 @@ def test_long_series(rng, tiles, pattern):
         "clustered": rng.choice([-1e300, 1, 1e300], at.size) * (1 + rng.random(at.size) * 1e-12),
         "noise": rng.normal(size=at.size),
     }[pattern]
-    with tiles(), traced() as runs:
+    with tiles(), forbidding("slide_lanes"), traced() as runs:
         y = fastpool.median_pool(x, 70_001, 1)
     assert runs[0].methods == {"slide"}
+    with tiles():
+        assert_equal(fastpool.median_pool(x, 70_001, 1), y)
     for start in rng.integers(len(y), size=8):
         assert y[start] == np.median(x[start : start + 70_001])
 

@@ -1,45 +1,22 @@
 /* What the walks over a footprint share. Its windows are the regular ones of its bounding box. */
 #pragma once
 
+#include "engine/padded_blocks.h"
 #include "engine/tile.h"
 
 /* footprint_cells.c: the footprint's geometry. */
-
-/* Neighbouring taps along one axis. The offset of the first is in elements of a block's padded inputs. */
-typedef struct {
-    ptrdiff_t offset;
-    int64_t length;
-} tap_run;
-
-typedef struct {
-    tap_run *run; /* the longest first */
-    int64_t count, taps;
-    int axis;
-    ptrdiff_t step; /* elements, from one tap of a run to the next */
-} tap_runs;
 
 /* The runs that some window of the slices has among their inputs. `steps` are those of the padded inputs. */
 tap_runs list_tap_runs(worker *w, const slice *slices, const ptrdiff_t *steps);
 box count_footprint_taps(worker *w, const slice *slices, fp_type type);
 int64_t fewest_footprint_taps(worker *w, const slice *slices);
 
-/* footprint_blocks.c: a tile in blocks, whose inputs are padded so that all windows have the same offsets. */
+/* footprint_blocks.c: a tile in padded blocks. */
 
-typedef struct {
-    const slice *slices;
-    box inputs, results;
-    const dim *padded;      /* the extents of the inputs with their padding */
-    const ptrdiff_t *steps; /* and their steps without gaps, in elements */
-    bool has_padding;
-    tap_runs runs; /* if there are none, the block has no other field but its results */
-} footprint_block;
-
-typedef void footprint_visitor(worker *w, const footprint_block *block, const void *job);
+typedef void footprint_visitor(worker *w, const padded_block *block, const void *job);
 /* Unless NULL, `most_outputs` limits a block along each axis. */
 void visit_footprint_blocks(worker *w, const slice *slices, box inputs, box results, const int64_t *most_outputs,
                             footprint_visitor *visit, const void *job);
-/* Writes `real`, which has the extents of the block's inputs, into `padded`, and `bits` around it. */
-void pad_inputs(worker *w, const footprint_block *block, box padded, box real, uint64_t bits);
 
 /* A band: some of a block's windows, taken as one flat run with a window at every element, wanted or not. */
 typedef struct {
@@ -49,9 +26,9 @@ typedef struct {
     const dim *dim;    /* its outputs, and their steps in the flat run, in elements */
 } flat_band;
 
-typedef void band_visitor(worker *w, const footprint_block *block, flat_band band, const void *job);
+typedef void band_visitor(worker *w, const padded_block *block, flat_band band, const void *job);
 /* Bands have about so many windows. */
-void visit_bands(worker *w, const footprint_block *block, int64_t windows, band_visitor *visit, const void *job);
+void visit_bands(worker *w, const padded_block *block, int64_t windows, band_visitor *visit, const void *job);
 /* The band's outputs within a flat run, and within a box that has all of the block's. */
 box outputs_in_run(worker *w, flat_band band, box run);
 box outputs_in_block(worker *w, flat_band band, box outputs);

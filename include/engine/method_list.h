@@ -14,7 +14,7 @@
     F(scatter_half) F(scatter_compare) F(scatter) F(scatter_compensated) F(gather)
 /* Choices that aren't passes, and that a plan can do without. */
 #define SHORTCUTS(F) F(transpose) F(trim) F(doubling) F(epilogue) F(narrow_mean) F(own_count) F(divide_bytes) \
-    F(weighed_rows) F(shuffled) F(slide_counts)
+    F(weighed_rows) F(shuffled) F(slide_counts) F(slide_lanes)
 /* What the data, its edges or its kind of window call for. These are only reported. */
 #define DETOURS(F) F(margin_copy) F(border_copy) F(limbs) F(scaled_norm) F(careful_norm) F(scaled_moments) \
     F(shrunk_sums) F(banded_sums) F(streaks) F(footprint_runs) F(spans) F(common_stretch)

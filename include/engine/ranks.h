@@ -1,7 +1,10 @@
 /* What the methods of quantiles and modes share. They return the planes of keys that rank_kernels.h describes. */
 #pragma once
 
+#include "engine/padded_blocks.h"
 #include "engine/sweeps.h"
+
+#define MOST_KEYS 0x1p30 /* of a block that slides, since ordinals have 32 bits */
 
 /* ordinals.c */
 INLINE map_settings key_settings_of(const state_plan *plan) {
@@ -10,7 +13,7 @@ INLINE map_settings key_settings_of(const state_plan *plan) {
 
 /* A block's keys in their order. An item has the place that one came from, in its low half. */
 typedef struct {
-    int64_t *keys;
+    int64_t *keys; /* with room for one more */
     uint64_t *items;
     int64_t count;
 } sorted_keys;
@@ -55,23 +58,40 @@ struct sliding_block {
     box src;                    /* the block's keys, which its method may replace */
     key_results to;             /* from the block's first result on */
     int64_t face_taps;          /* about those that leave a window at each step */
-    uint32_t spare_ordinal;     /* one that no key has, once `src` has ordinals */
     lines_visitor *visit_lines; /* visits each line of its windows */
-    const void *windows;        /* for that, unless they are boxes */
+    const padded_block *padded; /* for that, if its windows are runs of taps */
+    const span_list *spans;     /* or if they are spans */
+    const dim *results;         /* unless they are: their steps, in elements */
 
     /* Boxes have no dilation here, and slide along `axis`. */
     const slice *slices;
     int axis;
-    uint64_t whole;     /* axes that are left to the kernel */
-    const dim *results; /* their steps, in elements */
+    uint64_t whole; /* axes that are left to the kernel */
 };
 
 typedef void block_visitor(worker *w, sliding_block b);
 
 /* sliding_keys.c */
 block_visitor slide_over_keys;
-/* Cycles for each result of a block, at which so many taps enter or leave. */
-double sliding_cost(const state_plan *plan, double inputs, double outputs, double moved);
+/* Whether windows can slide in lanes, if they are runs along that axis: see kernels/window_lanes.h. */
+INLINE bool suits_lanes(const state_plan *plan, int axis) {
+    return axis == plan->row && is_allowed(plan, ID_slide_lanes);
+}
+
+/* Whether a sliding block may have to sort its keys. */
+INLINE bool may_sort(const state_plan *plan) { return size_of(plan->source_type) > 1 || plan->wanted.quantile_count; }
+
+typedef struct {
+    double inputs, outputs; /* of a block */
+    double moved;           /* taps that enter or leave, for each result */
+    double lanes;           /* that each result takes up, which is the stride; 0 if its windows have none */
+} sliding_work;
+
+/* Cycles for each result. */
+double sliding_cost(const state_plan *plan, sliding_work work);
+
+/* tap_maps.c. The ordinals are padded. So many are real, and no two of those are equal. */
+tap_map map_taps(worker *w, tap_runs runs, box ordinals, int64_t count);
 
 /* sliding.c */
 /* The windows of every period-th output from `phase` on, counted along the grid of their taps. That starts at the
@@ -82,3 +102,5 @@ int sliding_axis(const pass *p, uint64_t axes);
 box slide_blocks(worker *w, const pass *p, box src, const int64_t *extents, int axis, block_visitor *visit);
 sliding_window new_sliding_window(worker *w, int64_t keys_at_each_place);
 lines_visitor visit_lines;
+/* The same block, whose lines of windows go along the runs' axis. It has no dilation. */
+sliding_block by_runs(sliding_block b, const padded_block *padded);

@@ -38,6 +38,19 @@ INLINE int bin_at(fp_type t, const histogram *h, int64_t place) {
     return bin;
 }
 
+INLINE int64_t largest_in(fp_type t, const histogram *h) {
+    vec largest = h->part[0];
+    FOR_PARTS (v, t) largest = v_max(t, largest, h->part[v]);
+    return largest_lane(t, largest);
+}
+
+/* Given that there is one. */
+INLINE int first_bin_with(fp_type t, const histogram *h, int64_t count) {
+    uint64_t equal = 0;
+    FOR_PARTS (v, t) equal |= m_bits(t, v_equal(t, h->part[v], v_splat(t, count))) << v * lanes_of(t);
+    return __builtin_ctzll(equal);
+}
+
 /* The coarse histograms of all columns come first, then the fine ones of each bin. */
 INLINE char *column_histograms(fp_type t, const columns_of_keys *c, int64_t level) {
     return c->memory + level * c->across.length * histogram_bytes(t);
@@ -129,13 +142,10 @@ INLINE int64_t mode_from(fp_type t, const columns_of_keys *c, const window_histo
         }
         if (!turn) most = read_signed(size, counts + best % bins * size);
         if (bins - bin_at(t, &own, most - 1) == !turn) continue; /* no rival */
-        for (int key = bin * bins; key < (bin + 1) * bins; key++) {
-            const int64_t count = read_signed(size, counts + key % bins * size);
-            if (count > most || (count == most && key < best)) {
-                most = count;
-                best = key;
-            }
-        }
+        const int64_t count = largest_in(t, &own);
+        const int64_t key = bin * bins + first_bin_with(t, &own, count);
+        best = (count > most) | (key < best) ? key : best;
+        most = count;
     }
     return best - 128;
 }

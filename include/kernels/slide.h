@@ -16,6 +16,15 @@ INLINE void put_key(key_results to, int64_t plane, int64_t at, int64_t key) {
 
 INLINE int64_t missing_key(key_results to) { return (int64_t)highest_bits(signed_of(to.size)); }
 
+/* Of signed integers. */
+INLINE int64_t largest_lane(fp_type t, vec v) {
+    UNROLLED for (int bytes = VECTOR_BYTES / 2; bytes >= size_of(t); bytes /= 2) v =
+        v_max(t, v, v_shift_out(bytes, v, v));
+    char lanes[VECTOR_BYTES];
+    v_store(lanes, v);
+    return read_signed(size_of(t), lanes);
+}
+
 INLINE void pause_at(const sliding_window *g, int64_t number) {
     if (RARELY(number && !(number & g->pause_mask))) g->pause(g->worker);
 }

@@ -1,20 +1,16 @@
-/* Quantiles and modes of a sliding window that exchanges many taps at each step. Each ordinal has a count, so a tap
+/* Modes of a sliding window that exchanges many taps at each step. Each ordinal has a count, so a tap
  * costs an addition and no branch. Each result then searches the counts with vectors. */
 #pragma once
 
-#include "combine.h"
 #include "slide.h"
 
-/* The sum or the largest of so many counts, which are read up to a whole vector. */
-INLINE int32_t reduce_counts(reduce_op op, const int32_t *counts, int64_t count) {
+/* Of so many counts, which are read up to a whole vector. */
+INLINE int32_t largest_count(const int32_t *counts, int64_t count) {
     const int lanes = lanes_of(FP_I32);
     const int64_t whole = count - count % lanes;
     vec v = v_and(v_load(counts + whole), v_leading(FP_I32, count % lanes));
-    for (int64_t i = 0; i < whole; i += lanes) v = combine(op, FP_I32, v, v_load(counts + i));
-    UNROLLED for (int left = lanes; left > 1; left /= 2) v = combine_pairs(op, FP_I32, v, v);
-    int32_t result[VECTOR_BYTES / 4];
-    v_store(result, v);
-    return result[0];
+    for (int64_t i = 0; i < whole; i += lanes) v = v_max(FP_I32, v, v_load(counts + i));
+    return (int32_t)largest_lane(FP_I32, v);
 }
 
 /* Given that there is one. */
@@ -36,7 +32,7 @@ INLINE void count_gain(counting t, bool grouped, uint32_t ordinal) {
     const int32_t count = ++t.counts[ordinal];
     if (!grouped) return;
     int32_t *const bound = &t.bounds[ordinal >> t.group_bits];
-    *bound = (int32_t)max(*bound, ordinal < t.valid_end ? count : 0);
+    if (RARELY(count > *bound && ordinal < t.valid_end)) *bound = count;
 }
 
 INLINE void count_change(counting t, bool grouped, uint32_t ordinal, int64_t sign) {
@@ -52,35 +48,21 @@ INLINE void count_exchange(counting t, bool grouped, uint32_t lost, uint32_t gai
 }
 
 INLINE int64_t most_frequent(counting t, bool grouped) {
-    if (!grouped) return first_equal(t.counts, reduce_counts(OP_MAX, t.counts, t.valid_end));
+    if (!grouped) return first_equal(t.counts, largest_count(t.counts, t.valid_end));
     const int64_t groups = ((t.valid_end - 1) >> t.group_bits) + 1;
     for (;;) {
-        const int32_t promised = reduce_counts(OP_MAX, t.bounds, groups);
+        const int32_t promised = largest_count(t.bounds, groups);
         const int64_t group = first_equal(t.bounds, promised);
         const int64_t first = group << t.group_bits;
-        t.bounds[group] = reduce_counts(OP_MAX, t.counts + first, min(1 << t.group_bits, t.valid_end - first));
+        t.bounds[group] = largest_count(t.counts + first, min(1 << t.group_bits, t.valid_end - first));
         if (t.bounds[group] == promised) return first + first_equal(t.counts + first, promised);
     }
 }
 
-/* An ordinal, and the taps that are below it. */
-typedef struct {
-    int64_t ordinal, below;
-} cursor;
-
-INLINE cursor moved_to(const int32_t *counts, cursor c, int64_t place) {
-    while (c.below > place) c.below -= counts[--c.ordinal];
-    while (c.below + counts[c.ordinal] <= place) c.below += counts[c.ordinal++];
-    return c;
-}
-
-INLINE void slide_counts_of(bool grouped, sliding_window g, ordinals all, const fp_quantile *quantile) {
+INLINE void slide_counts_of(bool grouped, sliding_window g, ordinals all) {
     int32_t *const counts = (int32_t *)all.memory;
     const counting t = {counts, counts + counted_ordinals(all.count), all.numbers.last, ordinal_group_bits(all.count)};
     range held = {0, 0};
-    cursor c = {0, 0};
-    places wanted = {0, 0};
-    int64_t valid_before = 0;
     for (int64_t o = 0; o < g.along.count; o++) {
         if (g.run_ends)
             MOVE_FOOTPRINT(g, o, count_gain(t, grouped, ordinal),
@@ -90,28 +72,13 @@ INLINE void slide_counts_of(bool grouped, sliding_window g, ordinals all, const 
                         FOR_EXCHANGES(g, held, count_exchange(t, grouped, lost, gained)));
         const int64_t valid = taps_held(g.run_ends, &g, held) - counts[t.valid_end] - counts[t.valid_end + 1];
         const bool has_nan = all.numbers.first && counts[0];
-        int64_t lower = has_nan ? all.keys[0] : missing_key(g.to);
-        int64_t upper = lower;
-        if (valid && !has_nan && !quantile) {
-            lower = all.keys[most_frequent(t, grouped)];
-        } else if (valid && !has_nan) {
-            if (valid != valid_before) wanted = places_of(*quantile, valid);
-            valid_before = valid;
-            c.below = reduce_counts(OP_SUM, counts, c.ordinal);
-            c = moved_to(counts, c, wanted.lower);
-            lower = all.keys[c.ordinal];
-            upper = all.keys[moved_to(counts, c, wanted.upper).ordinal];
-        }
-        put_key(g.to, 0, o * g.to.step, lower);
-        if (quantile) put_key(g.to, 1, o * g.to.step, upper);
+        put_key(g.to, 0, o * g.to.step, all.keys[!valid ? all.count : has_nan ? 0 : most_frequent(t, grouped)]);
     }
 }
 
-/* Without a quantile, gives the mode. */
-static void slide_counts(const sliding_window *g, const ordinals *all, const fp_quantile *quantile) {
-    assert(!quantile || all->count <= FEW_ORDINALS);
+static void slide_counts(const sliding_window *g, const ordinals *all) {
     if (all->count > FEW_ORDINALS)
-        slide_counts_of(true, *g, *all, NULL);
+        slide_counts_of(true, *g, *all);
     else
-        slide_counts_of(false, *g, *all, quantile);
+        slide_counts_of(false, *g, *all);
 }

@@ -4,6 +4,8 @@
 #include "interpolate.h"
 #include "listed_moments.h"
 #include "median_square.h"
+#include "mode_lanes.h"
+#include "quantile_lanes.h"
 #include "selection.h"
 #include "slide_counts.h"
 
@@ -41,8 +43,10 @@ COUNTERS(DEFINE_HISTOGRAM)
 #define LIST_HISTOGRAM(t) .slide_histogram[FP_##t] = histogram_##t,
 const rank_table OF_ISA(ranks) = {
     .slide_set = slide_set,
+    .quantile_lanes = quantile_lanes,
     .slide_tournament = slide_tournament,
     .slide_counts = slide_counts,
+    .mode_lanes = mode_lanes,
     .interpolate = interpolate,
     KEYS(LIST_SORT)
     SQUARES(LIST_SQUARE)

@@ -4,7 +4,8 @@
 #include "engine/ranks.h"
 
 #define COUNTING 6      /* cycles for each key that enters or leaves its column */
-#define RESULT 40       /* for each result, and twice that for a mode */
+#define QUANTILE 40     /* for each result */
+#define MODE 150        /* which searches more bins */
 #define ROW 300         /* for each row of them */
 #define SET_UP 3000     /* and for each block */
 #define LEAST_BLOCK 192 /* columns. A wider block's histograms would leave the second-level cache. */
@@ -60,7 +61,7 @@ static double cost(const pass *p, double behind) {
     const double columns = (double)inputs_of(&across, block_width(p)) / width;
     const double rows = 2.0 * min(down.stride, max_taps(&down)) + (max_taps(&down) + 4.0) / (double)down.count;
     const double counting = columns * (COUNTING * rows * taps_along(p, outer_axes(p) ^ BIT(axis)) + 4);
-    const double results = RESULT * (p->plan->wanted.quantile_count + 2 * p->plan->wanted.has_mode);
+    const double results = QUANTILE * p->plan->wanted.quantile_count + MODE * p->plan->wanted.has_mode;
     (void)behind;
     return counting + (ROW + SET_UP / (double)down.count) / width + results;
 }

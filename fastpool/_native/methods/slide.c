@@ -4,6 +4,7 @@
 #include "engine/ranks.h"
 
 #define LEAST_BLOCK 512    /* inputs that pay for a block's set-up */
+#define MOST_PADDING 4     /* times its inputs, that a block may have with its padding */
 #define FEW_WINDOWS 4      /* that are as quickly taken one by one */
 #define LARGE_WINDOW 65536 /* taps, from which a block has as many outputs and no more */
 
@@ -12,17 +13,9 @@ static int64_t block_extent(const pass *p, int a) {
     if (!(p->axes & BIT(a))) return 1;
     const fp_window v = first_phase(&p->slices[a]);
     const int axes = count_of(p->axes);
-    const int windows = axes > 2 || taps_along(p, p->axes) >= LARGE_WINDOW ? 1 : 4 / axes;
+    const int windows = axes > 3 || taps_along(p, p->axes) >= LARGE_WINDOW ? 1 : axes > 1 ? 2 : 4;
     const double reach = fmax((double)windows * max_taps(&v), pow(LEAST_BLOCK, 1.0 / axes));
     return (int64_t)fmin(ceil(reach / (double)v.stride), (double)v.count);
-}
-
-static box run(worker *w, const pass *p, box src, const destination *to) {
-    (void)to;
-    int64_t *const extents = TAKE(w, int64_t, w->rank);
-    FOR_AXES (a, w) extents[a] = block_extent(p, a);
-    ran(w, ID_slide);
-    return slide_blocks(w, p, src, extents, sliding_axis(p, p->axes), slide_over_keys);
 }
 
 /* The inputs of a block that is so many times its usual size. */
@@ -45,17 +38,58 @@ static bool is_lone_large_window(const pass *p) {
 /* Ordinals have 32 bits, and other phases may have a few more than the first. The halos of many axes multiply. */
 static bool fits(const pass *p) {
     if (is_lone_large_window(p)) return false;
-    return block_inputs(p, 1.5) < 0x1p30 && block_inputs(p, 1) <= fmax(64 * taps_along(p, p->axes), LARGE_WINDOW);
+    return block_inputs(p, 1.5) < MOST_KEYS && block_inputs(p, 1) <= fmax(64 * taps_along(p, p->axes), LARGE_WINDOW);
+}
+
+/* Where windows slide along that axis, by so many of their faces for each result. */
+static sliding_work work_along(const pass *p, int axis, int64_t faces) {
+    const fp_window v = first_phase(&p->slices[axis]);
+    sliding_work work = {.inputs = block_inputs(p, 1), .outputs = 1};
+    FOR_EACH (a, p->axes) work.outputs *= (double)block_extent(p, (int)a);
+    const double first_window = (double)max_taps(&v) / (double)block_extent(p, axis);
+    work.moved = (2.0 * (double)faces + first_window) * taps_along(p, p->axes ^ BIT(axis));
+    return work;
+}
+
+static double cost_by_faces(const pass *p) {
+    const int axis = sliding_axis(p, p->axes);
+    const fp_window v = first_phase(&p->slices[axis]);
+    return sliding_cost(p->plan, work_along(p, axis, min(v.stride, max_taps(&v))));
+}
+
+static double cost_in_lanes(const pass *p) {
+    if (!suits_lanes(p->plan, last_of(p->axes))) return INFINITY;
+    const int64_t stride = first_phase(last_slice(p)).stride;
+    sliding_work work = work_along(p, p->plan->row, stride);
+    work.lanes = (double)stride;
+    return sliding_cost(p->plan, work);
 }
 
 static double cost(const pass *p, double behind) {
-    const int axis = sliding_axis(p, p->axes);
-    const fp_window v = first_phase(&p->slices[axis]);
-    double outputs = 1;
-    FOR_EACH (a, p->axes) outputs *= (double)block_extent(p, (int)a);
-    const double faces = 2.0 * min(v.stride, max_taps(&v)) + (double)max_taps(&v) / block_extent(p, axis);
     (void)behind;
-    return sliding_cost(p->plan, block_inputs(p, 1), outputs, faces * taps_along(p, p->axes ^ BIT(axis)));
+    return fmin(cost_by_faces(p), cost_in_lanes(p));
+}
+
+/* Lanes need windows that are all alike, and so the padding. */
+static void slide_by_runs(worker *w, sliding_block b) {
+    double padded = 1;
+    FOR_AXES (a, w) padded *= (double)padded_extent(&b.slices[a]);
+    if (!have_inputs(w, b.slices) || padded > fmin(MOST_PADDING * (double)volume(w, b.src.dim, 0), MOST_KEYS)) {
+        slide_over_keys(w, b);
+        return;
+    }
+    padded_block block = new_padded_block(w, b.slices, b.src, (box){0});
+    block.runs = runs_of_box(w, &block);
+    slide_over_keys(w, by_runs(b, &block));
+}
+
+static box run(worker *w, const pass *p, box src, const destination *to) {
+    (void)to;
+    int64_t *const extents = TAKE(w, int64_t, w->rank);
+    FOR_AXES (a, w) extents[a] = block_extent(p, a);
+    const bool takes_lanes = tuned_cost(p->plan, ID_slide_lanes, cost_in_lanes(p)) <= cost_by_faces(p);
+    ran(w, ID_slide);
+    return slide_blocks(w, p, src, extents, sliding_axis(p, p->axes), takes_lanes ? slide_by_runs : slide_over_keys);
 }
 
 METHOD(slide, SORTED, .fetches = true, .applies = fits, .fallback = &select_method, .cost = cost, .needs = flat_needs);

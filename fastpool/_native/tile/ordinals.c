@@ -97,7 +97,7 @@ sorted_keys sort_keys(worker *w, box b) {
     const int64_t count = volume(w, b.dim, 0);
     const int64_t *const keys = (const int64_t *)converted(w, b, FP_I64).data;
     uint64_t *const items = TAKE(w, uint64_t, count);
-    int64_t *const sorted = TAKE(w, int64_t, count);
+    int64_t *const sorted = TAKE(w, int64_t, count + 1);
     for (int64_t done = 0; done < count; done += LONGEST_STRETCH) {
         const int64_t end = min(count, done + LONGEST_STRETCH);
         for (int64_t i = done; i < end; i++) items[i] = i;
@@ -124,6 +124,7 @@ ordinals number_keys(worker *w, sorted_keys sorted, bool shared, box *keys) {
     const int64_t missing = (int64_t)highest_bits(keys->type);
     const int64_t nan = -missing - 1;
     const int64_t listed = shared ? merge_equal_keys(sorted) : sorted.count;
+    sorted.keys[listed] = missing;
     *keys = new_box(w, keys->dim, FP_U32);
     uint32_t *const ordinal = (uint32_t *)keys->data;
     IN_BATCHES(sorted.items, sorted.count,
@@ -147,10 +148,14 @@ INLINE range range_of_keys(int size, const char *keys, int64_t count, bool skips
     return found;
 }
 
-INLINE void count_from(int size, uint32_t *ordinals, const char *keys, int64_t count, int64_t least, uint64_t most) {
+/* How far each key is from the least. Those that are further than the greatest, being missing, are just behind it. */
+INLINE void count_from(int size, uint32_t *distances, bool *occurs, const char *keys, int64_t count, range used) {
+    const uint64_t behind = used.last - used.first + 1;
     for (int64_t i = 0; i < count; i++) {
-        const uint64_t ordinal = (uint64_t)read_signed(size, keys + i * size) - least;
-        ordinals[i] = (uint32_t)(ordinal < most ? ordinal : most);
+        const uint64_t beyond_least = (uint64_t)read_signed(size, keys + i * size) - used.first;
+        const uint64_t distance = beyond_least < behind ? beyond_least : behind;
+        distances[i] = (uint32_t)distance;
+        occurs[distance] = true;
     }
 }
 
@@ -163,12 +168,26 @@ bool number_close_keys(worker *w, box *keys, ordinals *all) {
     spend(w, 2 * count);
     if (used.first > used.last || (uint64_t)used.last - used.first >= FEW_ORDINALS - 1) return false;
 
-    const int64_t numbers = used.last - used.first + 1;
-    int64_t *const listed = TAKE(w, int64_t, numbers);
-    for (int64_t i = 0; i < numbers; i++) listed[i] = used.first + i;
     const box numbered = new_box(w, keys->dim, FP_U32);
-    WITH_SIZE(size, count_from, (uint32_t *)numbered.data, keys->data, count, used.first, numbers);
+    uint32_t *const numbers = (uint32_t *)numbered.data;
+    bool occurs[FEW_ORDINALS] = {0};
+    WITH_SIZE(size, count_from, numbers, occurs, keys->data, count, used);
+
+    const int64_t behind = used.last - used.first + 1;
+    int64_t *const listed = TAKE(w, int64_t, behind + 2);
+    uint32_t ordinal_at[FEW_ORDINALS];
+    uint32_t different = 0;
+    for (int64_t distance = 0; distance < behind; distance++) {
+        ordinal_at[distance] = different;
+        listed[different] = used.first + distance;
+        different += occurs[distance];
+    }
+    ordinal_at[behind] = different;
+    listed[different] = missing;
+    listed[different + 1] = missing;
+    if (different < behind)
+        for (int64_t i = 0; i < count; i++) numbers[i] = ordinal_at[numbers[i]];
     *keys = numbered;
-    *all = (ordinals){.keys = listed, .count = numbers + 1, .numbers = {0, numbers}};
+    *all = (ordinals){.keys = listed, .count = different + 1, .numbers = {0, different}};
     return true;
 }

@@ -134,3 +134,43 @@ void visit_lines(worker *w, sliding_block b, sliding_visitor *visit, void *conte
         visit(w, &line, context);
     } while (advance(at, lines, w->rank));
 }
+
+/* The block's `src` is padded. */
+static void visit_lines_of_runs(worker *w, sliding_block b, sliding_visitor *visit, void *context) {
+    const tap_runs runs = b.padded->runs;
+    const int size = size_of(b.src.type);
+    const slice *const along = &b.padded->slices[runs.axis];
+    ptrdiff_t *const starts = TAKE(w, ptrdiff_t, runs.count);
+    ptrdiff_t *const ends = TAKE(w, ptrdiff_t, runs.count);
+    const ptrdiff_t step = b.padded->steps[runs.axis] * size;
+    for (int64_t i = 0; i < runs.count; i++) {
+        starts[i] = runs.run[i].offset * size;
+        ends[i] = starts[i] + runs.run[i].length * step;
+    }
+    sliding_window line = new_sliding_window(w, runs.count);
+    line.src_step = step;
+    line.face = starts;
+    line.face_taps = runs.count;
+    line.run_ends = ends;
+    line.has_padding = b.padded->has_padding;
+    const int64_t stride = along->window->stride;
+    line.along = (track){.advance = stride, .taps = runs.taps, .count = along->count, .length = along->count * stride};
+
+    dim *const lines = dims_of(w, b.padded->slices, OUTPUTS);
+    lines[runs.axis].extent = 1;
+    int64_t *const at = origin(w);
+    do {
+        line.src = b.src.data + window_start(w, b.padded, at) * size;
+        line.to = b.to;
+        line.to.step = b.results[runs.axis].step;
+        FOR_AXES (a, w) line.to.data += at[a] * b.results[a].step * b.to.size;
+        visit(w, &line, context);
+    } while (advance(at, lines, w->rank));
+}
+
+sliding_block by_runs(sliding_block b, const padded_block *padded) {
+    b.padded = padded;
+    b.face_taps = padded->runs.count;
+    b.visit_lines = visit_lines_of_runs;
+    return b;
+}

@@ -1,34 +1,87 @@
-/* Sorts a block's keys once, and slides its windows over their ordinals: see kernels/slide.h. */
+/* Numbers a block's keys once, and picks the kernel that slides its windows over those ordinals. */
 #include "engine/ranks.h"
 
-#define SORTING 15  /* cycles for each key of a block */
-#define ROUND 12    /* for each of its first three bytes */
-#define VOTE 8      /* for each tap of a mode that enters or leaves */
-#define TOGGLE 3    /* and of a quantile, or of a mode that only counts it */
-#define RESULT 35   /* for each result */
-#define SET_UP 3000 /* and for each block */
+#define SORTING 15    /* cycles for each key of a block */
+#define ROUND 12      /* for each of its first three bytes */
+#define NUMBERING 8   /* for each key that needs no sorting */
+#define VOTE 8        /* for each tap of a mode that enters or leaves */
+#define TOGGLE 3      /* and of a quantile, or of a mode that only counts it */
+#define IN_LANE 0.5   /* and of a quantile in lanes */
+#define RESULT 35     /* for each result */
+#define SET_UP 3000   /* and for each block */
+#define COMPARING 2.4 /* for each run and ordinal, of a vector of modes in lanes */
+#define SCORING 60    /* and for each ordinal */
 
 /* A block's ordinals, and what is wanted of them: a quantile, or without one the mode. */
 typedef struct {
     ordinals all;
     int64_t bytes; /* of their memory */
     const fp_quantile *quantile;
-    bool keeps_counts;
+    const tap_map *map; /* while the quantile's lines slide in lanes */
+    int64_t pivot;      /* for those */
 } sliding_job;
 
-static void visit_line(worker *w, const sliding_window *line, void *context) {
-    const sliding_job *const job = context;
+/* Before each line. */
+static void clear_memory(worker *w, const sliding_window *line, const sliding_job *job) {
     spend(w, 2 * line->along.length * line->face_taps);
     for (int64_t done = 0; done < job->bytes; done += LONGEST_STRETCH) {
         memset(job->all.memory + done, 0, min(job->bytes - done, LONGEST_STRETCH));
         spend(w, min(job->bytes, LONGEST_STRETCH) / 32);
     }
-    if (job->keeps_counts)
-        w->kernels->ranks->slide_counts(line, &job->all, job->quantile);
-    else if (job->quantile)
-        w->kernels->ranks->slide_set(line, &job->all, *job->quantile);
-    else
-        w->kernels->ranks->slide_tournament(line, &job->all);
+}
+
+static void visit_quantiles(worker *w, const sliding_window *line, void *context) {
+    sliding_job *const job = context;
+    const rank_table *const kernels = w->kernels->ranks;
+    if (job->map && kernels->quantile_lanes(line, &job->all, job->map, *job->quantile, &job->pivot)) {
+        spend(w, line->along.length * (line->face_taps + WALKED_AT_ONCE));
+        ran(w, ID_slide_lanes);
+        return;
+    }
+    job->map = NULL; /* the next lines would walk as far */
+    clear_memory(w, line, job);
+    kernels->slide_set(line, &job->all, *job->quantile);
+}
+
+static void visit_tournament(worker *w, const sliding_window *line, void *context) {
+    const sliding_job *const job = context;
+    clear_memory(w, line, job);
+    w->kernels->ranks->slide_tournament(line, &job->all);
+}
+
+static void visit_counts(worker *w, const sliding_window *line, void *context) {
+    const sliding_job *const job = context;
+    clear_memory(w, line, job);
+    w->kernels->ranks->slide_counts(line, &job->all);
+    ran(w, ID_slide_counts);
+}
+
+static void visit_mode_lanes(worker *w, const sliding_window *line, void *context) {
+    const sliding_job *const job = context;
+    spend(w, 2 * line->along.length * line->face_taps);
+    w->kernels->ranks->mode_lanes(line, &job->all);
+    ran(w, ID_slide_lanes);
+}
+
+/* The block's `src` has the job's ordinals. Its results start in that plane. */
+static void slide_job(worker *w, sliding_block b, sliding_job job, int64_t plane, sliding_visitor *visit) {
+    const scratch_mark mark = w->scratch;
+    job.all.memory = take(w, job.bytes);
+    b.to.data += plane * b.to.plane_step;
+    b.visit_lines(w, b, visit, &job);
+    w->scratch = mark;
+}
+
+/* Around the ordinals, any padding has the spare one. */
+static box padded_ordinals(worker *w, sliding_block b, box numbered, int64_t spare) {
+    if (!b.padded || !b.padded->has_padding) return numbered;
+    const box padded = new_box(w, b.padded->padded, numbered.type);
+    pad_inputs(w, b.padded, padded, numbered, spare);
+    return padded;
+}
+
+static bool has_lanes(const worker *w, sliding_block b) {
+    return b.padded && suits_lanes(w->plan, b.padded->runs.axis);
 }
 
 /* The levels of counts that a block's set needs. The cursor may have to cross the whole set at each step, which must
@@ -40,55 +93,76 @@ static int levels_for(const worker *w, sliding_block b, int64_t count) {
     return levels;
 }
 
-/* The block's `src` has the job's ordinals. */
-static void slide_job(worker *w, sliding_block b, sliding_job job, int64_t plane) {
+static void slide_quantiles(worker *w, sliding_block b, sorted_keys sorted) {
     const scratch_mark mark = w->scratch;
-    const int64_t count = job.all.count;
-    job.bytes = job.keeps_counts ? counting_bytes(count) : job.quantile ? set_bytes(count) : tournament_bytes(count);
-    job.all.memory = take(w, job.bytes);
-    b.spare_ordinal = (uint32_t)count;
-    b.to.data += plane * b.to.plane_step;
-    b.visit_lines(w, b, visit_line, &job);
-    if (job.keeps_counts) ran(w, ID_slide_counts);
+    sliding_job job = {.all = number_keys(w, sorted, false, &b.src), .bytes = set_bytes(sorted.count)};
+    job.all.levels = levels_for(w, b, sorted.count);
+    b.src = padded_ordinals(w, b, b.src, sorted.count);
+    const tap_map map = has_lanes(w, b) ? map_taps(w, b.padded->runs, b.src, sorted.count) : (tap_map){0};
+    job.map = map.entries ? &map : NULL;
+    for (int64_t i = 0; i < w->plan->wanted.quantile_count; i++) {
+        job.quantile = &w->plan->wanted.quantiles[i];
+        job.pivot = places_of(*job.quantile, max(job.all.numbers.last, 1)).lower;
+        slide_job(w, b, job, 2 * i, visit_quantiles);
+    }
     w->scratch = mark;
 }
 
-static void slide_quantiles(worker *w, sliding_block b, sliding_job job) {
-    for (int64_t i = 0; i < w->plan->wanted.quantile_count; i++) {
-        job.quantile = &w->plan->wanted.quantiles[i];
-        slide_job(w, b, job, 2 * i);
-    }
+/* Their time goes by the count of different keys. */
+static bool pays_for_mode_lanes(const worker *w, sliding_block b, ordinals all) {
+    if (!has_lanes(w, b) || all.count > UINT8_MAX || b.padded->runs.taps > MOST_LANE_TAPS) return false;
+    const double runs = (double)b.face_taps;
+    const double stride = (double)b.padded->slices[w->plan->row].window->stride;
+    const double in_lanes = stride * (double)all.count * (COMPARING * runs + SCORING) / w->vector_bytes;
+    const double by_counts = 2 * TOGGLE * runs * stride + RESULT;
+    return tuned_cost(w->plan, ID_slide_lanes, in_lanes) < (is_forced(w->plan, ID_slide_counts) ? 0 : by_counts);
 }
 
 static bool may_keep_counts(const worker *w, sliding_block b) {
     return is_allowed(w->plan, ID_slide_counts) && (b.face_taps >= WIDE_FACE || is_forced(w->plan, ID_slide_counts));
 }
 
-void slide_over_keys(worker *w, sliding_block b) {
-    const order_statistics *const wanted = &w->plan->wanted;
-    const bool keeps_counts = may_keep_counts(w, b);
-    sliding_job job = {.keeps_counts = keeps_counts};
-    if (keeps_counts && number_close_keys(w, &b.src, &job.all)) {
-        slide_quantiles(w, b, job);
-    } else {
-        const sorted_keys sorted = sort_keys(w, b.src);
-        if (wanted->quantile_count) {
-            sliding_block numbered = b;
-            sliding_job by_set = {.all = number_keys(w, sorted, false, &numbered.src)};
-            by_set.all.levels = levels_for(w, b, sorted.count);
-            slide_quantiles(w, numbered, by_set);
-        }
-        if (wanted->has_mode) job.all = number_keys(w, sorted, true, &b.src);
-    }
-    if (wanted->has_mode) slide_job(w, b, job, mode_plane(wanted));
+static box as_bytes(worker *w, box ordinals) {
+    const box bytes = new_box(w, ordinals.dim, FP_U8);
+    const int64_t count = volume(w, ordinals.dim, 0);
+    const uint32_t *const restrict from = (const uint32_t *)ordinals.data;
+    uint8_t *const restrict to = (uint8_t *)bytes.data;
+    for (int64_t i = 0; i < count; i++) to[i] = (uint8_t)from[i];
+    spend(w, count / 4);
+    return bytes;
 }
 
-double sliding_cost(const state_plan *plan, double inputs, double outputs, double moved) {
+/* The block's `src` has ordinals that equal keys share. */
+static void slide_modes(worker *w, sliding_block b, ordinals all) {
+    const int64_t plane = mode_plane(&w->plan->wanted);
+    const bool takes_lanes = pays_for_mode_lanes(w, b, all);
+    b.src = padded_ordinals(w, b, takes_lanes ? as_bytes(w, b.src) : b.src, all.count);
+    if (takes_lanes)
+        slide_job(w, b, (sliding_job){all, .bytes = 2 * b.face_taps * w->vector_bytes}, plane, visit_mode_lanes);
+    else if (may_keep_counts(w, b))
+        slide_job(w, b, (sliding_job){all, .bytes = counting_bytes(all.count)}, plane, visit_counts);
+    else
+        slide_job(w, b, (sliding_job){all, .bytes = tournament_bytes(all.count)}, plane, visit_tournament);
+}
+
+void slide_over_keys(worker *w, sliding_block b) {
+    const order_statistics *const wanted = &w->plan->wanted;
+    ordinals shared;
+    if (wanted->quantile_count || !number_close_keys(w, &b.src, &shared)) {
+        const sorted_keys sorted = sort_keys(w, b.src);
+        if (wanted->quantile_count) slide_quantiles(w, b, sorted);
+        if (!wanted->has_mode) return;
+        shared = number_keys(w, sorted, true, &b.src);
+    }
+    slide_modes(w, b, shared);
+}
+
+double sliding_cost(const state_plan *plan, sliding_work work) {
     const order_statistics *const wanted = &plan->wanted;
-    const double sorting = SORTING + ROUND * min(size_of(plan->source_type), 3);
-    const bool has_few_counts = size_of(plan->source_type) == 1 && moved >= 2 * WIDE_FACE;
-    const double vote = has_few_counts ? TOGGLE : VOTE;
-    const double each_tap = TOGGLE * wanted->quantile_count + vote * wanted->has_mode;
-    const double results = RESULT * (wanted->quantile_count + wanted->has_mode);
-    return (sorting * inputs + SET_UP) / outputs + each_tap * moved + results;
+    const double sorting = may_sort(plan) ? SORTING + ROUND * min(size_of(plan->source_type), 3) : NUMBERING;
+    const bool has_few_counts = size_of(plan->source_type) == 1 && work.moved >= 2 * WIDE_FACE;
+    const double mode = (has_few_counts ? TOGGLE : VOTE) * work.moved + RESULT;
+    const double quantile = work.lanes ? IN_LANE * work.moved + RESULT * work.lanes : TOGGLE * work.moved + RESULT;
+    return (sorting * work.inputs + SET_UP) / work.outputs + quantile * wanted->quantile_count +
+           mode * wanted->has_mode;
 }

@@ -1,11 +1,9 @@
-/* Cuts a tile of footprints into blocks, pads a block's inputs, and cuts its windows into flat bands. */
+/* Cuts a tile of footprints into padded blocks, and a block's windows into flat bands. */
 #include "engine/footprints.h"
 
 #define MOST_PADDING 8    /* times a block's inputs and outputs, that it may hold with its padding */
 #define SMALL_BLOCK 65536 /* elements, that may be nearly all padding */
 #define BAND_OVER_SPAN 4  /* a band is this many times longer than its runs, whose reach it computes too */
-
-static int64_t padded_extent(const slice *s) { return (s->count - 1) * s->window->stride + reach_of(lattice_of(s)); }
 
 /* The axis along which padding adds the most, if the block is mostly padding; else -1. */
 static int most_padded_axis(const worker *w, const slice *slices) {
@@ -36,21 +34,10 @@ static int axis_to_cut(const worker *w, const slice *slices, const int64_t *most
     return most_padded_axis(w, slices);
 }
 
-static footprint_block block_of(worker *w, const slice *slices, box inputs, box results) {
-    footprint_block block = {.slices = slices, .inputs = inputs, .results = results};
-    if (!have_inputs(w, slices)) return block;
-    dim *const padded = TAKE(w, dim, w->rank);
-    ptrdiff_t *const steps = TAKE(w, ptrdiff_t, w->rank);
-    ptrdiff_t step = 1;
-    for (int a = w->rank - 1; a >= 0; a--) {
-        padded[a] = (dim){padded_extent(&slices[a]), 0};
-        block.has_padding |= padded[a].extent > inputs.dim[a].extent;
-        steps[a] = step;
-        step *= padded[a].extent;
-    }
-    block.padded = padded;
-    block.steps = steps;
-    block.runs = list_tap_runs(w, slices, steps);
+static padded_block block_of(worker *w, const slice *slices, box inputs, box results) {
+    if (!have_inputs(w, slices)) return (padded_block){.slices = slices, .results = results};
+    padded_block block = new_padded_block(w, slices, inputs, results);
+    block.runs = list_tap_runs(w, slices, block.steps);
     return block;
 }
 
@@ -59,7 +46,7 @@ void visit_footprint_blocks(worker *w, const slice *slices, box inputs, box resu
     const scratch_mark mark = w->scratch;
     const int a = axis_to_cut(w, slices, most_outputs);
     if (a < 0) {
-        const footprint_block block = block_of(w, slices, inputs, results);
+        const padded_block block = block_of(w, slices, inputs, results);
         visit(w, &block, job);
         w->scratch = mark;
         return;
@@ -77,13 +64,6 @@ void visit_footprint_blocks(worker *w, const slice *slices, box inputs, box resu
     }
 }
 
-void pad_inputs(worker *w, const footprint_block *block, box padded, box real, uint64_t bits) {
-    if (block->has_padding) fill_scratch(w, padded, bits);
-    FOR_EACH (a, w->plan->pooled)
-        padded = part_along(w, padded, (int)a, lattice_of(&block->slices[a]).lead, real.dim[a].extent);
-    deliver(w, padded, real);
-}
-
 /* The windows of a flat run with these outputs. */
 static int64_t flat_count(const worker *w, const dim *outputs, int from_axis) {
     int64_t count = 1;
@@ -92,7 +72,7 @@ static int64_t flat_count(const worker *w, const dim *outputs, int from_axis) {
 }
 
 /* The outermost axis of a band. It takes in short lines, unless most windows between them would be unwanted. */
-static int band_axis(const worker *w, const footprint_block *block, const dim *outputs, int64_t windows) {
+static int band_axis(const worker *w, const padded_block *block, const dim *outputs, int64_t windows) {
     int a = block->runs.axis;
     while (a > 0) {
         const int64_t line = flat_count(w, outputs, a);
@@ -103,7 +83,7 @@ static int band_axis(const worker *w, const footprint_block *block, const dim *o
     return a;
 }
 
-void visit_bands(worker *w, const footprint_block *block, int64_t windows, band_visitor *visit, const void *job) {
+void visit_bands(worker *w, const padded_block *block, int64_t windows, band_visitor *visit, const void *job) {
     dim *const all = dims_of(w, block->slices, OUTPUTS);
     FOR_AXES (a, w) all[a].step = all[a].extent > 1 ? block->steps[a] * block->slices[a].window->stride : 0;
     const int axis = band_axis(w, block, all, windows);

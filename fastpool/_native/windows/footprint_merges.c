@@ -137,7 +137,7 @@ static void merge_runs(worker *w, const reduction *r, box windows, box inputs, t
     w->scratch = mark;
 }
 
-static void merge_band(worker *w, const footprint_block *block, flat_band band, const void *given) {
+static void merge_band(worker *w, const padded_block *block, flat_band band, const void *given) {
     const merging *const job = given;
     const box windows = new_run_of_states(w, job->r, band.count);
     merge_runs(w, job->r, windows, from_element(job->padded, band.first), block->runs, band.count);
@@ -145,7 +145,7 @@ static void merge_band(worker *w, const footprint_block *block, flat_band band, 
 }
 
 /* Padding is a missing sample. An infinity then stands for a NaN that isn't missing. */
-static box padded_samples(worker *w, const footprint_block *block) {
+static box padded_samples(worker *w, const padded_block *block) {
     box samples = block->inputs;
     const bool omits = omits_nan(samples.type);
     samples.type = size_of(samples.type) == 4 ? FP_F32 : FP_F64;
@@ -157,7 +157,7 @@ static box padded_samples(worker *w, const footprint_block *block) {
 }
 
 /* The block's inputs, amid states of no taps. */
-static box padded_states(worker *w, const reduction *r, const footprint_block *block) {
+static box padded_states(worker *w, const reduction *r, const padded_block *block) {
     if (r->kind == MOMENTS && !holds_moments(block->inputs)) return padded_samples(w, block);
     const box padded = new_states_like(w, r, block->padded);
     for (int plane = 0; plane < max(padded.planes, 1); plane++)
@@ -169,7 +169,7 @@ static box padded_states(worker *w, const reduction *r, const footprint_block *b
     return padded;
 }
 
-static void merge_block(worker *w, const footprint_block *block, const void *given) {
+static void merge_block(worker *w, const padded_block *block, const void *given) {
     const reduction *const r = given;
     if (!block->runs.count) {
         copy_states(w, r, block->results, empty_states(w, r, block->slices));

@@ -6,27 +6,19 @@
 
 #define BAND_BYTES 16384  /* of keys, which pay for listing a network */
 #define LEAST_BLOCK 1024  /* outputs that pay for a sliding block's set-up */
-#define BLOCK_SPANS 3     /* the most that such a block is longer than a window; a larger one has sparser sets */
-#define UNSORTED_SPANS 16 /* the same where it has no sets, and long lines save first windows */
-#define MOST_KEYS 0x1p30  /* of a block, since ordinals have 32 bits */
+#define BLOCK_SPANS 3     /* the most that such a block is longer than a window; in a larger one its taps are sparser */
+#define UNSORTED_SPANS 16 /* the same for modes of bytes, where long lines save first windows */
 
-static uint64_t missing_key_of(const footprint_block *block) { return highest_bits(block->results.type); }
+static uint64_t missing_key_of(const padded_block *block) { return highest_bits(block->results.type); }
 
-static box block_keys(worker *w, const footprint_block *block) {
+static box block_keys(worker *w, const padded_block *block) {
     return keys_of(w, fit_for_kernels(w, block->inputs, false), block->results.type);
 }
 
-static box padded_keys(worker *w, const footprint_block *block) {
+static box padded_keys(worker *w, const padded_block *block) {
     const box padded = new_box(w, block->padded, block->results.type);
     pad_inputs(w, block, padded, block_keys(w, block), missing_key_of(block));
     return padded;
-}
-
-/* The element of the padded inputs at which a window starts. */
-static ptrdiff_t start_of(const worker *w, const footprint_block *block, const int64_t *output) {
-    ptrdiff_t start = 0;
-    FOR_AXES (a, w) start += output[a] * block->slices[a].window->stride * block->steps[a];
-    return start;
 }
 
 /* The offset of each tap, in bytes. */
@@ -39,7 +31,7 @@ static const ptrdiff_t *list_taps(worker *w, tap_runs runs, int size) {
 }
 
 /* Each window's real taps, in the keys' type. No box unless they must tell padding from the highest key. */
-static box real_taps(worker *w, const footprint_block *block, fp_type type) {
+static box real_taps(worker *w, const padded_block *block, fp_type type) {
     if (!block->has_padding || skips_values(w->plan->missing)) return (box){0};
     const box counts = count_footprint_taps(w, block->slices, FP_F64);
     return converted(w, converted(w, counts, type == FP_I64 ? FP_I64 : FP_I32), type);
@@ -50,7 +42,7 @@ typedef struct {
     const ptrdiff_t *offsets;
 } network_job;
 
-static void sort_band(worker *w, const footprint_block *block, flat_band band, const void *given) {
+static void sort_band(worker *w, const padded_block *block, flat_band band, const void *given) {
     const network_job *const job = given;
     const fp_type type = job->keys.type;
     const dim *const flat = run_box(w, NULL, type, band.count).dim;
@@ -69,7 +61,7 @@ static void sort_band(worker *w, const footprint_block *block, flat_band band, c
     for (int64_t plane = 0; plane < planes; plane++) copy_box(w, plane_of(to, plane), plane_of(from, plane));
 }
 
-static void sort_block(worker *w, const footprint_block *block) {
+static void sort_block(worker *w, const padded_block *block) {
     const fp_type type = block->results.type;
     const network_job job = {padded_keys(w, block), real_taps(w, block, type),
                              list_taps(w, block->runs, size_of(type))};
@@ -81,7 +73,7 @@ INLINE void gather_taps(int size, char *dst, const char *src, const ptrdiff_t *o
     for (int64_t j = 0; j < taps; j++) memcpy(dst + j * size, src + offsets[j], size);
 }
 
-static void select_block(worker *w, const footprint_block *block) {
+static void select_block(worker *w, const padded_block *block) {
     const int size = size_of(block->results.type);
     const box keys = padded_keys(w, block);
     const box counts = real_taps(w, block, FP_I64);
@@ -90,55 +82,21 @@ static void select_block(worker *w, const footprint_block *block) {
     selection how = new_selection(w);
     int64_t *const at = origin(w);
     do {
-        WITH_SIZE(size, gather_taps, taps.data, keys.data + start_of(w, block, at) * size, offsets, taps.count);
+        WITH_SIZE(size, gather_taps, taps.data, keys.data + window_start(w, block, at) * size, offsets, taps.count);
         const int64_t valid = counts.data ? read_signed(8, address(counts, at, w->rank)) : valid_keys(w, taps);
         select_keys(w, &how, taps, valid, address(block->results, at, w->rank), block->results.plane_step);
     } while (advance(at, block->results.dim, w->rank));
     ran(w, ID_select);
 }
 
-/* Lines of windows along the runs' axis. The block has no dilation. */
-static void slide_lines(worker *w, sliding_block b, sliding_visitor *visit, void *context) {
-    const footprint_block *const block = b.windows;
-    const box ordinals = block->has_padding ? new_box(w, block->padded, FP_U32) : b.src;
-    if (block->has_padding) pad_inputs(w, block, ordinals, b.src, b.spare_ordinal);
-    const tap_runs runs = block->runs;
-    const slice *const along = &block->slices[runs.axis];
-    ptrdiff_t *const starts = TAKE(w, ptrdiff_t, runs.count);
-    ptrdiff_t *const ends = TAKE(w, ptrdiff_t, runs.count);
-    const ptrdiff_t step = block->steps[runs.axis] * sizeof(uint32_t);
-    for (int64_t i = 0; i < runs.count; i++) {
-        starts[i] = runs.run[i].offset * sizeof(uint32_t);
-        ends[i] = starts[i] + runs.run[i].length * step;
-    }
-    sliding_window line = new_sliding_window(w, runs.count);
-    line.src_step = step;
-    line.face = starts;
-    line.face_taps = runs.count;
-    line.run_ends = ends;
-    line.has_padding = block->has_padding;
-    const int64_t stride = along->window->stride;
-    line.along = (track){.advance = stride, .taps = runs.taps, .count = along->count, .length = along->count * stride};
-
-    const dim *const lines = with_extent(w, block->results.dim, runs.axis, 1);
-    int64_t *const at = origin(w);
-    do {
-        line.src = ordinals.data + start_of(w, block, at) * sizeof(uint32_t);
-        line.to = b.to;
-        line.to.data += address(block->results, at, w->rank) - block->results.data;
-        line.to.step = block->results.dim[runs.axis].step / line.to.size;
-        visit(w, &line, context);
-    } while (advance(at, lines, w->rank));
-}
-
-static void slide_block(worker *w, const footprint_block *block) {
+static void slide_block(worker *w, const padded_block *block) {
     const box results = block->results;
-    const sliding_block b = {.src = block_keys(w, block),
-                             .to = {results.data, results.plane_step, .size = size_of(results.type)},
-                             .face_taps = block->runs.count,
-                             .visit_lines = slide_lines,
-                             .windows = block};
-    slide_over_keys(w, b);
+    const int size = size_of(results.type);
+    dim *const result_dims = copy_dims(w, results.dim);
+    FOR_AXES (a, w) result_dims[a].step /= size;
+    const sliding_block b = {
+        .src = block_keys(w, block), .to = {results.data, results.plane_step, .size = size}, .results = result_dims};
+    slide_over_keys(w, by_runs(b, block));
     ran(w, ID_slide);
 }
 
@@ -147,7 +105,7 @@ typedef struct {
     double network, sliding, selecting;
 } rank_costs;
 
-static rank_costs costs_of(const worker *w, const footprint_block *tile, const int64_t *most_outputs) {
+static rank_costs costs_of(const worker *w, const padded_block *tile, const int64_t *most_outputs) {
     const tap_runs runs = tile->runs;
     const pass p = pass_over(w->plan, tile->slices, w->plan->pooled, OP_MIN, tile->results.type);
     double outputs = 1;
@@ -161,12 +119,13 @@ static rank_costs costs_of(const worker *w, const footprint_block *tile, const i
     const fp_window along = first_phase(&tile->slices[runs.axis]);
     const double line = (double)min(along.count, most_outputs[runs.axis]);
     const double moved = 2.0 * (double)runs.count * (double)along.stride + (double)runs.taps / line;
+    const sliding_work sliding = {inputs, outputs, moved, suits_lanes(w->plan, runs.axis) ? (double)along.stride : 0};
     const slice *const row = &tile->slices[w->plan->row];
     const double flat_run = ((double)(row->count - 1) * (double)row->window->stride + 1) * (double)p.pixel;
     const double unwanted = flat_run / ((double)row->count * (double)p.pixel);
     const bool fits_network = runs.taps <= min(NETWORK_TAPS, highest_bits(p.acc));
     return (rank_costs){fits_network ? unwanted * network_cost(&p, (double)runs.taps, flat_run) : INFINITY,
-                        inputs < MOST_KEYS ? sliding_cost(w->plan, inputs, outputs, moved) : INFINITY,
+                        inputs < MOST_KEYS ? sliding_cost(w->plan, sliding) : INFINITY,
                         selecting_cost(w->plan, (double)runs.taps)};
 }
 
@@ -175,8 +134,7 @@ static const int64_t *sliding_extents(worker *w, const slice *slices) {
     int64_t *const extents = TAKE(w, int64_t, w->rank);
     const int axes = count_of(w->plan->pooled);
     const double least = w->plan->tuning.small_tiles ? 1 : pow(LEAST_BLOCK, 1.0 / axes);
-    const bool sorts = size_of(w->plan->source_type) > 1; /* bytes are their own ordinals */
-    const double spans = !sorts ? UNSORTED_SPANS : axes > 2 ? 2 : BLOCK_SPANS;
+    const double spans = !may_sort(w->plan) ? UNSORTED_SPANS : axes > 2 ? 2 : BLOCK_SPANS;
     FOR_AXES (a, w) {
         const fp_window v = first_phase(&slices[a]);
         const double reach = fmax(spans * (double)span_of(&v), 2 * least);
@@ -185,7 +143,7 @@ static const int64_t *sliding_extents(worker *w, const slice *slices) {
     return extents;
 }
 
-static void slide_unless_empty(worker *w, const footprint_block *block, const void *job) {
+static void slide_unless_empty(worker *w, const padded_block *block, const void *job) {
     (void)job;
     if (block->runs.count)
         slide_block(w, block);
@@ -194,7 +152,7 @@ static void slide_unless_empty(worker *w, const footprint_block *block, const vo
 }
 
 /* The phases of a dilation share no taps, so each is sorted and slides apart. */
-static void slide_phases(worker *w, const footprint_block *block, const int64_t *extents) {
+static void slide_phases(worker *w, const padded_block *block, const int64_t *extents) {
     dim *const phases = copy_dims(w, block->results.dim);
     FOR_AXES (a, w) phases[a].extent = min(period_of(block->slices[a].window), block->slices[a].count);
     dim *const input_dims = TAKE(w, dim, w->rank);
@@ -223,7 +181,7 @@ static void slide_phases(worker *w, const footprint_block *block, const int64_t 
     } while (advance(at, phases, w->rank));
 }
 
-static void rank_block(worker *w, const footprint_block *block, const void *job) {
+static void rank_block(worker *w, const padded_block *block, const void *job) {
     (void)job;
     if (!block->runs.count) {
         fill_with_missing_keys(w, block->results);

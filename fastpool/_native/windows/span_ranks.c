@@ -3,9 +3,8 @@
 #include "engine/ranks.h"
 #include "engine/spans.h"
 
-#define LEAST_BLOCK 768  /* inputs that pay for a block's set-up */
-#define BLOCK_WINDOWS 4  /* times that a block is as long as its first window; a longer one has sparser sets */
-#define MOST_KEYS 0x1p30 /* of a block that slides, since ordinals have 32 bits */
+#define LEAST_BLOCK 768 /* inputs that pay for a block's set-up */
+#define BLOCK_WINDOWS 4 /* times that a block is as long as its first window; a longer one has sparser sets */
 
 /* The windows of a block that starts with that one. */
 static span_list block_from(const worker *w, span_list all, int64_t first) {
@@ -32,7 +31,7 @@ static bool pays_to_slide(const worker *w, span_list spans) {
         taps += is_new * (spans.ends[o] - spans.starts[o]);
         distinct += is_new;
     }
-    const double sliding = sliding_cost(w->plan, inputs, outputs, 2 * inputs / outputs);
+    const double sliding = sliding_cost(w->plan, (sliding_work){inputs, outputs, .moved = 2 * inputs / outputs});
     const double selecting = selecting_cost(w->plan, (double)taps / (double)distinct) * (double)distinct / outputs;
     return inputs > 0 && inputs < MOST_KEYS &&
            tuned_cost(w->plan, ID_slide, sliding) < tuned_cost(w->plan, ID_select, selecting);
@@ -40,7 +39,7 @@ static bool pays_to_slide(const worker *w, span_list spans) {
 
 static void slide_line(worker *w, sliding_block b, sliding_visitor *visit, void *context) {
     static const ptrdiff_t here = 0;
-    const span_list *const spans = b.windows;
+    const span_list *const spans = b.spans;
     sliding_window line = new_sliding_window(w, 1);
     line.along = (track){.count = spans->count, .length = spans->ends[spans->count - 1]};
     line.src = b.src.data;
@@ -93,7 +92,7 @@ static void rank_block(worker *w, box inputs, span_list spans, box results) {
         const key_results to = {address(results, at, w->rank), results.plane_step, results.dim[row].step / size, size};
         if (slides) {
             const box keys = keys_of(w, fit_for_kernels(w, column, false), results.type);
-            slide_over_keys(w, (sliding_block){keys, to, .face_taps = 1, .visit_lines = slide_line, .windows = &spans});
+            slide_over_keys(w, (sliding_block){keys, to, .face_taps = 1, .visit_lines = slide_line, .spans = &spans});
             ran(w, ID_slide);
         } else {
             select_each(w, column, spans, to);
