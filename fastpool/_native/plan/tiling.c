@@ -191,7 +191,8 @@ static bool may_bisect(const tiling *t, int a) {
     const double stretch = v->kind == FP_ADJOINT ? (double)smaller / v->stride : (double)smaller * v->stride;
     if (a == t->plan->row && stretch < (double)t->plan->pass->needs.row_spans * (double)(inputs_of(v, 1) - 1))
         return false;
-    if (t->flat & BIT(a)) return 1.5 * stretch >= (double)inputs_of(v, 1);
+    const double most_halo = count_of(t->flat) > 1 ? 1 : 1.5; /* times the stretch */
+    if (t->flat & BIT(a)) return most_halo * stretch >= (double)inputs_of(v, 1);
     return !t->flat || a <= t->plan->row || t->plan->pass->method->fetches ||
            smaller * product(t->inputs, a + 1, t->plan->rank) * size_of(t->plan->state.acc) >= t->vector;
 }
