@@ -4,6 +4,9 @@
 #include "common.h"
 #include "region_kernels.h"
 
+/* Taps that one sweep of a line adds. Each is two streams, which may all fall into one set of L1. */
+#define SWEPT_TAPS 4
+
 /* What a loop is specialised for. */
 typedef struct {
     fp_type type;
@@ -27,37 +30,50 @@ INLINE vec flag_bad_weights(fp_type t, vec weights, vec signs) {
     return v_or(v_and(weights, signs), v_add(bits, v_abs(t, weights), to_carry));
 }
 
-INLINE bool multiply_lines(multiplier k, bool has_one_tap, multiplying m) {
+/* Adds those of its taps to a line's results. Returns flags for their weights, as `flag_bad_weights` does. */
+INLINE vec sweep_line(multiplier k, const multiplying *m, int64_t line, range taps, const ptrdiff_t ahead[2]) {
     const fp_type t = k.type;
     const int size = size_of(t);
+    const vec signs = v_splat(t, m->takes_negative ? 0 : sign_bit(t));
+    const char *const weights = m->weights + line * m->weight_step;
+    /* The last vector may overlap the one before, so what it adds to is loaded first. */
+    const ptrdiff_t last_place = ((line + 1) * m->run - lanes_of(t)) * size;
+    const vec last_sum = taps.first && m->sums ? v_load(m->sums + last_place) : v_splat(t, sign_bit(t));
+    const vec last_total = taps.first && m->totals ? v_load(m->totals + last_place) : v_zero();
+    vec bad = v_zero();
+    FOR_VECTORS (i, m->run, lanes_of(t)) {
+        const char *const values = m->values + line * m->value_step + i * size;
+        const ptrdiff_t place = (line * m->run + i) * size;
+        const bool is_stored = taps.first && place != last_place;
+        vec sum = is_stored && m->sums ? v_load(m->sums + place) : last_sum;
+        vec total = is_stored && m->totals ? v_load(m->totals + place) : last_total;
+        for (int64_t j = taps.first; j < taps.last; j++) {
+            prefetch(values + j * m->value_tap, ahead[0]);
+            if (!k.has_one_weight) prefetch(weights + j * m->weight_tap + i * size, ahead[1]);
+            const vec x = v_load(values + j * m->value_tap);
+            const vec own = weights_at(k, weights + j * m->weight_tap, i, x);
+            bad = v_or(bad, flag_bad_weights(t, own, signs));
+            sum = v_add(t, sum, product_of(t, own, x));
+            total = v_add(t, total, own);
+        }
+        if (m->sums) v_store(m->sums + place, sum);
+        if (m->totals) v_store(m->totals + place, total);
+    }
+    return bad;
+}
+
+INLINE bool multiply_lines(multiplier k, bool has_one_tap, multiplying m) {
+    const int size = size_of(k.type);
     const int64_t taps = has_one_tap ? 1 : m.taps;
-    const vec signs = v_splat(t, m.takes_negative ? 0 : sign_bit(t));
     /* Behind a short run lies a gap, and behind one of several taps the next, which is being read already. */
     const bool streams = has_one_tap && m.run * size >= STREAM_AHEAD;
     const int64_t lines = ceil_div(STREAM_AHEAD, m.run * taps * size);
-    const ptrdiff_t values_ahead = streams ? STREAM_AHEAD : lines * m.value_step;
-    const ptrdiff_t weights_ahead = streams ? STREAM_AHEAD : lines * m.weight_step;
+    const ptrdiff_t ahead[] = {streams ? STREAM_AHEAD : lines * m.value_step,
+                               streams ? STREAM_AHEAD : lines * m.weight_step};
     vec bad = v_zero();
-    for (int64_t line = 0; line < m.lines; line++) {
-        FOR_VECTORS (i, m.run, lanes_of(t)) {
-            const char *values = m.values + line * m.value_step + i * size;
-            const char *weights = m.weights + line * m.weight_step;
-            vec sum = v_splat(t, sign_bit(t));
-            vec total = v_zero();
-            for (int64_t j = 0; j < taps; j++) {
-                prefetch(values + j * m.value_tap, values_ahead);
-                if (!k.has_one_weight) prefetch(weights + j * m.weight_tap + i * size, weights_ahead);
-                const vec x = v_load(values + j * m.value_tap);
-                const vec own = weights_at(k, weights + j * m.weight_tap, i, x);
-                bad = v_or(bad, flag_bad_weights(t, own, signs));
-                sum = v_add(t, sum, product_of(t, own, x));
-                total = v_add(t, total, own);
-            }
-            const ptrdiff_t place = (line * m.run + i) * size;
-            if (m.sums) v_store(m.sums + place, sum);
-            if (m.totals) v_store(m.totals + place, total);
-        }
-    }
+    for (int64_t line = 0; line < m.lines; line++)
+        for (int64_t j = 0; j < taps; j += SWEPT_TAPS)
+            bad = v_or(bad, sweep_line(k, &m, line, (range){j, min(j + SWEPT_TAPS, taps)}, ahead));
     return m_any(v_greater(signed_of(size), v_zero(), bad));
 }
 
