@@ -95,6 +95,7 @@ cdef extern from "fastpool.h" nogil:
         fp_axis *axis
         int64_t *strides
         fp_storage *storage
+        char **data
 
     ctypedef struct fp_report:
         int status, output, short_output, clashing_output

@@ -266,6 +266,7 @@ typedef struct {
     fp_axis *axis;
     int64_t *strides;    /* bytes, at [axis * arrays + array]; 0 where the array has length 1, or is absent */
     fp_storage *storage; /* by array */
+    char **data;         /* room for their addresses, for a caller that runs the request once */
 } fp_request;
 
 /* Gives a request room for so many axes, with all arrays absent. Returns false if there is no memory. */

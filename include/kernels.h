@@ -34,6 +34,7 @@ typedef struct {
 typedef enum {
     NO_EPILOGUE,
     DIVIDE,              /* integers are rounded to the nearest, and must fit */
+    DIVIDE_BY_CONSTANT,  /* the same without `divisors`, and so without a branch; only for the commonest means */
     DIVIDE_BY_OWN_COUNT, /* of the taps that aren't NaN; only in one call of `direct` or `pairwise` */
     TAKE_ROOT,
     EPILOGUES

@@ -1,7 +1,6 @@
 """A call on NumPy arrays, from end to end: its operation, its windows, its results, and the engine's answer."""
 
 from cpython.object cimport Py_SIZE, PyObject
-from libc.stdlib cimport free, malloc
 
 from .._check._results cimport overlaps_inputs
 from .._check._windows cimport GIVEN, UNPOOLING, Geometry, windows_of
@@ -54,18 +53,12 @@ cdef int fill_outputs(
     if is_empty(q):
         np.asarray(outputs[0])[...] = 0
         return 0
-    cdef char **data = <char **> malloc(q.arrays * sizeof(char *))
-    if not data:
-        raise MemoryError
-    try:
-        add_arrays(q, operation, roles, inputs, outputs, data)
-        if operation.blockwise is None:
-            return run_request(q, operation, data, thread_count, threads)
-        extents = block_extents(q)
-        is_one_block = tuple(extents) == outputs[0].shape
-        operation.blockwise(windows_of(q), None if is_one_block else extents, *inputs, np.asarray(outputs[0]), threads)
-    finally:
-        free(data)
+    add_arrays(q, operation, roles, inputs, outputs, q.data)
+    if operation.blockwise is None:
+        return run_request(q, operation, q.data, thread_count, threads)
+    extents = block_extents(q)
+    is_one_block = tuple(extents) == outputs[0].shape
+    operation.blockwise(windows_of(q), None if is_one_block else extents, *inputs, np.asarray(outputs[0]), threads)
 
 
 cdef tuple compute(

@@ -90,6 +90,8 @@ INLINE void finish_vector(reduce_op op, fp_type t, fp_type result, epilogue_kind
                           vec v, ptrdiff_t divisors, int64_t i) {
     if (kind == DIVIDE)
         store_quotients(t, result, e, p, v, divisors, i);
+    else if (kind == DIVIDE_BY_CONSTANT)
+        store_as(t, result, p, constant_quotients(t, e, v));
     else if (kind == TAKE_ROOT)
         store_roots(t, result, e, p, v);
     else

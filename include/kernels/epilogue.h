@@ -16,8 +16,10 @@ INLINE vec quotients_or_fill(fp_type t, const epilogue *e, vec sums, vec divisor
     return v_select(t, falls_short, v_splat(t, e->fill), quotients);
 }
 
+INLINE vec constant_quotients(fp_type t, const epilogue *e, vec sums) { return v_div(t, sums, v_splat(t, e->divisor)); }
+
 INLINE vec float_quotients(fp_type t, const epilogue *e, vec sums, ptrdiff_t line, int64_t i) {
-    if (!RARELY(e->divisors)) return v_div(t, sums, v_splat(t, e->divisor));
+    if (!RARELY(e->divisors)) return constant_quotients(t, e, sums);
     return quotients_or_fill(t, e, sums, divisors_at(t, e, 0, line, i));
 }
 

@@ -11,6 +11,15 @@
 #define EXPANDED_PREFIX(isa, name) PREFIXED(isa, name)
 #define OF_ISA(name) EXPANDED_PREFIX(ISA, name)
 
+/* Whether the CPU has vectors of 64 bytes, whichever this layer has. */
+INLINE bool has_wide_vectors(void) {
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx512f");
+#else
+    return false;
+#endif
+}
+
 #ifdef SOFT_F16 /* float16 conversions out of the other operations */
 INLINE vec v_load_f16_as_f32(const char *p) {
     const vec bits = v_load_widened(FP_U16, 4, p);

@@ -15,7 +15,8 @@ uint64_t fp_new_serial(void) {
     return next++;
 }
 
-/* A request's axes, strides and storage lie in one block, in that order. Its size is filled up to whole lanes. */
+/* A request's axes, strides and storage lie in one block, in that order. Its size is filled up to whole lanes.
+ * The room for addresses lies behind it. */
 static size_t layout_bytes(const fp_request *request) {
     const size_t axes = request->rank * sizeof(fp_axis);
     const size_t strides = (size_t)request->rank * request->arrays * sizeof(int64_t);
@@ -25,10 +26,11 @@ static size_t layout_bytes(const fp_request *request) {
 bool fp_open_request(fp_request *request, const fp_operation *operation, int rank) {
     *request = (fp_request){.operation = operation, .rank = rank, .arrays = FP_INPUTS + operation->output_count};
     const size_t bytes = layout_bytes(request);
-    request->axis = malloc(bytes);
+    request->axis = malloc(bytes + request->arrays * sizeof(char *));
     if (!request->axis) return false;
     request->strides = (int64_t *)(request->axis + rank);
     request->storage = (fp_storage *)(request->strides + (size_t)rank * request->arrays);
+    request->data = (char **)((char *)request->axis + bytes);
     memset(request->strides, 0, bytes - rank * sizeof(fp_axis));
     for (int array = 0; array < request->arrays; array++) request->storage[array].type = FP_TYPES;
     return true;

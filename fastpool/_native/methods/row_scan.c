@@ -1,6 +1,8 @@
 /* Long windows along a row of single elements, at a cost that doesn't grow with them. See kernels/scan.h. */
 #include "engine/method.h"
 
+#define NARROW_SHIFTS 4 /* loads that a scan costs more where shifting lanes takes two shuffles */
+
 static void visit(worker *w, const sweeper *p, sweep *s) {
     const int64_t taps = p->pass->row.taps;
     const int doublings = last_of(p->pass->lanes);
@@ -27,7 +29,8 @@ static bool fits(const pass *p) {
 static double cost(const pass *p, double behind) {
     const double doubling = p->op != OP_SUM && is_float(p->acc) ? 3 : 1.5;
     const double scans = 2 + 2.0 / (double)((p->row.taps - 1) / p->lanes);
-    return every_pixel_cost(p, behind, scans * doubling * log2(p->lanes));
+    const double shifts = p->lanes * p->size == WIDE_BYTES / 2 ? NARROW_SHIFTS : 0;
+    return every_pixel_cost(p, behind, scans * (doubling * log2(p->lanes) + shifts));
 }
 
 static bool pays_wide(const pass *p) { return p->row.stride <= 2; }

@@ -144,7 +144,9 @@ static bool closes_up(worker *w, const sweeper *p, const dim *results, int inner
 /* The kernels that take the pass's source through the ending to the target's type, or NULL. Windows of many taps come
  * back to their sums, for which a narrower result has no room. */
 static const reducer *ending_kernels(const worker *w, const sweeper *p, const destination *to) {
-    const reducer *const kernels = w->kernels->with_epilogue[to->ending->kind][p->src.type];
+    const bool has_one_divisor = to->ending->kind == DIVIDE && !to->ending->divisors.data;
+    const reducer *const quicker = has_one_divisor ? w->kernels->with_epilogue[DIVIDE_BY_CONSTANT][p->src.type] : NULL;
+    const reducer *const kernels = quicker ? quicker : w->kernels->with_epilogue[to->ending->kind][p->src.type];
     if (!kernels || kernels->acc != p->pass->acc || (format)kernels->result != to->target->type) return NULL;
     const bool is_one_call = taps_along(p->pass, p->axes) * (p->row_run ? p->row_taps : 1) <= DIRECT_TAPS;
     return is_one_call || kernels->extend ? kernels : NULL;
