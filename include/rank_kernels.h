@@ -85,7 +85,7 @@ typedef struct {
     const ptrdiff_t *face; /* offsets */
     int64_t face_taps;
     const span_list *spans; /* unless NULL, these are its windows, and not the track's */
-    /* Unless NULL, the window is a footprint with the track's count of taps, which no end of the track clips. Each tap
+    /* Unless NULL, the window is runs with the track's count of taps, which no end of the track clips. Each tap
      * of the face starts a run, and this has the offset behind that. */
     const ptrdiff_t *run_ends;
     bool has_padding; /* whose ordinal is the count of the others */
@@ -96,13 +96,14 @@ typedef struct {
     int64_t pause_mask;
 } sliding_window;
 
-/* A block's keys, each replaced by its uint32 ordinal in their sorted order. For modes, equal keys share one. */
+/* A block's keys, each replaced by its ordinal in their sorted order: a uint32, or for `mode_lanes` a byte. For modes,
+ * equal keys share one. */
 typedef struct {
     const int64_t *keys; /* by ordinal. The spare one, behind the last, has the key of a missing value. */
     int64_t count;
     range numbers; /* the ordinals before it are NaN, and those behind it missing */
     int levels;    /* quantiles: of counts above the bit for each ordinal */
-    char *memory;  /* zeros: see set_bytes, tournament_bytes and counting_bytes */
+    char *memory;  /* zeros: see set_bytes, tournament_bytes and counting_bytes. Lanes need none cleared. */
 } ordinals;
 
 INLINE int64_t set_words(int64_t count) { return round_up(count / 64 + 1, 8); }
@@ -127,8 +128,14 @@ typedef struct {
     const uint32_t *entries; /* with WALKED_AT_ONCE more at each end */
     const int8_t *holders;   /* a window's elements backwards, amid zeros: -1 for a tap, else 0 */
     uint32_t beyond;
-    int64_t most_walked; /* ordinals for each result, from which a set is quicker */
+    int64_t walk_limit; /* ordinals for each window, from which a set is quicker */
 } tap_map;
+
+/* What the lines of a block pass on to each other, as a quantile slides in lanes. */
+typedef struct {
+    int64_t pivot;           /* a guess at a line's first result: that of the line before */
+    int64_t walked, allowed; /* ordinals. Each window raises the allowance by the map's limit. */
+} walking;
 
 /* Byte keys in columns along a row, whose histograms a sliding window keeps. Each of its places has a row of results.
  */
@@ -152,7 +159,7 @@ struct rank_table {
     void (*sort[FP_TYPES])(const sweep *, const sorting *);          /* by key */
     bool (*median_square[FP_TYPES])(const sweep *, const squares *); /* by value; returns whether it met NaN */
     void (*slide_set)(const sliding_window *, const ordinals *, fp_quantile);
-    bool (*quantile_lanes)(const sliding_window *, const ordinals *, const tap_map *, fp_quantile, int64_t *pivot);
+    bool (*quantile_lanes)(const sliding_window *, const ordinals *, const tap_map *, fp_quantile, walking *);
     /* Three ways to modes. The last one's memory is two vectors for each run. */
     void (*slide_tournament)(const sliding_window *, const ordinals *);
     void (*slide_counts)(const sliding_window *, const ordinals *);

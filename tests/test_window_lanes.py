@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fastpool
-from fastpool._inspect import forcing, traced
+from fastpool._inspect import forbidding, forcing, traced
 from tests.arrays import DTYPES, choose, random_array
 from tests.cases import flip, missing_data, quantile_options, repeats
 from tests.checks import assert_equal, methods_of
@@ -74,3 +74,35 @@ def test_a_median_that_leaps_over_other_windows_taps_falls_back_to_a_set(rng, is
     assert [run.methods for run in runs] == [{"slide", "slide_lanes"}, {"slide"}]
     windows = np.lib.stride_tricks.sliding_window_view(x, (61, 61))
     assert_equal(y[::33], np.median(windows[::33], (2, 3)))
+
+
+def work_of(function, x, **options):
+    with traced() as runs:
+        function(x, **options)
+    return sum(run.work for run in runs)
+
+
+def test_many_short_lines_share_one_allowance_for_their_walks(rng, isa):
+    cells = np.zeros((3000, 8), bool)
+    cells[::200] = True
+    x = rng.random((8000, 20), np.float32)
+    with forcing("slide", "slide_lanes"):
+        in_lanes = work_of(fastpool.median_pool, x, footprint=cells, stride=1)
+    with forcing("slide"), forbidding("slide_lanes"):
+        assert in_lanes < 2 * work_of(fastpool.median_pool, x, footprint=cells, stride=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "box", "density", "takes_lanes"),
+    [
+        ("median_pool", (200, 200), (21, 21), 0.97, True),
+        ("median_pool", (200, 200), (61, 61), 0.03, False),
+        ("mode_pool", (330, 200), (301, 3), 0.6, True),
+        ("mode_pool", (330, 4), (301, 3), 0.6, False),
+    ],
+)
+def test_lanes_leave_sparse_taps_and_short_lines_to_others(rng, isa, name, shape, box, density, takes_lanes):
+    x = rng.integers(12, size=shape).astype(np.float32)
+    with forcing("slide"), traced() as runs:
+        getattr(fastpool, name)(x, footprint=rng.random(box) < density, stride=1)
+    assert ("slide_lanes" in runs[0].methods) == takes_lanes

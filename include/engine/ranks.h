@@ -23,7 +23,8 @@ box keys_of(worker *w, box values, fp_type key);
 void fill_with_missing_keys(worker *w, box planes);
 sorted_keys sort_keys(worker *w, box keys);
 ordinals number_keys(worker *w, sorted_keys sorted, bool shared, box *keys);
-/* The same with shared ordinals and no sorting, for integers that lie close together. Returns whether they do. */
+/* The same with shared ordinals and no sorting, for integers that lie close together. Returns whether they do. Missing
+ * keys have an ordinal even if there are none. */
 bool number_close_keys(worker *w, box *keys, ordinals *all);
 
 /* selection.c */
@@ -59,9 +60,9 @@ struct sliding_block {
     key_results to;             /* from the block's first result on */
     int64_t face_taps;          /* about those that leave a window at each step */
     lines_visitor *visit_lines; /* visits each line of its windows */
-    const padded_block *padded; /* for that, if its windows are runs of taps */
-    const span_list *spans;     /* or if they are spans */
-    const dim *results;         /* unless they are: their steps, in elements */
+    const dim *results;         /* their steps, in elements; not for spans */
+    const padded_block *padded; /* for windows that are runs of taps; else NULL */
+    const span_list *spans;     /* for windows by time; else NULL */
 
     /* Boxes have no dilation here, and slide along `axis`. */
     const slice *slices;
@@ -73,20 +74,28 @@ typedef void block_visitor(worker *w, sliding_block b);
 
 /* sliding_keys.c */
 block_visitor slide_over_keys;
-/* Whether windows can slide in lanes, if they are runs along that axis: see kernels/window_lanes.h. */
-INLINE bool suits_lanes(const state_plan *plan, int axis) {
-    return axis == plan->row && is_allowed(plan, ID_slide_lanes);
-}
 
-/* Whether a sliding block may have to sort its keys. */
-INLINE bool may_sort(const state_plan *plan) { return size_of(plan->source_type) > 1 || plan->wanted.quantile_count; }
+/* sliding_costs.c */
+
+/* A line of a block's windows, which are runs of taps along it. */
+typedef struct {
+    double runs, taps; /* of a window */
+    double results, stride;
+    bool is_contiguous; /* it goes along the row, as lanes need: see kernels/window_lanes.h */
+} line_of_runs;
 
 typedef struct {
     double inputs, outputs; /* of a block */
     double moved;           /* taps that enter or leave, for each result */
-    double lanes;           /* that each result takes up, which is the stride; 0 if its windows have none */
+    line_of_runs line;      /* zeros, if its windows aren't runs */
 } sliding_work;
 
+/* Whether a sliding block may have to sort its keys. */
+INLINE bool may_sort(const state_plan *plan) { return size_of(plan->source_type) > 1 || plan->wanted.quantile_count; }
+double moved_by_runs(line_of_runs line);
+/* In a block of so many inputs, or of so many different keys. */
+bool pays_for_quantile_lanes(const state_plan *plan, line_of_runs line, double inputs);
+bool pays_for_mode_lanes(const state_plan *plan, line_of_runs line, int64_t different);
 /* Cycles for each result. */
 double sliding_cost(const state_plan *plan, sliding_work work);
 

@@ -57,10 +57,10 @@ INLINE line counted_from(line at, int64_t count) {
 
 /* Bytes. The hardware alone fetches a single stream at about half the speed of two. */
 #define STREAM_AHEAD 6144
-/* Bytes, by which the prefetches lead in each of several rows that are read side by side. Cores that are too old
- * for the widest vectors have a smaller L1, and lose a tenth by the longer lead. */
+/* Bytes, by which the prefetches lead in each of several rows that are read side by side: on a CPU that
+ * `has_wide_vectors`, and on others. Zen 3 loses a tenth by the longer lead. */
 #define ROWS_AHEAD 4096
-#define OLDER_ROWS_AHEAD 1792
+#define NEAR_ROWS_AHEAD 1792
 /* The most bytes from one line to the next, at which a whole line that is prefetched is still cached when it is read.
  */
 #define NEAR_LINES 32768
@@ -76,7 +76,7 @@ INLINE ptrdiff_t lines_ahead(const sweep *s) {
     /* An outer step that skips a plane means that the taps lie in several, which share the room in the cache. */
     const int planes = s->outer.count > 1 && s->outer.src >= 2 * s->inner.count * s->inner.src ? 2 : 1;
     const loop lines = planes > 1 && is_within(s->outer, NEAR_LINES / planes) ? s->outer : s->inner;
-    const uint32_t least = has_wide_vectors() ? ROWS_AHEAD / planes : OLDER_ROWS_AHEAD;
+    const uint32_t least = has_wide_vectors() ? ROWS_AHEAD / planes : NEAR_ROWS_AHEAD;
     if (!is_within(lines, NEAR_LINES)) return least;
     const uint32_t step = (uint32_t)lines.src;
     return (least + step - 1) / step * step;

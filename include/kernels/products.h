@@ -4,8 +4,8 @@
 #include "common.h"
 #include "region_kernels.h"
 
-/* Taps that one sweep of a line adds. Each is two streams, which may all fall into one set of L1. */
-#define SWEPT_TAPS 4
+/* Taps that one pass over a line adds. Each is two streams, which may all fall into one set of L1. */
+#define TAPS_AT_ONCE 4
 
 /* What a loop is specialised for. */
 typedef struct {
@@ -31,7 +31,7 @@ INLINE vec flag_bad_weights(fp_type t, vec weights, vec signs) {
 }
 
 /* Adds those of its taps to a line's results. Returns flags for their weights, as `flag_bad_weights` does. */
-INLINE vec sweep_line(multiplier k, const multiplying *m, int64_t line, range taps, const ptrdiff_t ahead[2]) {
+INLINE vec add_taps(multiplier k, const multiplying *m, int64_t line, range taps, const ptrdiff_t ahead[2]) {
     const fp_type t = k.type;
     const int size = size_of(t);
     const vec signs = v_splat(t, m->takes_negative ? 0 : sign_bit(t));
@@ -72,8 +72,8 @@ INLINE bool multiply_lines(multiplier k, bool has_one_tap, multiplying m) {
                                streams ? STREAM_AHEAD : lines * m.weight_step};
     vec bad = v_zero();
     for (int64_t line = 0; line < m.lines; line++)
-        for (int64_t j = 0; j < taps; j += SWEPT_TAPS)
-            bad = v_or(bad, sweep_line(k, &m, line, (range){j, min(j + SWEPT_TAPS, taps)}, ahead));
+        for (int64_t j = 0; j < taps; j += TAPS_AT_ONCE)
+            bad = v_or(bad, add_taps(k, &m, line, (range){j, min(j + TAPS_AT_ONCE, taps)}, ahead));
     return m_any(v_greater(signed_of(size), v_zero(), bad));
 }
 

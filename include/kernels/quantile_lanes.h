@@ -39,13 +39,14 @@ INLINE vec taps_below(const sliding_window *g, int64_t o, int64_t limit, int32_t
     return v_add(FP_I32, each_lane(before), running_total(v_sub(FP_I32, lost, gained)));
 }
 
+/* The windows that are in the lanes. */
 typedef struct {
     const tap_map *map;
-    int64_t start;  /* the element at which the first of them does */
+    int64_t start;  /* the element at which the first of them starts */
     int64_t pivot;  /* an ordinal */
     vec below;      /* their taps that are below it */
     vec used;       /* all bits in the lanes of those that have a valid tap */
-    int64_t walked; /* ordinals, on the whole line so far */
+    int64_t walked; /* ordinals, in the whole block so far */
 } neighbours;
 
 /* Walks up from the pivot, or down from the ordinal before it. Returns how many ordinals each window passed until it
@@ -109,16 +110,15 @@ INLINE window_numbers settled(const ordinals *all, vec found, vec nans, vec vali
     return numbers;
 }
 
-/* `pivot` is a guess at the line's first result, and becomes that result. Returns false, with only some results
- * written, once it has walked further than the map allows. */
+/* Returns false, with only some results written, once it has walked further than is allowed. */
 static bool quantile_lanes(const sliding_window *given, const ordinals *all, const tap_map *map, fp_quantile quantile,
-                           int64_t *pivot) {
+                           walking *walks) {
     const sliding_window g = *given;
     assert(g.run_ends && g.src_step == 4);
     const bool has_gaps = g.has_padding || all->numbers.last < all->count;
     const int64_t line_start = (g.src - map->ordinals) / 4;
     const int64_t windows = windows_along(g.along);
-    neighbours n = {.map = map, .pivot = *pivot};
+    neighbours n = {.map = map, .pivot = walks->pivot, .walked = walks->walked};
     lane_places wanted = {0};
     struct {
         int32_t below, valid, nans;
@@ -137,7 +137,9 @@ static bool quantile_lanes(const sliding_window *given, const ordinals *all, con
         n.used = v_and(v_mask_bits(FP_I32, v_greater(FP_I32, valid, v_zero())), v_leading(FP_I32, count));
         const vec lower = ordinals_at(&n, lower_place);
         const vec upper = m_any(v_greater(FP_I32, upper_place, lower_place)) ? ordinals_at(&n, upper_place) : lower;
-        if (RARELY(n.walked > all->count + o * map->most_walked)) return false;
+        walks->walked = n.walked;
+        walks->allowed += count * map->walk_limit;
+        if (RARELY(walks->walked > walks->allowed)) return false;
 
         const range done = {o, o + count};
         put_keys(&g, all, 0, result, done, settled(all, lower, nans, valid).lane);
@@ -146,7 +148,7 @@ static bool quantile_lanes(const sliding_window *given, const ordinals *all, con
         before.below = wanted.lower.lane[count - 1];
         before.valid = wanted.valid.lane[count - 1];
         before.nans = lane_of(nans, count - 1);
-        if (!o) *pivot = n.pivot;
+        if (!o) walks->pivot = n.pivot;
         o += count;
     }
     return true;

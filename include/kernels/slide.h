@@ -83,9 +83,9 @@ INLINE uint32_t ordinal_at(const sliding_window *g, int64_t place, int64_t tap) 
     FOR_LOST_AND_GAINED(g, g.src + held.first * g.src_step, g.face, g.src + held.last * g.src_step, g.face, statement)
 #define FOR_FACE(g) for (int64_t tap = 0; tap < (g).face_taps; tap++)
 
-/* The same as MOVE_WINDOW for a footprint. `gain` runs for each `ordinal` of the first window, and `exchange` for each
+/* The same as MOVE_WINDOW for runs of taps. `gain` runs for each `ordinal` of the first window, and `exchange` for each
  * `window` that moves on by one place. */
-#define MOVE_FOOTPRINT(g, o, gain, exchange)                                                                           \
+#define MOVE_RUNS(g, o, gain, exchange)                                                                                \
     do {                                                                                                               \
         pause_at(&g, o);                                                                                               \
         for (int64_t run_ = 0; !o && run_ < g.face_taps; run_++) {                                                     \
@@ -231,12 +231,12 @@ INLINE int64_t member_at(ordinal_set *s, bool plain, int64_t place) {
     return 64 * s->word + nth_bit(s->bits[s->word], place - s->below);
 }
 
-INLINE int64_t taps_held(bool shaped, const sliding_window *g, range held) {
-    return shaped ? g->along.taps : (held.last - held.first) * g->face_taps;
+INLINE int64_t taps_held(bool has_runs, const sliding_window *g, range held) {
+    return has_runs ? g->along.taps : (held.last - held.first) * g->face_taps;
 }
 
-/* With `plain`, all ordinals are numbers and the set has no levels. If it is `shaped`, the window is a footprint. */
-INLINE void slide_set_of(bool plain, bool shaped, sliding_window g, ordinals all, fp_quantile quantile) {
+/* With `plain`, all ordinals are numbers and the set has no levels. If it `has_runs`, the window is those. */
+INLINE void slide_set_of(bool plain, bool has_runs, sliding_window g, ordinals all, fp_quantile quantile) {
     const int64_t words = set_words(all.count);
     const int64_t nothing = missing_key(g.to);
     ordinal_set s = {
@@ -247,13 +247,13 @@ INLINE void slide_set_of(bool plain, bool shaped, sliding_window g, ordinals all
     places wanted = {0, 0};
     int64_t valid_before = 0;
     for (int64_t o = 0; o < g.along.count; o++) {
-        if (shaped)
-            MOVE_FOOTPRINT(g, o, toggle(&s, &all, plain, ordinal, 1),
-                           exchange_face(&s, &all, plain, &g, window, window, g.run_ends));
+        if (has_runs)
+            MOVE_RUNS(g, o, toggle(&s, &all, plain, ordinal, 1),
+                      exchange_face(&s, &all, plain, &g, window, window, g.run_ends));
         else
             MOVE_WINDOW(held, g, o, FOR_FACE (g) toggle(&s, &all, plain, ordinal_at(&g, place, tap), sign),
                         step_box(&s, &all, plain, &g, held));
-        const int64_t valid = taps_held(shaped, &g, held) - s.missing;
+        const int64_t valid = taps_held(has_runs, &g, held) - s.missing;
         int64_t lower = nothing;
         int64_t upper = nothing;
         if (valid) {
@@ -340,8 +340,8 @@ static void slide_tournament(const sliding_window *given, const ordinals *all) {
     range held = {0, 0};
     for (int64_t o = 0; o < g.along.count; o++) {
         if (g.run_ends)
-            MOVE_FOOTPRINT(g, o, vote(&t, valid_end, ordinal, 1),
-                           FOR_RUN_ENDS(g, exchange_votes(&t, valid_end, lost, gained)));
+            MOVE_RUNS(g, o, vote(&t, valid_end, ordinal, 1),
+                      FOR_RUN_ENDS(g, exchange_votes(&t, valid_end, lost, gained)));
         else
             MOVE_WINDOW(held, g, o, FOR_FACE (g) vote(&t, valid_end, ordinal_at(&g, place, tap), sign),
                         FOR_EXCHANGES(g, held, exchange_votes(&t, valid_end, lost, gained)));

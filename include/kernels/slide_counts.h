@@ -65,8 +65,7 @@ INLINE void slide_counts_of(bool grouped, sliding_window g, ordinals all) {
     range held = {0, 0};
     for (int64_t o = 0; o < g.along.count; o++) {
         if (g.run_ends)
-            MOVE_FOOTPRINT(g, o, count_gain(t, grouped, ordinal),
-                           FOR_RUN_ENDS(g, count_exchange(t, grouped, lost, gained)));
+            MOVE_RUNS(g, o, count_gain(t, grouped, ordinal), FOR_RUN_ENDS(g, count_exchange(t, grouped, lost, gained)));
         else
             MOVE_WINDOW(held, g, o, FOR_FACE (g) count_change(t, grouped, ordinal_at(&g, place, tap), sign),
                         FOR_EXCHANGES(g, held, count_exchange(t, grouped, lost, gained)));

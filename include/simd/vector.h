@@ -11,7 +11,7 @@
 #define EXPANDED_PREFIX(isa, name) PREFIXED(isa, name)
 #define OF_ISA(name) EXPANDED_PREFIX(ISA, name)
 
-/* Whether the CPU has vectors of 64 bytes, whichever this layer has. */
+/* Whether the CPU has vectors of 64 bytes, whichever this layer has. Hints take that as the sign of a recent x86. */
 INLINE bool has_wide_vectors(void) {
 #ifdef __x86_64__
     return __builtin_cpu_supports("avx512f");

@@ -54,8 +54,14 @@ def extreme(windows, array, largest, return_indices, index_dtype):
 
 
 def total(values, valid):
+    """Return the sums in the type that `widen` gives. Widening each tap would take most of the suite's time."""
     with np.errstate(all="ignore"):
-        return np.where(valid, widen(values), 0).sum(-1)
+        if is_float(values.dtype):
+            return np.where(valid, values.astype(np.float64, copy=False), 0).sum(-1, dtype=np.longdouble)
+    terms = np.where(valid, values, 0)
+    if values.dtype.itemsize < 8:
+        return terms.sum(-1, dtype=np.int64)
+    return widen((terms >> 32).sum(-1)) * 2**32 + widen((terms & 0xFFFFFFFF).sum(-1))
 
 
 def divide(numerator, divisor, dtype, rounding):

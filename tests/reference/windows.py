@@ -222,7 +222,8 @@ class Windows(Planes):
 
     def gather(self, array):
         """Return the (plane, window, tap) values; those where `real` is false mean nothing."""
-        return self.flatten(array)[self._cells()]
+        planes = self.flatten(array)
+        return planes.take(self.offsets[0], axis=1) if len(self.offsets) == 1 else planes[self._cells()]
 
     def scatter(self, shares):
         """Add up (plane, window, tap) shares at their taps: the adjoint of `gather`."""

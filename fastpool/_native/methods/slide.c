@@ -5,6 +5,7 @@
 
 #define LEAST_BLOCK 512    /* inputs that pay for a block's set-up */
 #define MOST_PADDING 4     /* times its inputs, that a block may have with its padding */
+#define RUNS_MARGIN 1.05   /* by which runs may seem slower, since modes of few values are then much quicker */
 #define FEW_WINDOWS 4      /* that are as quickly taken one by one */
 #define LARGE_WINDOW 65536 /* taps, from which a block has as many outputs and no more */
 
@@ -41,36 +42,36 @@ static bool fits(const pass *p) {
     return block_inputs(p, 1.5) < MOST_KEYS && block_inputs(p, 1) <= fmax(64 * taps_along(p, p->axes), LARGE_WINDOW);
 }
 
-/* Where windows slide along that axis, by so many of their faces for each result. */
-static sliding_work work_along(const pass *p, int axis, int64_t faces) {
-    const fp_window v = first_phase(&p->slices[axis]);
-    sliding_work work = {.inputs = block_inputs(p, 1), .outputs = 1};
-    FOR_EACH (a, p->axes) work.outputs *= (double)block_extent(p, (int)a);
-    const double first_window = (double)max_taps(&v) / (double)block_extent(p, axis);
-    work.moved = (2.0 * (double)faces + first_window) * taps_along(p, p->axes ^ BIT(axis));
-    return work;
+static double block_outputs(const pass *p) {
+    double outputs = 1;
+    FOR_EACH (a, p->axes) outputs *= (double)block_extent(p, (int)a);
+    return outputs;
 }
 
+/* Windows exchange their faces, along whichever axis those are smallest. */
 static double cost_by_faces(const pass *p) {
     const int axis = sliding_axis(p, p->axes);
     const fp_window v = first_phase(&p->slices[axis]);
-    return sliding_cost(p->plan, work_along(p, axis, min(v.stride, max_taps(&v))));
+    const double faces = 2.0 * min(v.stride, max_taps(&v)) + (double)max_taps(&v) / block_extent(p, axis);
+    const double moved = faces * taps_along(p, p->axes ^ BIT(axis));
+    return sliding_cost(p->plan, (sliding_work){block_inputs(p, 1), block_outputs(p), .moved = moved});
 }
 
-static double cost_in_lanes(const pass *p) {
-    if (!suits_lanes(p->plan, last_of(p->axes))) return INFINITY;
-    const int64_t stride = first_phase(last_slice(p)).stride;
-    sliding_work work = work_along(p, p->plan->row, stride);
-    work.lanes = (double)stride;
-    return sliding_cost(p->plan, work);
+/* Or they are runs along the row, which can slide in lanes. */
+static double cost_by_runs(const pass *p) {
+    if (!is_allowed(p->plan, ID_slide_lanes)) return INFINITY;
+    const line_of_runs line = {taps_along(p, outer_axes(p)), taps_along(p, p->axes),
+                               (double)block_extent(p, p->plan->row), (double)first_phase(last_slice(p)).stride,
+                               .is_contiguous = true};
+    return sliding_cost(p->plan, (sliding_work){block_inputs(p, 1), block_outputs(p), moved_by_runs(line), line});
 }
 
 static double cost(const pass *p, double behind) {
     (void)behind;
-    return fmin(cost_by_faces(p), cost_in_lanes(p));
+    return fmin(cost_by_faces(p), cost_by_runs(p));
 }
 
-/* Lanes need windows that are all alike, and so the padding. */
+/* Runs need windows that are all alike, and so the padding. A block that would be mostly that slides by faces. */
 static void slide_by_runs(worker *w, sliding_block b) {
     double padded = 1;
     FOR_AXES (a, w) padded *= (double)padded_extent(&b.slices[a]);
@@ -87,9 +88,9 @@ static box run(worker *w, const pass *p, box src, const destination *to) {
     (void)to;
     int64_t *const extents = TAKE(w, int64_t, w->rank);
     FOR_AXES (a, w) extents[a] = block_extent(p, a);
-    const bool takes_lanes = tuned_cost(p->plan, ID_slide_lanes, cost_in_lanes(p)) <= cost_by_faces(p);
+    const bool takes_runs = tuned_cost(p->plan, ID_slide_lanes, cost_by_runs(p)) < RUNS_MARGIN * cost_by_faces(p);
     ran(w, ID_slide);
-    return slide_blocks(w, p, src, extents, sliding_axis(p, p->axes), takes_lanes ? slide_by_runs : slide_over_keys);
+    return slide_blocks(w, p, src, extents, sliding_axis(p, p->axes), takes_runs ? slide_by_runs : slide_over_keys);
 }
 
 METHOD(slide, SORTED, .fetches = true, .applies = fits, .fallback = &select_method, .cost = cost, .needs = flat_needs);

@@ -1,24 +1,13 @@
 /* Numbers a block's keys once, and picks the kernel that slides its windows over those ordinals. */
 #include "engine/ranks.h"
 
-#define SORTING 15    /* cycles for each key of a block */
-#define ROUND 12      /* for each of its first three bytes */
-#define NUMBERING 8   /* for each key that needs no sorting */
-#define VOTE 8        /* for each tap of a mode that enters or leaves */
-#define TOGGLE 3      /* and of a quantile, or of a mode that only counts it */
-#define IN_LANE 0.5   /* and of a quantile in lanes */
-#define RESULT 35     /* for each result */
-#define SET_UP 3000   /* and for each block */
-#define COMPARING 2.4 /* for each run and ordinal, of a vector of modes in lanes */
-#define SCORING 60    /* and for each ordinal */
-
 /* A block's ordinals, and what is wanted of them: a quantile, or without one the mode. */
 typedef struct {
     ordinals all;
     int64_t bytes; /* of their memory */
     const fp_quantile *quantile;
     const tap_map *map; /* while the quantile's lines slide in lanes */
-    int64_t pivot;      /* for those */
+    walking walks;      /* of those */
 } sliding_job;
 
 /* Before each line. */
@@ -33,10 +22,14 @@ static void clear_memory(worker *w, const sliding_window *line, const sliding_jo
 static void visit_quantiles(worker *w, const sliding_window *line, void *context) {
     sliding_job *const job = context;
     const rank_table *const kernels = w->kernels->ranks;
-    if (job->map && kernels->quantile_lanes(line, &job->all, job->map, *job->quantile, &job->pivot)) {
-        spend(w, line->along.length * (line->face_taps + WALKED_AT_ONCE));
-        ran(w, ID_slide_lanes);
-        return;
+    if (job->map) {
+        const int64_t walked_before = job->walks.walked;
+        const bool is_done = kernels->quantile_lanes(line, &job->all, job->map, *job->quantile, &job->walks);
+        spend(w, line->along.length * line->face_taps + job->walks.walked - walked_before);
+        if (is_done) {
+            ran(w, ID_slide_lanes);
+            return;
+        }
     }
     job->map = NULL; /* the next lines would walk as far */
     clear_memory(w, line, job);
@@ -80,8 +73,12 @@ static box padded_ordinals(worker *w, sliding_block b, box numbered, int64_t spa
     return padded;
 }
 
-static bool has_lanes(const worker *w, sliding_block b) {
-    return b.padded && suits_lanes(w->plan, b.padded->runs.axis);
+static line_of_runs line_in(const worker *w, sliding_block b) {
+    if (!b.padded) return (line_of_runs){0};
+    const tap_runs runs = b.padded->runs;
+    const slice *const along = &b.padded->slices[runs.axis];
+    return (line_of_runs){(double)runs.count, (double)runs.taps, (double)along->count, (double)along->window->stride,
+                          .is_contiguous = runs.axis == w->plan->row};
 }
 
 /* The levels of counts that a block's set needs. The cursor may have to cross the whole set at each step, which must
@@ -98,24 +95,16 @@ static void slide_quantiles(worker *w, sliding_block b, sorted_keys sorted) {
     sliding_job job = {.all = number_keys(w, sorted, false, &b.src), .bytes = set_bytes(sorted.count)};
     job.all.levels = levels_for(w, b, sorted.count);
     b.src = padded_ordinals(w, b, b.src, sorted.count);
-    const tap_map map = has_lanes(w, b) ? map_taps(w, b.padded->runs, b.src, sorted.count) : (tap_map){0};
-    job.map = map.entries ? &map : NULL;
+    const bool takes_lanes = pays_for_quantile_lanes(w->plan, line_in(w, b), (double)sorted.count);
+    const tap_map map = takes_lanes ? map_taps(w, b.padded->runs, b.src, sorted.count) : (tap_map){0};
+    job.map = takes_lanes ? &map : NULL;
     for (int64_t i = 0; i < w->plan->wanted.quantile_count; i++) {
         job.quantile = &w->plan->wanted.quantiles[i];
-        job.pivot = places_of(*job.quantile, max(job.all.numbers.last, 1)).lower;
+        const int64_t guess = places_of(*job.quantile, max(job.all.numbers.last, 1)).lower;
+        job.walks = (walking){.pivot = guess, .allowed = sorted.count};
         slide_job(w, b, job, 2 * i, visit_quantiles);
     }
     w->scratch = mark;
-}
-
-/* Their time goes by the count of different keys. */
-static bool pays_for_mode_lanes(const worker *w, sliding_block b, ordinals all) {
-    if (!has_lanes(w, b) || all.count > UINT8_MAX || b.padded->runs.taps > MOST_LANE_TAPS) return false;
-    const double runs = (double)b.face_taps;
-    const double stride = (double)b.padded->slices[w->plan->row].window->stride;
-    const double in_lanes = stride * (double)all.count * (COMPARING * runs + SCORING) / w->vector_bytes;
-    const double by_counts = 2 * TOGGLE * runs * stride + RESULT;
-    return tuned_cost(w->plan, ID_slide_lanes, in_lanes) < (is_forced(w->plan, ID_slide_counts) ? 0 : by_counts);
 }
 
 static bool may_keep_counts(const worker *w, sliding_block b) {
@@ -135,7 +124,7 @@ static box as_bytes(worker *w, box ordinals) {
 /* The block's `src` has ordinals that equal keys share. */
 static void slide_modes(worker *w, sliding_block b, ordinals all) {
     const int64_t plane = mode_plane(&w->plan->wanted);
-    const bool takes_lanes = pays_for_mode_lanes(w, b, all);
+    const bool takes_lanes = pays_for_mode_lanes(w->plan, line_in(w, b), all.count);
     b.src = padded_ordinals(w, b, takes_lanes ? as_bytes(w, b.src) : b.src, all.count);
     if (takes_lanes)
         slide_job(w, b, (sliding_job){all, .bytes = 2 * b.face_taps * w->vector_bytes}, plane, visit_mode_lanes);
@@ -155,14 +144,4 @@ void slide_over_keys(worker *w, sliding_block b) {
         shared = number_keys(w, sorted, true, &b.src);
     }
     slide_modes(w, b, shared);
-}
-
-double sliding_cost(const state_plan *plan, sliding_work work) {
-    const order_statistics *const wanted = &plan->wanted;
-    const double sorting = may_sort(plan) ? SORTING + ROUND * min(size_of(plan->source_type), 3) : NUMBERING;
-    const bool has_few_counts = size_of(plan->source_type) == 1 && work.moved >= 2 * WIDE_FACE;
-    const double mode = (has_few_counts ? TOGGLE : VOTE) * work.moved + RESULT;
-    const double quantile = work.lanes ? IN_LANE * work.moved + RESULT * work.lanes : TOGGLE * work.moved + RESULT;
-    return (sorting * work.inputs + SET_UP) / work.outputs + quantile * wanted->quantile_count +
-           mode * wanted->has_mode;
 }

@@ -2,7 +2,7 @@
 #include "engine/batches.h"
 #include "engine/ranks.h"
 
-/* Ordinals that take as long to walk as a set takes. */
+/* The ordinals that lanes can walk while a set exchanges the ends of one run, and while it finds one result. */
 #define WALKED_FOR_A_RUN 8
 #define WALKED_FOR_A_RESULT 48
 
@@ -21,7 +21,8 @@ tap_map map_taps(worker *w, tap_runs runs, box ordinals, int64_t count) {
         memset(holders + beyond - run->offset - run->length, -1, run->length);
     spend(w, runs.count + beyond / 16);
 
-    /* A walk reads the entries past both ends only once it has met all that it lacked. The padding's is one of them. */
+    /* Past both ends, any value will do: a walk gets there only once it has met all that it lacked. The padding writes
+     * to the first entry behind the end. */
     uint32_t *const entries = TAKE(w, uint32_t, count + 2 * WALKED_AT_ONCE) + WALKED_AT_ONCE;
     memset(entries - WALKED_AT_ONCE, 0, WALKED_AT_ONCE * sizeof(uint32_t));
     memset(entries + count, 0, WALKED_AT_ONCE * sizeof(uint32_t));
@@ -29,6 +30,6 @@ tap_map map_taps(worker *w, tap_runs runs, box ordinals, int64_t count) {
     const int64_t elements = volume(w, ordinals.dim, 0);
     IN_BATCHES(ordinal, elements, FOR_BATCH entries[batch[j]] = (uint32_t)(beyond - 1 - i - j))
 
-    const int64_t most_walked = w->plan->tuning.small_tiles ? 0 : WALKED_FOR_A_RUN * runs.count + WALKED_FOR_A_RESULT;
-    return (tap_map){ordinals.data, entries, holders, (uint32_t)beyond, most_walked};
+    const int64_t walk_limit = w->plan->tuning.small_tiles ? 0 : WALKED_FOR_A_RUN * runs.count + WALKED_FOR_A_RESULT;
+    return (tap_map){ordinals.data, entries, holders, (uint32_t)beyond, walk_limit};
 }

@@ -117,9 +117,10 @@ static rank_costs costs_of(const worker *w, const padded_block *tile, const int6
         inputs *= (double)inputs_of(&phase, count);
     }
     const fp_window along = first_phase(&tile->slices[runs.axis]);
-    const double line = (double)min(along.count, most_outputs[runs.axis]);
-    const double moved = 2.0 * (double)runs.count * (double)along.stride + (double)runs.taps / line;
-    const sliding_work sliding = {inputs, outputs, moved, suits_lanes(w->plan, runs.axis) ? (double)along.stride : 0};
+    const double line_results = (double)min(along.count, most_outputs[runs.axis]);
+    const line_of_runs line = {(double)runs.count, (double)runs.taps, line_results, (double)along.stride,
+                               .is_contiguous = runs.axis == w->plan->row};
+    const sliding_work sliding = {inputs, outputs, moved_by_runs(line), line};
     const slice *const row = &tile->slices[w->plan->row];
     const double flat_run = ((double)(row->count - 1) * (double)row->window->stride + 1) * (double)p.pixel;
     const double unwanted = flat_run / ((double)row->count * (double)p.pixel);
