@@ -1,4 +1,6 @@
+import math
 import zlib
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,11 @@ NEED_PEERS = [TESTS / "peers", TESTS / "companions", TESTS / "site"]
 collect_ignore = ["stored", "typed_script.py"]  # which hold no tests
 # A file directly in this folder tests the interface, unless it has one of these markers.
 OTHER_SUBJECTS = {"kernels", "plans", "structure", "build"}
+NEVER_SAMPLED = {"every_method", "primitives", "huge"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--share", type=float, default=1, help="of each test's parameters that run, for slow platforms")
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -26,6 +33,20 @@ def pytest_itemcollected(item):
         item.add_marker("safety")
     elif item.path.parent == TESTS and OTHER_SUBJECTS.isdisjoint(marker.name for marker in item.iter_markers()):
         item.add_marker("interface")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Keeps that `--share` of each test's parameters, and at least one. The choice is the same in every run."""
+    by_test = defaultdict(list)
+    for item in items:
+        if NEVER_SAMPLED.isdisjoint(marker.name for marker in item.iter_markers()):
+            by_test[item.nodeid.partition("[")[0]].append(item)
+    left_out = set()
+    for cases in by_test.values():
+        cases.sort(key=lambda item: zlib.crc32(item.nodeid.encode()))
+        left_out.update(cases[math.ceil(config.option.share * len(cases)) :])
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture
