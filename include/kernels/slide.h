@@ -190,6 +190,14 @@ INLINE void step_box(ordinal_set *s, const ordinals *all, bool plain, const slid
         FOR_EXCHANGES((*g), held, exchange_members(s, all, plain, lost, gained));
 }
 
+/* The same for runs, whose `window` starts there. */
+INLINE void step_runs(ordinal_set *s, const ordinals *all, bool plain, const sliding_window *g, const char *window) {
+    if (g->face_taps >= WIDE_FACE)
+        exchange_face(s, all, plain, g, window, window, g->run_ends);
+    else
+        FOR_RUN_ENDS((*g), exchange_members(s, all, plain, lost, gained));
+}
+
 /* Of a word's bytes, which rise, those that are at most `limit`. All are below 128. */
 INLINE int bytes_up_to(uint64_t bytes, uint64_t limit) {
     return __builtin_popcountll(((limit * EACH_BYTE | 0x80 * EACH_BYTE) - bytes) & 0x80 * EACH_BYTE);
@@ -248,8 +256,7 @@ INLINE void slide_set_of(bool plain, bool has_runs, sliding_window g, ordinals a
     int64_t valid_before = 0;
     for (int64_t o = 0; o < g.along.count; o++) {
         if (has_runs)
-            MOVE_RUNS(g, o, toggle(&s, &all, plain, ordinal, 1),
-                      exchange_face(&s, &all, plain, &g, window, window, g.run_ends));
+            MOVE_RUNS(g, o, toggle(&s, &all, plain, ordinal, 1), step_runs(&s, &all, plain, &g, window));
         else
             MOVE_WINDOW(held, g, o, FOR_FACE (g) toggle(&s, &all, plain, ordinal_at(&g, place, tap), sign),
                         step_box(&s, &all, plain, &g, held));
