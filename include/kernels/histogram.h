@@ -144,7 +144,8 @@ INLINE int64_t mode_from(fp_type t, const columns_of_keys *c, const window_histo
         if (bins - bin_at(t, &own, most - 1) == !turn) continue; /* no rival */
         const int64_t count = largest_in(t, &own);
         const int64_t key = bin * bins + first_bin_with(t, &own, count);
-        best = (count > most) | (key < best) ? key : best;
+        const bool wins = (count > most) | (key < best);
+        best = wins ? key : best;
         most = count;
     }
     return best - 128;
