@@ -57,7 +57,8 @@ INLINE vec walk(neighbours *n, bool upward, vec lacking) {
     const vec beyond = each_lane(n->map->beyond);
     const uint32_t *next = n->map->entries + n->pivot - (upward ? 0 : WALKED_AT_ONCE);
     vec negated = v_zero();
-    while (m_any(v_greater(FP_I32, lacking, v_zero()))) {
+    vec balance = v_sub(FP_I32, v_zero(), lacking); /* whose sign a shift gives, without a mask */
+    while (m_any(v_greater(FP_I32, v_zero(), balance))) {
         uint32_t entries[WALKED_AT_ONCE];
         UNROLLED for (int i = 0; i < WALKED_AT_ONCE; i += WINDOW_LANES) {
             v_store(entries + i, v_min(FP_U32, v_add(FP_U32, v_load(next + i), start), beyond));
@@ -65,10 +66,10 @@ INLINE vec walk(neighbours *n, bool upward, vec lacking) {
         const volatile uint32_t *const stored = entries; /* which are quicker to load than to take from their lanes */
         UNROLLED for (int i = 0; i < WALKED_AT_ONCE; i++) {
             const char *const holds = holders + stored[upward ? i : WALKED_AT_ONCE - 1 - i];
-            negated = minus_greater(negated, lacking, v_zero());
-            lacking = v_add(FP_I32, lacking, v_load_widened(FP_I8, 4, holds));
+            negated = v_add(FP_I32, negated, v_shift_right(FP_I32, balance, 31));
+            balance = v_sub(FP_I32, balance, v_load_widened(FP_I8, 4, holds));
             V_HOLD(negated);
-            V_HOLD(lacking);
+            V_HOLD(balance);
         }
         next += upward ? WALKED_AT_ONCE : -WALKED_AT_ONCE;
         n->walked += WALKED_AT_ONCE;

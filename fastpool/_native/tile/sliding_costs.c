@@ -1,5 +1,6 @@
 /* What sliding over a block's ordinals costs, in cycles, by each kernel. */
 #include "engine/ranks.h"
+#include "engine/thresholds.h"
 
 /* For each key of a block. */
 #define SORTING 15
@@ -53,7 +54,8 @@ static double set_cost(line_of_runs line, double inputs) {
 static double quantile_lanes_cost(const state_plan *plan, line_of_runs line, double inputs) {
     const double lanes = plan->kernels->vector_bytes / sizeof(uint32_t);
     const double walked = ordinals_between(line, inputs, lanes);
-    const double each_vector = QUANTILE_LANES + RUN_ENDS * line.runs + WALK * walked;
+    const double walk = plan->kernels->vector_bytes >= WIDE_BYTES ? WIDE_VECTOR * WALK : WALK;
+    const double each_vector = QUANTILE_LANES + RUN_ENDS * line.runs + walk * walked;
     return (first_loads(line, lanes) + (1 + later_vectors(line, lanes)) * each_vector) / line.results;
 }
 
