@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import fastpool
-from fastpool._inspect import forcing, small_tiles, use_isa
+from fastpool._inspect import forcing, small_tiles, traced, use_isa
 from tests.arrays import DTYPES, FLOATS, arrange, choose, limits, random_mask
 from tests.cases import any_axes_case, flip, repeats, with_keywords
 from tests.checks import CHECKED_ISAS, assert_deviation, assert_same_bits, check, note
@@ -170,6 +170,18 @@ def test_the_bits_do_not_depend_on_the_threads(rng, isa, kernel):
     x = rng.normal(100, size=(300, 700))
     with small_tiles():
         assert_same_bits(*(fastpool.std_pool(x, kernel, 1, threads=threads) for threads in (1, 3)))
+
+
+@pytest.mark.parametrize("scale", [1, 1e-200, 1e200])
+@pytest.mark.parametrize("at", [0, 2500, 4996])
+def test_only_an_extreme_in_some_part_has_the_groups_taken_again(rng, scale, at):
+    x, ids = rng.normal(size=5000), rng.integers(2, 6, 5000)
+    x[at : at + 4] = 3, 3, scale, 5 * scale
+    ids[at : at + 4] = 0, 0, 1, 1
+    with small_tiles(), traced() as runs:
+        y = fastpool.segment_pool(x, "std", ids=ids, threads=2)
+    np.testing.assert_allclose(y[:2], [0, 2 * scale], 1e-12)
+    assert any("scaled_moments" in run.methods for run in runs) == (scale != 1)
 
 
 @pytest.mark.parametrize("weights", [None, 1])

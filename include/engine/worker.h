@@ -27,8 +27,9 @@ typedef struct {
 /* Stands in front of each state's share of a part's slot, on a cache line of its own. */
 typedef struct {
     bool has_doubts;
+    bool met_extremes; /* as `reduced` has it */
     /* For each of the state's reductions: whether one of the two runs of parts that meet at this part is merged. */
-    bool is_half_done[FP_CACHE_LINE - 1];
+    bool is_half_done[FP_CACHE_LINE - 2];
 } slot_header;
 
 struct worker {

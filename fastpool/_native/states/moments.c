@@ -74,6 +74,13 @@ static box target_for(worker *w, const slice *slices, const output_plan *varianc
     return out;
 }
 
+static bool have_parts_met_extremes(const worker *w) {
+    if (w->call->stage != FP_FINISH_PARTS) return false;
+    for (int part = 0; part < w->call_plan->parts; part++)
+        if (header_of(w, part)->met_extremes) return true;
+    return false;
+}
+
 /* The last pass can finish one variance or deviation, and a mean beside it. */
 static reduced reduce_moments(worker *w, slice *slices) {
     const output_plan *variance = NULL;
@@ -91,11 +98,11 @@ static reduced reduce_moments(worker *w, slice *slices) {
         to = (destination){.target = &target, .variance = variance->variance};
         to.variance.gives_mean = mean;
     }
-    /* Parts don't say what they met. */
-    bool met_extremes = w->plan->source_type == FP_F64 && w->call->stage == FP_FINISH_PARTS;
+    bool met_extremes = have_parts_met_extremes(w);
     reduction r = planned_reduction(w);
     r.context = &met_extremes;
     const box values = reduce(w, &r, slices, &to);
+    if (w->call->stage == FP_REDUCE_PARTS) header_of(w, 0)->met_extremes = met_extremes;
     return (reduced){values, .met_extremes = met_extremes};
 }
 

@@ -74,7 +74,7 @@ static box in_later_slot(const worker *w, box states, int64_t parts) {
  * the later one merges them. So the order of a sum doesn't depend on who that is. */
 static void merge_parts(worker *w, const reduction *r, const slice *slices, box own) {
     const int reduction = w->reductions++;
-    assert(reduction < FP_CACHE_LINE - 1);
+    assert(reduction < (int)sizeof header_of(w, 0)->is_half_done);
     for (int run = 1; run < w->call_plan->parts; run *= 2) {
         const int first = w->part_number / (2 * run) * (2 * run);
         if (first + run >= w->call_plan->parts) continue;
