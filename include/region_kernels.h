@@ -4,6 +4,7 @@
 
 #include "at_once.h"
 #include "kernels.h"
+#include "scatter_kernels.h"
 #include "span_list.h"
 
 #define STREAK_CHAIN 128 /* rows of a streak that are combined before they reach their cell */
@@ -137,4 +138,7 @@ struct region_table {
     bool (*multiply_carefully[FP_TYPES])(const multiplying *);
     void (*weigh_windows[OPS][FP_TYPES][FP_TYPES])(const weighing *); /* by source and accumulator */
     void (*weigh_back)(const weighing *);
+    /* These return false if an index has a corner, and is no tap of that window. */
+    bool (*scatter[FP_TYPES][2])(const scatter_run *); /* for indices of 4 bytes, and of 8 */
+    bool (*are_taps)(const index_run *, int64_t first);
 };

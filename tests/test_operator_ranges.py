@@ -4,6 +4,7 @@ import decimal
 from contextlib import nullcontext
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 
 import ml_dtypes
 import numpy as np
@@ -238,19 +239,67 @@ def test_strays_that_are_scattered_in_one_plane_keep_the_bound(rng, isa, dtype, 
     assert_sums(cell, int((indices[1, 3] == 777).sum()), np.array(0.1, dtype))
 
 
-@pytest.mark.parametrize("layout", ["c", "channels_last"])
-def test_indices_from_pooling_are_never_taken_for_strays(rng, layout):
-    x = arrange(rng, rng.random((2, 3, 150, 170), "f4"), layout)
-    for name, pooling, window in [
-        ("max_pool2d", (3, 2, 1), (3, 2, 1)),
-        ("max_pool2d", ((2, 3), (1, 2), 1, (3, 2), True), ((2, 3), (1, 2), 1, (3, 2), True)),
-        ("adaptive_max_pool2d", ((71, 200),), ()),
-        ("fractional_max_pool2d", (2, (140, 165)), ()),
-    ]:
-        y, indices = getattr(fastpool, name)(x, *pooling, return_indices=True)
-        with small_tiles() if flip(rng) else nullcontext(), traced() as runs:
-            getattr(fastpool, f"{name}_backward")(y, x.shape, *window, indices=indices)
-        assert len(runs) == 1, name
+@pytest.mark.parametrize(("dtype", "count"), [("f4", 200), ("f8", 1000)])
+@pytest.mark.parametrize("columns", [20, 79, 160, 161, 400, 801])
+def test_neighbouring_strays_keep_the_bound_though_a_plain_loop_would_lose_them(rng, isa, dtype, count, columns):
+    """They follow the window that really holds their cell, and so are the strays that lie nearest to it."""
+    x = arrange(
+        rng, rng.random((1, 2, 2 * (26_000 // columns), 2 * columns), "f4"), choose(rng, ["c", "channels_last"])
+    )
+    y, indices = fastpool.max_pool2d(x, 2, return_indices=True)
+    grad = np.zeros_like(y, dtype)
+    first, lost = 3 * columns, np.finfo(dtype).eps / 2
+    place = indices[0, 1].flat[first]
+    indices[0, 1].flat[first : first + count] = place
+    grad[0, 1].flat[first : first + count] = [1] + [lost] * (count - 1)
+    cell = fastpool.max_pool2d_backward(grad, x.shape, 2, indices=indices)[0, 1].flat[place : place + 1]
+    assert_close(cell, np.array([1 + (count - 1) * float(lost)]), 1)
+
+
+def pooled_with_indices(rng):
+    """Return the gradient of some max pooling as a function of indices, the indices, and the pooled lengths."""
+    shortest = np.array(choose(rng, [[3000], [100, 100], [36, 1700], [36, 36, 36]]))
+    lengths, rank = rng.integers(shortest, 1.25 * shortest).tolist(), len(shortest)
+    channels = choose(rng, [1, 3, 20] if shortest.prod() <= 10_000 else [1, 3])
+    x = rng.random((2, channels, *lengths), choose(rng, ["f4", "f4", "f8"]))
+    x = arrange(rng, x, choose(rng, ["c", "channels_last"]))
+    kernel = rng.integers(1, 6 if rank < 3 else 4, rank).tolist()
+    stride, dilation = rng.integers(1, 4, (2, rank)).tolist()
+    window = (kernel, stride, [choose(rng, [0, taps // 2]) for taps in kernel], dilation, flip(rng))
+    kinds = [
+        ("max", window, window),
+        ("max", window, window),
+        ("adaptive_max", ([int(length * rng.uniform(0.4, 1.1)) for length in lengths],), ()),
+        *[("fractional_max", (2, [length - 3 for length in lengths]), ())] * (rank > 1),
+    ]
+    kind, pooling, window = choose(rng, kinds)
+    y, indices = getattr(fastpool, f"{kind}_pool{rank}d")(x, *pooling, return_indices=True)
+    backward = partial(getattr(fastpool, f"{kind}_pool{rank}d_backward"), y, x.shape, *window)
+    return backward, indices.astype(choose(rng, ["i4", "i8"])), lengths
+
+
+def runs_of(rng, backward, indices):
+    with small_tiles() if flip(rng, 0.3) else nullcontext(), traced() as runs:
+        backward(indices=indices)
+    return len(runs)
+
+
+def test_indices_from_pooling_are_never_taken_for_strays(rng, isa):
+    for _ in repeats(20):
+        backward, indices, _ = pooled_with_indices(rng)
+        assert runs_of(rng, backward, indices) == 1
+
+
+def test_a_single_stray_is_found_wherever_it_is(rng, isa):
+    for _ in repeats(20):
+        backward, indices, lengths = pooled_with_indices(rng)
+        at = tuple(choose(rng, [0, extent - 1, rng.integers(extent)]) for extent in indices.shape)
+        place = list(np.unravel_index(indices[at], lengths))
+        # Where rows are short, a stray that stays among its window's rows can do no harm, and may pass.
+        axis = rng.integers(len(lengths)) if np.prod(indices.shape[3:]) > 800 else 0
+        place[axis] = (place[axis] + lengths[axis] // 2) % lengths[axis]
+        indices[at] = np.ravel_multi_index(place, lengths)
+        assert runs_of(rng, backward, indices) == 2
 
 
 @pytest.mark.parametrize("channels", [1, 5])

@@ -5,28 +5,28 @@
  * result is the same for any bands. Every index is checked where it is used. */
 #pragma once
 
+#include "engine/index_blocks.h"
 #include "engine/sweeps.h"
 
-#define BATCH 256       /* values between clearings, rounded up to whole pixels */
-#define GROUP 16        /* values between prefetches */
-#define GROUP_REACH 256 /* bytes of the result that are prefetched for each group */
-#define NUMBERED 65536  /* values that a half float's cell can tell apart */
-#define ELSEWHERE 128   /* bytes that take the values of other bands in turn, so that none waits for the one before */
+#define FEW_IN_PIXELS 64 /* values of a plane that has channels */
+#define NUMBERED 65536   /* values that a half float's cell can tell apart */
+#define ELSEWHERE 128    /* bytes that take the values of other bands in turn, so that none waits for the one before */
 
 /* One plane's band. Places count pixels from its start. */
 typedef struct {
     char *data;
     int64_t start, size, plane, channels, pixel_bytes;
     uint64_t zeroed;
-    int64_t batch, batch_reach;     /* so many pixels of values reach about so many more of the result */
-    const int64_t *channel_offsets; /* within its pixel, of a batch's first 2 * BATCH values */
-    int64_t group_bytes;            /* of the result, for each GROUP of values */
+    double spacing; /* cells for each value */
 } band;
 
 /* A band's pixels of values: those shared with the band before, its own, and those shared with the one after. */
 typedef struct {
     band b;
     box values, indices, result;
+    const slice *slices;
+    index_blocks blocks; /* these two only within scatter_groups, and where they are needed */
+    const int64_t *channel_offsets;
     loop value_planes, index_planes, planes;
     int64_t pixels[3];
     range allowed[3];
@@ -37,9 +37,14 @@ INLINE int64_t values_in_band(const scatter_job *job) {
     return (job->pixels[0] + job->pixels[1] + job->pixels[2]) * job->b.channels;
 }
 
-/* Such planes share one plain loop, since their values are too few to pay for batches. */
-INLINE bool is_cleared_plane(const scatter_job *job) {
-    return job->b.zeroed && job->b.size == job->b.plane && (job->b.channels == 1 || job->pixels[1] < job->b.batch / 4);
+/* Such planes share one plain loop, since their values are too few to pay for blocks. */
+INLINE bool is_cleared_plane(const worker *w, const scatter_job *job) {
+    const bool are_few = job->b.channels == 1 || values_in_band(job) < FEW_IN_PIXELS;
+    return job->b.zeroed && job->b.size == job->b.plane && are_few && !w->plan->state.stray_limit;
+}
+
+INLINE const char *indices_of_plane(const scatter_job *job, int64_t plane) {
+    return job->indices.data + plane * job->index_planes.src;
 }
 
 INLINE bool is_outside(range allowed, int64_t index) {

@@ -22,9 +22,6 @@ INLINE slice *windows_holding(worker *w, const slice *slices) {
     return around;
 }
 
-/* strays.c */
-void look_for_strays(worker *w, const slice *slices, int64_t spacing);
-
 /* careful.c */
 #define CAREFUL_TAP 400 /* the work of one */
 typedef double careful_result(worker *w, const slice *slices, const int64_t *output, void *context);

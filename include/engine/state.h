@@ -83,6 +83,7 @@ typedef struct {
     bool has_pairs;     /* moments: their taps have weights */
     uint64_t flip;      /* argmax: flipping these bits brings the values into the order of signed maxima */
     double meeting;     /* scatters: the most values that are expected in one cell */
+    double stray_limit; /* scatters: if not 0, the accumulator suits only so many, and a plane has more */
     bool compensated;   /* scatters: their sums need more than the accumulator's precision */
     bool overwrites;    /* scatters: the last value wins, and none is added */
     bool whole_pixels;  /* rois: a bin holds pixels, and not samples between them */

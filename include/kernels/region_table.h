@@ -1,6 +1,7 @@
-/* Makes the kernels of groups, spans and weights for the instruction set that the includer names as ISA, and their
- * table. */
+/* Makes the kernels of groups, spans, weights and scatters for the instruction set that the includer names as ISA, and
+ * their table. */
 #include "products.h"
+#include "scatter.h"
 #include "shuffled.h"
 #include "spans.h"
 #include "type_lists.h"
@@ -31,6 +32,9 @@
     static void weigh_##op##_##t##_##source(const weighing *g) { \
         weigh_windows((weigher){OP_##op, FP_##source, FP_##t}, g); \
     }
+#define DEFINE_SCATTERS(t) \
+    static bool scatter_##t##_4(const scatter_run *run) { return scatter(FP_##t, 4, *run); } \
+    static bool scatter_##t##_8(const scatter_run *run) { return scatter(FP_##t, 8, *run); }
 UNSIGNED(DEFINE_MARKER, mark_ids)
 INTEGER_TYPES(DEFINE_NUMBERER, number_ids)
 FULL_FLOATS(DEFINE_MULTIPLIER, multiply)
@@ -41,6 +45,7 @@ LOADED_AS(DEFINE_LOADING_COMBINER, COUNTED)
 FULL_FLOATS(DEFINE_PRODUCTS, combine_products)
 ARGMAXES(DEFINE_CONTEST)
 WEIGHERS(DEFINE_WEIGHER)
+SCATTERED_TYPES(DEFINE_SCATTERS)
 static void weigh_back_F64(const weighing *g) { weigh_back(*g); }
 
 #define LIST_COMBINER(op, t) \
@@ -51,7 +56,9 @@ static void weigh_back_F64(const weighing *g) { weigh_back(*g); }
 #define LIST_BY_TYPE(name, t) .name[FP_##t] = name##_##t,
 #define LIST_CONTEST(t) .contest_streaks[FP_##t] = contest_##t, .contest_spans[FP_##t] = contest_spans_##t,
 #define LIST_WEIGHER(op, t, source) .weigh_windows[OP_##op][FP_##source][FP_##t] = weigh_##op##_##t##_##source,
+#define LIST_SCATTERS(t) .scatter[FP_##t] = {scatter_##t##_4, scatter_##t##_8},
 const region_table OF_ISA(regions) = {
+    .are_taps = are_taps,
     .weigh_back = weigh_back_F64,
     UNSIGNED(LIST_BY_TYPE, mark_ids)
     INTEGER_TYPES(LIST_BY_TYPE, number_ids)
@@ -63,5 +70,6 @@ const region_table OF_ISA(regions) = {
     FULL_FLOATS(LIST_BY_TYPE, combine_products)
     ARGMAXES(LIST_CONTEST)
     WEIGHERS(LIST_WEIGHER)
+    SCATTERED_TYPES(LIST_SCATTERS)
 };
 // clang-format on

@@ -4,9 +4,6 @@
 
 #define ZERO_AHEAD 2048  /* bytes cleared beyond an index that calls for it */
 #define FETCH_AHEAD 4096 /* bytes beyond the cleared ones that are fetched, so that clearing them doesn't wait */
-#define VALUES_AHEAD 256 /* fetched with their indices, which the hardware is too slow to do beside so many stores */
-/* Indices that are loaded before their stores, behind which a cautious CPU would hold each load. */
-#define LOADED_TOGETHER 4
 
 /* The bytes from which memset beats plain stores. On AMD's CPUs it may leave the lines outside L1. */
 static int64_t long_clearing(void) {
@@ -34,106 +31,47 @@ static __attribute__((noinline)) uint64_t reach_place(worker *w, band *b, uint64
 }
 
 typedef struct {
+    worker *w;
+    band *b;
+} clearing;
+
+static uint64_t reach_from_kernel(void *context, uint64_t place) {
+    const clearing *const c = context;
+    return reach_place(c->w, c->b, place);
+}
+
+/* Rows that only this band reads. An index into another band is a stray. */
+static void scatter_own(worker *w, const scatter_job *job, band *b, int64_t plane, range own) {
+    const int size = size_of(job->type);
+    bool (*const kernel)(const scatter_run *) = w->kernels->regions->scatter[job->type][job->blocks.index_size == 8];
+    const char *const values = job->values.data + plane * job->value_planes.src;
+    const double places_per_value = b->spacing / (double)b->channels;
+    const bool splits_pixels = job->blocks.axis > w->plan->row;
+    scatter_run run = {.start = b->start,
+                       .pixel_bytes = b->pixel_bytes,
+                       .channel_offsets = job->channel_offsets,
+                       .reach = reach_from_kernel,
+                       .context = &(clearing){w, b},
+                       .group_bytes = min(GROUP_REACH, (int64_t)(INDEX_GROUP * size * b->spacing))};
+    int64_t at[w->rank];
+    block_walk walk = first_block(w, &job->blocks, indices_of_plane(job, plane), own, at);
+    for (; walk.run.count; next_block(w, &job->blocks, &walk)) {
+        spend(w, walk.run.count);
+        /* Clearing keeps pace with the values, so that it is seldom an index that calls for it. */
+        zero_until(w, b, min(b->size, b->zeroed + (int64_t)((double)walk.run.count * places_per_value)));
+        run.indices = walk.run;
+        run.values = values + walk.first * size;
+        run.cells = b->data + (splits_pixels ? walk.first % b->channels * size : 0);
+        run.cleared = b->zeroed;
+        run.ahead = (uintptr_t)b->data + b->zeroed * b->pixel_bytes + FETCH_AHEAD;
+        if (!kernel(&run)) fail(w, FP_STRAY_INDEX, 0);
+    }
+}
+
+typedef struct {
     fp_type type; /* floats are added, and bits are put */
     int index_size;
 } scattering;
-
-/* `cell` and `same` are equal. Hiding that from the compiler saves it an instruction to share the address. */
-INLINE void land_through(fp_type type, char *cell, const char *same, const char *value) {
-    if (type == FP_F32) {
-        float a, b;
-        memcpy(&a, same, 4);
-        memcpy(&b, value, 4);
-        a += b;
-        memcpy(cell, &a, 4);
-    } else if (type == FP_F64) {
-        write_bits(8, cell, float_bits(type, read_float(type, same) + read_float(type, value)));
-    } else {
-        memcpy(cell, value, size_of(type));
-    }
-}
-INLINE void land(fp_type type, char *cell, const char *value) { land_through(type, cell, cell, value); }
-
-/* How a value finds its channel. With whole groups in each pixel, one look at the table serves a group. */
-typedef enum { ONE_CHANNEL, GROUPS_OF_CHANNELS, ANY_CHANNELS } pixel_kind;
-
-/* Rows that only this band reads. An index into another band is a stray. */
-INLINE void scatter_own(scattering k, pixel_kind kind, uint64_t start, worker *w, band *b, const char *values,
-                        const char *indices, int64_t pixels) {
-    const int size = size_of(k.type);
-    const int64_t pixel_bytes = kind == ONE_CHANNEL ? size : b->pixel_bytes;
-    const int64_t group_bytes = b->group_bytes;
-#define FOLLOW(from, count)                                                                                            \
-    do {                                                                                                               \
-        uint64_t place[LOADED_TOGETHER];                                                                               \
-        _Pragma("GCC unroll 8") for (int j = 0; j < count; j++) {                                                      \
-            place[j] = read_signed(k.index_size, indices + (from + j) * k.index_size) - start;                         \
-            if (RARELY(place[j] >= zeroed)) zeroed = reach_place(w, b, place[j]);                                      \
-        }                                                                                                              \
-        _Pragma("GCC unroll 8") for (int j = 0, n = from; j < count; j++, n++) {                                       \
-            const ptrdiff_t at = place[j] * pixel_bytes + (kind == ANY_CHANNELS  ? channel[n]                          \
-                                                           : kind == ONE_CHANNEL ? 0                                   \
-                                                                                 : n * size);                          \
-            land_through(k.type, first + at, same + at, values + n * size);                                            \
-        }                                                                                                              \
-    } while (0)
-    for (int64_t batch; pixels; pixels -= batch) {
-        /* Clearing keeps pace with the values, so that it is seldom an index that calls for it. */
-        batch = min(pixels, b->batch);
-        spend(w, batch * b->channels);
-        zero_until(w, b, min(b->size, b->zeroed + b->batch_reach));
-        uint64_t zeroed = b->zeroed;
-        uintptr_t ahead = (uintptr_t)b->data + zeroed * pixel_bytes + FETCH_AHEAD;
-        char *cells = b->data;
-        for (int64_t left = batch * pixel_bytes / size; left > 0;
-             left -= 2 * BATCH, cells += 2 * BATCH * size * (kind != ONE_CHANNEL)) {
-            const int64_t *channel = b->channel_offsets;
-            const int64_t count = min(left, 2 * BATCH);
-            char *first = cells;
-            const char *same = cells;
-            __asm__("" : "+r"(same));
-            for (const char *const end = values + count / GROUP * GROUP * size; values != end;
-                 values += GROUP * size, indices += GROUP * k.index_size, channel += GROUP) {
-                prefetch_lines((const char *)ahead, 0, GROUP_REACH);
-                prefetch_lines(indices, VALUES_AHEAD * k.index_size, GROUP * k.index_size);
-                prefetch_lines(values, VALUES_AHEAD * size, GROUP * size);
-                ahead += group_bytes;
-                if (kind == GROUPS_OF_CHANNELS) {
-                    same = first = cells + *channel;
-                    __asm__("" : "+r"(first), "+r"(same));
-                }
-                _Pragma("GCC unroll 16") for (int i = 0; i < GROUP; i += LOADED_TOGETHER) FOLLOW(i, LOADED_TOGETHER);
-            }
-            for (int i = 0; kind != GROUPS_OF_CHANNELS && i < count % GROUP;
-                 i++, values += size, indices += k.index_size, channel++)
-                FOLLOW(0, 1);
-        }
-    }
-#undef FOLLOW
-}
-
-/* Each has a function to itself, or its loop's variables are spilled. */
-typedef void own_scatter(worker *w, band *b, const char *values, const char *indices, int64_t pixels);
-#define OWN_SCATTER(type, index_size)                                                                                  \
-    static __attribute__((noinline)) void own_##type##_##index_size(worker *w, band *b, const char *values,            \
-                                                                    const char *indices, int64_t pixels) {             \
-        const scattering k = {FP_##type, index_size};                                                                  \
-        if (b->channels == 1 && !b->start)                                                                             \
-            scatter_own(k, ONE_CHANNEL, 0, w, b, values, indices, pixels);                                             \
-        else if (b->channels == 1)                                                                                     \
-            scatter_own(k, ONE_CHANNEL, b->start, w, b, values, indices, pixels);                                      \
-        else if (b->channels % GROUP)                                                                                  \
-            scatter_own(k, ANY_CHANNELS, b->start, w, b, values, indices, pixels);                                     \
-        else if (b->start)                                                                                             \
-            scatter_own(k, GROUPS_OF_CHANNELS, b->start, w, b, values, indices, pixels);                               \
-        else                                                                                                           \
-            scatter_own(k, GROUPS_OF_CHANNELS, 0, w, b, values, indices, pixels);                                      \
-    }
-#define SCATTERED(F) F(U8) F(U16) F(U32) F(U64) F(F32) F(F64)
-#define DEFINE_OWN(type) OWN_SCATTER(type, 4) OWN_SCATTER(type, 8)
-#define LIST_OWN(type) [FP_##type] = {own_##type##_4, own_##type##_8},
-SCATTERED(DEFINE_OWN)
-static own_scatter *const own_scatters[FP_TYPES][2] = {SCATTERED(LIST_OWN)};
 
 /* Rows that a neighbouring band reads too. Between them they own the indices in `allowed`. */
 INLINE void scatter_shared(scattering k, worker *w, band *b, const char *values, const char *indices, int64_t pixels,
@@ -179,7 +117,7 @@ INLINE void scatter_cleared(scattering k, bool one_channel, worker *w, const sca
 }
 
 INLINE void scatter_planes(scattering k, worker *w, const scatter_job *job) {
-    if (is_cleared_plane(job)) {
+    if (is_cleared_plane(w, job)) {
         spend(w, job->planes.count * values_in_band(job));
         if (job->b.channels == 1)
             scatter_cleared(k, true, w, job);
@@ -190,17 +128,19 @@ INLINE void scatter_planes(scattering k, worker *w, const scatter_job *job) {
     for (int64_t plane = 0; plane < job->planes.count; plane++) {
         band b = job->b;
         b.data += plane * job->planes.src;
-        const char *values = job->values.data + plane * job->value_planes.src;
-        const char *indices = job->indices.data + plane * job->index_planes.src;
+        const char *const values = job->values.data + plane * job->value_planes.src;
+        const char *const indices = indices_of_plane(job, plane);
+        range rows = {0, 0};
         for (int part = 0; part < 3; part++) {
-            const int64_t pixels = job->pixels[part];
-            if (!pixels) continue;
-            if (part != 1)
-                scatter_shared(k, w, &b, values, indices, pixels, job->allowed[part]);
-            else
-                own_scatters[k.type][k.index_size == 8](w, &b, values, indices, pixels);
-            values += pixels * b.channels * size_of(k.type);
-            indices += pixels * b.channels * k.index_size;
+            rows = (range){rows.last, rows.last + job->pixels[part] * b.channels};
+            if (rows.first == rows.last) continue;
+            if (part == 1) {
+                scatter_own(w, job, &b, plane, rows);
+                continue;
+            }
+            scatter_shared(k, w, &b, values + rows.first * size_of(k.type), indices + rows.first * k.index_size,
+                           job->pixels[part], job->allowed[part]);
+            look_for_strays(w, &job->blocks, indices, rows);
         }
         if (b.zeroed < (uint64_t)b.size) zero_until(w, &b, b.size);
     }

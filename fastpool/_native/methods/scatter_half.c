@@ -71,13 +71,16 @@ static void add_latecomers(worker *w, fp_type type, latecomers late) {
     for (int64_t i = 0; i < late.count; i++) memcpy(late.cells[i], rounded + 4 * i, 2);
 }
 
-/* The cells are cleared. */
+/* The cells are cleared. Where no values meet, strays do no harm. */
 static void fill(worker *w, const scatter_job *job) {
     ran(w, ID_scatter_half);
     const int64_t total = values_in_band(job) * job->planes.count;
     latecomers late = {TAKE(w, char *, total), TAKE(w, uint16_t, 2 * total), 0};
     spend(w, total), put_firsts(w, job, &late);
-    if (late.count) add_latecomers(w, job->type, late);
+    if (!late.count) return;
+    add_latecomers(w, job->type, late);
+    for (int64_t plane = 0; plane < job->planes.count; plane++)
+        look_for_strays(w, &job->blocks, indices_of_plane(job, plane), (range){0, values_in_band(job)});
 }
 
 static bool fits(const pass *p) {

@@ -25,15 +25,6 @@ static reduced follow_indices(worker *w, slice *slices) {
     return delivered;
 }
 
-/* The accumulator suits as many values as windows can share a cell. Only strays bring more together. */
-static reduced add_at_indices(worker *w, slice *slices) {
-    const state_plan *const plan = w->plan;
-    follow_indices(w, slices);
-    if (!plan->strays && !plan->state.compensated)
-        look_for_strays(w, slices, (int64_t)longest_chain(plan->source_type, plan->state.acc));
-    return delivered;
-}
-
 /* One value at a time, shrunk, and with each addition's error kept. Indices into other bands are passed over. */
 static void redo_additions(worker *w, const output_plan *o, slice *slices, box results) {
     (void)o;
@@ -69,13 +60,25 @@ static state choose_copies(output_plan *o, const call_facts *f) {
     return s;
 }
 
+/* The most values that can meet in a cell, unless a stray is found among their indices. */
+static double most_without_strays(const call_facts *f) {
+    double most = ceil(f->plane / 0x1p32);
+    FOR_AXES (a, f->request)
+        if (f->axis[a].kind != FP_KEPT) most *= most_unnoticed(&f->axis[a]);
+    return most;
+}
+
+/* The accumulator suits as many values as windows can bring together. After a stray, it suits all of a plane's. */
 static state choose_sums(output_plan *o, const call_facts *f) {
+    const double in_plane = f->plane / f->inputs_per_output;
+    const double most = f->request->strays ? in_plane : fmin(in_plane, most_without_strays(f));
     state s = choose_copies(o, f);
     s.overwrites = false;
-    s.reduce = add_at_indices;
-    s.meeting = f->request->strays ? f->plane / f->inputs_per_output : f->meeting;
-    s.acc = f->data == FP_F64 || s.meeting > F32_CHAIN ? FP_F64 : FP_F32;
-    s.compensated = s.meeting > longest_chain(f->data, s.acc);
+    s.meeting = f->request->strays ? in_plane : f->meeting;
+    s.acc = f->data == FP_F64 || most > F32_CHAIN ? FP_F64 : FP_F32;
+    const double chain = longest_chain(f->data, s.acc);
+    s.compensated = most > chain;
+    s.stray_limit = !s.compensated && in_plane > chain ? chain : 0;
     o->redo = redo_additions;
     return s;
 }

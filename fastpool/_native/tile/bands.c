@@ -34,11 +34,12 @@ static void share_rows(const plan_axis *axis, const slice *rows, int64_t row_pix
     job->allowed[2] = (range){rows->first * axis->weight, (end + after) * axis->weight};
 }
 
-/* Where each of a batch's first values lies in its pixel. */
-static const int64_t *list_channels(worker *w, const band *b, int64_t values, int size) {
-    const int64_t count = b->channels > 1 ? min(min(b->batch * b->channels, values), 2 * BATCH) : 0;
-    int64_t *offsets = TAKE(w, int64_t, count);
-    for (int64_t i = 0, c = 0; i < count; i++, c = c + 1 < b->channels ? c + 1 : 0) offsets[i] = c * size;
+/* Where each of a block's values lies in its pixel, from where the first does. NULL without channels. */
+static const int64_t *list_channels(worker *w, const index_blocks *blocks, int64_t channels, int size) {
+    if (channels == 1) return NULL;
+    const int64_t count = blocks->height * blocks->behind;
+    int64_t *const offsets = TAKE(w, int64_t, count);
+    for (int64_t i = 0, c = 0; i < count; i++, c = c + 1 < channels ? c + 1 : 0) offsets[i] = c * size;
     return offsets;
 }
 
@@ -57,7 +58,9 @@ box scatter_groups(worker *w, scatter_job job, void (*fill)(worker *, const scat
     char *const wide = converts ? take(w, together * band_bytes + SLACK) : NULL;
     if (converts) job.planes.src = band_bytes;
     job.b.zeroed = clears ? job.b.size : 0;
-    if (!half_floats && !is_cleared_plane(&job)) job.b.channel_offsets = list_channels(w, &job.b, values, size_of(acc));
+    job.blocks = cut_into_blocks(w, job.slices, job.indices);
+    if (!half_floats && !is_cleared_plane(w, &job))
+        job.channel_offsets = list_channels(w, &job.blocks, job.b.channels, size_of(acc));
     const scratch_mark mark = w->scratch;
     for (int64_t done = 0; done < planes.count; done += together, w->scratch = mark) {
         char *const first = result.data + done * planes.src;
@@ -79,6 +82,7 @@ scatter_job open_scatter(worker *w, const pass *p, box values, box out, format c
     const int axis = first_of(p->axes), size = size_of(values.type);
     const int64_t weight = w->plan->axis[axis].weight, channels = p->pixel;
     scatter_job job = {.result = out, .type = w->plan->state.overwrites ? unsigned_of(size) : (fp_type)values.type};
+    job.slices = slices;
     job.values = as_rows(w, values, axis, false, &job.value_planes);
     job.indices = index_planes(w, slices, INPUTS, &job.index_planes);
     if (out.type != cells || !rows_of(w, out, axis, &job.planes))
@@ -90,9 +94,7 @@ scatter_job open_scatter(worker *w, const pass *p, box values, box out, format c
                    .plane = slices[axis].window->count * weight,
                    .channels = channels,
                    .pixel_bytes = channels * size,
-                   .batch = ceil_div(BATCH, channels),
-                   .group_bytes = (int64_t)fmin(GROUP_REACH, GROUP * size * spacing)};
-    job.b.batch_reach = (int64_t)fmin((double)job.b.size, (double)job.b.batch * spacing);
+                   .spacing = spacing};
     share_rows(&w->plan->axis[axis], &slices[axis], volume(w, job.values.dim, axis + 1) / channels, &job);
     return job;
 }
