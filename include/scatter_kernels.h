@@ -28,11 +28,11 @@ typedef struct {
 typedef struct {
     index_run indices;
     const char *values;
-    char *cells; /* of the first place, from which `channel_offsets` count */
+    char *cells; /* of the first place, from which `channel_of` counts */
     uint64_t start;
-    int64_t pixel_bytes;
-    const int64_t *channel_offsets; /* for each value; NULL if a pixel is one element */
-    uint64_t cleared;               /* places, so far */
+    int64_t channels;
+    const uint32_t *channel_of; /* each value; NULL if there is only one */
+    uint64_t cleared;           /* places, so far */
     /* Is called for any other place. It clears that and returns the new count, or doesn't return. */
     uint64_t (*reach)(void *context, uint64_t place);
     void *context;
@@ -40,18 +40,16 @@ typedef struct {
     int64_t group_bytes; /* and how far to move on for each INDEX_GROUP of values */
 } scatter_run;
 
-/* `cell` and `same` are equal. Hiding that from the compiler saves it an instruction to share the address. */
-INLINE void land_through(fp_type type, char *cell, const char *same, const char *value) {
+INLINE void land(fp_type type, char *cell, const char *value) {
     if (type == FP_F32) {
         float a, b;
-        memcpy(&a, same, 4);
+        memcpy(&a, cell, 4);
         memcpy(&b, value, 4);
         a += b;
         memcpy(cell, &a, 4);
     } else if (type == FP_F64) {
-        write_bits(8, cell, float_bits(type, read_float(type, same) + read_float(type, value)));
+        write_bits(8, cell, float_bits(type, read_float(type, cell) + read_float(type, value)));
     } else {
         memcpy(cell, value, size_of(type));
     }
 }
-INLINE void land(fp_type type, char *cell, const char *value) { land_through(type, cell, cell, value); }

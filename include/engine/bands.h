@@ -26,7 +26,7 @@ typedef struct {
     box values, indices, result;
     const slice *slices;
     index_blocks blocks; /* these two only within scatter_groups, and where they are needed */
-    const int64_t *channel_offsets;
+    const uint32_t *channel_of;
     loop value_planes, index_planes, planes;
     int64_t pixels[3];
     range allowed[3];

@@ -1,92 +1,85 @@
-/* Scatters one value at a time. Vectors first check a group of indices, which saves a branch for each. */
+/* Scatters one value at a time. Vectors first check the indices, and turn them into the numbers of cells. */
 #pragma once
 
 #include "are_taps.h"
 
 #define VALUES_AHEAD 256 /* fetched with their indices, which the hardware is too slow to do beside so many stores */
-/* Places that are loaded before their stores, behind which a cautious CPU would hold each load. */
+/* Values by which listing leads landing. The two then overlap, and no load waits for a vector's store. */
+#define LEAD 32
+#define RING 64 /* listed cells: a power of 2 above that */
+/* Numbers that are loaded before their stores, behind which a cautious CPU would hold each load. */
 #define LOADED_TOGETHER 4
 
-/* How a value finds its channel. With whole groups in each pixel, one look at the table serves a group. */
-typedef enum { ONE_CHANNEL, GROUPS_OF_CHANNELS, ANY_CHANNELS } pixel_kind;
-
-/* All are constants. */
-typedef struct {
-    fp_type type;
-    int index_size;
-    pixel_kind pixels;
-    bool has_start;
-} scatter_form;
-
-/* The group starts with the `first`-th value. Its places are cleared ones. */
-INLINE void land_group(scatter_form k, const scatter_run *run, int64_t first, const volatile uint32_t *places) {
-    const int size = size_of(k.type);
-    char *const cells = run->cells + (k.pixels == GROUPS_OF_CHANNELS ? run->channel_offsets[first] : 0);
-    const char *same = cells;
-    __asm__("" : "+r"(same));
-    UNROLLED for (int batch = 0; batch < INDEX_GROUP; batch += LOADED_TOGETHER) {
-        ptrdiff_t place[LOADED_TOGETHER];
-        UNROLLED for (int j = 0; j < LOADED_TOGETHER; j++) place[j] = places[batch + j];
-        UNROLLED for (int j = 0; j < LOADED_TOGETHER; j++) {
-            const int i = batch + j;
-            ptrdiff_t at = place[j] * (k.pixels == ONE_CHANNEL ? size : run->pixel_bytes);
-            if (k.pixels == GROUPS_OF_CHANNELS) at += i * size;
-            if (k.pixels == ANY_CHANNELS) at += run->channel_offsets[first + i];
-            land_through(k.type, cells + at, same + at, run->values + (first + i) * size);
-        }
-    }
+/* The last place that is cleared, and whose index and cells' numbers fit 31 bits; or -1. */
+INLINE int64_t last_quick_place(const scatter_run *run) {
+    const int64_t numbered = min(INT32_MAX - (int64_t)run->start, INT32_MAX / run->channels);
+    return max(min((int64_t)run->cleared, numbered), 0) - 1;
 }
 
-/* The last place that is cleared, and whose index fits 31 bits; or -1. */
-INLINE int64_t last_quick_place(const scatter_run *run) {
-    return max(min((int64_t)run->cleared, INT32_MAX - (int64_t)run->start), 0) - 1;
+/* Lists the cells of the group that starts with the `first`-th value, unless it has a place beyond the last.
+ * Each index is loaded once, so that no other thread can change it between its check and its use. */
+INLINE bool list_cells(fp_type type, int index_size, const scatter_run *run, int64_t first, vec last_place,
+                       uint32_t *cells, vec *rests) {
+    const fp_type index = unsigned_of(index_size);
+    index_group group = load_group(index_size, run->indices.data + first * index_size);
+    vec largest = v_zero();
+    UNROLLED for (int v = 0; v < GROUP_WORDS * index_size / 4; v++) {
+        V_HOLD(group.of[v]);
+        group.of[v] = v_sub(index, group.of[v], v_splat(index, run->start));
+        largest = v ? v_max(FP_U32, largest, group.of[v]) : group.of[v];
+    }
+    if (RARELY(!is_at_most(largest, last_place))) return false;
+    if (is_float(type) && run->indices.corners)
+        *rests = largest_rest_of_group(index_size, run->indices, first, &group, *rests);
+    UNROLLED for (int v = 0; v < GROUP_WORDS; v++) {
+        const int lane = v * lanes_of(FP_U32);
+        vec numbers = low_words(index_size, &group, v);
+        if (run->channel_of) {
+            numbers = v_mul(FP_U32, numbers, v_splat(FP_U32, run->channels));
+            numbers = v_add(FP_U32, numbers, v_load(run->channel_of + first + lane));
+        }
+        v_store(cells + lane, numbers);
+    }
+    return true;
+}
+
+/* Loads are what a scatter runs short of, so each takes two numbers. */
+INLINE void land_group(fp_type type, const scatter_run *run, int64_t first, const uint32_t *cells) {
+    const int size = size_of(type);
+    __asm__("" : "+r"(cells)); /* or the compiler works out each pair's address anew */
+    UNROLLED for (int batch = 0; batch < INDEX_GROUP; batch += LOADED_TOGETHER) {
+        uint64_t cell[LOADED_TOGETHER];
+        UNROLLED for (int j = 0; j < LOADED_TOGETHER; j += 2) {
+            const uint64_t pair = read_bits(8, (const char *)(cells + batch + j));
+            cell[j] = (uint32_t)pair;
+            cell[j + 1] = pair >> 32;
+        }
+        UNROLLED for (int j = 0; j < LOADED_TOGETHER; j++)
+            land(type, run->cells + cell[j] * size, run->values + (first + batch + j) * size);
+    }
 }
 
 /* Takes whole groups from the `first`-th value on, until one has a place that isn't quick. Returns where it stopped. */
-INLINE int64_t scatter_groups_of(scatter_form k, scatter_run run, int64_t first, bool *has_strays) {
+INLINE int64_t scatter_groups_from(fp_type type, int index_size, scatter_run run, int64_t first, bool *has_strays) {
     if (last_quick_place(&run) < 0) return first;
-    const int size = size_of(k.type);
-    const fp_type index = unsigned_of(k.index_size);
-    const vec start = v_splat(index, run.start);
-    const vec last_place = v_splat(index, last_quick_place(&run));
-    const bool tests = is_float(k.type) && run.indices.corners;
+    const int size = size_of(type);
+    const vec last_place = v_splat(unsigned_of(index_size), last_quick_place(&run));
     run.indices.first_corner -= (uint32_t)run.start; /* since it is places that are tested */
     vec rests = v_zero();
+    uint32_t ring[RING];
     uintptr_t ahead = run.ahead + first / INDEX_GROUP * run.group_bytes;
-    int64_t i = first;
-    for (; i + INDEX_GROUP <= run.indices.count; i += INDEX_GROUP, ahead += run.group_bytes) {
-        const char *const indices = run.indices.data + i * k.index_size;
+    int64_t end = run.indices.count / INDEX_GROUP * INDEX_GROUP;
+    for (int64_t i = first; i < end + LEAD; i += INDEX_GROUP) {
+        if (i < end && !list_cells(type, index_size, &run, i, last_place, ring + (i & (RING - 1)), &rests)) end = i;
+        if (i < first + LEAD) continue;
         prefetch_lines((const char *)ahead, 0, GROUP_REACH);
-        prefetch_lines(indices, VALUES_AHEAD * k.index_size, INDEX_GROUP * k.index_size);
+        prefetch_lines(run.indices.data + i * index_size, VALUES_AHEAD * index_size, INDEX_GROUP * index_size);
         prefetch_lines(run.values + i * size, VALUES_AHEAD * size, INDEX_GROUP * size);
-
-        /* Each index is loaded once, so that no other thread can change it between its check and its use. */
-        index_group group = load_group(k.index_size, indices);
-        vec largest = v_zero();
-        UNROLLED for (int v = 0; v < GROUP_WORDS * k.index_size / 4; v++) {
-            V_HOLD(group.of[v]);
-            if (k.has_start) group.of[v] = v_sub(index, group.of[v], start);
-            largest = v ? v_max(FP_U32, largest, group.of[v]) : group.of[v];
-        }
-        if (RARELY(!is_at_most(largest, last_place))) break;
-
-        uint32_t places[INDEX_GROUP];
-        UNROLLED for (int v = 0; v < GROUP_WORDS; v++)
-            v_store(places + v * lanes_of(FP_U32), low_words(k.index_size, &group, v));
-        if (tests) rests = largest_rest_of_group(k.index_size, run.indices, i, &group, rests);
-        land_group(k, &run, i, places);
+        ahead += run.group_bytes;
+        land_group(type, &run, i - LEAD, ring + ((i - LEAD) & (RING - 1)));
     }
     *has_strays |= !is_allowed_rest(run.indices, rests);
-    return i;
-}
-
-INLINE int64_t scatter_groups_from(fp_type type, int index_size, scatter_run run, int64_t first, bool *has_strays) {
-    const bool has_groups = run.pixel_bytes % (INDEX_GROUP * size_of(type)) == 0;
-#define IN_FORM(...) scatter_groups_of((scatter_form){type, index_size, __VA_ARGS__}, run, first, has_strays)
-    if (!run.channel_offsets) return run.start ? IN_FORM(ONE_CHANNEL, true) : IN_FORM(ONE_CHANNEL, false);
-    if (has_groups) return run.start ? IN_FORM(GROUPS_OF_CHANNELS, true) : IN_FORM(GROUPS_OF_CHANNELS, false);
-    return IN_FORM(ANY_CHANNELS, true);
-#undef IN_FORM
+    return end;
 }
 
 /* A group that isn't whole or quick. */
@@ -94,8 +87,8 @@ INLINE void scatter_singly(fp_type type, int index_size, scatter_run *run, range
     for (int64_t i = values.first; i < values.last; i++) {
         const uint64_t place = read_signed(index_size, run->indices.data + i * index_size) - run->start;
         if (RARELY(place >= run->cleared)) run->cleared = run->reach(run->context, place);
-        const int64_t channel = run->channel_offsets ? run->channel_offsets[i] : 0;
-        land(type, run->cells + place * run->pixel_bytes + channel, run->values + i * size_of(type));
+        const uint64_t cell = place * run->channels + (run->channel_of ? run->channel_of[i] : 0);
+        land(type, run->cells + cell * size_of(type), run->values + i * size_of(type));
     }
 }
 

@@ -75,7 +75,10 @@ INLINE vec v_select(fp_type t, mask m, vec yes, vec no) { return (void)t, vbslq_
 
 INLINE vec v_add(fp_type t, vec a, vec b) { return is_float(t) ? BY_FLOAT(vaddq) : BY_SIZE(vaddq, u); }
 INLINE vec v_sub(fp_type t, vec a, vec b) { return is_float(t) ? BY_FLOAT(vsubq) : BY_SIZE(vsubq, u); }
-INLINE vec v_mul(fp_type t, vec a, vec b) { return is_float(t) ? BY_FLOAT(vmulq) : ON(vmulq, u16); }
+INLINE vec v_mul(fp_type t, vec a, vec b) {
+    if (is_float(t)) return BY_FLOAT(vmulq);
+    return size_of(t) == 2 ? ON(vmulq, u16) : ON(vmulq, u32);
+}
 INLINE vec v_mulhi_u16(vec a, vec b) {
     const uint16x8_t x = (uint16x8_t)a, y = (uint16x8_t)b;
     return (vec)vuzp2q_u16((uint16x8_t)vmull_u16(vget_low_u16(x), vget_low_u16(y)), (uint16x8_t)vmull_high_u16(x, y));

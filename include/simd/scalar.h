@@ -54,6 +54,7 @@ typedef vec mask;
 // clang-format off
 INTEGERS(u8, i8) INTEGERS(u16, i16) INTEGERS(u32, i32) INTEGERS(u64, i64) FLOATS(f32, i32) FLOATS(f64, i64)
 LANEWISE(mul, u16, u16, (uint32_t)x * y)
+LANEWISE(mul, u32, u32, x * y)
 LANEWISE(mulhi, u16, u16, (uint32_t)x * y >> 16)
 // clang-format on
 
@@ -128,10 +129,13 @@ INLINE uint64_t m_bits(fp_type t, mask m) {
 INLINE vec v_mask_bits(fp_type t, mask m) { return (void)t, m; }
 INLINE vec v_select(fp_type t, mask m, vec yes, vec no) { return (void)t, v_or(v_and(m, yes), v_and_not(no, m)); }
 
-/* Arithmetic. Integers wrap. Only 16-bit integers multiply. */
+/* Arithmetic. Integers wrap. Only those of 16 and 32 bits multiply. */
 INLINE vec v_add(fp_type t, vec a, vec b) { return BY_SIZE(add, u); }
 INLINE vec v_sub(fp_type t, vec a, vec b) { return BY_SIZE(sub, u); }
-INLINE vec v_mul(fp_type t, vec a, vec b) { return is_float(t) ? BY_FLOAT(mul) : mul_u16(a, b); }
+INLINE vec v_mul(fp_type t, vec a, vec b) {
+    if (is_float(t)) return BY_FLOAT(mul);
+    return size_of(t) == 2 ? mul_u16(a, b) : mul_u32(a, b);
+}
 INLINE vec v_mulhi_u16(vec a, vec b) { return mulhi_u16(a, b); }
 INLINE vec v_div(fp_type t, vec a, vec b) { return BY_FLOAT(div); }
 /* a * b + c, rounded once or twice. */

@@ -108,7 +108,10 @@ INLINE vec v_shift_right(fp_type t, vec a, int bits) {
 
 INLINE vec v_add(fp_type t, vec a, vec b) { return BY_SIZE(add); }
 INLINE vec v_sub(fp_type t, vec a, vec b) { return BY_SIZE(sub); }
-INLINE vec v_mul(fp_type t, vec a, vec b) { return is_float(t) ? BY_FLOAT(mul) : X(mullo_epi16)(a, b); }
+INLINE vec v_mul(fp_type t, vec a, vec b) {
+    if (is_float(t)) return BY_FLOAT(mul);
+    return size_of(t) == 2 ? X(mullo_epi16)(a, b) : X(mullo_epi32)(a, b);
+}
 INLINE vec v_mulhi_u16(vec a, vec b) { return X(mulhi_epu16)(a, b); }
 INLINE vec v_div(fp_type t, vec a, vec b) { return BY_FLOAT(div); }
 INLINE vec v_sqrt(fp_type t, vec a) { return t == FP_F32 ? (vec)X(sqrt_ps)((floats)a) : (vec)X(sqrt_pd)((doubles)a); }

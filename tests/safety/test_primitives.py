@@ -34,7 +34,8 @@ EXACT = {
     "v_either_nan": REALS,
     "v_mulhi_u16": ["u2"],
 }
-BUT_FOR_NAN_PAYLOADS = {"v_add": ALL, "v_sub": ALL, "v_mul": ["u2", "i2", *REALS], "v_div": REALS, "v_sqrt": REALS}
+MULTIPLIED = ["u2", "i2", "u4", "i4", *REALS]
+BUT_FOR_NAN_PAYLOADS = {"v_add": ALL, "v_sub": ALL, "v_mul": MULTIPLIED, "v_div": REALS, "v_sqrt": REALS}
 vector_layers = pytest.mark.parametrize("layer", [name for name in ISAS if name != "scalar"], indirect=True)
 all_layers = pytest.mark.parametrize("layer", ISAS, indirect=True)
 

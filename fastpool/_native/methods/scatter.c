@@ -48,8 +48,8 @@ static void scatter_own(worker *w, const scatter_job *job, band *b, int64_t plan
     const double places_per_value = b->spacing / (double)b->channels;
     const bool splits_pixels = job->blocks.axis > w->plan->row;
     scatter_run run = {.start = b->start,
-                       .pixel_bytes = b->pixel_bytes,
-                       .channel_offsets = job->channel_offsets,
+                       .channels = b->channels,
+                       .channel_of = job->channel_of,
                        .reach = reach_from_kernel,
                        .context = &(clearing){w, b},
                        .group_bytes = min(GROUP_REACH, (int64_t)(INDEX_GROUP * size * b->spacing))};

@@ -34,13 +34,13 @@ static void share_rows(const plan_axis *axis, const slice *rows, int64_t row_pix
     job->allowed[2] = (range){rows->first * axis->weight, (end + after) * axis->weight};
 }
 
-/* Where each of a block's values lies in its pixel, from where the first does. NULL without channels. */
-static const int64_t *list_channels(worker *w, const index_blocks *blocks, int64_t channels, int size) {
+/* The channel of each of a block's values, from that of its first. NULL if there is only one. */
+static const uint32_t *list_channels(worker *w, const index_blocks *blocks, int64_t channels) {
     if (channels == 1) return NULL;
     const int64_t count = blocks->height * blocks->behind;
-    int64_t *const offsets = TAKE(w, int64_t, count);
-    for (int64_t i = 0, c = 0; i < count; i++, c = c + 1 < channels ? c + 1 : 0) offsets[i] = c * size;
-    return offsets;
+    uint32_t *const channel_of = TAKE(w, uint32_t, count);
+    for (int64_t i = 0, c = 0; i < count; i++, c = c + 1 < channels ? c + 1 : 0) channel_of[i] = (uint32_t)c;
+    return channel_of;
 }
 
 /* Takes a few planes at a time. Unless the result has the values' type, they all go through the same scratch. */
@@ -59,8 +59,7 @@ box scatter_groups(worker *w, scatter_job job, void (*fill)(worker *, const scat
     if (converts) job.planes.src = band_bytes;
     job.b.zeroed = clears ? job.b.size : 0;
     job.blocks = cut_into_blocks(w, job.slices, job.indices);
-    if (!half_floats && !is_cleared_plane(w, &job))
-        job.channel_offsets = list_channels(w, &job.blocks, job.b.channels, size_of(acc));
+    if (!half_floats && !is_cleared_plane(w, &job)) job.channel_of = list_channels(w, &job.blocks, job.b.channels);
     const scratch_mark mark = w->scratch;
     for (int64_t done = 0; done < planes.count; done += together, w->scratch = mark) {
         char *const first = result.data + done * planes.src;

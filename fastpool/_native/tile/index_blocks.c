@@ -3,11 +3,20 @@
 
 #define MOST_INDICES 768 /* of a block: the cells that are cleared for it should stay in L1 */
 
+/* Whole groups if it can, since the rest of a block goes one value at a time. */
+static int64_t height_of_blocks(int64_t extent, int64_t behind) {
+    const int64_t most = MOST_INDICES / behind;
+    if (extent <= most) return extent;
+    for (int64_t height = most; 2 * height > most; height--)
+        if (height * behind % INDEX_GROUP == 0) return height;
+    return most;
+}
+
 index_blocks cut_into_blocks(worker *w, const slice *slices, box indices) {
     index_blocks blocks = {slices, indices.dim, size_of(indices.type), w->rank - 1, .behind = 1};
     while (blocks.axis > first_of(w->plan->pooled) && blocks.behind * indices.dim[blocks.axis].extent <= MOST_INDICES)
         blocks.behind *= indices.dim[blocks.axis--].extent;
-    blocks.height = min(indices.dim[blocks.axis].extent, MOST_INDICES / blocks.behind);
+    blocks.height = height_of_blocks(indices.dim[blocks.axis].extent, blocks.behind);
     if (w->plan->state.stray_limit) {
         blocks.corners = list_corners(w, &blocks);
         blocks.offsets = list_tap_offsets(w);
