@@ -68,6 +68,7 @@ typedef enum {
     FP_GRADIENT,  /* of the forward function's result */
     FP_INDICES,   /* row-major offsets within the pooled axes, one for each window */
     FP_NORMS,     /* the forward result of Lp pooling */
+    FP_EXPONENTS, /* powers of two that FP_GRADIENT stands without, where its values would leave their range */
     FP_SAMPLES,   /* each plane's first random sample for fractional windows; its others follow it in memory */
     FP_WHERE,     /* an element of the data is missing where this is 0 */
     FP_MASK,      /* and where this isn't */

@@ -174,9 +174,9 @@ def test_lp_gradients_of_any_magnitudes(rng, dtype):
         shape, kernel = choose(rng, [((1, 2, 9), 2), ((1, 1, 70), 6), ((1, 2, 5, 6), 2), ((1, 1, 3, 3, 4), 2)])
         stride, x = choose(rng, [1, 2, 3]), scattered(rng, shape, dtype)
         pooled = (*shape[:2], *((length - kernel) // stride + 1 for length in shape[2:]))
-        p = choose(rng, [0.01, 0.3, 0.7, 1, 1.2, 1.5, 2, 2, 3, 10, 50, 1000, 1e17])
+        p = choose(rng, [0.001, 0.01, 0.3, 0.5, 0.7, 1, 1.2, 1.5, 2, 2, 3, 10, 50, 1000, 1e17])
         grad = scattered(rng, pooled, dtype) if flip(rng) else rng.normal(size=pooled).astype(dtype)
-        check_lp_gradient(rng, grad if p > 1 else abs(grad), x, p, kernel, stride)
+        check_lp_gradient(rng, grad, x, p, kernel, stride)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -191,6 +191,17 @@ def test_a_huge_p_shares_the_gradient_among_near_ties(rng, dtype, p):
 def test_a_small_p_magnifies_no_rounding_of_a_subnormal_gradient(rng, p):
     x = np.tile([1.5e308, 1.2e308, 1e100], (1, 2, 4))
     check_lp_gradient(rng, rng.integers(1, 99, (1, 2, 4)) * 5e-324, x, p, 3, 3)
+
+
+@pytest.mark.parametrize("p", [0.001, 0.3, 0.5, 0.9])
+def test_terms_of_an_lp_gradient_that_overflow_may_cancel(rng, p):
+    x = rng.uniform(0.5, 1.7, (1, 2, 6, 7)) * 1e308
+    check_lp_gradient(rng, rng.uniform(-1.7, 1.7, (1, 2, 5, 6)) * 1e308, x, p, 2, 1)
+
+
+def test_terms_that_overflow_in_two_rounds_give_the_sign_of_the_larger(rng):
+    x = np.tile([2.0**1000, 2.0**-320, 2.0**395], (1, 2, 20))
+    check_lp_gradient(rng, np.resize([2.0**395, -(2.0**395)], (1, 2, 59)), x, 0.1, 2, 1)
 
 
 def test_the_gradient_of_one_long_window_that_overflows_takes_linear_work():

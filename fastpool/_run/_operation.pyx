@@ -7,8 +7,8 @@ from libc.stdlib cimport calloc, free
 
 from .._check._windows cimport GIVEN
 from .._core cimport (
-    FP_AT, FP_COUNTS, FP_DATA, FP_FOOTPRINT, FP_GRADIENT, FP_ID_TABLE, FP_INDICES, FP_MASK, FP_NORMS, FP_REGIONS,
-    FP_SAMPLES, FP_SERIES, FP_WEIGHTS, FP_WHERE, fp_reach, new_serial,
+    FP_AT, FP_COUNTS, FP_DATA, FP_EXPONENTS, FP_FOOTPRINT, FP_GRADIENT, FP_ID_TABLE, FP_INDICES, FP_MASK, FP_NORMS,
+    FP_REGIONS, FP_SAMPLES, FP_SERIES, FP_WEIGHTS, FP_WHERE, fp_reach, new_serial,
 )
 from .._numpy cimport item
 
@@ -27,6 +27,7 @@ cdef dict ROLES = {
     "gradient": FP_GRADIENT,
     "indices": FP_INDICES,
     "norms": FP_NORMS,
+    "exponents": FP_EXPONENTS,
     "samples": FP_SAMPLES,
     "where": FP_WHERE,
     "mask": FP_MASK,

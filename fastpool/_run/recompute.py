@@ -20,8 +20,6 @@ from ._operation import Operation
 # Takes the windows, grad_output, input, out and threads.
 OneBlock: TypeAlias = Callable[[Windows, Array, Array, Array, int | None], None]
 
-_GROWTH = 2.0**64  # makes any float64 normal
-
 
 def _blocks(shape: Shape, extents: list[int]) -> Iterator[tuple[slice, ...]]:
     cuts = ([slice(i, min(i + e, n)) for i in range(0, n, e)] for n, e in zip(shape, extents, strict=True))
@@ -101,31 +99,31 @@ def to_largest_magnitudes(gradient: np.dtype[Any], data: np.dtype[Any]) -> OneBl
     return one_block
 
 
+def _has_left_range(values: Array) -> bool:
+    """Whether one of those float64 is infinite or subnormal."""
+    sizes = abs(values)
+    return bool(np.any(np.isinf(sizes) | ((sizes > 0) & (sizes < np.finfo(np.float64).tiny))))
+
+
 def _by_peaks(gradient: np.dtype[Any], p: float) -> OneBlock:
     """Needs no norms: finds each window's largest magnitude and the gradient there, and weighs that by ratios."""
     wide = np.dtype(np.float64)
     find_peaks = Operation([Output("lp_norm", wide, Norm(math.inf))])
     find_gradients = Operation([Output("lp_peak_gradient", wide, Norm(p))])
+    find_fractions = Operation([Output("lp_peak_fraction", wide, Norm(p))])
+    find_exponents = Operation([Output("lp_peak_exponent", wide, Norm(p))])
     weigh = Operation([Output("lp_gradient_by_peaks", native(gradient), Norm(p))])
 
     def one_block(windows: Windows, grad_output: Array, input: Array, out: Array, threads: int | None) -> None:
         (peaks,) = call_given(find_peaks, {"data": input}, windows, None, threads)
-        (at_peaks,) = call_given(find_gradients, {"data": input, "gradient": grad_output}, windows, None, threads)
-        call_given(weigh, {"gradient": at_peaks, "norms": peaks, "data": input}, windows, (out,), threads)
-
-    return one_block
-
-
-def _growing_subnormals(linear: OneBlock) -> OneBlock:
-    """For a float64 gradient that may magnify a subnormal `grad_output`, after it has rounded that."""
-
-    def one_block(windows: Windows, grad_output: Array, input: Array, out: Array, threads: int | None) -> None:
-        linear(windows, grad_output, input, out, threads)
-        with np.errstate(all="ignore"):
-            if np.any((abs(grad_output) < np.finfo(np.float64).tiny) & (grad_output != 0)):
-                grown = np.empty_like(out)
-                linear(windows, grad_output * _GROWTH, input, grown, threads)
-                np.copyto(out, grown / _GROWTH, where=np.isfinite(grown))
+        given = {"data": input, "gradient": grad_output}
+        (at_peaks,) = call_given(find_gradients, given, windows, None, threads)
+        terms = {"gradient": at_peaks, "norms": peaks, "data": input}
+        # A p below 1 magnifies a gradient, at its peak and again at each tap.
+        if p < 1 and _has_left_range(at_peaks):
+            (terms["gradient"],) = call_given(find_fractions, given, windows, None, threads)
+            (terms["exponents"],) = call_given(find_exponents, given, windows, None, threads)
+        call_given(weigh, terms, windows, (out,), threads)
 
     return one_block
 
@@ -137,8 +135,6 @@ def by_norms(gradient: np.dtype[Any], data: np.dtype[Any], p: float) -> OneBlock
     attempts = [Operation([Output("lp_norm", np.dtype(dtype), Norm(p))]) for dtype in norm_dtypes]
     weigh = Operation([Output("lp_norm_gradient", native(gradient), Norm(p))])
     last_resort = _by_peaks(gradient, p)
-    if p < 1 and gradient.itemsize == 8:  # a tap then gets more than its window's peak
-        last_resort = _growing_subnormals(last_resort)
 
     def one_block(windows: Windows, grad_output: Array, input: Array, out: Array, threads: int | None) -> None:
         for find in attempts:

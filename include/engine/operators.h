@@ -30,7 +30,7 @@ void redo_carefully(worker *w, const slice *slices, box results, const double *w
                     void *context);
 
 /* careful_norms.c */
-careful_result careful_norm, careful_peak_gradient, careful_gradient;
+careful_result careful_norm, careful_peak_gradient, careful_peak_fraction, careful_peak_exponent, careful_gradient;
 
 /* careful_responses.c */
 typedef void careful_results(worker *w, const slice *slices, box results, const double *wanted);

@@ -11,6 +11,7 @@
 #define OPERATORS(F) \
     F(mean_gradient) F(max_gradient) F(unpool) F(unpool_gradient) F(group_gradient) \
     F(lp_norm) F(lp_norm_gradient) F(lp_peak_gradient) F(lp_gradient_by_peaks) \
+    F(lp_peak_fraction) F(lp_peak_exponent) \
     F(response_norm) F(response_norm_gradient) \
     F(roi_pool) F(roi_align) F(roi_align_max) F(roi_pool_gradient) F(roi_align_gradient)
 // clang-format on

@@ -8,6 +8,10 @@
  */
 #define MAX_WIDE_POWER 64
 #define MAX_NARROW_POWER 1e9
+/* Below this power, 1 - p is rounded. Together with a norm's own error, both of which grow with its logarithm, that
+ * passes the bound of a float64 gradient beyond this norm or its reciprocal. */
+#define MIN_EXACT_POWER 0.5
+#define MAX_ROUNDED_NORM 0x1p200
 
 /* The powers of magnitudes, which set the flag in the context if one of them is unsafe. */
 static box fetch_powers(worker *w, const reduction *r, const slice *slices) {
@@ -129,14 +133,14 @@ static bool try_gradients(worker *w, slice *slices, box results) {
     return unsafe;
 }
 
-/* Whether one of the tile's float64 norms overflowed, or is subnormal. */
-static bool has_lost_norms(worker *w, const slice *slices) {
+/* Whether one of the tile's float64 norms is outside those bounds, and not 0. */
+static bool has_norms_outside(worker *w, const slice *slices, double least, double most) {
     const box norms = gathered(w, input_box(w, FP_NORMS, slices, INPUTS));
     const int64_t count = volume(w, norms.dim, 0);
     bool any = false;
     for (int64_t i = 0; i < count; i++) {
         const double norm = ((const double *)norms.data)[i];
-        any |= (norm > DBL_MAX) | ((norm > 0) & (norm < DBL_MIN));
+        any |= (norm > most) | ((norm > 0) & (norm < least));
     }
     return any;
 }
@@ -149,10 +153,12 @@ static reduced compute_gradients(worker *w, slice *slices) {
         fill_box(w, out, 0);
         return delivered;
     }
+    const bool is_rounded = out.type == FP_F64 && asked_of(w)->norm_type < MIN_EXACT_POWER;
+    if (is_rounded && has_norms_outside(w, slices, 1 / MAX_ROUNDED_NORM, MAX_ROUNDED_NORM)) fail(w, FP_OUT_OF_RANGE, 0);
     const fp_type acc = w->plan->state.acc;
     box results = is_loadable(out.type, acc) ? out : new_box(w, out.dim, acc);
     if (try_gradients(w, slices, results)) {
-        if (acc == FP_F32 || has_lost_norms(w, slices)) fail(w, FP_OUT_OF_RANGE, 0);
+        if (acc == FP_F32 || has_norms_outside(w, slices, DBL_MIN, DBL_MAX)) fail(w, FP_OUT_OF_RANGE, 0);
         results = scaled_norm_gradients(w, slices);
     }
     deliver(w, out, results);
@@ -180,8 +186,40 @@ static state choose_peak_gradients(output_plan *o, const call_facts *f) {
 
 STATISTIC(lp_peak_gradient, .choose = choose_peak_gradients);
 
-/* The second is the usual sum, with those as the gradients and the peaks as the norms. */
+static reduced compute_carefully(worker *w, slice *slices, careful_result *one) {
+    const box out = result_box(w, slices);
+    const box results = new_box(w, out.dim, FP_F64);
+    redo_carefully(w, slices, results, NULL, one, NULL);
+    deliver(w, out, results);
+    return delivered;
+}
+
+/* The same as a fraction and an exponent, for gradients that leave the range. */
+static reduced compute_peak_fractions(worker *w, slice *slices) {
+    return compute_carefully(w, slices, careful_peak_fraction);
+}
+
+static state choose_peak_fractions(output_plan *o, const call_facts *f) {
+    (void)o;
+    return power_state(f, FP_F64, false, compute_peak_fractions);
+}
+
+STATISTIC(lp_peak_fraction, .choose = choose_peak_fractions);
+
+static reduced compute_peak_exponents(worker *w, slice *slices) {
+    return compute_carefully(w, slices, careful_peak_exponent);
+}
+
+static state choose_peak_exponents(output_plan *o, const call_facts *f) {
+    (void)o;
+    return power_state(f, FP_F64, false, compute_peak_exponents);
+}
+
+STATISTIC(lp_peak_exponent, .choose = choose_peak_exponents);
+
+/* The second step is the usual sum, with those as the gradients and the peaks as the norms. */
 static reduced compute_by_peaks(worker *w, slice *slices) {
+    if (has_input(w->plan, FP_EXPONENTS)) return compute_carefully(w, slices, careful_gradient);
     deliver(w, result_box(w, slices), scaled_norm_gradients(w, slices));
     return delivered;
 }

@@ -173,8 +173,8 @@ static box fetch_scaled_weights(worker *w, const reduction *r, const slice *slic
     return weights;
 }
 
-/* Adds a round's terms, and marks the results whose input underflows when it is scaled. An input's power is applied in
- * two halves, so that it underflows only if the term does. */
+/* Adds a round's terms, and marks the results that overflow, or whose input underflows when it is scaled. An input's
+ * power is applied in two halves, so that it underflows only if the term does. */
 static void add_terms(worker *w, const slice *slices, round_of_norms round, box weights, double *total, double *lost) {
     const double *x = doubles_of(w, input_box(w, FP_DATA, slices, OUTPUTS));
     const double *weight = doubles_of(w, weights);
@@ -185,7 +185,7 @@ static void add_terms(worker *w, const slice *slices, round_of_norms round, box 
         const double magnitude = scaled(&round, fabs(x[i]));
         const double half = pow(magnitude, power);
         total[i] += weight[i] * half * copysign(half, x[i]);
-        if (magnitude < DBL_MIN) lost[i] = 1;
+        if (magnitude < DBL_MIN || isinf(total[i])) lost[i] = 1;
     }
     spend(w, count);
 }

@@ -6,7 +6,7 @@ static side side_of(const state_plan *plan, int array) {
     if (array == (int)plan->source || array == FP_WHERE || array == FP_MASK || array == FP_COUNTS ||
         array == FP_WEIGHTS)
         return INPUTS;
-    return plan->backward && (array == FP_INDICES || array == FP_NORMS) ? INPUTS : OUTPUTS;
+    return plan->backward && (array == FP_INDICES || array == FP_NORMS || array == FP_EXPONENTS) ? INPUTS : OUTPUTS;
 }
 
 static int64_t extent_on(const plan_axis *axis, side which) {
