@@ -4,6 +4,7 @@
 
 #include "at_once.h"
 #include "kernels.h"
+#include "match_kernels.h"
 #include "scatter_kernels.h"
 #include "span_list.h"
 
@@ -141,4 +142,6 @@ struct region_table {
     /* These return false if an index has a corner, and is no tap of that window. */
     bool (*scatter[FP_TYPES][2])(const scatter_run *); /* for indices of 4 bytes, and of 8 */
     bool (*are_taps)(const index_run *, int64_t first);
+    void (*stage_values[2])(const staging *); /* for indices of 4 bytes and of 8 */
+    int64_t (*match_cells)(const matching *); /* returns the count of values that found their cell */
 };

@@ -31,6 +31,7 @@ typedef struct {
     char *cells; /* of the first place, from which `channel_of` counts */
     uint64_t start;
     int64_t channels;
+    int64_t numbered;           /* places whose cells' numbers fit 31 bits */
     const uint32_t *channel_of; /* each value; NULL if there is only one */
     uint64_t cleared;           /* places, so far */
     /* Is called for any other place. It clears that and returns the new count, or doesn't return. */
@@ -40,16 +41,19 @@ typedef struct {
     int64_t group_bytes; /* and how far to move on for each INDEX_GROUP of values */
 } scatter_run;
 
-INLINE void land(fp_type type, char *cell, const char *value) {
+/* `held` is the cell too. */
+INLINE void land_on(fp_type type, char *cell, const char *held, const char *value) {
     if (type == FP_F32) {
         float a, b;
-        memcpy(&a, cell, 4);
+        memcpy(&a, held, 4);
         memcpy(&b, value, 4);
         a += b;
         memcpy(cell, &a, 4);
     } else if (type == FP_F64) {
-        write_bits(8, cell, float_bits(type, read_float(type, cell) + read_float(type, value)));
+        write_bits(8, cell, float_bits(type, read_float(type, held) + read_float(type, value)));
     } else {
         memcpy(cell, value, size_of(type));
     }
 }
+
+INLINE void land(fp_type type, char *cell, const char *value) { land_on(type, cell, cell, value); }

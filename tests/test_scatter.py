@@ -121,3 +121,59 @@ def test_rows_that_two_bands_share(rng, dtype, channels, geometry):
         indices[0, -1, middle, 3] = bad
         with pytest.raises(IndexError, match=f"holds {bad},"):
             fastpool.max_pool2d_backward(grad, x, *geometry, indices=indices)
+
+
+def matched_call(rng, dtype):
+    """The arguments of a max gradient whose rows or pixels fill any vector, and its indices."""
+    rank = rng.integers(1, 4)
+    kernel, dilation = rng.integers(1, 5, rank), rng.integers(1, 3, rank)
+    stride = np.append(rng.integers(1, 4, rank - 1), rng.integers(1, 3))
+    padding = rng.integers(kernel // 2 + 1)
+    lengths = (kernel - 1) * dilation * 2 + stride + rng.integers(1, 6, rank)
+    layout = choose(rng, ["c", "channels_last"])
+    channels = rng.integers(16, 40) if layout == "channels_last" else rng.integers(1, 3)
+    if layout == "c":
+        lengths[-1] += rng.integers(32, 70)
+    if rank < 3 and rng.random() < 0.5:  # so that it takes several slabs
+        lengths[0] += rng.integers(9000) // lengths[1:].prod() // channels
+    x = arrange(rng, random_array(rng, (choose(rng, [1, 2]), channels, *lengths), dtype), layout)
+    geometry = *(tuple(map(int, a)) for a in (kernel, stride, padding, dilation)), bool(rng.integers(2))
+    y, indices = getattr(fastpool, f"max_pool{rank}d")(x, *geometry, return_indices=True)
+    grad = arrange(rng, random_array(rng, y.shape, dtype), layout)
+    indices = arrange(rng, indices.astype(choose(rng, [np.int32, np.int64])), layout)
+    return f"max_pool{rank}d_backward", (grad, x, *geometry), indices
+
+
+@pytest.mark.parametrize("tiles", [nullcontext, small_tiles])
+@pytest.mark.parametrize("dtype", FLOATS[:3], ids=str)
+def test_cells_that_look_for_their_values_get_the_bits_of_a_scatter(rng, isa, dtype, tiles):
+    matched = 0
+    for _ in range(25):
+        name, arguments, indices = matched_call(rng, dtype)
+        arguments[0][rng.random(indices.shape) < 0.1] = -0.0
+        with tiles(), forcing("scatter_match"), traced() as runs:
+            actual = getattr(fastpool, name)(*arguments, indices=indices)
+        with tiles(), forcing("scatter"):
+            expected = getattr(fastpool, name)(*arguments, indices=indices)
+        assert actual.tobytes() == expected.tobytes()
+        assert len(runs) == 1  # or some value went unfound, and was taken for a stray
+        matched += "scatter_match" in runs[0].methods
+    assert matched >= 10
+
+
+@pytest.mark.parametrize("tiles", [nullcontext, small_tiles])
+def test_an_index_that_no_cell_finds_is_followed_or_refused(rng, isa, tiles):
+    for _ in range(10):
+        name, arguments, indices = matched_call(rng, np.float32)
+        indices = indices.astype(np.int64)
+        at = tuple(rng.integers(indices.shape))
+        own = indices[at]
+        places = arguments[1][0, 0].size
+        with tiles(), forcing("scatter_match"):
+            indices[at] = rng.integers(places)
+            actual = getattr(fastpool, name)(*arguments, indices=indices)
+            np.testing.assert_allclose(actual, getattr(reference, name)(*arguments, indices=indices), 1e-5, 1e-4)
+            for bad in -1, places, own + 2**32:
+                indices[at] = bad
+                with pytest.raises(IndexError, match=f"holds {bad},"):
+                    getattr(fastpool, name)(*arguments, indices=indices)

@@ -11,7 +11,7 @@
     F(argmax_van_herk) F(argmax_records) \
     F(median_square) F(sort_polyphase) F(sort_direct) F(histogram) F(slide) F(select) \
     F(moments_along) F(moments_across) F(moments_direct) F(weighted_row) F(weighted) \
-    F(scatter_half) F(scatter_compare) F(scatter) F(scatter_compensated) F(gather)
+    F(scatter_half) F(scatter_compare) F(scatter_match) F(scatter) F(scatter_compensated) F(gather)
 /* Choices that aren't passes, and that a plan can do without. */
 #define SHORTCUTS(F) F(transpose) F(trim) F(doubling) F(epilogue) F(narrow_mean) F(own_count) F(divide_bytes) \
     F(weighed_rows) F(shuffled) F(slide_counts) F(slide_lanes)

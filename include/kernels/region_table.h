@@ -2,6 +2,7 @@
  * their table. */
 #include "products.h"
 #include "scatter.h"
+#include "scatter_match.h"
 #include "shuffled.h"
 #include "spans.h"
 #include "type_lists.h"
@@ -46,6 +47,8 @@ FULL_FLOATS(DEFINE_PRODUCTS, combine_products)
 ARGMAXES(DEFINE_CONTEST)
 WEIGHERS(DEFINE_WEIGHER)
 SCATTERED_TYPES(DEFINE_SCATTERS)
+static void stage_values_4(const staging *s) { stage_values(4, *s); }
+static void stage_values_8(const staging *s) { stage_values(8, *s); }
 static void weigh_back_F64(const weighing *g) { weigh_back(*g); }
 
 #define LIST_COMBINER(op, t) \
@@ -59,6 +62,8 @@ static void weigh_back_F64(const weighing *g) { weigh_back(*g); }
 #define LIST_SCATTERS(t) .scatter[FP_##t] = {scatter_##t##_4, scatter_##t##_8},
 const region_table OF_ISA(regions) = {
     .are_taps = are_taps,
+    .stage_values = {stage_values_4, stage_values_8},
+    .match_cells = match_cells,
     .weigh_back = weigh_back_F64,
     UNSIGNED(LIST_BY_TYPE, mark_ids)
     INTEGER_TYPES(LIST_BY_TYPE, number_ids)

@@ -12,7 +12,7 @@
 
 /* The last place that is cleared, and whose index and cells' numbers fit 31 bits; or -1. */
 INLINE int64_t last_quick_place(const scatter_run *run) {
-    const int64_t numbered = min(INT32_MAX - (int64_t)run->start, INT32_MAX / run->channels);
+    const int64_t numbered = min(INT32_MAX - (int64_t)run->start, run->numbered);
     return max(min((int64_t)run->cleared, numbered), 0) - 1;
 }
 
@@ -46,7 +46,10 @@ INLINE bool list_cells(fp_type type, int index_size, const scatter_run *run, int
 /* Loads are what a scatter runs short of, so each takes two numbers. */
 INLINE void land_group(fp_type type, const scatter_run *run, int64_t first, const uint32_t *cells) {
     const int size = size_of(type);
-    __asm__("" : "+r"(cells)); /* or the compiler works out each pair's address anew */
+    const char *values = run->values + first * size;
+    const char *held = run->cells;
+    /* Or the compiler works out each pair's address anew, and each cell's in an instruction of its own. */
+    __asm__("" : "+r"(cells), "+r"(values), "+r"(held));
     UNROLLED for (int batch = 0; batch < INDEX_GROUP; batch += LOADED_TOGETHER) {
         uint64_t cell[LOADED_TOGETHER];
         UNROLLED for (int j = 0; j < LOADED_TOGETHER; j += 2) {
@@ -55,31 +58,57 @@ INLINE void land_group(fp_type type, const scatter_run *run, int64_t first, cons
             cell[j + 1] = pair >> 32;
         }
         UNROLLED for (int j = 0; j < LOADED_TOGETHER; j++)
-            land(type, run->cells + cell[j] * size, run->values + (first + batch + j) * size);
+            land_on(type, run->cells + cell[j] * size, held + cell[j] * size, values + (batch + j) * size);
     }
+}
+
+INLINE void prefetch_group(fp_type type, int index_size, const scatter_run *run, int64_t first, uintptr_t *ahead) {
+    const int size = size_of(type);
+    prefetch_lines((const char *)*ahead, 0, GROUP_REACH);
+    prefetch_lines(run->indices.data + first * index_size, VALUES_AHEAD * index_size, INDEX_GROUP * index_size);
+    prefetch_lines(run->values + first * size, VALUES_AHEAD * size, INDEX_GROUP * size);
+    *ahead += run->group_bytes;
 }
 
 /* Takes whole groups from the `first`-th value on, until one has a place that isn't quick. Returns where it stopped. */
 INLINE int64_t scatter_groups_from(fp_type type, int index_size, scatter_run run, int64_t first, bool *has_strays) {
-    if (last_quick_place(&run) < 0) return first;
-    const int size = size_of(type);
     const vec last_place = v_splat(unsigned_of(index_size), last_quick_place(&run));
     run.indices.first_corner -= (uint32_t)run.start; /* since it is places that are tested */
     vec rests = v_zero();
     uint32_t ring[RING];
     uintptr_t ahead = run.ahead + first / INDEX_GROUP * run.group_bytes;
-    int64_t end = run.indices.count / INDEX_GROUP * INDEX_GROUP;
-    for (int64_t i = first; i < end + LEAD; i += INDEX_GROUP) {
-        if (i < end && !list_cells(type, index_size, &run, i, last_place, ring + (i & (RING - 1)), &rests)) end = i;
-        if (i < first + LEAD) continue;
-        prefetch_lines((const char *)ahead, 0, GROUP_REACH);
-        prefetch_lines(run.indices.data + i * index_size, VALUES_AHEAD * index_size, INDEX_GROUP * index_size);
-        prefetch_lines(run.values + i * size, VALUES_AHEAD * size, INDEX_GROUP * size);
-        ahead += run.group_bytes;
-        land_group(type, &run, i - LEAD, ring + ((i - LEAD) & (RING - 1)));
+    const int64_t end = run.indices.count / INDEX_GROUP * INDEX_GROUP;
+    int64_t listed = first;
+    for (; listed < min(first + LEAD, end); listed += INDEX_GROUP)
+        if (!list_cells(type, index_size, &run, listed, last_place, ring + (listed & (RING - 1)), &rests)) break;
+    const int64_t lead = listed - first;
+    for (; lead == LEAD && listed < end; listed += INDEX_GROUP) {
+        if (!list_cells(type, index_size, &run, listed, last_place, ring + (listed & (RING - 1)), &rests)) break;
+        prefetch_group(type, index_size, &run, listed, &ahead);
+        land_group(type, &run, listed - LEAD, ring + ((listed - LEAD) & (RING - 1)));
+    }
+    for (int64_t i = listed - lead; i < listed; i += INDEX_GROUP) {
+        prefetch_group(type, index_size, &run, i + LEAD, &ahead);
+        land_group(type, &run, i, ring + (i & (RING - 1)));
     }
     *has_strays |= !is_allowed_rest(run.indices, rests);
-    return end;
+    return listed;
+}
+
+/* The loop is short enough for its branches to count. So this and the next give it a copy for each usual kind of run.
+ */
+INLINE int64_t scatter_tested(fp_type type, int index_size, scatter_run run, int64_t first, bool *has_strays) {
+    const bool tests_only_rests = is_float(type) && run.indices.corners && !run.indices.offsets.step_count;
+    if (!tests_only_rests) return scatter_groups_from(type, index_size, run, first, has_strays);
+    run.indices.offsets.step_count = 0;
+    return scatter_groups_from(type, index_size, run, first, has_strays);
+}
+
+INLINE int64_t scatter_quickly(fp_type type, int index_size, scatter_run run, int64_t first, bool *has_strays) {
+    if (last_quick_place(&run) < 0) return first;
+    if (run.channel_of) return scatter_tested(type, index_size, run, first, has_strays);
+    run.channel_of = NULL;
+    return scatter_tested(type, index_size, run, first, has_strays);
 }
 
 /* A group that isn't whole or quick. */
@@ -95,7 +124,7 @@ INLINE void scatter_singly(fp_type type, int index_size, scatter_run *run, range
 INLINE bool scatter(fp_type type, int index_size, scatter_run run) {
     bool has_strays = false;
     for (int64_t done = 0; done < run.indices.count;) {
-        const int64_t stop = scatter_groups_from(type, index_size, run, done, &has_strays);
+        const int64_t stop = scatter_quickly(type, index_size, run, done, &has_strays);
         done = min(stop + INDEX_GROUP, run.indices.count);
         scatter_singly(type, index_size, &run, (range){stop, done});
         index_run so_far = run.indices;

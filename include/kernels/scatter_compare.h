@@ -3,17 +3,9 @@
  */
 #pragma once
 
-#include "common.h"
+#include "index_lanes.h"
 
 #define INDICES_AHEAD 2048 /* bytes, by which indices and their values are prefetched */
-
-/* An index that doesn't fit the lanes becomes negative. */
-INLINE vec load_indices(fp_type t, int index_size, const char *p) {
-    if (index_size == size_of(t)) return v_load(p);
-    if (index_size == 4) return v_load_widened(FP_I32, 8, p);
-    const vec a = v_load(p), b = v_load(p + VECTOR_BYTES), low = v_evens(FP_U32, a, b);
-    return v_in_order(v_select(t, v_equal(t, v_odds(FP_U32, a, b), v_zero()), low, v_splat(t, UINT64_MAX)));
-}
 
 INLINE bool scatter_compare_of(fp_type t, int index_size, int taps, comparing r) {
     const fp_type index = signed_of(size_of(t));

@@ -49,6 +49,7 @@ static void scatter_own(worker *w, const scatter_job *job, band *b, int64_t plan
     const bool splits_pixels = job->blocks.axis > w->plan->row;
     scatter_run run = {.start = b->start,
                        .channels = b->channels,
+                       .numbered = INT32_MAX / b->channels,
                        .channel_of = job->channel_of,
                        .reach = reach_from_kernel,
                        .context = &(clearing){w, b},

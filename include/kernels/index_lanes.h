@@ -1,0 +1,14 @@
+/* Indices in lanes as wide as their values. */
+#pragma once
+
+#include "common.h"
+
+/* An index that doesn't fit the lanes becomes negative. */
+INLINE vec load_indices(fp_type t, int index_size, const char *p) {
+    if (index_size == size_of(t)) return v_load(p);
+    if (index_size == 4) return v_load_widened(FP_I32, 8, p);
+    const vec a = v_load(p);
+    const vec b = v_load(p + VECTOR_BYTES);
+    const mask fits = v_equal(t, v_odds(FP_U32, a, b), v_zero());
+    return v_in_order(v_select(t, fits, v_evens(FP_U32, a, b), v_splat(t, UINT64_MAX)));
+}
