@@ -70,5 +70,7 @@ typedef struct {
 
 struct moment_table {
     moment_kernels of_values[FORMATS], of_moments, of_weighted;
+    /* For each element of a run, whose one tap is moments. */
+    void (*merge)(const moment_lines *), (*merge_weighted)(const moment_lines *), (*finish)(const moment_lines *);
     bool (*has_extremes)(const char *values, int64_t count); /* finite float64s, not 0, that aren't ordinary */
 };

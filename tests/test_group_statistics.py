@@ -63,6 +63,47 @@ def test_shuffled_ids_of_few_groups_and_of_very_many(rng, count, listed):
     assert_close(results["std"], x.std(1), 10 * x.std(1))
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("groups", [383, 385, 1001])
+@pytest.mark.parametrize("size", [2, 63, 64, 65, 128])
+def test_moments_of_groups_that_end_as_their_centre_moves(rng, isa, dtype, groups, size):
+    """They are finished a few hundred at a time, into outputs with gaps and without."""
+    x = (100 + rng.standard_normal((groups, size))).astype(dtype)
+    numbers = rng.permutation(x.size)
+    out = {"mean": np.empty(groups, dtype), "std": np.empty((groups, 2), dtype)[:, 1]}
+    for names in ["mean", "std"], ["std"]:
+        for given in None, {name: out[name] for name in names}:
+            results = fastpool.segment_pool(x.ravel()[numbers], names, ids=numbers // size, out=given)
+            for name in names:
+                expected = getattr(np, name)(x.astype(np.longdouble), 1)
+                np.testing.assert_allclose(results[name], expected, 1e-5 if dtype == "f4" else 1e-11)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"])
+def test_one_shuffled_id_that_names_no_group(rng, isa, dtype):
+    x = rng.integers(1, 99, 1000)
+    for place in 0, 63, 64, rng.integers(1000), 999:
+        ids = rng.integers(100, size=1000).astype(dtype)
+        for bad in {100, np.iinfo(dtype).max, min(2**32 + 5, np.iinfo(dtype).max)}:
+            ids[place] = bad
+            with pytest.raises(IndexError, match=f"holds {bad},"):
+                fastpool.segment_pool(x, "sum", ids=ids, num_segments=100)
+        for skipped in {max(-(2**32) + 5, np.iinfo(dtype).min), -1} if ids.dtype.kind == "i" else ():
+            ids[place] = skipped
+            expected = np.bincount(ids[ids >= 0], x[ids >= 0], 100)
+            np.testing.assert_array_equal(fastpool.segment_pool(x, "sum", ids=ids, num_segments=100), expected)
+
+
+@pytest.mark.parametrize("width", [96, 128, 136, 520])
+def test_a_weight_of_0_leaves_out_any_of_some_wide_rows(rng, isa, width):
+    x = rng.integers(-99, 99, (300, width)).astype(np.float32)
+    weights = rng.integers(3, size=(300, 1)).astype(np.float32)
+    offsets = np.array([0, 1, 3, 6, 39, 170, 300])
+    expected = np.add.reduceat(x * weights, offsets[:-1])
+    x[weights[:, 0] == 0] = np.nan
+    np.testing.assert_array_equal(fastpool.segment_pool(x, "sum", offsets=offsets, weights=weights), expected)
+
+
 @pytest.mark.parametrize(("dtype", "bound"), [("f4", 1e-5), ("f8", 1e-13)])
 @pytest.mark.parametrize("pattern", ["in turn", "skewed"])
 def test_long_sums_by_shuffled_ids_keep_the_bound(rng, isa, dtype, bound, pattern):

@@ -95,7 +95,7 @@ def shown(value: object) -> str:
 
 def integer(value: Any, name: str, low: int | None = None, high: int | None = None) -> int:
     try:
-        if isinstance(value, bool | np.bool_):
+        if isinstance(value, (bool, np.bool_)):
             raise TypeError
         number = operator.index(value)
     except TypeError:

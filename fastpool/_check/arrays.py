@@ -87,10 +87,13 @@ def refuse_dask(**arrays: Any) -> None:
 
 def is_lazy_call(out: Any, **arrays: Any) -> bool:
     """Whether one of the arrays is a Dask array, which makes the results lazy too."""
-    lazy = [name for name, array in arrays.items() if array is not None and is_dask(array)]
-    if lazy and out is not None:
-        raise TypeError(f"out= can't be lazy, so {lazy[0]} must not be a Dask array; compute it first")
-    return bool(lazy)
+    for name, array in arrays.items():
+        if array is None or type(array) is np.ndarray or not is_dask(array):
+            continue
+        if out is not None:
+            raise TypeError(f"out= can't be lazy, so {name} must not be a Dask array; compute it first")
+        return True
+    return False
 
 
 def stand_in_for(input: Any) -> Array:
@@ -116,12 +119,20 @@ def as_plain_or_lazy(value: Any, name: str) -> Any:
     return as_array(value, name)
 
 
+def _broadcasts(lengths: Shape, shape: Shape) -> bool:
+    """They have the same rank. A loop is three times as quick as a generator."""
+    for axis, length in enumerate(lengths):
+        if length != 1 and length != shape[axis]:
+            return False
+    return True
+
+
 def with_axes_of(shape: Shape, array: Any, name: str) -> Any:
     """For an array that must broadcast to the input's shape. It gains the leading axes that it lacks."""
     if array.shape == shape:
         return array
     added = len(shape) - array.ndim
-    if added < 0 or any(own not in (1, length) for own, length in zip(array.shape, shape[added:], strict=True)):
+    if added < 0 or not _broadcasts(array.shape, shape[added:]):
         fits_in_front = added > 0 and array.shape == shape[: array.ndim]
         hint = f"; to match the first axes, write {name}[...{', None' * added}]" if fits_in_front else ""
         raise ValueError(f"{name} must broadcast to the input's shape {shape}, got {array.shape}{hint}")

@@ -16,9 +16,9 @@ def call_grouped(
     operation: Operation, inputs: dict[str, Any], windows: Windows, out: tuple[Any, ...] | None, threads: Any
 ) -> tuple[Any, ...]:
     """As `call_given`. The engine keeps the axes of ids behind the first, with length 1."""
-    first, *joined = windows
-    if not joined:
+    if len(windows) == 1:
         return call_given(operation, inputs, windows, out, threads)
+    first, *joined = windows
     lengths = inputs["data"].shape
     shape = (*lengths[:first], windows[first].count, *lengths[joined[-1] + 1 :])
     given = out or ()

@@ -18,8 +18,8 @@ def pool_groups(
     """As `pool_block`. `beside` has `where` and the weights."""
     if not all([window.length for window in groups.windows.values()]):
         (input, groups), beside = _without_elements(input, groups), {}
-    named = {"regions": groups.regions, "id_table": id_table(groups)}
-    return pool_block(operation, input, groups.windows, threads, out, **named, **beside)
+    table = id_table(groups)
+    return pool_block(operation, input, groups.windows, threads, out, regions=groups.regions, id_table=table, **beside)
 
 
 def _without_elements(input: Any, groups: Groups) -> tuple[Any, Groups]:

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "engine/regions.h"
+#include "engine/thresholds.h"
 #include "engine/tile.h"
+
+#define FEW_CELL_BYTES (L2_CACHE / 2) /* beyond which the cells of shuffled rows are prefetched */
 
 /* group_pieces.c: a tile's inputs in pieces, and the sizes of its groups. */
 
@@ -61,7 +64,7 @@ samples samples_of(worker *w, box fetched);
 box moments_by_sums(worker *w, const reduction *r, slice *slices);
 
 /* running_moments.c, for pixels of one element. */
-box running_group_moments(worker *w, const reduction *r, slice *slices);
+box running_group_moments(worker *w, const reduction *r, slice *slices, const destination *to);
 
 /* weighted_group_moments.c */
 box weighted_group_moments(worker *w, const reduction *r, slice *slices);

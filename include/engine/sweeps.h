@@ -16,6 +16,7 @@ typedef struct {
     const box *target;
     const ending *ending;   /* unless NULL, the target takes only results that went through it */
     variance_rule variance; /* of moments, if there is a target */
+    const box *moments;     /* unless NULL, room without gaps that a walk may leave its moments in */
     bool margins;
     int64_t lead, trail; /* pixels around each row, to hold `padding` */
     uint64_t padding;

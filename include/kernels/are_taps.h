@@ -1,7 +1,7 @@
 /* Tests that indices are taps of their windows. */
 #pragma once
 
-#include "common.h"
+#include "index_lanes.h"
 #include "scatter_kernels.h"
 
 #define GROUP_WORDS (INDEX_GROUP * 4 / VECTOR_BYTES) /* the vectors that hold 32 bits of each index of a group */
@@ -19,11 +19,6 @@ INLINE index_group load_group(int index_size, const char *indices) {
 
 INLINE vec low_words(int index_size, const index_group *group, int v) {
     return index_size == 4 ? group->of[v] : v_in_order(v_evens(FP_U32, group->of[2 * v], group->of[2 * v + 1]));
-}
-
-/* Of unsigned words. */
-INLINE bool is_at_most(vec words, vec most) {
-    return m_bits(FP_I32, v_equal(FP_I32, v_max(FP_U32, words, most), most)) == (1u << lanes_of(FP_I32)) - 1;
 }
 
 /* Takes each step off the offsets that it fits; the others would wrap, and grow. Raises `largest` to what is left. */

@@ -3,7 +3,8 @@
 
 #include "combine.h"
 
-#define WIDEST_ROWS 12 /* vectors side by side */
+#define WIDEST_ROWS 16 /* vectors side by side */
+#define ROWS_AT_ONCE 2 /* of wider ones, which then share the loads and stores of their cell */
 #define SHORT_CHAIN 32 /* rows that are added one by one, which keeps the error of a float sum small */
 
 /* Unrolled even where the width isn't a constant, so that the strip stays in registers. */
@@ -89,30 +90,43 @@ INLINE streak_rows rows_after(reducing r, streak_rows rows, int64_t skipped, int
     return rows;
 }
 
-/* The same as `combine_strip` for a single row, with the cell in memory. */
-INLINE void combine_in_cell(reducing r, int64_t width, char *cell, streak_rows row) {
-    const vec factor = row.weighted ? load_one(r.acc, row.factors) : v_zero();
+/* The same as `combine_strip` for a constant count of rows that aren't left out, with the cell in memory. */
+INLINE void combine_in_cell(reducing r, int64_t width, char *cell, streak_rows rows) {
+    vec factors[ROWS_AT_ONCE];
+    UNROLLED for (int i = 0; i < rows.count; i++) factors[i] =
+        rows.weighted ? load_one(r.acc, factor_of(r, rows, i)) : v_zero();
     FOR_STRIP (j, width) {
-        char *const own = cell + j * VECTOR_BYTES;
-        const vec v = load_row(r, row, 0, j);
-        r.store(own, row.weighted ? v_mul_add(r.acc, v, factor, r.reload(own)) : r.combine(r.reload(own), v));
+        vec v = r.reload(cell + j * VECTOR_BYTES);
+        UNROLLED for (int i = 0; i < rows.count; i++) {
+            const vec more = load_row(r, rows, i, j);
+            v = rows.weighted ? v_mul_add(r.acc, more, factors[i], v) : r.combine(v, more);
+        }
+        r.store(cell + j * VECTOR_BYTES, v);
     }
 }
 
-/* Rows that outgrow the registers are read one by one, in the order of memory. They meet in `spare`, so that the cell
- * still takes one addition for all. */
-INLINE void combine_wide_rows(reducing r, char *cell, char *spare, streak_rows rows, int64_t bytes) {
+INLINE void combine_strips_in_cell(reducing r, char *cell, streak_rows rows, int64_t bytes) {
     const int64_t strip = WIDEST_ROWS * VECTOR_BYTES;
+    int64_t at = 0;
+    for (; at + strip <= bytes; at += strip) {
+        combine_in_cell(r, WIDEST_ROWS, cell + at, rows);
+        rows.first += strip;
+    }
+    combine_in_cell(r, (bytes - at) / VECTOR_BYTES, cell + at, rows);
+}
+
+/* Rows that outgrow the registers are read nearly in the order of memory. They meet in `spare`, so that the cell still
+ * takes one addition for all. */
+INLINE void combine_wide_rows(reducing r, char *cell, char *spare, streak_rows rows, int64_t bytes) {
     clear_cell(r, spare, bytes);
     for (int64_t i = 0; i < rows.count; i++) {
         if (is_left_out(r, rows, i)) continue;
-        streak_rows row = rows_after(r, rows, i, 1);
-        int64_t at = 0;
-        for (; at + strip <= bytes; at += strip) {
-            combine_in_cell(r, WIDEST_ROWS, spare + at, row);
-            row.first += strip;
+        if (i + 1 < rows.count && !is_left_out(r, rows, i + 1)) {
+            combine_strips_in_cell(r, spare, rows_after(r, rows, i, ROWS_AT_ONCE), bytes);
+            i++;
+        } else {
+            combine_strips_in_cell(r, spare, rows_after(r, rows, i, 1), bytes);
         }
-        combine_in_cell(r, (bytes - at) / VECTOR_BYTES, spare + at, row);
     }
     merge_cells(r, cell, spare, bytes);
 }

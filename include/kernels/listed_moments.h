@@ -1,4 +1,4 @@
-/* Moments of windows that a list gives: the same taps for each element of a run, or spans. */
+/* Moments of windows that lie on no track: the same taps for each element of a run, or spans. */
 #pragma once
 
 #include "moments.h"
@@ -17,6 +17,31 @@ INLINE void moments_of_taps(format source, tap_kind kind, moment_lines l, listed
         for (int j = 0; j < listed.count; j++) take_in(source, kind, &l, &run, src + listed.offsets[j]);
         store_partial(kind, &l, l.dst + 8 * i, sums_so_far(&run));
     }
+}
+
+INLINE centred_sums sums_of_one(tap_kind kind, const moment_lines *l, const char *tap) {
+    running_moments run = no_moments();
+    take_in(FP_F64, kind, l, &run, tap);
+    return run.recent;
+}
+
+/* A run of whole vectors of moments is merged into that of dst, which is laid out alike. */
+INLINE void merge_run(tap_kind kind, moment_lines l) {
+    assert(l.run % lanes_of(FP_F64) == 0 && l.src_plane == l.dst_plane);
+    for (int64_t at = 0; at < 8 * l.run; at += VECTOR_BYTES) {
+        const centred_sums both = joined(kind, sums_of_one(kind, &l, l.dst + at), sums_of_one(kind, &l, l.src + at));
+        store_partial(kind, &l, l.dst + at, both);
+    }
+}
+
+/* A run of moments without weights becomes finished results. */
+INLINE void finish_run(moment_lines l) {
+    finishing how = new_finishing(l.rule);
+    FOR_VECTORS (i, l.run, lanes_of(FP_F64)) {
+        const centred_sums sums = sums_of_one(MOMENT_TAPS, &l, l.src + 8 * i);
+        store_moments(MOMENT_TAPS, &l, &how, l.dst + i * size_of(l.result), sums);
+    }
+    end_finishing(&l, &how);
 }
 
 /* Stores the sums of 0 to `taps` taps. */

@@ -309,14 +309,21 @@ INLINE void moments(format source, tap_kind kind, moment_lines l) {
     end_finishing(&l, &how);
 }
 
+/* Orders magnitudes by the high words of their bits. Less 1, a zero wraps round to the highest; and with one more in
+ * its exponent, what isn't finite turns negative. The two limits themselves count as extreme. */
 static bool has_extremes(const char *values, int64_t count) {
-    mask found = m_none();
+    const uint64_t exponent_step = (uint64_t)1 << 52;
+    const vec magnitude_bits = v_and(v_splat(FP_U64, INT64_MAX), v_leading(FP_F64, min(count, lanes_of(FP_F64))));
+    vec least = v_splat(FP_U64, UINT64_MAX);
+    vec most = v_zero();
     FOR_VECTORS (i, count, lanes_of(FP_F64)) {
         prefetch(values + 8 * i, STREAM_AHEAD);
-        const vec x =
-            v_abs(FP_F64, v_first_lanes(FP_F64, v_load(values + 8 * i), min(count, lanes_of(FP_F64)), v_zero()));
-        found = m_or(found, m_and(v_greater(FP_F64, x, v_zero()), v_greater(FP_F64, number(LEAST_ORDINARY), x)));
-        found = m_or(found, m_and(v_greater(FP_F64, x, number(MOST_ORDINARY)), v_greater(FP_F64, number(INFINITY), x)));
+        const vec magnitudes = v_and(v_load(values + 8 * i), magnitude_bits);
+        least = v_min(FP_U32, least, v_sub(FP_U64, magnitudes, v_splat(FP_U64, 1)));
+        most = v_max(FP_I32, most, v_add(FP_U64, magnitudes, v_splat(FP_U64, exponent_step)));
     }
-    return m_any(found);
+    const vec below = v_splat(FP_U32, float_bits(FP_F64, LEAST_ORDINARY) >> 32);
+    const vec above = v_splat(FP_U32, ((float_bits(FP_F64, MOST_ORDINARY) + exponent_step) >> 32) - 1);
+    const mask are_tiny = v_greater(FP_I32, below, v_min(FP_U32, v_odds(FP_U32, least, least), below));
+    return m_any(m_or(are_tiny, v_greater(FP_I32, v_odds(FP_U32, most, most), above)));
 }

@@ -1,7 +1,21 @@
 /* Single elements combined into the cells of their groups one by one, for ids that seldom repeat the one before. */
 #pragma once
 
+#include "index_lanes.h"
 #include "streaks.h"
+
+/* For a tile that has all groups. Returns whether each of 64 ids names one, which is much quicker to see than which. */
+INLINE bool number_if_all_owned(fp_type t, const char *ids, uint32_t *cells, int64_t count) {
+    const int size = size_of(t);
+    vec largest = v_zero();
+    UNROLLED for (int i = 0; i < 64; i += lanes_of(FP_U32)) {
+        vec numbers = size < 4 ? v_load_widened(t, 4, ids + i * size) : load_indices(FP_I32, size, ids + i * size);
+        V_HOLD(numbers);
+        largest = v_max(FP_U32, largest, numbers);
+        v_store(cells + i, numbers);
+    }
+    return is_at_most(largest, v_splat(FP_U32, count - 1));
+}
 
 INLINE bool number_ids(fp_type t, numbering n) {
     const uint64_t sign = sign_bit(FP_I64);
@@ -11,7 +25,14 @@ INLINE bool number_ids(fp_type t, numbering n) {
     const vec highest = v_xor(v_splat(FP_I64, n.total - 1), as_signed);
     mask are_bad = m_none();
     assert(n.rows % 64 == 0);
-    for (int64_t word = 0; word < n.rows / 64; word++) {
+    int64_t word = 0;
+    for (; n.count == n.total && word < n.rows / 64; word++) {
+        const char *const ids = n.ids + 64 * word * size_of(t);
+        prefetch_lines(ids, STREAM_AHEAD, 64 * size_of(t));
+        if (!number_if_all_owned(t, ids, n.cells + 64 * word, n.count)) break;
+        n.owned[word] = UINT64_MAX;
+    }
+    for (; word < n.rows / 64; word++) {
         uint64_t owned = 0;
         prefetch_lines(n.ids + 64 * word * size_of(t), STREAM_AHEAD, 64 * size_of(t));
         UNROLLED for (int lane = 0; lane < 64; lane += lanes_of(FP_I64)) {

@@ -34,6 +34,9 @@
 SAMPLES(DEFINE_SAMPLE_MOMENTS)
 DEFINE_MOMENTS(merged, FP_F64, MOMENT_TAPS)
 DEFINE_MOMENTS(weighted, FP_F64, WEIGHTED_TAPS)
+static void merge_plain(const moment_lines *l) { merge_run(MOMENT_TAPS, *l); }
+static void merge_weighted(const moment_lines *l) { merge_run(WEIGHTED_TAPS, *l); }
+static void finish_plain(const moment_lines *l) { finish_run(*l); }
 KEYS(DEFINE_SORT)
 SQUARES(DEFINE_SQUARE)
 COUNTERS(DEFINE_HISTOGRAM)
@@ -58,6 +61,9 @@ const rank_table OF_ISA(ranks) = {
 const moment_table OF_ISA(moments) = {
     .of_moments = MOMENT_KERNELS(merged),
     .of_weighted = MOMENT_KERNELS(weighted),
+    .merge = merge_plain,
+    .merge_weighted = merge_weighted,
+    .finish = finish_plain,
     .has_extremes = has_extremes,
     SAMPLES(LIST_MOMENTS)
 };

@@ -12,6 +12,7 @@
 #define SORTING_TILES 2      /* that read all ids only to share the work of sorting */
 #define LARGE_SORT 8         /* times the most scratch, that such a tile may hold */
 #define SMALL_CELL 32        /* bytes, which cost about as much to combine as their id does to read */
+#define SAMPLE_BYTES 16      /* in scratch, with the number and the place of its row */
 #define MANY_CELLS 6         /* times the most scratch, that such cells may take before all ids are read again */
 #define MOST_READINGS 16     /* of the ids, to keep scratch small; half as many if the data is copied each time too */
 
@@ -220,7 +221,11 @@ double cut_groups(fp_plan *call) {
     const int64_t row_results = results / plan->axis[plan->row].tile;
     const bool whole_vectors = (int64_t)tile_volume(plan, plan->row + 1, plan->rank) * size % WIDE_BYTES == 0;
     const bool is_read_once = walks == 1 && !(call->counts && (plan->masked || skips_values(plan->missing)));
-    cut_pieces(plan, (whole_vectors && !copies && is_read_once ? b.most : b.near / 2) / (double)(row_results * size));
+    const double piece_bytes = whole_vectors && !copies && is_read_once ? b.most : b.near / 2;
+    /* Plain moments of single elements hold only a piece's samples and the numbers of their cells. */
+    const bool holds_little = row_results == 1 && !sorts && !has_input(plan, FP_WEIGHTS);
+    const int64_t held_bytes = holds_little ? min(size, SAMPLE_BYTES) : row_results * size;
+    cut_pieces(plan, piece_bytes / (double)held_bytes);
     share_cuts(call);
     return work;
 }

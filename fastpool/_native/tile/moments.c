@@ -101,22 +101,35 @@ void run_slice(worker *w, moment_lines l, const slice *s) {
     }
 }
 
-/* All elements of two boxes of scratch without gaps, as one run. */
-static moment_lines elementwise(const worker *w, box dst, box src, variance_rule rule) {
-    return lines_between(dst, src, 0, round_up(volume(w, dst.dim, 0), w->vector_bytes / 8), rule);
+/* The first so many elements of two boxes without gaps, as one run. */
+static void run_elements(worker *w, void (*kernel)(const moment_lines *), box dst, box src, int64_t count,
+                         variance_rule rule) {
+    moment_lines l = lines_between(dst, src, 0, count, rule);
+    prepare_lines(w, &l, w->kernels->moments);
+    kernel(&l);
+    spend(w, 4 * ceil_div(8 * count, w->vector_bytes));
 }
 
-/* The two boxes are read as the two taps of one window. */
+static int64_t in_whole_vectors(const worker *w, box scratch) {
+    return round_up(volume(w, scratch.dim, 0), w->vector_bytes / 8);
+}
+
 void merge_moments(worker *w, box total, box other) {
-    moment_lines l = elementwise(w, total, total, (variance_rule){0});
-    l.src_step = (ptrdiff_t)((uintptr_t)other.data - (uintptr_t)total.data);
-    run_track(w, l, (track){.advance = 1, .taps = 2, .count = 1, .length = 2});
+    const moment_table *const table = w->kernels->moments;
+    const bool has_weights = kind_of_taps(total.planes) == WEIGHTED_TAPS;
+    run_elements(w, has_weights ? table->merge_weighted : table->merge, total, other, in_whole_vectors(w, total),
+                 (variance_rule){0});
+}
+
+void finish_some(worker *w, box results, box moments, int64_t count, variance_rule rule) {
+    assert(kind_of_taps(moments.planes) == MOMENT_TAPS);
+    run_elements(w, w->kernels->moments->finish, results, moments, count, rule);
 }
 
 /* As float32 or float64, in new scratch. */
 box variances_of(worker *w, box moments, variance_rule rule, fp_type type) {
     const box results = new_variances(w, moments.dim, rule, type);
-    run_track(w, elementwise(w, results, moments, rule), (track){.advance = 1, .taps = 1, .count = 1, .length = 1});
+    finish_some(w, results, moments, in_whole_vectors(w, results), rule);
     return results;
 }
 

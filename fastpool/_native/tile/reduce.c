@@ -90,7 +90,7 @@ static box reduce_part(worker *w, const reduction *r, slice *slices) {
     const box slot = claim_slot(w, r, new_states(w, r, slices));
     slice *const part = copy_slices(w, slices);
     confine_to_part(w, part);
-    const destination to = {.target = r->kind == VALUES ? &slot : NULL};
+    const destination to = {.target = r->kind == VALUES ? &slot : NULL, .moments = r->kind == MOMENTS ? &slot : NULL};
     const box states = w->call_plan->windows->walk(w, r, part, &to, true);
     if (states.data != slot.data) copy_states(w, r, slot, states);
     merge_parts(w, r, slices, slot);

@@ -39,10 +39,31 @@ static uintptr_t behind_piece(worker *w, int array, const slice *piece, int64_t 
     return (uintptr_t)first + rows * w->plan->axis[w->plan->row].step[array];
 }
 
-static next_piece next_piece_of(worker *w, const slice *piece, int64_t rows) {
+static next_piece next_piece_of(worker *w, const slice *piece, int64_t rows, int64_t own_rows) {
     const int64_t *const step = w->plan->axis[w->plan->row].step;
+    const int64_t pace = own_rows * 4 < rows * 3 ? 2 : 1;
     return (next_piece){behind_piece(w, FP_REGIONS, piece, rows), behind_piece(w, FP_DATA, piece, rows),
-                        step[FP_REGIONS], step[FP_DATA]};
+                        pace * step[FP_REGIONS], pace * step[FP_DATA]};
+}
+
+/* Lists the places of the bits that are set, four bits at a time and without a branch. Writes up to four more. */
+static int64_t list_owned(uint16_t *places, const uint64_t *owned, int64_t words) {
+    static const uint16_t set_in[16][4] = {{0}, {0},    {1},    {0, 1},    {2},    {0, 2},    {1, 2},    {0, 1, 2},
+                                           {3}, {0, 3}, {1, 3}, {0, 1, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};
+    static const uint8_t count_in[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
+    const uint64_t in_each = UINT64_MAX / UINT16_MAX;
+    uint16_t *next = places;
+    uint64_t firsts = 0;
+    for (int64_t word = 0; word < words; word++) {
+        uint64_t left = owned[word];
+        _Pragma("GCC unroll 16") for (int i = 0; i < 16; i++) {
+            write_bits(8, next, read_bits(8, set_in[left % 16]) + firsts);
+            next += count_in[left % 16];
+            firsts += 4 * in_each;
+            left /= 16;
+        }
+    }
+    return next - places;
 }
 
 shuffled_rows number_shuffled_ids(worker *w, box ids, const slice *piece) {
@@ -59,26 +80,20 @@ shuffled_rows number_shuffled_ids(worker *w, box ids, const slice *piece) {
 
     bool owns_all = owned[words - 1] == UINT64_MAX >> (64 * words - rows);
     for (int64_t word = 0; word < words - 1; word++) owns_all &= owned[word] == UINT64_MAX;
-    shuffled_rows own = {cells, NULL, rows, next_piece_of(w, piece, rows)};
+    shuffled_rows own = {.cells = cells, .count = rows};
     if (!owns_all) {
-        uint16_t *const places = TAKE(w, uint16_t, rows);
+        uint16_t *const places = TAKE(w, uint16_t, 64 * words + 4);
         own.rows = places;
-        own.count = 0;
-        for (int64_t word = 0; word < words; word++) {
-            for (uint64_t left = owned[word]; left; left &= left - 1) {
-                const int64_t row = 64 * word + first_of(left);
-                places[own.count] = (uint16_t)row;
-                cells[own.count] = cells[row];
-                own.count++;
-            }
-        }
+        own.count = list_owned(places, owned, words);
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < own.count; i++) cells[i] = cells[places[i]];
     }
+    own.next = next_piece_of(w, piece, rows, own.count);
     memset(cells + own.count, 0, CELLS_AHEAD * sizeof(uint32_t));
     return own;
 }
 
 INLINE void pick_rows(int size, char *picked, const char *elements, shuffled_rows own) {
-    for (int64_t i = 0; i < own.count; i++) {
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < own.count; i++) {
         prefetch(elements + own.rows[i] * size, 2048);
         memcpy(picked + i * size, elements + own.rows[i] * size, size);
     }

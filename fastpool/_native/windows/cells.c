@@ -1,10 +1,7 @@
 /* Merges the rows of a tile of groups into a cell for each group: a streak at a time, or one by one if shuffled. */
 #include "engine/cells.h"
 
-#include "engine/thresholds.h"
-
-#define SAMPLED_ROWS 16 /* shuffled ones, of which one is counted */
-#define LONGEST_CHAIN 256
+#define MOST_SAMPLES 8 /* of a chain */
 
 static void fill_cells(worker *w, char *data, const cells *c, uint64_t bits) {
     const uint64_t ones = all_bits(c->states.type);
@@ -152,8 +149,14 @@ static void add_rows(worker *w, const reduction *r, cells *c, const slice *piece
     }
 }
 
-/* The additions after about which a cell of shuffled rows settles. */
-static int usual_chain(const cells *c) { return c->states.type == FP_F32 ? LONGEST_CHAIN / 4 : LONGEST_CHAIN; }
+/* One of every so many shuffled `rows` is counted, and a cell settles at that many `samples`. Both are powers of 2. */
+typedef struct {
+    int rows, samples;
+} sampling;
+
+static sampling sampling_of(const cells *c) {
+    return c->states.type == FP_F32 ? (sampling){16, 4} : (sampling){32, MOST_SAMPLES};
+}
 
 /* Sets a cell's sum aside, and leaves it what that addition loses. */
 static void settle(worker *w, cells *c, int64_t number) {
@@ -172,13 +175,14 @@ static void settle(worker *w, cells *c, int64_t number) {
 /* Counting every addition would double the time, so a cell settles once enough rows of a sample have gone to it. The
  * sample follows no pattern: it misses a chain of ten times the usual length less than once in 10**13 times. */
 static void add_with_sample(worker *w, cells *c, const shuffling *s) {
-    uint32_t sampled[LONGEST_CHAIN / SAMPLED_ROWS];
+    const sampling by = sampling_of(c);
+    uint32_t sampled[MOST_SAMPLES];
     int count = 0;
     uint64_t draws = next_draw(&c->seed);
     draws ^= draws >> 32;
-    for (int64_t first = s->rows.first; first < s->rows.last; first += SAMPLED_ROWS) {
-        const int64_t row = first + draws % SAMPLED_ROWS;
-        draws /= SAMPLED_ROWS;
+    for (int64_t first = s->rows.first; first < s->rows.last; first += by.rows) {
+        const int64_t row = first + (draws & (by.rows - 1));
+        draws >>= first_of(by.rows);
         if (row >= s->rows.last) break;
         sampled[count++] = s->numbers[row];
         prefetch(c->samples, s->numbers[row]);
@@ -186,7 +190,7 @@ static void add_with_sample(worker *w, cells *c, const shuffling *s) {
     w->kernels->regions->combine_shuffled[c->op][c->states.type](s);
     for (int i = 0; i < count; i++) {
         c->samples[sampled[i]]++;
-        if (RARELY(c->samples[sampled[i]] * SAMPLED_ROWS >= usual_chain(c))) settle(w, c, sampled[i]);
+        if (RARELY(c->samples[sampled[i]] >= by.samples)) settle(w, c, sampled[i]);
     }
 }
 
@@ -196,8 +200,8 @@ static void add_elements(worker *w, const reduction *r, cells *c, const slice *p
                    .src = elements_of_rows(w, converted(w, r->fetch(w, r, piece), acc), own),
                    .numbers = own.cells,
                    .next = own.next,
-                   .has_many_cells = c->bytes > L2_CACHE / 2};
-    const int64_t stretch = c->samples ? usual_chain(c) : own.count;
+                   .has_many_cells = c->bytes > FEW_CELL_BYTES};
+    const int64_t stretch = c->samples ? sampling_of(c).rows * sampling_of(c).samples : own.count;
     for (; s.rows.last < own.count; s.rows.first = s.rows.last) {
         s.rows.last = min(s.rows.first + stretch, own.count);
         if (c->samples)

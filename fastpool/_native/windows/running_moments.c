@@ -2,9 +2,9 @@
  * its first sample and then follows its mean, as in kernels/moments.h. */
 #include "engine/cells.h"
 #include "engine/moments.h"
-#include "engine/thresholds.h"
 
-#define CHAIN 64 /* samples, after which the centre moves to the mean */
+#define CHAIN 64           /* samples, after which the centre moves to the mean */
+#define FINISHED_CELLS 384 /* at a time */
 
 typedef struct {
     double sum, squares, centre;
@@ -15,6 +15,7 @@ typedef struct {
     const reduction *r;
     running *cell;           /* for each output */
     double *earlier_squares; /* by cell: what has been set aside. It is written at the first move. */
+    bool has_many_cells;
 } moment_job;
 
 /* What setting the squares aside loses stays with the recent ones. */
@@ -28,13 +29,19 @@ INLINE running moved(running s, double *earlier_squares) {
     return (running){sum, squares - (*earlier_squares - earlier), centre, s.count};
 }
 
+/* An empty cell is all zeros. There is no branch, since with many groups it would go either way by chance. */
+INLINE double centre_with(const running *s, double value) {
+    const uint64_t if_first = -(uint64_t)(s->count == 0);
+    const uint64_t bits = read_bits(8, (const char *)&s->centre) | (float_bits(FP_F64, value) & if_first);
+    return read_float(FP_F64, (const char *)&bits);
+}
+
 INLINE void add_sample(running *s, double value, double residual, double *earlier_squares) {
-    const int64_t before = s->count;
-    if (RARELY(before % CHAIN == 0)) *s = before ? moved(*s, earlier_squares) : (running){.centre = value};
-    const double distance = value - s->centre + residual;
-    s->count = before + 1;
-    s->sum += distance;
-    s->squares += distance * distance;
+    const int64_t count = s->count + 1;
+    const double centre = centre_with(s, value);
+    const double distance = value - centre + residual;
+    *s = (running){s->sum + distance, s->squares + distance * distance, centre, count};
+    if (RARELY(count % CHAIN == 0)) *s = moved(*s, earlier_squares);
 }
 
 /* Samples that are `split` came as moments. Adding -0 changes nothing, so it costs nothing. */
@@ -74,65 +81,93 @@ static void add_streaks_of_samples(worker *w, const slice *piece, streaks list, 
     }
 }
 
-INLINE void take_one(moment_job job, samples x, bool split, int64_t i, uint64_t number) {
-    const double value = read_float(FP_F64, x.values + 8 * i);
-    if (RARELY(is_missing(x, split, i, value))) return;
-    add_sample(&job.cell[number], value, residual_of(x, split, i), &job.earlier_squares[number]);
+/* The i-th of the own rows. Their samples aren't picked out first, since the cells leave time to look each up. */
+INLINE void take_one(moment_job job, samples x, bool split, shuffled_rows own, int64_t i, uint64_t number) {
+    const int64_t row = own.rows ? own.rows[i] : i;
+    const double value = read_float(FP_F64, x.values + 8 * row);
+    if (RARELY(is_missing(x, split, row, value))) return;
+    add_sample(&job.cell[number], value, residual_of(x, split, row), &job.earlier_squares[number]);
 }
 
-INLINE void take_shuffled(moment_job job, samples x, bool split, shuffled_rows own, bool has_many_cells) {
+INLINE void take_batches(moment_job job, samples x, bool split, shuffled_rows own) {
+    for (int j = 0; job.has_many_cells && j < CELLS_AHEAD; j++) prefetch(job.cell, own.cells[j] * sizeof(running));
     int64_t i = 0;
     for (; i + AT_ONCE <= own.count; i += AT_ONCE) {
+        uint64_t pairs[AT_ONCE / 2];
+        for (int j = 0; j < AT_ONCE / 2; j++) pairs[j] = read_bits(8, own.cells + i + 2 * j);
         prefetch_next_piece(own.next, i);
-        for (int j = 0; has_many_cells && j < AT_ONCE; j++)
+        for (int j = 0; job.has_many_cells && j < AT_ONCE; j++)
             prefetch(job.cell, own.cells[i + j + CELLS_AHEAD] * sizeof(running));
-        _Pragma("GCC unroll 8") for (int j = 0; j < AT_ONCE; j++) take_one(job, x, split, i + j, own.cells[i + j]);
+        _Pragma("GCC unroll 8") for (int j = 0; j < AT_ONCE; j++)
+            take_one(job, x, split, own, i + j, (uint32_t)(pairs[j / 2] >> j % 2 * 32));
     }
-    for (; i < own.count; i++) take_one(job, x, split, i, own.cells[i]);
+    for (; i < own.count; i++) take_one(job, x, split, own, i, own.cells[i]);
 }
 
-static const char *own_doubles(worker *w, const void *doubles, int64_t count, shuffled_rows own) {
-    return elements_of_rows(w, run_box(w, (char *)doubles, FP_F64, count), own);
+/* The loop has a copy for pieces whose rows are all the tile's own. */
+INLINE void take_shuffled(moment_job job, samples x, bool split, shuffled_rows own) {
+    if (own.rows)
+        take_batches(job, x, split, own);
+    else
+        take_batches(job, x, split, (shuffled_rows){own.cells, NULL, own.count, own.next});
 }
 
 static bool add_shuffled_samples(worker *w, const slice *piece, shuffled_rows own, void *given) {
     const moment_job *const job = given;
-    samples x = samples_of(w, job->r->fetch(w, job->r, piece));
-    const bool has_many_cells = piece[w->plan->row].count * sizeof(running) > L2_CACHE;
-    x.values = own_doubles(w, x.values, x.count, own);
-    if (x.residuals) {
-        x.residuals = (const double *)own_doubles(w, x.residuals, x.count, own);
-        x.counts = (const double *)own_doubles(w, x.counts, x.count, own);
-        take_shuffled(*job, x, true, own, has_many_cells);
-    } else if (x.omits_nan) {
-        take_shuffled(*job, x, false, own, has_many_cells);
-    } else { /* with a constant, so that nothing is tested */
-        take_shuffled(*job, (samples){x.values, .omits_nan = false}, false, own, has_many_cells);
-    }
+    const samples x = samples_of(w, job->r->fetch(w, job->r, piece));
+    if (x.residuals)
+        take_shuffled(*job, x, true, own);
+    else if (x.omits_nan)
+        take_shuffled(*job, x, false, own);
+    else /* with a constant, so that nothing is tested */
+        take_shuffled(*job, (samples){x.values, .omits_nan = false}, false, own);
     return false;
 }
 
-box running_group_moments(worker *w, const reduction *r, slice *slices) {
-    const box moments = new_moments(w, dims_of(w, slices, OUTPUTS));
-    const int64_t count = volume(w, moments.dim, 0);
+/* Writes the moments of some cells from the start of the planes on. */
+static void write_moments(worker *w, box moments, moment_job job, range cells) {
+    double *restrict const means = plane_data(moments, MEAN_PLANE);
+    double *restrict const squares = plane_data(moments, SQUARES_PLANE);
+    double *restrict const counts = plane_data(moments, COUNT_PLANE);
+    double *restrict const residuals = moments.planes > RESIDUAL_PLANE ? plane_data(moments, RESIDUAL_PLANE) : NULL;
+    for (int64_t i = 0; i < cells.last - cells.first; i++) {
+        const running s = job.cell[cells.first + i];
+        const double distance = s.sum / (double)max(s.count, 1);
+        const double mean = s.centre + distance;
+        means[i] = mean;
+        squares[i] = s.squares - s.sum * distance + (s.count >= CHAIN ? job.earlier_squares[cells.first + i] : 0);
+        counts[i] = (double)s.count;
+        if (residuals) residuals[i] = distance - (mean - s.centre);
+    }
+    spend(w, cells.last - cells.first);
+}
+
+/* A few cells at a time, whose moments then stay in L1. The results have no gaps. */
+static void finish_cells(worker *w, box results, moment_job job, variance_rule rule) {
+    const int64_t count = volume(w, results.dim, 0);
+    const box moments = new_moments(w, run_box(w, NULL, FP_F64, min(count, FINISHED_CELLS)).dim);
+    for (int64_t first = 0; first < count; first += FINISHED_CELLS) {
+        const range cells = {first, min(first + FINISHED_CELLS, count)};
+        write_moments(w, moments, job, cells);
+        finish_some(w, results, moments, cells.last - first, rule);
+        results.data += FINISHED_CELLS * size_of(results.type);
+    }
+}
+
+box running_group_moments(worker *w, const reduction *r, slice *slices, const destination *to) {
+    const dim *const dims = dims_of(w, slices, OUTPUTS);
+    const int64_t count = volume(w, dims, 0);
+    int64_t run;
+    const bool target_suits = to->target && run_of(w, *to->target, 0, &run) == 0;
+    const box results = to->moments ? *to->moments : moment_results(w, dims, to, target_suits);
     const scratch_mark mark = w->scratch;
-    moment_job job = {r, TAKE(w, running, count), TAKE(w, double, count)};
+    moment_job job = {r, TAKE(w, running, count), TAKE(w, double, count), count * sizeof(running) > FEW_CELL_BYTES};
     memset(job.cell, 0, count * sizeof(running));
     visit_group_pieces(w, slices, add_streaks_of_samples, add_shuffled_samples, &job);
-
-    double *const means = plane_data(moments, MEAN_PLANE);
-    double *const squares = plane_data(moments, SQUARES_PLANE);
-    double *const counts = plane_data(moments, COUNT_PLANE);
-    double *const residuals = moments.planes > RESIDUAL_PLANE ? plane_data(moments, RESIDUAL_PLANE) : NULL;
-    for (int64_t i = 0; i < count; i++) {
-        const running s = job.cell[i];
-        const double distance = s.sum / (double)max(s.count, 1);
-        means[i] = s.centre + distance;
-        squares[i] = s.squares - s.sum * distance + (s.count > CHAIN ? job.earlier_squares[i] : 0);
-        counts[i] = (double)s.count;
-        if (residuals) residuals[i] = distance - (means[i] - s.centre);
-        spend(w, 1);
-    }
+    if (to->target)
+        finish_cells(w, results, job, to->variance);
+    else
+        write_moments(w, results, job, (range){0, count});
     w->scratch = mark;
-    return moments;
+    return results;
 }
