@@ -131,7 +131,7 @@ STEP bool argmax_of(argmaxing k, int fixed, bool careful, const sweep *given, co
     vec deltas[DIRECT_TAPS];
     UNROLLED for (int j = 0; j < fixed; j++) offsets[j] = s.offsets[j] - s.offsets[0],
                                              deltas[j] = v_splat(index, s.deltas[j]);
-    const ptrdiff_t ahead = lines_ahead(&s);
+    const ptrdiff_t ahead = STREAM_AHEAD; /* a constant, since the loop has no register left for `lines_ahead` */
     FOR_LINES (at, s) {
         const vec position = v_splat(index, s.position + at.position);
         place_in_line p = seek(k, &s, &l, at, part.first);
