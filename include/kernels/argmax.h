@@ -60,6 +60,26 @@ INLINE winner contest(fp_type t, bool careful, winner found, vec tap, vec delta)
                         : v_max(FP_I32, found.where, v_and(v_mask_bits(t, won), delta))};
 }
 
+/* Whether the winner among a constant count of taps is found afterwards, by `delta_of_winner`. A contest at each tap
+ * would keep more deltas than there are registers. */
+INLINE bool counts_losers(fp_type t, int fixed) { return fixed == 9 && size_of(t) == 4 && lanes_of(t) == 8; }
+
+/* The lane -n, modulo their count, has the delta of the n-th tap. */
+INLINE vec deltas_by_losers(const sweep *s) {
+    int32_t deltas[VECTOR_BYTES / 4];
+    for (int n = 1; n <= VECTOR_BYTES / 4; n++) deltas[VECTOR_BYTES / 4 - n] = (int32_t)s->deltas[n];
+    return v_load(deltas);
+}
+
+/* Given the best so far at each tap. Those in front of the winner are less than the last. 0 if the first wins. */
+INLINE vec delta_of_winner(fp_type t, int taps, const vec *so_far, vec deltas) {
+    const vec has_losers = v_mask_bits(t, v_greater(t, so_far[taps - 1], so_far[0]));
+    vec losers = has_losers; /* negated */
+    UNROLLED for (int j = 1; j < taps - 1; j++) losers =
+        v_add(FP_I32, losers, v_mask_bits(t, v_greater(t, so_far[taps - 1], so_far[j])));
+    return v_and(v_look_up(deltas, losers), has_losers);
+}
+
 /* A line's pointers, at some element of its run. */
 typedef struct {
     const char *src, *origins;
@@ -131,6 +151,7 @@ STEP bool argmax_of(argmaxing k, int fixed, bool careful, const sweep *given, co
     vec deltas[DIRECT_TAPS];
     UNROLLED for (int j = 0; j < fixed; j++) offsets[j] = s.offsets[j] - s.offsets[0],
                                              deltas[j] = v_splat(index, s.deltas[j]);
+    const vec by_losers = counts_losers(t, fixed) ? deltas_by_losers(&s) : v_zero();
     const ptrdiff_t ahead = STREAM_AHEAD; /* a constant, since the loop has no register left for `lines_ahead` */
     FOR_LINES (at, s) {
         const vec position = v_splat(index, s.position + at.position);
@@ -148,13 +169,20 @@ STEP bool argmax_of(argmaxing k, int fixed, bool careful, const sweep *given, co
             prefetch(p.dst, STORE_AHEAD), prefetch_lines(p.indices, 2 * STORE_AHEAD, lanes * 8);
             winner found = {load_rival(k, p.src), v_load(p.origins + to_first_real)};
             vec previous = found.best;
+            vec so_far[DIRECT_TAPS] = {found.best};
             if (!careful && (!fixed || fixed % 2)) nan = m_or(nan, v_is_nan(t, previous));
             UNROLLED for (int j = 1; j < fixed; j++) {
                 const vec tap = load_neighbour(k, p.src + offsets[j / side * side], j % side);
-                found = contest(t, false, found, tap, deltas[j]);
+                if (counts_losers(t, fixed))
+                    so_far[j] = v_max_else_second(t, tap, so_far[j - 1]);
+                else
+                    found = contest(t, false, found, tap, deltas[j]);
                 if (is_float(t) && (fixed - j) % 2) nan = m_or(nan, v_either_nan(t, tap, previous));
                 previous = tap;
             }
+            if (counts_losers(t, fixed))
+                found = (winner){so_far[fixed - 1],
+                                 v_max(FP_I32, found.where, delta_of_winner(t, fixed, so_far, by_losers))};
             /* Two at a time. The first may be taken twice, which changes nothing. */
             for (int64_t j = s.taps % 2; !fixed && j < s.taps; j += 2) {
                 const char *const src = p.src - s.offsets[0];
