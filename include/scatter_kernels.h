@@ -41,7 +41,7 @@ typedef struct {
     int64_t group_bytes; /* and how far to move on for each INDEX_GROUP of values */
 } scatter_run;
 
-/* `held` is the cell too. */
+/* `held` is the cell too. A loop that hides that from the compiler gets both addresses without an instruction. */
 INLINE void land_on(fp_type type, char *cell, const char *held, const char *value) {
     if (type == FP_F32) {
         float a, b;

@@ -205,6 +205,15 @@ def test_a_tiny_p_gives_ordinary_data_the_sign_of_the_larger_term(rng, dtype):
     check_lp_gradient(rng, grad, x, 0.001, 6, 1)
 
 
+@pytest.mark.parametrize("p", [1e-7, 1e-12, 1e-20, 1e-300])
+def test_the_signs_of_an_lp_gradient_as_p_nears_0(rng, p):
+    """The terms of windows with equally many taps then compare as their gradients times their geometric means."""
+    x, grad = rng.uniform(1, 9, (1, 40)), rng.normal(size=(1, 38))
+    means = np.cbrt(x[0, :-2] * x[0, 1:-1] * x[0, 2:])
+    signs = np.sign(np.convolve(grad[0] * means, np.ones(3)))
+    np.testing.assert_array_equal(fastpool.lp_pool1d_backward(grad, x, p, 3, 1)[0], signs * np.inf)
+
+
 def test_terms_that_overflow_in_two_rounds_give_the_sign_of_the_larger(rng):
     x = np.tile([2.0**1000, 2.0**-320, 2.0**395], (1, 2, 20))
     check_lp_gradient(rng, np.resize([2.0**395, -(2.0**395)], (1, 2, 59)), x, 0.1, 2, 1)

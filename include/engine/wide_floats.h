@@ -13,10 +13,11 @@ typedef FP_CAREFUL_FLOAT real;
 /* fraction * 2 ** exponent. A fraction that is 0 or isn't finite has any exponent. */
 typedef struct {
     real fraction;
-    int exponent;
+    int64_t exponent;
 } wide;
 
-wide wide_scaled(real x, int exponent);
+real times_two_to(real x, int64_t exponent);
+wide wide_scaled(real x, int64_t exponent);
 wide wide_of(real x);
 double narrowed(wide x);
 wide wide_sum(wide a, wide b);

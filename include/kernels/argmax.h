@@ -61,7 +61,7 @@ INLINE winner contest(fp_type t, bool careful, winner found, vec tap, vec delta)
 }
 
 /* Whether the winner among a constant count of taps is found afterwards, by `delta_of_winner`. A contest at each tap
- * would keep more deltas than there are registers. */
+ * would keep more deltas than there are registers. Eight lanes hold the deltas of all taps but the first. */
 INLINE bool counts_losers(fp_type t, int fixed) { return fixed == 9 && size_of(t) == 4 && lanes_of(t) == 8; }
 
 /* The lane -n, modulo their count, has the delta of the n-th tap. */
@@ -152,7 +152,7 @@ STEP bool argmax_of(argmaxing k, int fixed, bool careful, const sweep *given, co
     UNROLLED for (int j = 0; j < fixed; j++) offsets[j] = s.offsets[j] - s.offsets[0],
                                              deltas[j] = v_splat(index, s.deltas[j]);
     const vec by_losers = counts_losers(t, fixed) ? deltas_by_losers(&s) : v_zero();
-    const ptrdiff_t ahead = STREAM_AHEAD; /* a constant, since the loop has no register left for `lines_ahead` */
+    const ptrdiff_t ahead = STREAM_AHEAD; /* a constant, since nine taps leave no register for `lines_ahead` */
     FOR_LINES (at, s) {
         const vec position = v_splat(index, s.position + at.position);
         place_in_line p = seek(k, &s, &l, at, part.first);

@@ -4,7 +4,6 @@
 #include "combine.h"
 
 #define WIDEST_ROWS 16 /* vectors side by side */
-#define ROWS_AT_ONCE 2 /* of wider ones, which then share the loads and stores of their cell */
 #define SHORT_CHAIN 32 /* rows that are added one by one, which keeps the error of a float sum small */
 
 /* Unrolled even where the width isn't a constant, so that the strip stays in registers. */
@@ -90,9 +89,9 @@ INLINE streak_rows rows_after(reducing r, streak_rows rows, int64_t skipped, int
     return rows;
 }
 
-/* The same as `combine_strip` for a constant count of rows that aren't left out, with the cell in memory. */
+/* The same as `combine_strip` for one row or two that aren't left out, with the cell in memory. */
 INLINE void combine_in_cell(reducing r, int64_t width, char *cell, streak_rows rows) {
-    vec factors[ROWS_AT_ONCE];
+    vec factors[2];
     UNROLLED for (int i = 0; i < rows.count; i++) factors[i] =
         rows.weighted ? load_one(r.acc, factor_of(r, rows, i)) : v_zero();
     FOR_STRIP (j, width) {
@@ -121,8 +120,8 @@ INLINE void combine_wide_rows(reducing r, char *cell, char *spare, streak_rows r
     clear_cell(r, spare, bytes);
     for (int64_t i = 0; i < rows.count; i++) {
         if (is_left_out(r, rows, i)) continue;
-        if (i + 1 < rows.count && !is_left_out(r, rows, i + 1)) {
-            combine_strips_in_cell(r, spare, rows_after(r, rows, i, ROWS_AT_ONCE), bytes);
+        if (i + 1 < rows.count && !is_left_out(r, rows, i + 1)) { /* a pair shares the cell's loads and stores */
+            combine_strips_in_cell(r, spare, rows_after(r, rows, i, 2), bytes);
             i++;
         } else {
             combine_strips_in_cell(r, spare, rows_after(r, rows, i, 1), bytes);

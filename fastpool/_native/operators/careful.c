@@ -13,7 +13,7 @@ real element_of(worker *w, box b, const int64_t *at) {
 static real term_of(real part, real whole, double power) {
     if (power == 2) return part / whole * (part / whole);
     const wide term = ratio_power(part, whole, power);
-    return ldexp(term.fraction, term.exponent);
+    return times_two_to(term.fraction, term.exponent);
 }
 
 power_sum sum_of_powers(worker *w, const slice *slices, const int64_t *output, double power) {

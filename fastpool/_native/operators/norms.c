@@ -188,7 +188,7 @@ STATISTIC(lp_peak_gradient, .choose = choose_peak_gradients);
 
 static reduced compute_carefully(worker *w, slice *slices, careful_result *one) {
     const box out = result_box(w, slices);
-    const box results = new_box(w, out.dim, FP_F64);
+    const box results = results_for(w, out, FP_F64);
     redo_carefully(w, slices, results, NULL, one, NULL);
     deliver(w, out, results);
     return delivered;

@@ -1,9 +1,14 @@
 /* Arithmetic on floats whose exponent is kept apart, so that nothing overflows or underflows before it is narrowed. */
 #include "engine/wide_floats.h"
 
-#define FAR_EXPONENT 0x1p20 /* no product of a few float64s brings it back into their range */
+#define FAR_EXPONENT 0x1p44 /* beyond any that a result's sign depends on: see LEAST_TELLING_P */
+#define PAST_ANY_RANGE (1 << 20)
 
-wide wide_scaled(real x, int exponent) {
+real times_two_to(real x, int64_t exponent) {
+    return ldexp(x, (int)max(min(exponent, PAST_ANY_RANGE), -PAST_ANY_RANGE));
+}
+
+wide wide_scaled(real x, int64_t exponent) {
     int own = 0;
     const real fraction = isfinite(x) ? frexp(x, &own) : x;
     return (wide){fraction, exponent + own};
@@ -11,13 +16,14 @@ wide wide_scaled(real x, int exponent) {
 
 wide wide_of(real x) { return wide_scaled(x, 0); }
 
-double narrowed(wide x) { return (double)ldexp(x.fraction, x.exponent); }
+double narrowed(wide x) { return (double)times_two_to(x.fraction, x.exponent); }
 
 wide wide_sum(wide a, wide b) {
     if (a.fraction == 0) return b;
     if (b.fraction == 0) return a;
-    const int exponent = (int)max(a.exponent, b.exponent);
-    return wide_scaled(ldexp(a.fraction, a.exponent - exponent) + ldexp(b.fraction, b.exponent - exponent), exponent);
+    const int64_t exponent = max(a.exponent, b.exponent);
+    const real sum = times_two_to(a.fraction, a.exponent - exponent) + times_two_to(b.fraction, b.exponent - exponent);
+    return wide_scaled(sum, exponent);
 }
 
 wide wide_product(wide a, wide b) { return wide_scaled(a.fraction * b.fraction, a.exponent + b.exponent); }
@@ -32,7 +38,7 @@ wide wide_root(wide x) {
 static wide two_to_the(real logarithm) {
     if (!isfinite(logarithm)) return wide_of(exp2(logarithm));
     if (fabs(logarithm) > FAR_EXPONENT) logarithm = copysign(FAR_EXPONENT, logarithm);
-    const int whole = (int)(double)logarithm;
+    const int64_t whole = (int64_t)(double)logarithm;
     return wide_scaled(exp2(logarithm - whole), whole);
 }
 

@@ -1,7 +1,7 @@
 /* Merges the rows of a tile of groups into a cell for each group: a streak at a time, or one by one if shuffled. */
 #include "engine/cells.h"
 
-#define MOST_SAMPLES 8 /* of a chain */
+#define MOST_SAMPLES 8 /* at which a cell settles; and of one stretch of rows, which is as long as that chain */
 
 static void fill_cells(worker *w, char *data, const cells *c, uint64_t bits) {
     const uint64_t ones = all_bits(c->states.type);
@@ -173,7 +173,7 @@ static void settle(worker *w, cells *c, int64_t number) {
 }
 
 /* Counting every addition would double the time, so a cell settles once enough rows of a sample have gone to it. The
- * sample follows no pattern: it misses a chain of ten times the usual length less than once in 10**13 times. */
+ * sample follows no pattern: it misses a chain of ten times that length less than once in 10**13 times. */
 static void add_with_sample(worker *w, cells *c, const shuffling *s) {
     const sampling by = sampling_of(c);
     uint32_t sampled[MOST_SAMPLES];
