@@ -25,7 +25,7 @@ const moment_kernels *prepare_lines(worker *w, moment_lines *l, const moment_tab
 void run_track(worker *w, moment_lines l, track along);
 void run_slice(worker *w, moment_lines l, const slice *s);
 void merge_moments(worker *w, box total, box other);
-/* Turns the first so many moments of scratch into results. Neither has gaps. */
+/* Turns the first so many moments of scratch, which have no weights, into results. Neither has gaps. */
 void finish_some(worker *w, box results, box moments, int64_t count, variance_rule rule);
 box variances_of(worker *w, box moments, variance_rule rule, fp_type type);
 

@@ -95,8 +95,8 @@ INLINE int64_t scatter_groups_from(fp_type type, int index_size, scatter_run run
     return listed;
 }
 
-/* The loop is short enough for its branches to count. So this and the next give it a copy for each usual kind of run.
- */
+/* The loop is short enough for its branches to count. So this and the next give it a copy for each usual kind of run,
+ * in which a field that is set to what it already is becomes a constant. */
 INLINE int64_t scatter_tested(fp_type type, int index_size, scatter_run run, int64_t first, bool *has_strays) {
     const bool tests_only_rests = is_float(type) && run.indices.corners && !run.indices.offsets.step_count;
     if (!tests_only_rests) return scatter_groups_from(type, index_size, run, first, has_strays);

@@ -61,7 +61,7 @@ INLINE receipts receive(receipts r, bool is_first, seekers s, ptrdiff_t offset) 
     return (receipts){v_add(FP_F32, r.sums, values), v_add(FP_I32, r.found, is_named)};
 }
 
-/* The cells' sums. Counts their values in those lanes of `found` that are `fresh`, and haven't stepped back. */
+/* The cells' sums. Counts their values in the `fresh` lanes of `found`: those that haven't stepped back. */
 INLINE vec received(const held_cover *c, seekers s, vec fresh, vec *found) {
     const int fixed = c->fixed;
     const int64_t taps = c->listed.count;

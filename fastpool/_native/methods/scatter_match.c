@@ -4,11 +4,11 @@
 #include "engine/covers.h"
 #include "engine/method.h"
 
-#define MOST_TAPS 64       /* of a window. It bounds the dilations and the product of the strides too. */
-#define MOST_PLACES 0x1p30 /* of a plane, so that its indices fit the lanes */
-#define SLAB_VALUES 2048   /* which should stay in L1 with their indices */
-#define SLAB_HALOS 4       /* a slab stages at least so many times what it shares with the next */
-#define MOST_STAGED (1 << 19)
+#define MOST_LISTED 64                           /* taps of a window, phases of its strides, and places of a dilation */
+#define MOST_PLACES 0x1p30                       /* of a plane, so that its indices fit the lanes */
+#define SLAB_VALUES 2048                         /* which should stay in L1 with their indices */
+#define SLAB_HALOS 4                             /* a slab stages at least so many times what it shares with the next */
+#define MOST_STAGED (1 << 19)                    /* values, which bounds the scratch */
 #define STAGE_MARGIN (WIDE_BYTES / MATCHED_SIZE) /* values, by which a vector may pass those that a slab wants */
 
 /* Cycles, fitted on Zen 3. */
@@ -40,12 +40,12 @@ static bool has_plain_windows(const pass *p) {
     double places = 1;
     FOR_EACH (a, p->axes) {
         const fp_window *const v = &p->plan->axis[a].forward;
-        if (v->kind != FP_REGULAR || v->dilation > MOST_TAPS) return false;
+        if (v->kind != FP_REGULAR || v->dilation > MOST_LISTED) return false;
         taps *= (double)v->kernel;
         phases *= (double)v->stride;
         places *= (double)v->length;
     }
-    return taps <= MOST_TAPS && phases <= MOST_TAPS && places <= MOST_PLACES;
+    return taps <= MOST_LISTED && phases <= MOST_LISTED && places <= MOST_PLACES;
 }
 
 /* Along an inner axis with fewer, two of a cell's offsets could land on one window. */
