@@ -206,6 +206,17 @@ def _comparison_of_products(name, args, options, expected):
     return compare
 
 
+def _bound_beyond_range(name, args, options, magnitude):
+    """The error bound of weighted sums whose magnitude is too large for a float64, and 0 for all others."""
+    is_capped = magnitude == np.finfo(float).max
+    if options.get("weights") is None or _statistic(name, args) != "sum_pool" or not is_capped.any():
+        return np.zeros(magnitude.shape)
+    lighter = options | {"weights": np.asarray(options["weights"], np.float64) * 2.0**-64}
+    shrunk = np.asarray(_exact_and_magnitude(name, args, lighter)[1])
+    is_beyond = is_capped & (shrunk < 2.0**1000)  # so that the bound itself is finite
+    return np.where(is_beyond, 1e-13 * shrunk, 0) * 2.0**64
+
+
 def _comparison(name, args, options, expected):
     """Return a function that checks the data of a result, at the places that it is given."""
     if isinstance(expected, tuple):
@@ -219,7 +230,8 @@ def _comparison(name, args, options, expected):
     unmoved = partial(_unmoved, args[0], options, expected)
     if statistic not in ("var_pool", "std_pool"):
         exact, magnitude = map(np.asarray, _exact_and_magnitude(name, args, options))
-        return lambda actual, at: assert_close(unmoved(actual, exact)[at], exact[at], magnitude[at])
+        beyond = _bound_beyond_range(name, args, options, magnitude)
+        return lambda actual, at: assert_close(unmoved(actual, exact)[at], exact[at], magnitude[at], beyond[at])
     wide = options | {"dtype": np.float64, "fill_value": -1}
     deviation = (
         getattr(reference, name)(args[0], "std", **wide) if name != statistic else reference.std_pool(*args, **wide)
