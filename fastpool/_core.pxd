@@ -97,10 +97,13 @@ cdef extern from "fastpool.h" nogil:
         fp_storage *storage
         char **data
 
+    enum:
+        FP_METHOD_WORDS
+
     ctypedef struct fp_report:
         int status, output, short_output, clashing_output
         int64_t task, index, copied, scratch, work
-        uint64_t methods
+        uint64_t[FP_METHOD_WORDS] methods
 
     void fp_memory_order(int rank, const int64_t *shape, const int64_t *strides, int *order)
 

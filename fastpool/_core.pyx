@@ -72,7 +72,7 @@ cdef extern from "fastpool.h" nogil:
     uint64_t fp_new_serial()
     bint fp_open_request(fp_request *request, const fp_operation *operation, int rank)
     void fp_close_request(fp_request *request)
-    fp_plan *fp_borrow_plan(const fp_request *request)
+    fp_plan *fp_borrow_plan(const fp_request *request, char **data)
     void fp_return_plan(fp_plan *plan)
     const fp_summary *fp_summary_of(const fp_plan *plan)
     void fp_block_extents(const fp_request *request, int64_t *extents)
@@ -245,7 +245,9 @@ cdef inline int first_output(int one, int other) noexcept nogil:
 
 cdef void add_report(fp_report *total, const fp_report *own) noexcept nogil:
     """The total's failure is that of the first task that failed."""
-    total.methods |= own.methods
+    cdef int word
+    for word in range(FP_METHOD_WORDS):
+        total.methods[word] |= own.methods[word]
     total.work += own.work
     total.copied += own.copied
     total.scratch = max(total.scratch, own.scratch)
@@ -310,7 +312,7 @@ cdef int run(fp_request *request, char **data, thread_count, threads, fp_report 
     memset(report, 0, sizeof(fp_report))
     report.status = FP_NO_MEMORY
     request.tuning = tuning
-    cdef fp_plan *plan = fp_borrow_plan(request)
+    cdef fp_plan *plan = fp_borrow_plan(request, data)
     if not plan:
         return 0
     cdef fp_summary summary = fp_summary_of(plan)[0]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from . import _core
 from ._core import METHODS
@@ -56,22 +56,27 @@ def all_threads() -> AbstractContextManager[None]:
     return _tuned(all_threads=True)
 
 
+def _bits_of(methods: tuple[str, ...]) -> int:
+    """A tuning has 64 bits. The names beyond those are of detours, which no plan chooses."""
+    return sum(1 << METHODS.index(name) for name in methods) % 2**64
+
+
 def forcing(*methods: str) -> AbstractContextManager[None]:
     """Take these wherever they apply, whatever they cost."""
-    return _tuned(forced=sum(1 << METHODS.index(name) for name in methods))
+    return _tuned(forced=_bits_of(methods))
 
 
 def forbidding(*methods: str) -> AbstractContextManager[None]:
     """Plan without these wherever something else applies."""
-    return _tuned(forbidden=sum(1 << METHODS.index(name) for name in methods))
+    return _tuned(forbidden=_bits_of(methods))
 
 
 @contextmanager
 def traced() -> Iterator[list[Run]]:
     runs: list[Run] = []
 
-    def listen(report: dict[str, int], isa: str, tiles: int, copies: bool, *threads: int) -> None:
-        methods = frozenset(name for bit, name in enumerate(METHODS) if report["methods"] >> bit & 1)
+    def listen(report: dict[str, Any], isa: str, tiles: int, copies: bool, *threads: int) -> None:
+        methods = frozenset(name for bit, name in enumerate(METHODS) if report["methods"][bit // 64] >> bit % 64 & 1)
         runs.append(Run(methods, report["copied"], report["scratch"], report["work"], isa, tiles, copies, *threads))
 
     before = _core.observe(listen)

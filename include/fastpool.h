@@ -293,8 +293,9 @@ typedef enum {
     FP_STRAY_INDEX      /* an index lies within its plane, but not its window: ask again with `strays` */
 } fp_status;
 
-/* A plan for the caller alone, to be returned after use. NULL if there is no memory. Safe from any thread. */
-fp_plan *fp_borrow_plan(const fp_request *request);
+/* A plan for the caller alone, to be returned after use. A sample of the ids among the arrays may
+ * choose between two. NULL if there is no memory. Safe from any thread. */
+fp_plan *fp_borrow_plan(const fp_request *request, char *const *data);
 void fp_return_plan(fp_plan *plan);
 
 /* A plan without `part_bytes` runs in one stage, FP_WHOLE_TILES. One with them has too few tiles for its threads, so
@@ -317,18 +318,20 @@ const fp_summary *fp_summary_of(const fp_plan *plan);
 
 /* ---- Calls ---- */
 
+enum { FP_METHOD_WORDS = 2 };
+
 /* What a thread really did. */
 typedef struct {
     fp_status status;
-    int output;          /* the one that it was working on when it failed */
-    int short_output;    /* 1 + the first output that fell short where that is an error; else 0 */
-    int clashing_output; /* likewise, of one with a valid integer that equals its reserved fill */
-    int64_t task;        /* the one that failed */
-    int64_t index;       /* the bad index or id */
-    uint64_t methods;    /* a bit for each that ran: see fp_method_name */
-    int64_t copied;      /* bytes of the inputs that went into scratch before a pass */
-    int64_t scratch;     /* the most bytes that it held at once */
-    int64_t work;        /* about the vectors and single elements that its passes loaded */
+    int output;                        /* the one that it was working on when it failed */
+    int short_output;                  /* 1 + the first output that fell short where that is an error; else 0 */
+    int clashing_output;               /* likewise, of one with a valid integer that equals its reserved fill */
+    int64_t task;                      /* the one that failed */
+    int64_t index;                     /* the bad index or id */
+    int64_t copied;                    /* bytes of the inputs that went into scratch before a pass */
+    int64_t scratch;                   /* the most bytes that it held at once */
+    int64_t work;                      /* about the vectors and single elements that its passes loaded */
+    uint64_t methods[FP_METHOD_WORDS]; /* a bit for each that ran: see fp_method_name */
 } fp_report;
 
 /* One of the equal ranges that a stage's tasks are cut into. It starts as zeros, and fills two cache lines. */

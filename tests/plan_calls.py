@@ -161,6 +161,8 @@ def group_statistics():
     for method in "sum", "mean", "std":
         yield "segment_pool", (x, method), {"ids": scattered(SERIES, 1000), "weights": x}
     yield "segment_pool", (x, "sum"), {"ids": scattered(SERIES, 100_000)}
+    yield "segment_pool", (x, "std"), {"ids": scattered(SERIES, 300_000), "num_segments": 300_000}
+    yield "segment_pool", (x, "std"), {"ids": scattered(SERIES, 500_000), "num_segments": 500_000}
     yield "segment_pool", (image, "mean"), {"ids": zones, "groups": range(1, 60)}
 
 

@@ -102,7 +102,7 @@ def with_listed_ids(rng, options):
     return {"axis": options["axis"], "ids": laid_out(rng, names[numbers]), "groups": wanted}
 
 
-def _with_values(rng, shape, options, dtype, method, weighted, make):
+def with_values(rng, shape, options, dtype, method, weighted, make):
     if method is None:
         choices = WEIGHABLE if weighted else list(STATISTICS)
         method = choose(rng, choices) if flip(rng) else random_methods(rng, choices)
@@ -114,14 +114,14 @@ def _with_values(rng, shape, options, dtype, method, weighted, make):
 
 
 def rolling_call(rng, dtype=None, method=None, weighted=False, make=random_array):
-    return "rolling_pool", *_with_values(rng, *random_series(rng), dtype, method, weighted, make)
+    return "rolling_pool", *with_values(rng, *random_series(rng), dtype, method, weighted, make)
 
 
 def grouping_call(rng, dtype=None, method=None, weighted=False, make=random_array):
     shape, options = random_groups(rng)
     if "ids" in options and flip(rng, 0.4):
         options = with_listed_ids(rng, options)
-    return "segment_pool", *_with_values(rng, shape, options, dtype, method, weighted, make)
+    return "segment_pool", *with_values(rng, shape, options, dtype, method, weighted, make)
 
 
 def series_call(rng):

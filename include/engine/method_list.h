@@ -1,6 +1,8 @@
 /* The names of all that a plan can choose and a call can report. */
 #pragma once
 
+#include "fastpool.h"
+
 // clang-format off
 /* Each has a file in _native/methods/, which defines the record NAME_method. Of equal costs, the first wins. */
 #define METHODS(F) \
@@ -14,7 +16,7 @@
     F(scatter_half) F(scatter_compare) F(scatter_match) F(scatter) F(scatter_compensated) F(gather)
 /* Choices that aren't passes, and that a plan can do without. */
 #define SHORTCUTS(F) F(transpose) F(trim) F(doubling) F(epilogue) F(narrow_mean) F(own_count) F(divide_bytes) \
-    F(weighed_rows) F(shuffled) F(slide_counts) F(slide_lanes)
+    F(weighed_rows) F(shuffled) F(deal) F(slide_counts) F(slide_lanes)
 /* What the data, its edges or its kind of window call for. These are only reported. */
 #define DETOURS(F) F(margin_copy) F(border_copy) F(limbs) F(scaled_norm) F(careful_norm) F(scaled_moments) \
     F(shrunk_sums) F(banded_sums) F(streaks) F(footprint_runs) F(spans) F(common_stretch)
@@ -23,4 +25,5 @@
 typedef enum { METHODS(AS_ID) SHORTCUTS(AS_ID) DETOURS(AS_ID) METHOD_IDS } method_id;
 // clang-format on
 
-_Static_assert(METHOD_IDS <= 64, "tunings and reports have a bit for each");
+_Static_assert(ID_margin_copy <= 64, "tunings have a bit for each that comes before the detours");
+_Static_assert(METHOD_IDS <= 64 * FP_METHOD_WORDS, "reports have a bit for each");

@@ -158,6 +158,16 @@ typedef struct {
     int64_t first, last;
 } trim;
 
+/* How a part's slot holds its rows, if those are dealt: see deals.h. It starts with a pile for each portion. */
+typedef struct {
+    int64_t block_rows;           /* a power of two; 0 if they aren't dealt */
+    int64_t next_blocks, records; /* the offsets of those arrays, by block and by place */
+    int64_t record_bytes;
+    uint64_t inputs;          /* a bit for each that has a field in a record */
+    int8_t field[FP_REGIONS]; /* their offsets there */
+    int8_t position_field;    /* that of the row's position; 0 unless an output gives some */
+} deal;
+
 struct fp_plan {
     void *key; /* by which the cache finds it */
     fp_summary summary;
@@ -171,8 +181,10 @@ struct fp_plan {
     bool narrows_to_masks;  /* a tile may lose the inputs at its ends that the masks leave out */
     uint64_t edges_apart;   /* the axes along which a tile's clipped windows are computed apart from the others */
     trim trim;
-    int parts, part_axis;      /* few tiles with long windows: each is first reduced in `parts` parts */
-    int portions;              /* of such a tile's row, that are then finished apart; only if the tile has one plane */
+    int parts, part_axis;   /* few tiles with long windows: each is first reduced in `parts` parts */
+    int portions;           /* of such a tile's row, that are then finished apart; only if the tile has one plane */
+    int64_t portion_length; /* if there are several. The last may be shorter. */
+    deal deal;
     int64_t slot_bytes;        /* for one part of one tile */
     char apart[FP_CACHE_LINE]; /* what all threads read, from what each call writes */
     int64_t nanoseconds;       /* on one thread: a guess, until a call with several has timed it */

@@ -50,6 +50,11 @@ INLINE void add_to_slots(fp_plan *plan, state_plan *s, int64_t bytes) {
     plan->slot_bytes += sizeof(slot_header) + round_up(bytes, FP_CACHE_LINE);
 }
 
+INLINE void cut_portions_of(fp_plan *plan, int64_t length) {
+    plan->portion_length = length;
+    plan->portions = (int)ceil_div(plan->states->axis[plan->states->row].tile, length);
+}
+
 INLINE int64_t tile_count(const state_plan *plan) {
     int64_t count = 1;
     FOR_AXES (a, plan) count *= ceil_div(plan->axis[a].window.count, plan->axis[a].tile);

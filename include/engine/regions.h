@@ -28,8 +28,10 @@ typedef struct {
     next_piece next;
 } shuffled_rows;
 
-/* Has no cells if the ids are better taken in streaks, or some are bad. */
-shuffled_rows number_shuffled_ids(worker *w, box ids, const slice *piece);
+/* Has no cells if some id is bad. */
+shuffled_rows number_rows(worker *w, box ids, const slice *piece);
+/* Nor if the ids are better taken in streaks. */
+shuffled_rows number_shuffled_rows(worker *w, box ids, const slice *piece);
 /* Their elements, without gaps, given one for each row of the piece. */
 const char *elements_of_rows(worker *w, box elements, shuffled_rows own);
 

@@ -36,6 +36,7 @@ struct worker {
     const fp_plan *call_plan;
     const state_plan *plan; /* of the state that it is working on */
     fp_call *call;
+    fp_call *whole_call;         /* the same, but while it reduces dealt rows as a call of their own */
     const kernel_table *kernels; /* that state's */
     int vector_bytes;
     int rank;
@@ -111,7 +112,7 @@ INLINE uint64_t next_draw(uint64_t *seed) {
 }
 
 /* Called beside the work itself, so that no fallback goes unreported. */
-INLINE void ran(worker *w, method_id id) { w->report.methods |= BIT(id); }
+INLINE void ran(worker *w, method_id id) { w->report.methods[id / 64] |= BIT(id % 64); }
 /* Reports work. Every long loop does, since this is also where a call is interrupted. */
 INLINE void spend(worker *w, int64_t work) {
     w->report.work += work;

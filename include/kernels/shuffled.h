@@ -4,13 +4,14 @@
 #include "index_lanes.h"
 #include "streaks.h"
 
-/* For a tile that has all groups. Returns whether each of 64 ids names one, which is much quicker to see than which. */
-INLINE bool number_if_all_owned(fp_type t, const char *ids, uint32_t *cells, int64_t count) {
+/* Returns whether each of 64 ids names one of the tile's groups, which is much quicker to see than which do. */
+INLINE bool number_if_all_owned(fp_type t, const char *ids, uint32_t *cells, int64_t first, int64_t count) {
     const int size = size_of(t);
     vec largest = v_zero();
     UNROLLED for (int i = 0; i < 64; i += lanes_of(FP_U32)) {
         vec numbers = size < 4 ? v_load_widened(t, 4, ids + i * size) : load_indices(FP_I32, size, ids + i * size);
         V_HOLD(numbers);
+        numbers = v_sub(FP_U32, numbers, v_splat(FP_U32, first));
         largest = v_max(FP_U32, largest, numbers);
         v_store(cells + i, numbers);
     }
@@ -26,10 +27,10 @@ INLINE bool number_ids(fp_type t, numbering n) {
     mask are_bad = m_none();
     assert(n.rows % 64 == 0);
     int64_t word = 0;
-    for (; n.count == n.total && word < n.rows / 64; word++) {
+    for (; n.total <= INT32_MAX && word < n.rows / 64; word++) {
         const char *const ids = n.ids + 64 * word * size_of(t);
         prefetch_lines(ids, STREAM_AHEAD, 64 * size_of(t));
-        if (!number_if_all_owned(t, ids, n.cells + 64 * word, n.count)) break;
+        if (!number_if_all_owned(t, ids, n.cells + 64 * word, n.first, n.count)) break;
         n.owned[word] = UINT64_MAX;
     }
     for (; word < n.rows / 64; word++) {

@@ -14,6 +14,7 @@ import pytest
 from dask.callbacks import Callback
 
 import fastpool
+from fastpool._inspect import forcing, traced
 from tests.arrays import DTYPES, choose, extreme_array
 from tests.cases import flip, random_methods, repeats
 from tests.checks import check_otherwise
@@ -149,6 +150,16 @@ def test_ties_and_nan_follow_the_row_major_order_of_the_whole_array(rng, ranks, 
     pair = fastpool.segment_pool(da.from_array(x, (5, 2)), "max", ids=ids, return_indices=True)
     for part, expected in zip(pair, fastpool.segment_pool(x, "max", ids=ids, return_indices=True), strict=True):
         assert_computes(part, expected)
+
+
+def test_chunks_whose_rows_are_dealt_agree_on_positions(rng):
+    x, ids = rng.integers(3, size=(12, 15)), rng.integers(5, size=(12, 15))
+    methods = ["argmin", "argmax", "first", "last"]
+    with forcing("deal"), traced() as runs:
+        (lazy,) = dask.compute(fastpool.segment_pool(da.from_array(x, (1, 5)), methods, ids=ids), scheduler="sync")
+    assert any("deal" in run.methods for run in runs)
+    for method, expected in fastpool.segment_pool(x, methods, ids=ids).items():
+        np.testing.assert_array_equal(lazy[method], expected)
 
 
 @pytest.mark.parametrize("method", ["mean", "median"])

@@ -5,6 +5,7 @@
  * its slot empty plans for itself. A plan may outlive its operation, but is then never found again. */
 #include <stdatomic.h>
 
+#include "engine/deals.h"
 #include "engine/planner.h"
 
 #define SLOT_BITS 9
@@ -70,7 +71,7 @@ static bool matches(const key *k, const fp_request *request, size_t bytes) {
            !memcmp(k->layout, request->axis, bytes);
 }
 
-fp_plan *fp_borrow_plan(const fp_request *request) {
+static fp_plan *borrow_plan(const fp_request *request) {
     const size_t bytes = layout_bytes(request);
     const size_t slot = slot_of(request, bytes);
     fp_plan *plan = atomic_exchange(&slots[slot], NULL);
@@ -86,6 +87,15 @@ fp_plan *fp_borrow_plan(const fp_request *request) {
                request->rank};
     memcpy(k->layout, request->axis, bytes);
     return plan;
+}
+
+fp_plan *fp_borrow_plan(const fp_request *request, char *const *data) {
+    fp_plan *const plan = borrow_plan(request);
+    if (!plan || !deals(plan) || is_forced(plan->states, ID_deal) || are_ids_scattered(plan, data)) return plan;
+    free_plan(plan);
+    fp_request without_deal = *request;
+    without_deal.tuning.forbidden |= BIT(ID_deal);
+    return borrow_plan(&without_deal);
 }
 
 void fp_return_plan(fp_plan *plan) {

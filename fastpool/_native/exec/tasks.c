@@ -1,6 +1,7 @@
 /* A thread's share of a call: which tiles it takes. */
 #include <time.h>
 
+#include "engine/deals.h"
 #include "engine/outputs.h"
 
 #define NEIGHBOURS 3      /* shares that a thread helps with: a look at each costs a cache miss */
@@ -95,9 +96,8 @@ static void move_to_tile(const worker *w, tile_grid *grid, int64_t tile) {
 static slice *portion_of(worker *w, const slice *tile, int64_t number) {
     slice *const portion = copy_slices(w, tile);
     const slice whole = tile[w->plan->row];
-    const int64_t first = whole.count * number / w->call_plan->portions;
-    const int64_t end = whole.count * (number + 1) / w->call_plan->portions;
-    aim(&portion[w->plan->row], whole.first + first, end - first);
+    const int64_t length = w->call_plan->portion_length;
+    aim(&portion[w->plan->row], whole.first + number * length, min(length, whole.count - number * length));
     return portion;
 }
 
@@ -152,7 +152,9 @@ static __attribute__((noinline)) void try_tasks(worker *w, int share) {
     if (!setjmp(w->on_failure)) run_tasks(w, share);
 }
 
+/* Dealt rows fill their slots. Other slots may stay nearly empty, so each asks for huge pages only if it is large. */
 void fp_open_parts(const fp_plan *plan, char *parts) {
+    if (deals(plan)) ask_for_huge_pages(parts, plan->summary.part_bytes);
     for (int64_t task = 0; task < plan->summary.tasks[FP_REDUCE_PARTS]; task++)
         FOR_STATES (s, plan) memset(parts + task * plan->slot_bytes + s->slot_offset, 0, sizeof(slot_header));
 }
@@ -168,7 +170,8 @@ void fp_run_share(const fp_plan *plan, fp_call *call, int share, bool is_caller)
     prefetch_call(call, share);
     const int64_t start = call->shares > 1 ? fp_now() : 0;
     const uint64_t mode = fp_reset_float_mode();
-    worker w = {.call_plan = plan, .call = call, .rank = plan->states->rank, .is_caller = is_caller};
+    worker w = {
+        .call_plan = plan, .call = call, .whole_call = call, .rank = plan->states->rank, .is_caller = is_caller};
     enter_state(&w, plan->states);
     try_tasks(&w, share);
     close_scratch(&w, share);

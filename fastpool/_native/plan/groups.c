@@ -1,20 +1,22 @@
 /* Cuts the reduction of groups into tiles, pieces and parts, and their gradient into tiles. */
+#include "engine/deals.h"
 #include "engine/planner.h"
 
-#define PIECE_ROWS 8192      /* more would overflow a group's count of additions; see cells.h */
-#define WIDEST_PIXEL 4096    /* bytes */
-#define ID_WORK 32           /* bytes that take as long to move as an id takes to read and sort out */
-#define STREAK_WORK 256      /* and as a streak takes to start */
-#define MERGE_SHARE 8        /* the work of a part, over that of merging its results; two parts may have less */
-#define SPARE_PARTS_SHARE 32 /* the same for parts beyond USUAL_TILES */
-#define FINISHING_WORK 4     /* times a cell's bytes, that its results take */
-#define LEAST_GATHERED 12    /* rows of a group in each part, that pay for copying them together */
-#define SORTING_TILES 2      /* that read all ids only to share the work of sorting */
-#define LARGE_SORT 8         /* times the most scratch, that such a tile may hold */
-#define SMALL_CELL 32        /* bytes, which cost about as much to combine as their id does to read */
-#define SAMPLE_BYTES 16      /* in scratch, with the number and the place of its row */
-#define MANY_CELLS 6         /* times the most scratch, that such cells may take before all ids are read again */
-#define MOST_READINGS 16     /* of the ids, to keep scratch small; half as many if the data is copied each time too */
+#define PIECE_ROWS 8192          /* more would overflow a group's count of additions; see cells.h */
+#define WIDEST_PIXEL 4096        /* bytes */
+#define ID_WORK 32               /* bytes that take as long to move as an id takes to read and sort out */
+#define STREAK_WORK 256          /* and as a streak takes to start */
+#define MERGE_SHARE 8            /* the work of a part, over that of merging its results; two parts may have less */
+#define SPARE_PARTS_SHARE 32     /* the same for parts beyond USUAL_TILES */
+#define FINISHING_WORK 4         /* times a cell's bytes, that its results take */
+#define LEAST_GATHERED 12        /* rows of a group in each part, that pay for copying them together */
+#define SORTING_TILES 2          /* that read all ids only to share the work of sorting */
+#define LARGE_SORT 8             /* times the most scratch, that such a tile may hold */
+#define SMALL_CELL 32            /* bytes, which cost about as much to combine as their id does to read */
+#define SAMPLE_BYTES 16          /* in scratch, with the number and the place of its row */
+#define MANY_CELLS 6             /* times the most scratch, that such cells may take before all ids are read again */
+#define CROWDED_PARTS (16 << 20) /* bytes of two parts' cells, from which those miss L3 */
+#define MOST_READINGS 16 /* of the ids, to keep scratch small; half as many if the data is copied each time too */
 
 /* Halves the tile along the outermost of these axes where it can be halved. Returns whether there was one. */
 static bool bisect_first(state_plan *plan, int first, int end) {
@@ -66,6 +68,18 @@ static void cut_groups_apart(fp_plan *call, bool copies, double rows, double row
         if (!(cheap && (too_few || bytes > b.near / 2)) && !crowded) return;
         groups->tile = ceil_div(groups->tile, 2);
     }
+}
+
+/* For single elements by ids, whose cells are too many for more parts. Two tiles each read all ids, but have half the
+ * cells of two parts, and merge none. */
+static void halve_groups(fp_plan *call, double row_bytes, int wanted) {
+    state_plan *const plan = call->states;
+    plan_axis *const groups = &plan->axis[plan->row];
+    const bool has_single_elements = tile_count(plan) == 1 && tile_volume(plan, 0, plan->rank) == (double)groups->tile;
+    if (groups->window.kind != FP_IDS || !has_single_elements || wanted == 1 || call->parts > 2) return;
+    if (call->parts == 2 && 2 * (double)groups->tile * row_bytes <= CROWDED_PARTS) return;
+    call->parts = 1;
+    groups->tile = ceil_div(groups->tile, 2);
 }
 
 /* Pixels and planes few enough that a piece holds many rows. */
@@ -129,7 +143,7 @@ static bool sort_in_parts(fp_plan *call, budget b, double rows, int wanted) {
         plan->tuning.small_tiles || parts * kept_bytes(plan, parts, rows) <= SORTING_TILES * LARGE_SORT * b.most;
     if (parts == 1 || !fits || tile_count(plan) > 1) return false;
     call->parts = parts;
-    call->portions = (int)min(wanted, groups->count);
+    cut_portions_of(call, ceil_div(groups->count, wanted));
     return true;
 }
 
@@ -139,7 +153,7 @@ static void cut_portions(fp_plan *call, budget b, double row_bytes) {
     const int64_t groups = plan->axis[plan->row].tile;
     const bool are_alike = plan->axis[plan->row].window.count == groups;
     if (call->parts > 1 && are_alike && tile_volume(plan, 0, plan->row) == 1)
-        call->portions = (int)min(groups, tiles_for(b, FINISHING_WORK * (double)groups * row_bytes));
+        cut_portions_of(call, ceil_div(groups, tiles_for(b, FINISHING_WORK * (double)groups * row_bytes)));
 }
 
 static void plan_copies(state_plan *plan) {
@@ -161,6 +175,19 @@ static void share_cuts(fp_plan *call) {
             s->axis[a].tile = first->axis[a].tile;
             s->axis[a].piece = first->axis[a].piece;
         }
+    }
+}
+
+static void make_slots(fp_plan *call, double rows) {
+    const state_plan *const plan = call->states;
+    const int64_t results = (int64_t)tile_volume(plan, 0, plan->rank);
+    int planes = WEIGHTED_PLANES;
+    FOR_STATES (s, call)
+        if (s->state.limb_bits) planes = MOST_PLANES;
+    const int64_t state_bytes = (round_up(8 * results, FP_CACHE_LINE) + FP_CACHE_LINE) * planes;
+    FOR_STATES (s, call) {
+        const bool keeps_rows = s->state.kind == SORTED && call->parts > 1;
+        add_to_slots(call, s, (keeps_rows ? (int64_t)kept_bytes(s, call->parts, rows) : state_bytes) + SLACK);
     }
 }
 
@@ -198,27 +225,20 @@ double cut_groups(fp_plan *call) {
 
     const int wanted = tiles_for(b, work);
     plan->axis[plan->row].tile = groups->count;
-    if (!sorts || !sort_in_parts(call, b, rows, wanted)) {
+    const bool is_cut = plan_deal(call, wanted) || (sorts && sort_in_parts(call, b, rows, wanted));
+    if (!is_cut) {
         if (sorts)
             cut_for_sorting(plan, b, rows, wanted);
         else
             cut_parts(call, copies, rows, row_bytes, wanted);
         cut_groups_apart(call, copies, rows, row_bytes, wanted);
+        if (!sorts) halve_groups(call, row_bytes, wanted);
         share_kept_axes(plan, call->parts, wanted);
         cut_portions(call, b, row_bytes);
     }
+    if (!deals(call)) make_slots(call, rows);
 
-    const int64_t results = (int64_t)tile_volume(plan, 0, plan->rank);
-    int planes = WEIGHTED_PLANES;
-    FOR_STATES (s, call)
-        if (s->state.limb_bits) planes = MOST_PLANES;
-    const int64_t state_bytes = (round_up(8 * results, FP_CACHE_LINE) + FP_CACHE_LINE) * planes;
-    FOR_STATES (s, call) {
-        const bool keeps_rows = s->state.kind == SORTED && call->parts > 1;
-        add_to_slots(call, s, (keeps_rows ? (int64_t)kept_bytes(s, call->parts, rows) : state_bytes) + SLACK);
-    }
-
-    const int64_t row_results = results / plan->axis[plan->row].tile;
+    const int64_t row_results = (int64_t)tile_volume(plan, 0, plan->rank) / plan->axis[plan->row].tile;
     const bool whole_vectors = (int64_t)tile_volume(plan, plan->row + 1, plan->rank) * size % WIDE_BYTES == 0;
     const bool is_read_once = walks == 1 && !(call->counts && (plan->masked || skips_values(plan->missing)));
     const double piece_bytes = whole_vectors && !copies && is_read_once ? b.most : b.near / 2;

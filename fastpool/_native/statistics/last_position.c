@@ -3,4 +3,4 @@
 
 static state choose(output_plan *o, const call_facts *f) { return last_statistic.choose(o, f); }
 
-STATISTIC(last_position, .facts.uses_positions = true, .choose = choose);
+STATISTIC(last_position, .facts.result = FP_GIVES_POSITION, .facts.uses_positions = true, .choose = choose);

@@ -15,6 +15,7 @@ void fp_fill_id_table(fp_id_table *table, const uint64_t *ids, const int64_t *gr
     memset(table, 0xff, fp_id_table_bytes(count));
     table->bits = slot_bits(count);
     for (int64_t i = 0; i < count; i++) {
+        if (i + IDS_AHEAD < count) prefetch_slot(table, ids[i + IDS_AHEAD]);
         const int64_t slot = slot_for_id(table, ids[i]);
         table->slots[slot].id = ids[i];
         table->slots[slot].group = groups[i];

@@ -27,6 +27,6 @@ void poll_signals(fp_call *call) {
 
 void look_up(worker *w) {
     w->last_look = w->report.work;
-    if (w->is_caller) poll_signals(w->call);
-    if (__atomic_load_n(&w->call->stopped, __ATOMIC_RELAXED)) fail(w, FP_INTERRUPTED, 0);
+    if (w->is_caller) poll_signals(w->whole_call);
+    if (__atomic_load_n(&w->whole_call->stopped, __ATOMIC_RELAXED)) fail(w, FP_INTERRUPTED, 0);
 }

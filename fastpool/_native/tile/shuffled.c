@@ -39,6 +39,7 @@ static uintptr_t behind_piece(worker *w, int array, const slice *piece, int64_t 
     return (uintptr_t)first + rows * w->plan->axis[w->plan->row].step[array];
 }
 
+/* Only its own rows prefetch, so a tile that has under three quarters of them goes twice as far with each. */
 static next_piece next_piece_of(worker *w, const slice *piece, int64_t rows, int64_t own_rows) {
     const int64_t *const step = w->plan->axis[w->plan->row].step;
     const int64_t pace = own_rows * 4 < rows * 3 ? 2 : 1;
@@ -66,11 +67,9 @@ static int64_t list_owned(uint16_t *places, const uint64_t *owned, int64_t words
     return next - places;
 }
 
-shuffled_rows number_shuffled_ids(worker *w, box ids, const slice *piece) {
+shuffled_rows number_rows(worker *w, box ids, const slice *piece) {
     const int64_t rows = volume(w, ids.dim, 0);
     assert(rows <= UINT16_MAX);
-    if (!is_forced(w->plan, ID_shuffled) && (rows <= 2 * PROBES || !seem_shuffled(ids, rows)))
-        return (shuffled_rows){0};
     const slice *const groups = &piece[w->plan->row];
     const int64_t words = ceil_div(rows, 64);
     uint32_t *const cells = TAKE(w, uint32_t, 64 * words + CELLS_AHEAD);
@@ -90,6 +89,12 @@ shuffled_rows number_shuffled_ids(worker *w, box ids, const slice *piece) {
     own.next = next_piece_of(w, piece, rows, own.count);
     memset(cells + own.count, 0, CELLS_AHEAD * sizeof(uint32_t));
     return own;
+}
+
+shuffled_rows number_shuffled_rows(worker *w, box ids, const slice *piece) {
+    const int64_t rows = volume(w, ids.dim, 0);
+    const bool are_shuffled = is_forced(w->plan, ID_shuffled) || (rows > 2 * PROBES && seem_shuffled(ids, rows));
+    return are_shuffled ? number_rows(w, ids, piece) : (shuffled_rows){0};
 }
 
 INLINE void pick_rows(int size, char *picked, const char *elements, shuffled_rows own) {

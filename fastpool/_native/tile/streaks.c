@@ -1,6 +1,7 @@
 /* Turns offsets or ids into streaks of rows, and copies rows along them. */
 #include "engine/id_table.h"
 #include "engine/regions.h"
+#include "engine/thresholds.h"
 
 static int64_t rows_in(const worker *w, const slice *piece) {
     int64_t rows = 1;
@@ -93,12 +94,19 @@ static streaks from_ids(worker *w, box ids, int64_t rows, const slice *groups) {
     return (streaks){.streak = list, .count = WITH_SIZE(size_of(ids.type), follow_marks, w, f, m, list) - list};
 }
 
+INLINE uint64_t id_at(int size, const char *ids, int64_t i, bool has_sign) {
+    return has_sign ? (uint64_t)read_signed(size, ids + i * size) : read_bits(size, ids + i * size);
+}
+
 INLINE void look_up_ids(int size, int64_t *groups, const char *ids, int64_t count, bool has_sign,
                         const fp_id_table *table) {
-    for (int64_t i = 0; i < count; i++) {
-        const char *const id = ids + i * size;
-        groups[i] = group_of_id(table, has_sign ? (uint64_t)read_signed(size, id) : read_bits(size, id));
+    const bool is_large = sizeof *table->slots << table->bits > L2_CACHE;
+    int64_t i = 0;
+    for (; is_large && i + IDS_AHEAD < count; i++) {
+        prefetch_slot(table, id_at(size, ids, i + IDS_AHEAD, has_sign));
+        groups[i] = group_of_id(table, id_at(size, ids, i, has_sign));
     }
+    for (; i < count; i++) groups[i] = group_of_id(table, id_at(size, ids, i, has_sign));
 }
 
 box ids_of(worker *w, const slice *piece) {

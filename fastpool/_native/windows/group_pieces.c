@@ -35,7 +35,7 @@ static uint64_t *sizes_so_far(worker *w, const slice *slices) {
 
 static void visit_piece(worker *w, const slice *piece, walk *v) {
     const box ids = ids_of(w, piece);
-    const shuffled_rows own = v->shuffled ? number_shuffled_ids(w, ids, piece) : (shuffled_rows){0};
+    const shuffled_rows own = v->shuffled ? number_shuffled_rows(w, ids, piece) : (shuffled_rows){0};
     if (own.cells) {
         if (own.count) v->has_counted &= v->shuffled(w, piece, own, v->job);
         spend(w, own.count);

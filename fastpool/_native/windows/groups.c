@@ -1,5 +1,6 @@
 /* Groups: windows that offsets or ids name. */
 #include "engine/cells.h"
+#include "engine/deals.h"
 #include "engine/planner.h"
 
 static bool takes(const fp_request *request) {
@@ -67,6 +68,15 @@ static double plan_groups(fp_plan *plan) {
 /* The same cuts serve any state. */
 static void plan_fallback(state_plan *plan) { plan->copies = true; }
 
+static void cut_tile(worker *w, slice *slices, region_visitor *visit) {
+    if (!deals(w->call_plan))
+        visit(w, slices);
+    else if (only_reducing(w))
+        deal_part(w, slices);
+    else
+        reduce_dealt_portion(w, slices, visit);
+}
+
 /* Offsets say which inputs belong to other tiles. With ids, a tile needs them all. */
 static slice *find_inputs(worker *w, slice *slices) {
     if (w->plan->backward) return slices;
@@ -98,6 +108,7 @@ const window_kind groups_kind = {.takes = takes,
                                  .merge_axes = merge_axes,
                                  .plan = plan_groups,
                                  .plan_fallback = plan_fallback,
+                                 .cut_tile = cut_tile,
                                  .find_inputs = find_inputs,
                                  .walk = walk,
                                  .fewest_taps = smallest_group};
