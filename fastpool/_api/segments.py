@@ -49,7 +49,7 @@ from .._check.missing import checked_missing, with_shortfall
 from .._check.outputs import Output
 from .._check.statistics import extreme_outputs, output_of
 from .._check.weights import checked_weights
-from .._run._call import call_given
+from .._run._call import call_by_offsets, call_given
 from .._run._described import described
 from .._run._operation import Operation
 from .._run.segments import pool_groups
@@ -166,6 +166,10 @@ def segment_pool(
     operation = described(_describe, (plain,), frozen(method), nan_policy, nodata, min_count, fill_value, *own)
     where = None if where is None else checked_where(where_for(input, where), plain.shape)
     weights = None if weights is None else checked_weights(weights, input, plain.shape)
+    if ids is None and num_segments is None and groups is None:
+        results = call_by_offsets(operation, data, offsets, axis, where, weights, out, threads)
+        if results is not None:
+            return results
     if data is not input:
         ids = ids_for(input, ids, checked_axis(axis, plain.shape))
     found = checked_groups(plain.shape, offsets, ids, num_segments, axis, groups)

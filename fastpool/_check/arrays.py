@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from typing import Any, TypeAlias
 
@@ -32,6 +33,7 @@ _MOST_AXES = 64
 _PLAIN_ITEMS = frozenset({bool, int, float, np.ndarray, *np.sctypeDict.values()})  # which hold no mask
 
 
+@functools.lru_cache
 def type_of(dtype: np.dtype[Any]) -> int | None:
     """Its ``fp_type``, or None if there are no kernels for it."""
     return _TYPES.get("bfloat16" if dtype.type.__name__ == "bfloat16" else f"{dtype.kind}{dtype.itemsize}")
@@ -120,7 +122,7 @@ def as_plain_or_lazy(value: Any, name: str) -> Any:
 
 
 def _broadcasts(lengths: Shape, shape: Shape) -> bool:
-    """They have the same rank. A loop is three times as quick as a generator."""
+    """They have the same rank."""
     for axis, length in enumerate(lengths):
         if length != 1 and length != shape[axis]:
             return False

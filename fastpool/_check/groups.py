@@ -79,24 +79,18 @@ def checked_axis(axis: Any, shape: Shape) -> int:
     return integer(axis, "axis", -len(shape), len(shape) - 1) % len(shape)
 
 
-def _window(kind: int, length: int, count: int, kernel: int) -> Window:
-    return Window(kind, length, count, kernel, 1, 1, 0, 0, 0)
-
-
 def _by_offsets(shape: Shape, offsets: Any, count: int | None, axis: int) -> Groups:
     given, length = nearest_integers(offsets, "offsets"), shape[axis]
     if given.ndim != 1 or not given.size:
         raise ValueError(f"offsets must have one axis, with an entry more than there are groups, got {given.shape}")
     if count not in (None, len(given) - 1):
         raise ValueError(f"num_segments must be None or {len(given) - 1}, as offsets says, got {shown(count)}")
-    own, at, fullest = own_offsets(given, length)
-    if at is not None:
+    window, own = own_offsets(given, length, axis, len(shape))
+    if window is None:
+        at = int(np.argmax((own < np.append(0, own[:-1])) | (own > length)))
         written = int(offsets[at] if isinstance(offsets, list | tuple) else given[at])
         raise ValueError(f"offsets must never fall, and lie from 0 to {length}, but offsets[{at}] is {shown(written)}")
-    count = len(own) - 1
-    window = _window(_core.FP_OFFSETS, length, count, max(1, min(1 << fullest.bit_length(), length)))
-    regions = own.reshape((1,) * axis + (-1,) + (1,) * (len(shape) - axis - 1))
-    return Groups({axis: window}, regions, (*shape[:axis], count, *shape[axis + 1 :]))
+    return Groups({axis: window}, own, (*shape[:axis], window.count, *shape[axis + 1 :]))
 
 
 def _by_ids(shape: Shape, ids: Any, count: int | None, axis: int) -> Groups:
@@ -177,10 +171,14 @@ def _check_lengths(shape: Shape, ids: Any, axis: int) -> None:
         raise ValueError(f"ids must have the lengths of input {shape} from axis {axis} on, got {ids.shape}")
 
 
+def _window_of_ids(length: int, count: int) -> Window:
+    return Window(_core.FP_IDS, length, count, length, 1, 1, 0, 0, 0)
+
+
 def _groups_of_ids(shape: Shape, ids: Any, count: int, axis: int, listed: Array | None = None) -> Groups:
     if count >= 2**62:
         raise _too_many(count)
     end = axis + ids.ndim
-    windows = {a: _window(_core.FP_IDS, shape[a], count if a == axis else 1, shape[a]) for a in range(axis, end)}
+    windows = {a: _window_of_ids(shape[a], count if a == axis else 1) for a in range(axis, end)}
     regions = ids[(None,) * axis + (...,) + (None,) * (len(shape) - end)]
     return Groups(windows, regions, (*shape[:axis], count, *shape[end:]), listed)

@@ -31,3 +31,6 @@ def call_masked(
 def call_given(
     operation: Operation, inputs: dict[str, Any], windows: Windows, out: _Values | None, threads: Any, like: Any = None
 ) -> _Values: ...
+def call_by_offsets(
+    operation: Operation, input: Any, offsets: Any, axis: Any, where: Any, weights: Any, out: Any, threads: int | None
+) -> Any: ...

@@ -5,7 +5,7 @@ from cpython.object cimport Py_SIZE, PyObject
 from .._check._results cimport overlaps_inputs
 from .._check._windows cimport GIVEN, UNPOOLING, Geometry, windows_of
 from .._core cimport FP_FOOTPRINT, FP_REGIONS, FP_WEIGHTS, FP_WHERE, block_extents, close_request, fp_request
-from .._numpy cimport PyArray_CheckExact, PyArray_ImportNumPyAPI, item
+from .._numpy cimport PyArray_CheckExact, PyArray_ImportNumPyAPI, array_kind, array_rank, array_shape, item
 from ._described cimport operation_for
 from ._operation cimport Inputs, Operation, find_roles
 from ._request cimport add_arrays, check_outputs, is_empty, new_outputs, run_request, start_request
@@ -13,6 +13,7 @@ from ._request cimport add_arrays, check_outputs, is_empty, new_outputs, run_req
 import numpy as np
 
 from .. import _threads
+from .._check._offsets import own_offsets
 from .._check.arguments import NOT_GIVEN, refuse_keywords
 from .._check.arrays import as_array, as_pooled, as_template, checked_where, dask_stand_in, refuse_dask, stand_in_for
 from .._check.footprints import bounding_window, checked_footprint, placed_footprint
@@ -243,3 +244,24 @@ def call_given(Operation operation not None, dict inputs, dict windows, tuple ou
     if like is None:
         like = inputs["data"]
     return compute(operation, geometry, &roles, tuple(present.values()), like, (windows,), out, threads)
+
+
+def call_by_offsets(Operation operation not None, input, offsets, axis, where, weights, out, threads):
+    """What `segment_pool` returns for plain arrays and good offsets, or else None. `where` and the weights are checked.
+
+    Its steps for other arrays and for errors would more than double the time of a small call.
+    """
+    if not (are_plain((input, offsets)) and is_plain_or_absent(where) and is_plain_or_absent(weights)):
+        return None
+    if type(axis) is not int or not 0 <= axis < array_rank(input) or operation.may_refuse_short:
+        return None
+    if array_rank(offsets) != 1 or array_kind(offsets) not in b"iu" or not offsets.size or not input.size:
+        return None
+    window, regions = own_offsets(offsets, array_shape(input)[<int> axis], axis, array_rank(input))
+    if window is None:
+        return None
+    cdef Inputs roles = operation.inputs
+    inputs = with_input((input,), &roles, regions, FP_REGIONS)
+    inputs = with_input(inputs, &roles, where, FP_WHERE)
+    inputs = with_input(inputs, &roles, weights, FP_WEIGHTS)
+    return compute_results(operation, &roles, inputs, input, ({axis: window},), out, threads)
