@@ -112,6 +112,14 @@ def test_only_scattered_ids_are_dealt(rng, order):
     assert ("deal" in runs[0].methods) == (order in ("shuffled", "swapped", "listed"))
 
 
+def test_large_groups_are_not_copied(rng):
+    ids = rng.integers(100_000, size=3_400_000, dtype=np.int32)
+    for rows, is_dealt in (3_000_000, True), (3_400_000, False):
+        with traced() as runs:
+            fastpool.segment_pool(np.ones(rows), "median", ids=ids[:rows], num_segments=100_000)
+        assert ("deal" in runs[0].methods) == is_dealt
+
+
 def test_the_first_bad_id_is_named(rng):
     ids = rng.integers(GROUPS, size=ROWS)
     ids[[1234, ROWS - 1]] = 2**32 + 5, GROUPS

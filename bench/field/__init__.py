@@ -78,6 +78,7 @@ TASKS = {
     "groups/sum-50": _task("numpy numbagg polars", by_group, "sum", (3_000_000,), 50),
     "groups/sum-700000": _task("numpy numbagg polars", by_group, "sum", (3_000_000,), 700_000),
     "groups/std-5000": _task("numbagg polars pandas", by_group, "std", (3_000_000,), 5000),
+    "groups/std-700000": _task("numbagg polars pandas", by_group, "std", (3_000_000,), 700_000),
     "groups/median-5000": _task("polars pandas", by_group, "median", (1_500_000,), 5000),
     "groups/zonal-mean": _task("scipy polars", by_group, "mean", (1800, 1800), 600, side=15),
     "groups/zonal-median": _task("polars pandas", by_group, "median", (1800, 1800), 600, side=15),

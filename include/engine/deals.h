@@ -6,7 +6,8 @@
 #include "engine/statistic.h"
 #include "engine/window_kind.h"
 
-/* A row's *record* starts with the low bits of its group's number, whose other bits are its portion's, and its data. */
+/* A row's *record* has the low bits of its group's number, then its element of the data, and then any other fields.
+ * The portion tells the number's other bits. */
 #define GROUP_BYTES 2
 #define POSITION_BYTES 4
 
@@ -22,8 +23,7 @@ INLINE bool gives_positions(const output_plan *o) { return o->statistic->facts.r
 /* plan/deals.c. Cuts the parts and the portions, if a deal would pay for scattered ids. Returns whether it has. */
 bool plan_deal(fp_plan *call, int wanted);
 
-/* exec/scattered_ids.c. Whether a sample of the ids of a plan that deals meets hardly any cell that a cache would hold.
- */
+/* exec/scattered_ids.c. Whether most rows of a plan that deals would miss the cache without it, by a sample. */
 bool are_ids_scattered(const fp_plan *call, char *const *data);
 
 /* windows/group_deals.c: a task of the first stage. */

@@ -3,8 +3,9 @@
 
 #include "engine/planner.h"
 
-#define USUAL_RECORD 10          /* bytes. A longer one needs more groups to pay. */
-#define MOST_RECORDS (144 << 20) /* bytes, with the fewest groups that pay; and in proportion with more */
+#define USUAL_RECORD 10   /* bytes. A longer one needs more groups to pay. */
+#define GROUP_RECORDS 320 /* the most bytes of records for each group, so that scratch follows the result's size */
+#define MOST_RECORDS (512 << 20) /* and in all, since the input may be a file that is larger than memory */
 #define LEAST_PART (1 << 18)     /* rows */
 #define PORTION_GROUPS 4096      /* whose cells and usual rows fit L2 */
 #define USUAL_PORTIONS 256       /* beyond which the tops of their piles crowd each other out of L1 */
@@ -46,18 +47,21 @@ static deal lay_out_record(const fp_plan *call) {
     return d;
 }
 
-/* The groups from which a state's cells miss L3 so often that a deal pays. */
+/* The groups from which a state's cells miss L3 so often that a deal pays, as measured with 4 million rows on Zen 3.
+ * The misses of several states add up. */
 static double crowded_from(const fp_plan *call, const state_plan *s) {
     if (s->state.kind == SORTED || s->state.has_pairs) return 75e3;
     if (s->state.kind == ARGMAX) return 250e3;
     if (s->state.kind == MOMENTS) return 470e3;
-    return 9.4e6 / (s == call->counts ? 8 : size_of(s->state.acc));
+    const int cell_bytes = s == call->counts ? (int)sizeof(uint64_t) : size_of(s->state.acc);
+    return 9.4e6 / cell_bytes;
 }
 
 static bool pays_to_deal(const fp_plan *call, const fp_window *groups, double record_bytes) {
     double crowding = 0;
     FOR_STATES (s, call) crowding += (double)groups->count / crowded_from(call, s);
-    const bool fits = (double)groups->length * record_bytes <= crowding * MOST_RECORDS;
+    const bool fits =
+        (double)groups->length * record_bytes <= fmin((double)groups->count * GROUP_RECORDS, MOST_RECORDS);
     return fits && crowding >= fmax(1, record_bytes / USUAL_RECORD);
 }
 

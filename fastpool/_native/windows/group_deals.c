@@ -54,13 +54,15 @@ INLINE char *start_record(int size, dealer d, dealer *changing, uint32_t group, 
     return record;
 }
 
+/* The loop reads a copy of the dealer, which stays in registers. */
 INLINE void start_records(int size, dealer *changing, const char *data, shuffled_rows own, char **records) {
     const dealer d = *changing;
     int64_t i = 0;
     for (; i + AT_ONCE <= own.count; i += AT_ONCE) {
         prefetch_next_piece(own.next, i);
-        _Pragma("GCC unroll 8") for (int j = 0; j < AT_ONCE; j++) records[i + j] =
-            start_record(size, d, changing, own.cells[i + j], data + (i + j) * size);
+        _Pragma("GCC unroll 8") for (int j = 0; j < AT_ONCE; j++) {
+            records[i + j] = start_record(size, d, changing, own.cells[i + j], data + (i + j) * size);
+        }
     }
     for (; i < own.count; i++) records[i] = start_record(size, d, changing, own.cells[i], data + i * size);
 }
