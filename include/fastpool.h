@@ -298,8 +298,8 @@ typedef enum {
 fp_plan *fp_borrow_plan(const fp_request *request, char *const *data);
 void fp_return_plan(fp_plan *plan);
 
-/* A plan without `part_bytes` runs in one stage, FP_WHOLE_TILES. One with them has too few tiles for its threads, so
- * they first reduce parts of each tile's inputs and merge those, and then make the results. */
+/* A plan without `part_bytes` runs in one stage, FP_WHOLE_TILES. In one with them, threads first reduce parts of each
+ * tile's inputs and merge those, or only put them in order, and then make the results. */
 typedef enum { FP_WHOLE_TILES, FP_REDUCE_PARTS, FP_FINISH_PARTS, FP_STAGES } fp_stage;
 
 /* What a caller must know to run a plan, and what tests ask of it. */

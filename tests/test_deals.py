@@ -1,4 +1,4 @@
-"""Rows by ids that are dealt to portions of the groups, before those are reduced."""
+"""Ids with very many groups, whose rows are dealt to portions of the groups before those are reduced."""
 
 import threading
 from contextlib import nullcontext
@@ -118,6 +118,16 @@ def test_large_groups_are_not_copied(rng):
         with traced() as runs:
             fastpool.segment_pool(np.ones(rows), "median", ids=ids[:rows], num_segments=100_000)
         assert ("deal" in runs[0].methods) == is_dealt
+
+
+@pytest.mark.parametrize("count", [30_000, 300_000])
+def test_two_tiles_share_groups_that_are_too_many_for_parts(rng, count):
+    x = rng.normal(5, 1, (count, 2 if count < 100_000 else 7))
+    numbers = rng.permutation(x.size)
+    with traced() as runs:
+        deviations = fastpool.segment_pool(x.ravel()[numbers], "std", ids=numbers // x.shape[1])
+    assert runs[0].tiles == 2
+    np.testing.assert_allclose(deviations, x.astype(np.longdouble).std(1), rtol=1e-11)
 
 
 def test_the_first_bad_id_is_named(rng):

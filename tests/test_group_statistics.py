@@ -1,5 +1,6 @@
 """`segment_pool` with ranks, weights and listed ids."""
 
+import re
 import tracemalloc
 
 import numpy as np
@@ -9,7 +10,7 @@ import fastpool
 from fastpool._inspect import timed_tasks, traced
 from tests import reference
 from tests.arrays import DTYPES, INTEGERS, arrange, extreme_array
-from tests.cases import random_methods, repeats
+from tests.cases import flip, random_methods, repeats
 from tests.checks import assert_close, assert_same_bits, check
 from tests.reference.statistics import RANKS, STATISTICS
 from tests.series_cases import grouping_call
@@ -287,3 +288,18 @@ def test_terms_that_each_round_away_keep_the_bound(isa, rows, columns):
     for weights in small, small[:, :1]:
         np.testing.assert_allclose(fastpool.segment_pool(x, "mean", offsets=[0, rows], weights=weights)[0], exact, 1e-5)
         np.testing.assert_allclose(fastpool.mean_pool(x, rows, axes=0, weights=weights)[0], exact, 1e-5)
+
+
+def test_an_array_of_offsets_gives_the_bits_that_a_list_does(rng):
+    """Only the array can take the short way to the engine."""
+    for _ in repeats(150):
+        _, args, options = grouping_call(rng, weighted=flip(rng, 0.3))
+        if "offsets" not in options or np.ma.isMaskedArray(args[0]):
+            continue
+        try:
+            expected = fastpool.segment_pool(*args, **options | {"offsets": options["offsets"].tolist()})
+        except (OverflowError, ValueError) as error:
+            with pytest.raises(type(error), match=re.escape(str(error))):
+                fastpool.segment_pool(*args, **options)
+        else:
+            assert_same_bits(fastpool.segment_pool(*args, **options), expected)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import sys
 from typing import Any, TypeAlias
 
@@ -33,7 +32,6 @@ _MOST_AXES = 64
 _PLAIN_ITEMS = frozenset({bool, int, float, np.ndarray, *np.sctypeDict.values()})  # which hold no mask
 
 
-@functools.lru_cache
 def type_of(dtype: np.dtype[Any]) -> int | None:
     """Its ``fp_type``, or None if there are no kernels for it."""
     return _TYPES.get("bfloat16" if dtype.type.__name__ == "bfloat16" else f"{dtype.kind}{dtype.itemsize}")

@@ -247,9 +247,9 @@ def call_given(Operation operation not None, dict inputs, dict windows, tuple ou
 
 
 def call_by_offsets(Operation operation not None, input, offsets, axis, where, weights, out, threads):
-    """What `segment_pool` returns for plain arrays and good offsets, or else None. `where` and the weights are checked.
+    """What `segment_pool` returns for its usual call by offsets, whose `where` and weights are already checked.
 
-    Its steps for other arrays and for errors would more than double the time of a small call.
+    Any other call gives None, and takes the steps for all arrays and errors. Those would double a small call's time.
     """
     if not (are_plain((input, offsets)) and is_plain_or_absent(where) and is_plain_or_absent(weights)):
         return None

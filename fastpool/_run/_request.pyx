@@ -229,7 +229,8 @@ cdef object failure_of(const fp_request *q, Operation operation, const fp_report
     cdef bint has_regions = q.storage[FP_REGIONS].type != FP_TYPES
     kernel = "kernel_size" if q.storage[FP_FOOTPRINT].type == FP_TYPES else "footprint"
     if report.status == FP_NO_MEMORY:
-        cause = "num_segments or output_size" if has_regions else f"{kernel}, dilation and padding, or output_size"
+        of_regions = "the number of ids, num_segments or output_size"
+        cause = of_regions if has_regions else f"{kernel}, dilation and padding, or output_size"
         return MemoryError(f"fastpool could not allocate its scratch memory, which grows with {cause}")
     if report.status == FP_OUT_OF_RANGE:
         return FloatingPointError("an intermediate result is too near the limits of its type")

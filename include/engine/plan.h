@@ -181,7 +181,7 @@ struct fp_plan {
     bool narrows_to_masks;  /* a tile may lose the inputs at its ends that the masks leave out */
     uint64_t edges_apart;   /* the axes along which a tile's clipped windows are computed apart from the others */
     trim trim;
-    int parts, part_axis;   /* few tiles with long windows: each is first reduced in `parts` parts */
+    int parts, part_axis;   /* of each tile's inputs, which are first reduced or dealt; for few tiles */
     int portions;           /* of such a tile's row, that are then finished apart; only if the tile has one plane */
     int64_t portion_length; /* if there are several. The last may be shorter. */
     deal deal;

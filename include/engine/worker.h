@@ -36,7 +36,7 @@ struct worker {
     const fp_plan *call_plan;
     const state_plan *plan; /* of the state that it is working on */
     fp_call *call;
-    fp_call *whole_call;         /* the same, but while it reduces dealt rows as a call of their own */
+    fp_call *whole_call;         /* the same, except while it reduces dealt rows as a call of their own */
     const kernel_table *kernels; /* that state's */
     int vector_bytes;
     int rank;

@@ -4,8 +4,8 @@
 #include "engine/id_table.h"
 
 #define SAMPLES 256
-#define NEAR_GROUPS 16384 /* a step from one id to the next, within which the cells stay in the cache */
-#define LINE_GROUPS 8     /* whose cells share a cache line */
+#define CACHED_SHARE 32 /* of the cells, one in so many stay in the cache */
+#define LINE_GROUPS 8   /* whose cells share a cache line */
 
 /* Negative for a row that no group has. */
 static int64_t group_of_row(const state_plan *plan, char *const *data, int64_t row) {
@@ -23,6 +23,7 @@ static int compare_groups(const void *a, const void *b) { return *(const int32_t
 bool are_ids_scattered(const fp_plan *call, char *const *data) {
     const state_plan *const plan = call->states;
     const int64_t rows = plan->axis[plan->row].window.length;
+    const int64_t near_groups = plan->axis[plan->row].window.count / CACHED_SHARE;
     int32_t far[SAMPLES]; /* the groups of sampled rows that aren't near the next row's */
     int count = 0;
     uint64_t seed = 0;
@@ -30,7 +31,7 @@ bool are_ids_scattered(const fp_plan *call, char *const *data) {
         const int64_t row = (int64_t)(next_draw(&seed) >> 32) % (rows - 1);
         const int64_t own = group_of_row(plan, data, row);
         const int64_t next = group_of_row(plan, data, row + 1);
-        if (own >= 0 && (next < 0 || llabs(next - own) > NEAR_GROUPS)) far[count++] = (int32_t)own;
+        if (own >= 0 && (next < 0 || llabs(next - own) > near_groups)) far[count++] = (int32_t)own;
     }
     qsort(far, count, sizeof *far, compare_groups);
     int apart = 0;

@@ -83,7 +83,8 @@ static void deal_piece(worker *w, dealer *d, const slice *piece) {
     const deal *const layout = &w->call_plan->deal;
     const box ids = ids_of(w, piece);
     const shuffled_rows own = number_rows(w, ids, piece);
-    if (!own.cells) streaks_of(w, ids, piece); /* which fails at the bad id, unless another thread has changed that */
+    /* This fails at the bad id. If another thread has changed that since, the piece's rows are left out. */
+    if (!own.cells) streaks_of(w, ids, piece);
     if (!own.count) return;
 
     char **const records = TAKE(w, char *, own.count);
