@@ -43,6 +43,29 @@ typedef struct {
     int64_t count;
 } grouping;
 
+#define GROUP_CHAIN 64 /* rows, after which the centre of a group's moments moves to their mean */
+
+/* The running moments of groups of pixels. Only `rows` needs to start as zeros. */
+typedef struct {
+    char *cells;           /* for each group and each vector of its pixel, `cell_fields` vectors */
+    char *earlier_squares; /* and one vector here */
+    int64_t *rows;         /* that each group has taken */
+    int64_t pixel;
+    bool has_counts; /* since samples may be missing */
+} moment_cells;
+
+INLINE int cell_fields(bool has_counts) { return 3 + has_counts; }
+
+/* Streaks of samples for such cells. A row is read at least as far as one vector of float64 reaches. */
+typedef struct {
+    moment_cells to;
+    const char *src;
+    ptrdiff_t row_step;
+    ptrdiff_t to_residuals; /* from a float64 sample to what it lacks of its integer; or 0 */
+    const streak *streaks;
+    int64_t count;
+} moment_grouping;
+
 #define CELLS_AHEAD 96 /* elements, whose cells are prefetched where those outgrow the cache */
 
 /* Gives each of `rows` ids, a multiple of 64, a bit that says whether it is one of the `count` from `first` on, and if
@@ -126,10 +149,13 @@ typedef struct {
 } weighing;
 
 struct region_table {
-    void (*mark_ids[FP_TYPES])(const marking *);             /* by unsigned type */
-    void (*combine_streaks[OPS][FORMATS])(const grouping *); /* by source, which is as wide as the accumulator */
-    void (*combine_products[FP_TYPES])(const grouping *);    /* sums of rows of whole vectors, times their factors */
-    void (*contest_streaks[FP_TYPES])(const grouping *);     /* a contest keeps the maximum and its index */
+    void (*mark_ids[FP_TYPES])(const marking *);               /* by unsigned type */
+    void (*combine_streaks[OPS][FORMATS])(const grouping *);   /* by source, which is as wide as the accumulator */
+    void (*combine_products[FP_TYPES])(const grouping *);      /* sums of rows of whole vectors, times their factors */
+    void (*contest_streaks[FP_TYPES])(const grouping *);       /* a contest keeps the maximum and its index */
+    bool (*add_moment_rows[FORMATS])(const moment_grouping *); /* returns whether a float64 sample is extreme */
+    /* Writes the moments of some groups from the start of so many planes on, without gaps. */
+    void (*write_cell_moments)(const moment_cells *, range groups, char *dst, ptrdiff_t plane_step, int planes);
     bool (*number_ids[FP_TYPES])(const numbering *);
     void (*combine_shuffled[OPS][FP_TYPES])(const shuffling *);
     void (*combine_spans[OPS][FP_TYPES])(const span_lines *);

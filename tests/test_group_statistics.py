@@ -9,7 +9,7 @@ import pytest
 import fastpool
 from fastpool._inspect import timed_tasks, traced
 from tests import reference
-from tests.arrays import DTYPES, INTEGERS, arrange, extreme_array
+from tests.arrays import DTYPES, INTEGERS, arrange, choose, extreme_array
 from tests.cases import flip, random_methods, repeats
 from tests.checks import assert_close, assert_same_bits, check
 from tests.reference.statistics import RANKS, STATISTICS
@@ -303,3 +303,45 @@ def test_an_array_of_offsets_gives_the_bits_that_a_list_does(rng):
                 fastpool.segment_pool(*args, **options)
         else:
             assert_same_bits(fastpool.segment_pool(*args, **options), expected)
+
+
+@pytest.mark.parametrize("by", ["offsets", "ids"])
+@pytest.mark.parametrize("gaps", [0, 0.3, 0.97])
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
+def test_moments_of_pixels_keep_their_digits(rng, isa, by, gaps, dtype):
+    """Groups end before, at and after a move of their centre, and each starts with a spike."""
+    sizes = rng.permutation([0, 1, 2, 4, 5, 63, 64, 65, 68, 128, 129, 700])
+    offsets, ids = np.append(0, sizes.cumsum()), np.arange(len(sizes)).repeat(sizes)
+    for width in 2, 3, choose(rng, [5, 8, 9, 15, 17]), choose(rng, [32, 70]):
+        steps = rng.integers(100, size=(len(ids), width))
+        steps[offsets[:-1][sizes > 0]] = 10**6
+        steps[:, 1] = 77
+        x = (steps + {"f4": 10**7, "f8": 10**15, "i8": 2**62}[dtype]).astype(dtype)
+        where = rng.random(x.shape) >= gaps if gaps else np.ones(x.shape, bool)
+        order = rng.permutation(len(ids)) if by == "ids" else slice(None)
+        options = {"ids": ids[order], "num_segments": len(sizes)} if by == "ids" else {"offsets": offsets}
+        found = fastpool.segment_pool(x[order], "std", where=where[order] if gaps else None, **options)
+        members = np.ma.MaskedArray(steps.astype(np.longdouble), ~where)
+        for group, size in enumerate(sizes):
+            expected = members[ids == group].std(0).filled(np.nan) if size else np.full(width, np.nan)
+            slack = 1e-22 * 2**62 * (dtype == "i8")
+            np.testing.assert_allclose(found[group], expected, 1e-5 if dtype == "f4" else 1e-12, slack)
+        assert not np.nan_to_num(found[:, 1]).any()
+
+
+@pytest.mark.parametrize("scale", [2.0**960, 2.0**-960])
+@pytest.mark.parametrize("width", [2, 7, 64])
+def test_moments_of_pixels_with_one_extreme_column(rng, isa, scale, width):
+    x, ids = rng.normal(size=(4000, width)), rng.permutation(4000) % 200
+    expected = x[np.argsort(ids)].reshape(200, 20, width).std(1)
+    for column in 0, width - 1:
+        scales = np.where(np.arange(width) == column, scale, 1)
+        np.testing.assert_allclose(fastpool.segment_pool(x * scales, "std", ids=ids) / scales, expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("width", [100, 101])
+def test_moments_of_wide_pixels_are_read_in_place(rng, width):
+    x, ids = np.ones((5000, width + 3), np.float32)[:, :width], rng.integers(500, size=5000)
+    with traced() as runs:
+        fastpool.segment_pool(x, ["mean", "std"], ids=ids)
+    assert runs[0].copied == 0

@@ -32,36 +32,19 @@ box count_rows(worker *w, slice *slices, fp_type type);
 int64_t smallest_group(worker *w, const slice *slices);
 
 /* cells.c: values, and maxima with their indices, are merged into a cell for each group. */
-typedef struct cells {
-    box states;
-    int64_t bytes;
-    reduce_op op;
-    char *settled;    /* what float sums have set aside, laid out as the states; else NULL */
-    bool has_settled; /* until then that isn't even cleared */
-    uint8_t *samples; /* with `settled`, for cells of one element: the shuffled rows that each has been seen to take */
-    uint64_t seed;    /* of the rows that are looked at */
-} cells;
 
-cells new_cells(worker *w, const slice *slices, state_kind kind, reduce_op op, fp_type acc, const destination *to);
-/* Unless NULL, `factors` has one for each row. */
-void add_streaks(worker *w, cells *c, box rows, const char *factors, streaks list, int64_t first_index);
-box states_of(worker *w, const cells *c);
 /* Takes the room in which a new tile's first walk counts the valid rows too, if that takes a walk. */
 void start_valid_rows(worker *w, const slice *slices);
 box merge_groups(worker *w, const reduction *r, slice *slices, const destination *to);
 
-/* A piece's samples in float64, without gaps. */
-typedef struct {
-    const char *values;      /* perhaps not aligned */
-    const double *residuals; /* with `counts`, if the samples came as moments; else NULL */
-    const double *counts;
-    bool omits_nan;
-    int64_t count;
-} samples;
+/* group_moments.c. A writer puts the moments of some of its job's cells at the start of planes without gaps. */
+typedef void moment_writer(worker *w, box moments, const void *job, range cells);
+/* Room without gaps for a tile's moments, or for its results if the destination asks for those. */
+box new_group_moments(worker *w, const slice *slices, const destination *to);
+void finish_group_moments(worker *w, box results, const destination *to, moment_writer *write, const void *job);
 
-/* group_moments.c, for pixels of several elements. */
-samples samples_of(worker *w, box fetched);
-box moments_by_sums(worker *w, const reduction *r, slice *slices);
+/* pixel_moments.c, for pixels of several elements. */
+box pixel_group_moments(worker *w, const reduction *r, slice *slices, const destination *to);
 
 /* running_moments.c, for pixels of one element. */
 box running_group_moments(worker *w, const reduction *r, slice *slices, const destination *to);

@@ -38,6 +38,7 @@ struct reduction {
     fetcher *fetch_factors;
     /* `fetch` gives every input's own position, so the extremes of a run of inputs are its ends. */
     bool fetches_positions;
+    bool *met_extremes; /* of moments, or NULL: is set at a float64 sample that isn't ordinary */
 };
 
 /* The states of a tile's windows. */

@@ -4,24 +4,11 @@
  * constant window, and cancel by no more than the ratio of their count to the count that chose the centre. */
 #pragma once
 
-#include "combine.h"
-#include "moment_kernels.h"
+#include "centred_sums.h"
 
 #define MOMENT_CHAIN 32 /* taps, after which the centre moves to the mean */
 #define LOOK_TAPS (1 << 20)
 #define OUTWEIGHS 2 /* times the count that chose the centre: heavier moments take its place at once */
-
-INLINE vec plus(vec a, vec b) { return v_add(FP_F64, a, b); }
-INLINE vec minus(vec a, vec b) { return v_sub(FP_F64, a, b); }
-INLINE vec times(vec a, vec b) { return v_mul(FP_F64, a, b); }
-INLINE vec times_plus(vec a, vec b, vec c) { return v_mul_add(FP_F64, a, b, c); }
-INLINE vec number(double value) { return v_float(FP_F64, value); }
-
-/* With weights the centre is the mean, and `sum` is its residual. */
-typedef struct {
-    vec count, centre, sum, squares;
-    vec pairs; /* only with weights */
-} centred_sums;
 
 /* What rounding has added to the sums of a run with weights. */
 typedef struct {
@@ -48,16 +35,6 @@ INLINE void add_compensated(vec *sum, vec *excess, vec term) {
     *excess = minus(minus(total, *sum), corrected);
     *sum = total;
 }
-
-INLINE void move_centre(centred_sums *s, vec centre) {
-    const vec back = minus(s->centre, centre);
-    const vec sum = times_plus(s->count, back, s->sum);
-    s->squares = times_plus(back, plus(s->sum, sum), s->squares);
-    s->sum = sum;
-    s->centre = centre;
-}
-
-INLINE vec mean_distance(centred_sums s) { return v_div(FP_F64, s.sum, v_max(FP_F64, number(1), s.count)); }
 
 /* A weight may outweigh all others by any factor, so nothing here may cancel: the heavier side's mean moves by the
  * lighter's share, and every term that is added is positive. */
@@ -309,21 +286,12 @@ INLINE void moments(format source, tap_kind kind, moment_lines l) {
     end_finishing(&l, &how);
 }
 
-/* Orders magnitudes by the high words of their bits. Less 1, a zero wraps round to the highest; and with one more in
- * its exponent, what isn't finite turns negative. The two limits themselves count as extreme. */
 static bool has_extremes(const char *values, int64_t count) {
-    const uint64_t exponent_step = (uint64_t)1 << 52;
-    const vec magnitude_bits = v_and(v_splat(FP_U64, INT64_MAX), v_leading(FP_F64, min(count, lanes_of(FP_F64))));
-    vec least = v_splat(FP_U64, UINT64_MAX);
-    vec most = v_zero();
+    const vec own = v_leading(FP_F64, min(count, lanes_of(FP_F64)));
+    magnitude_range seen = empty_range();
     FOR_VECTORS (i, count, lanes_of(FP_F64)) {
         prefetch(values + 8 * i, STREAM_AHEAD);
-        const vec magnitudes = v_and(v_load(values + 8 * i), magnitude_bits);
-        least = v_min(FP_U32, least, v_sub(FP_U64, magnitudes, v_splat(FP_U64, 1)));
-        most = v_max(FP_I32, most, v_add(FP_U64, magnitudes, v_splat(FP_U64, exponent_step)));
+        extend_range(&seen, v_and(v_load(values + 8 * i), own));
     }
-    const vec below = v_splat(FP_U32, float_bits(FP_F64, LEAST_ORDINARY) >> 32);
-    const vec above = v_splat(FP_U32, ((float_bits(FP_F64, MOST_ORDINARY) + exponent_step) >> 32) - 1);
-    const mask are_tiny = v_greater(FP_I32, below, v_min(FP_U32, v_odds(FP_U32, least, least), below));
-    return m_any(m_or(are_tiny, v_greater(FP_I32, v_odds(FP_U32, most, most), above)));
+    return holds_extremes(seen);
 }

@@ -1,5 +1,6 @@
 /* Makes the kernels of groups, spans, weights and scatters for the instruction set that the includer names as ISA, and
  * their table. */
+#include "grouped_moments.h"
 #include "products.h"
 #include "scatter.h"
 #include "scatter_match.h"
@@ -14,6 +15,8 @@
 #define WEIGHERS(F) FLOAT_WEIGHERS(F, MAX) FLOAT_WEIGHERS(F, SUM) NARROW_INTEGERS(F, SUM, F32) \
     NARROW_INTEGERS(F, SUM, F64) F(SUM, F64, U32) F(SUM, F64, I32) F(SUM, F64, F32)
 
+#define SAMPLE_FORMATS(F, name) F(name, F32) F(name, F64) F(name, F32_NAN_AS_0) F(name, F64_NAN_AS_0)
+
 #define DEFINE_COMBINER(op, t) \
     DEFINE_STEPS(op##_##t, OP_##op, FP_##t, FP_##t) \
     static void streaks_##op##_##t(const grouping *g) { combine_streaks(reducing_##op##_##t(), g); } \
@@ -25,6 +28,7 @@
 #define DEFINE_PRODUCTS(name, t) static void name##_##t(const grouping *g) { name(reducing_SUM_##t(), *g); }
 #define DEFINE_NUMBERER(name, t) static bool name##_##t(const numbering *n) { return name(FP_##t, *n); }
 #define DEFINE_MULTIPLIER(name, t) static bool name##_##t(const multiplying *m) { return name(FP_##t, m); }
+#define DEFINE_MOMENTS(name, t) static bool name##_##t(const moment_grouping *g) { return name(FP_##t, *g); }
 #define DEFINE_MARKER(name, t) static void name##_##t(const marking *m) { name(FP_##t, *m); }
 #define DEFINE_CONTEST(t) \
     static void contest_##t(const grouping *g) { contest_streaks(FP_##t, *g); } \
@@ -40,6 +44,7 @@ UNSIGNED(DEFINE_MARKER, mark_ids)
 INTEGER_TYPES(DEFINE_NUMBERER, number_ids)
 FULL_FLOATS(DEFINE_MULTIPLIER, multiply)
 FULL_FLOATS(DEFINE_MULTIPLIER, multiply_carefully)
+SAMPLE_FORMATS(DEFINE_MOMENTS, add_moment_rows)
 REDUCERS(DEFINE_COMBINER)
 LOADED_AS(DEFINE_LOADING_COMBINER, NAN_AS_0)
 LOADED_AS(DEFINE_LOADING_COMBINER, COUNTED)
@@ -64,11 +69,13 @@ const region_table OF_ISA(regions) = {
     .are_taps = are_taps,
     .stage_values = {stage_values_4, stage_values_8},
     .match_cells = match_cells,
+    .write_cell_moments = write_cell_moments,
     .weigh_back = weigh_back_F64,
     UNSIGNED(LIST_BY_TYPE, mark_ids)
     INTEGER_TYPES(LIST_BY_TYPE, number_ids)
     FULL_FLOATS(LIST_BY_TYPE, multiply)
     FULL_FLOATS(LIST_BY_TYPE, multiply_carefully)
+    SAMPLE_FORMATS(LIST_BY_TYPE, add_moment_rows)
     REDUCERS(LIST_COMBINER)
     LOADED_AS(LIST_LOADING_COMBINER, NAN_AS_0)
     LOADED_AS(LIST_LOADING_COMBINER, COUNTED)

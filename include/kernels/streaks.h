@@ -8,6 +8,7 @@
 
 #define STREAKS_AHEAD 16  /* whose rows and cells are prefetched, since ids put them anywhere */
 #define BYTES_AHEAD 8192  /* of the rows that are prefetched down a streak */
+#define LONG_ROW 1024     /* bytes, beyond which all of a single row is prefetched */
 #define FETCHED_BYTES 256 /* of each; the hardware takes over from there */
 
 /* Of the 64 ids from `p` on, which follow another. */
@@ -49,17 +50,27 @@ INLINE void prefetch_streak(const grouping *g, const streak *s, int64_t bytes) {
     prefetch(row, min(bytes, FETCHED_BYTES) - 1);
 }
 
-INLINE void combine_row(reducing r, char *cell, const char *row, int64_t bytes) {
-    for (int64_t at = 0; at < bytes; at += VECTOR_BYTES)
+/* Unless it is NULL, a later row is fetched in step with this one. */
+INLINE void combine_row(reducing r, char *cell, const char *row, const char *later, int64_t bytes) {
+    for (int64_t at = 0; at < bytes; at += VECTOR_BYTES) {
+        if (later) prefetch(later, at);
         r.store(cell + at, r.combine(r.reload(cell + at), r.load(row + at)));
+    }
 }
 
-INLINE void combine_streak(reducing r, bool weighted, const grouping *g, const streak *s, ptrdiff_t ahead) {
+INLINE void combine_streak(reducing r, bool weighted, const grouping *g, const streak *s, int64_t rows_ahead) {
     char *const cell = g->cells + s->group * g->cell_step;
     if (s->count == 1 && !weighted) {
-        combine_row(r, cell, g->src + s->first * g->row_step, g->cell_step);
+        const char *const row = g->src + s->first * g->row_step;
+        if (g->cell_step <= LONG_ROW) {
+            combine_row(r, cell, row, NULL, g->cell_step);
+        } else {
+            const streak *const later = s + min(rows_ahead, g->streaks + g->count - 1 - s);
+            combine_row(r, cell, row, g->src + later->first * g->row_step, g->cell_step);
+        }
         return;
     }
+    const ptrdiff_t ahead = rows_ahead * g->row_step;
     for (int64_t done = 0; done < s->count; done += STREAK_CHAIN) {
         const int64_t first = s->first + done;
         const streak_rows rows = {g->src + first * g->row_step,
@@ -74,12 +85,12 @@ INLINE void combine_streak(reducing r, bool weighted, const grouping *g, const s
 
 INLINE void combine_pixels(reducing r, bool weighted, grouping g) {
     const int64_t bytes = g.cell_step;
-    const ptrdiff_t ahead = min(ceil_div(BYTES_AHEAD, bytes), STREAKS_AHEAD) * g.row_step;
+    const int64_t rows_ahead = min(ceil_div(BYTES_AHEAD, bytes), STREAKS_AHEAD);
     assert(bytes % VECTOR_BYTES == 0);
     for (const streak *s = g.streaks; s < g.streaks + g.count; s++) {
         char *const cell = g.cells + s->group * bytes;
         prefetch_streak(&g, s, bytes);
-        combine_streak(r, weighted, &g, s, ahead);
+        combine_streak(r, weighted, &g, s, rows_ahead);
         for (int64_t at = 0; r.op == OP_SUM && is_float(r.acc) && RARELY(s->settles) && at < bytes;
              at += VECTOR_BYTES) {
             char *const settled = g.settled + s->group * bytes + at;

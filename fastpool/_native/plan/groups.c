@@ -4,6 +4,7 @@
 
 #define PIECE_ROWS 8192          /* more would overflow a group's count of additions; see cells.h */
 #define WIDEST_PIXEL 4096        /* bytes */
+#define WIDEST_ELEMENT 8         /* bytes of a row, whatever its cell takes */
 #define ID_WORK 32               /* bytes that take as long to move as an id takes to read and sort out */
 #define STREAK_WORK 256          /* and as a streak takes to start */
 #define MERGE_SHARE 8            /* the work of a part, over that of merging its results; two parts may have less */
@@ -58,12 +59,13 @@ static void cut_groups_apart(fp_plan *call, bool copies, double rows, double row
     plan_axis *const groups = &plan->axis[plan->row];
     const bool by_ids = groups->window.kind == FP_IDS;
     const double cell_bytes = fmax(row_bytes, elements_behind(plan, plan->row) > 1 ? plan->kernels->vector_bytes : 8);
+    const double read_bytes = fmin(row_bytes, tile_volume(plan, 0, plan->rank) / (double)groups->tile * WIDEST_ELEMENT);
     const bool rereading_costs = by_ids && row_bytes <= SMALL_CELL && rows >= 2 * (double)groups->window.count;
     const double most_bytes = rereading_costs ? MANY_CELLS * b.most : b.most;
     for (int64_t tiles = 2; groups->tile > 1; tiles *= 2) {
         const double bytes = (double)groups->tile * cell_bytes;
         const bool too_few = tile_count(plan) * (by_ids ? call->parts : 1) < wanted;
-        const bool cheap = !by_ids || (call->parts == 1 && !copies && tiles * ID_WORK <= row_bytes);
+        const bool cheap = !by_ids || (call->parts == 1 && !copies && tiles * ID_WORK <= read_bytes);
         const bool crowded = bytes > most_bytes && (groups->tile > 2 * rows || tiles <= MOST_READINGS >> copies);
         if (!(cheap && (too_few || bytes > b.near / 2)) && !crowded) return;
         groups->tile = ceil_div(groups->tile, 2);
@@ -85,7 +87,7 @@ static void halve_groups(fp_plan *call, double row_bytes, int wanted) {
 /* Pixels and planes few enough that a piece holds many rows. */
 static void cut_kept_axes(state_plan *plan, budget b, int size, double rows) {
     const int inner = plan->row + 1;
-    while (tile_volume(plan, inner, plan->rank) * size > fmin(WIDEST_PIXEL, b.near))
+    while (tile_volume(plan, inner, plan->rank) > fmin((double)WIDEST_PIXEL / min(size, WIDEST_ELEMENT), b.near / size))
         bisect_first(plan, inner, plan->rank);
     while (tile_volume(plan, 0, plan->rank) * size * fmin(rows, PIECE_ROWS / 4) > b.near)
         if (!bisect_first(plan, 0, first_of(plan->pooled))) return;
@@ -160,13 +162,21 @@ static void plan_copies(state_plan *plan) {
     const state *const s = &plan->state;
     plan->staged = plan->operand[plan->source].swapped;
     const bool enters_copied = enters_by_copy(s) && !(s->takes_factors && has_weights_by_row(plan));
-    plan->copies = plan->staged || enters_copied || plan->source_type != s->acc ||
-                   size_of(s->source) != size_of(s->acc) || s->kind == MOMENTS ||
+    const bool loads_floats = s->kind == MOMENTS && !s->has_pairs && elements_behind(plan, plan->row) > 1;
+    const bool is_converted =
+        s->kind == MOMENTS || plan->source_type != s->acc || size_of(s->source) != size_of(s->acc);
+    plan->copies = plan->staged || enters_copied || (is_converted && !loads_floats) ||
                    !is_contiguous(plan, plan->source, plan->row + 1);
 }
 
 /* The bytes of one element's cell. Moments take four numbers. */
 static int cell_size(const state *s) { return size_of(s->acc) * (s->kind == VALUES ? 1 : s->kind == ARGMAX ? 2 : 4); }
+
+static bool sorts_keys(const fp_plan *call) {
+    FOR_STATES (s, call)
+        if (s->state.kind == SORTED) return true;
+    return false;
+}
 
 static void share_cuts(fp_plan *call) {
     const state_plan *const first = call->states;
@@ -191,19 +201,42 @@ static void make_slots(fp_plan *call, double rows) {
     }
 }
 
+/* Whether some state's vectors reach past a row, so that a piece may have to be copied. */
+static bool oversteps_rows(const fp_plan *call) {
+    const state_plan *const plan = call->states;
+    const int64_t pixel = (int64_t)tile_volume(plan, plan->row + 1, plan->rank);
+    FOR_STATES (s, call) {
+        if (s == call->counts && s != plan) continue;
+        const int64_t bytes = pixel * size_of(s->state.acc);
+        if (s->state.kind == MOMENTS ? bytes < WIDE_BYTES : pixel * cell_size(&s->state) % WIDE_BYTES) return true;
+    }
+    return false;
+}
+
+/* A piece must stay in the cache if it is copied, or if its valid rows are counted too. */
+static double rows_of_piece(const fp_plan *call, budget b, int size, bool copies) {
+    const state_plan *const plan = call->states;
+    const double elements = tile_volume(plan, 0, plan->rank) / (double)plan->axis[plan->row].tile;
+    const bool is_counted = call->counts && (plan->masked || skips_values(plan->missing));
+    if (!copies && !is_counted && !sorts_keys(call) && !oversteps_rows(call))
+        return b.most / (elements * (double)min(size, WIDEST_ELEMENT));
+    /* Plain moments hold only a piece's samples and the numbers of their cells. */
+    const bool holds_little = !sorts_keys(call) && !has_input(plan, FP_WEIGHTS);
+    return b.near / 2 / (elements * (double)(holds_little ? min(size, SAMPLE_BYTES) : size));
+}
+
 /* All states are cut alike, as the largest needs. Counts have no say unless they are alone. */
 double cut_groups(fp_plan *call) {
     state_plan *const plan = call->states;
     int size = 0;
     int walks = 0;
     bool copies = false;
-    bool sorts = false;
+    const bool sorts = sorts_keys(call);
     FOR_STATES (s, call) {
         plan_copies(s);
         if (s == call->counts && s != plan) continue;
         size = (int)max(size, cell_size(&s->state));
         copies |= s->copies;
-        sorts |= s->state.kind == SORTED;
         walks++;
     }
 
@@ -238,14 +271,7 @@ double cut_groups(fp_plan *call) {
     }
     if (!deals(call)) make_slots(call, rows);
 
-    const int64_t row_results = (int64_t)tile_volume(plan, 0, plan->rank) / plan->axis[plan->row].tile;
-    const bool whole_vectors = (int64_t)tile_volume(plan, plan->row + 1, plan->rank) * size % WIDE_BYTES == 0;
-    const bool is_read_once = walks == 1 && !(call->counts && (plan->masked || skips_values(plan->missing)));
-    const double piece_bytes = whole_vectors && !copies && is_read_once ? b.most : b.near / 2;
-    /* Plain moments of single elements hold only a piece's samples and the numbers of their cells. */
-    const bool holds_little = row_results == 1 && !sorts && !has_input(plan, FP_WEIGHTS);
-    const int64_t held_bytes = holds_little ? min(size, SAMPLE_BYTES) : row_results * size;
-    cut_pieces(plan, piece_bytes / (double)held_bytes);
+    cut_pieces(plan, rows_of_piece(call, b, size, copies));
     share_cuts(call);
     return work;
 }

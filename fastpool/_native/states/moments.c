@@ -29,7 +29,6 @@ static bool fit_doubles(worker *w, box integers) {
     return seen >> 53 == 0;
 }
 
-/* Sets the flag in the context if some value isn't ordinary. */
 static box fetch_samples(worker *w, const reduction *r, const slice *slices) {
     box elements = source_box(w, slices);
     if (elements.type == FP_I64 || elements.type == FP_U64) {
@@ -37,9 +36,8 @@ static box fetch_samples(worker *w, const reduction *r, const slice *slices) {
         if (!fit_doubles(w, elements))
             return split_integers(w, may_miss(w) ? valid_flags(w, r, slices).data : NULL, elements);
     }
-    bool *const met_extremes = r->context;
     const box samples = valid_floats(w, slices, elements);
-    if (elements.type == FP_F64 && !*met_extremes) *met_extremes = has_extremes(w, samples);
+    if (elements.type == FP_F64 && r->met_extremes && !*r->met_extremes) *r->met_extremes = has_extremes(w, samples);
     return samples;
 }
 
@@ -100,7 +98,7 @@ static reduced reduce_moments(worker *w, slice *slices) {
     }
     bool met_extremes = have_parts_met_extremes(w);
     reduction r = planned_reduction(w);
-    r.context = &met_extremes;
+    r.met_extremes = &met_extremes;
     const box values = reduce(w, &r, slices, &to);
     if (w->call->stage == FP_REDUCE_PARTS) header_of(w, 0)->met_extremes = met_extremes;
     return (reduced){values, .met_extremes = met_extremes};

@@ -3,6 +3,16 @@
 
 #define MOST_SAMPLES 8 /* at which a cell settles; and of one stretch of rows, which is as long as that chain */
 
+typedef struct cells {
+    box states;
+    int64_t bytes;
+    reduce_op op;
+    char *settled;    /* what float sums have set aside, laid out as the states; else NULL */
+    bool has_settled; /* until then that isn't even cleared */
+    uint8_t *samples; /* with `settled`, for cells of one element: the shuffled rows that each has been seen to take */
+    uint64_t seed;    /* of the rows that are looked at */
+} cells;
+
 static void fill_cells(worker *w, char *data, const cells *c, uint64_t bits) {
     const uint64_t ones = all_bits(c->states.type);
     const uint64_t pattern = (bits & ones) * (UINT64_MAX / ones);
@@ -26,7 +36,8 @@ static box with_dense_steps(worker *w, box b) {
     return b;
 }
 
-cells new_cells(worker *w, const slice *slices, state_kind kind, reduce_op op, fp_type acc, const destination *to) {
+static cells new_cells(worker *w, const slice *slices, state_kind kind, reduce_op op, fp_type acc,
+                       const destination *to) {
     const dim *const dims = dims_of(w, slices, OUTPUTS);
     const int inner = w->plan->row + 1;
     const int64_t pixel = volume(w, dims, inner);
@@ -52,7 +63,8 @@ static void start_settling(worker *w, cells *c) {
     c->has_settled = true;
 }
 
-void add_streaks(worker *w, cells *c, box rows, const char *factors, streaks list, int64_t first_index) {
+/* Unless NULL, `factors` has one for each row. */
+static void add_streaks(worker *w, cells *c, box rows, const char *factors, streaks list, int64_t first_index) {
     const fp_type acc = c->states.type;
     grouping g = {.cell_step = c->states.dim[w->plan->row].step,
                   .pixel = pixel_of(w, rows),
@@ -84,7 +96,7 @@ void add_streaks(worker *w, cells *c, box rows, const char *factors, streaks lis
     }
 }
 
-box states_of(worker *w, const cells *c) {
+static box states_of(worker *w, const cells *c) {
     if (c->has_settled) {
         const box sums = c->states;
         const ptrdiff_t offsets[] = {0, (ptrdiff_t)((uintptr_t)c->settled - (uintptr_t)sums.data)};

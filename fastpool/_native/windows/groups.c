@@ -98,7 +98,7 @@ static box walk(worker *w, const reduction *r, slice *slices, const destination 
     if (r->kind != MOMENTS) return merge_groups(w, r, slices, to);
     if (w->plan->state.has_pairs) return weighted_group_moments(w, r, slices);
     const bool has_single_elements = volume(w, dims_of(w, slices, OUTPUTS), w->plan->row + 1) == 1;
-    return has_single_elements ? running_group_moments(w, r, slices, to) : moments_by_sums(w, r, slices);
+    return has_single_elements ? running_group_moments(w, r, slices, to) : pixel_group_moments(w, r, slices, to);
 }
 
 const window_kind groups_kind = {.takes = takes,

@@ -3,9 +3,6 @@
 #include "engine/cells.h"
 #include "engine/moments.h"
 
-#define CHAIN 64           /* samples, after which the centre moves to the mean */
-#define FINISHED_CELLS 384 /* at a time */
-
 typedef struct {
     double sum, squares, centre;
     int64_t count;
@@ -18,13 +15,33 @@ typedef struct {
     bool has_many_cells;
 } moment_job;
 
+/* A piece's samples in float64, without gaps. */
+typedef struct {
+    const char *values;      /* perhaps not aligned */
+    const double *residuals; /* with `counts`, if the samples came as moments; else NULL */
+    const double *counts;
+    bool omits_nan;
+    int64_t count;
+} samples;
+
+static samples samples_of(worker *w, box b) {
+    samples x = {.omits_nan = omits_nan(b.type), .count = volume(w, b.dim, 0)};
+    if (holds_moments(b)) {
+        x.residuals = plane_data(b, RESIDUAL_PLANE);
+        x.counts = plane_data(b, COUNT_PLANE);
+    }
+    b.type = size_of(b.type) == 4 ? FP_F32 : FP_F64;
+    x.values = contiguous(w, converted(w, b, FP_F64), 0).data;
+    return x;
+}
+
 /* What setting the squares aside loses stays with the recent ones. */
 INLINE running moved(running s, double *earlier_squares) {
     const double centre = s.centre + s.sum / (double)s.count;
     const double back = s.centre - centre;
     const double sum = s.sum + (double)s.count * back;
     const double squares = s.squares + back * (s.sum + sum);
-    const double earlier = s.count > CHAIN ? *earlier_squares : 0;
+    const double earlier = s.count > GROUP_CHAIN ? *earlier_squares : 0;
     *earlier_squares = earlier + squares;
     return (running){sum, squares - (*earlier_squares - earlier), centre, s.count};
 }
@@ -41,7 +58,7 @@ INLINE void add_sample(running *s, double value, double residual, double *earlie
     const double centre = centre_with(s, value);
     const double distance = value - centre + residual;
     *s = (running){s->sum + distance, s->squares + distance * distance, centre, count};
-    if (RARELY(count % CHAIN == 0)) *s = moved(*s, earlier_squares);
+    if (RARELY(count % GROUP_CHAIN == 0)) *s = moved(*s, earlier_squares);
 }
 
 /* Samples that are `split` came as moments. Adding -0 changes nothing, so it costs nothing. */
@@ -124,8 +141,8 @@ static bool add_shuffled_samples(worker *w, const slice *piece, shuffled_rows ow
     return false;
 }
 
-/* Writes the moments of some cells from the start of the planes on. */
-static void write_moments(worker *w, box moments, moment_job job, range cells) {
+static void write_moments(worker *w, box moments, const void *given, range cells) {
+    const moment_job job = *(const moment_job *)given;
     double *restrict const means = plane_data(moments, MEAN_PLANE);
     double *restrict const squares = plane_data(moments, SQUARES_PLANE);
     double *restrict const counts = plane_data(moments, COUNT_PLANE);
@@ -135,39 +152,21 @@ static void write_moments(worker *w, box moments, moment_job job, range cells) {
         const double distance = s.sum / (double)max(s.count, 1);
         const double mean = s.centre + distance;
         means[i] = mean;
-        squares[i] = s.squares - s.sum * distance + (s.count >= CHAIN ? job.earlier_squares[cells.first + i] : 0);
+        squares[i] = s.squares - s.sum * distance + (s.count >= GROUP_CHAIN ? job.earlier_squares[cells.first + i] : 0);
         counts[i] = (double)s.count;
         if (residuals) residuals[i] = distance - (mean - s.centre);
     }
     spend(w, cells.last - cells.first);
 }
 
-/* A few cells at a time, whose moments then stay in L1. The results have no gaps. */
-static void finish_cells(worker *w, box results, moment_job job, variance_rule rule) {
-    const int64_t count = volume(w, results.dim, 0);
-    const box moments = new_moments(w, run_box(w, NULL, FP_F64, min(count, FINISHED_CELLS)).dim);
-    for (int64_t first = 0; first < count; first += FINISHED_CELLS) {
-        const range cells = {first, min(first + FINISHED_CELLS, count)};
-        write_moments(w, moments, job, cells);
-        finish_some(w, results, moments, cells.last - first, rule);
-        results.data += FINISHED_CELLS * size_of(results.type);
-    }
-}
-
 box running_group_moments(worker *w, const reduction *r, slice *slices, const destination *to) {
-    const dim *const dims = dims_of(w, slices, OUTPUTS);
-    const int64_t count = volume(w, dims, 0);
-    int64_t run;
-    const bool target_suits = to->target && run_of(w, *to->target, 0, &run) == 0;
-    const box results = to->moments ? *to->moments : moment_results(w, dims, to, target_suits);
+    const box results = new_group_moments(w, slices, to);
+    const int64_t count = volume(w, results.dim, 0);
     const scratch_mark mark = w->scratch;
     moment_job job = {r, TAKE(w, running, count), TAKE(w, double, count), count * sizeof(running) > FEW_CELL_BYTES};
     memset(job.cell, 0, count * sizeof(running));
     visit_group_pieces(w, slices, add_streaks_of_samples, add_shuffled_samples, &job);
-    if (to->target)
-        finish_cells(w, results, job, to->variance);
-    else
-        write_moments(w, results, job, (range){0, count});
+    finish_group_moments(w, results, to, write_moments, &job);
     w->scratch = mark;
     return results;
 }
