@@ -345,3 +345,19 @@ def test_moments_of_wide_pixels_are_read_in_place(rng, width):
     with traced() as runs:
         fastpool.segment_pool(x, ["mean", "std"], ids=ids)
     assert runs[0].copied == 0
+
+
+@pytest.mark.parametrize("cause", ["nan", "tiny", "counts", "swapped", "cropped"])
+def test_tiles_of_groups_do_not_each_copy_all_the_wide_rows(rng, cause):
+    x, ids = rng.normal(size=(2000, 512)), rng.permutation(2000) % 500
+    x[:, 3] *= {"nan": np.nan, "tiny": 2.0**-700}.get(cause, 1)
+    members = x[np.argsort(ids)].reshape(500, 4, 512)
+    options = {"nan_policy": "omit", "min_count": 2} if cause == "counts" else {}
+    x = x.astype(">f8") if cause == "swapped" else x
+    if cause == "cropped":
+        x, ids = np.pad(x.reshape(40, 50, 512), [(0, 0), (0, 1), (0, 0)])[:, :50], ids.reshape(40, 50)
+    with traced() as runs:
+        found = fastpool.segment_pool(x, ["mean", "std"], ids=ids, **options)
+    assert runs[0].copied <= 4 * x.nbytes
+    np.testing.assert_allclose(found["mean"], members.mean(1), atol=1e-13)
+    np.testing.assert_allclose(found["std"], (members * 2.0**400).std(1) / 2.0**400, rtol=1e-11)

@@ -58,6 +58,7 @@ struct worker {
     uint64_t *group_sizes;    /* of the current tile: see cells.h */
     bool has_group_sizes;
     bool are_sizes_cleared;   /* in the current walk */
+    bool walk_copies;         /* its rows, as it fetches them */
     struct cells *valid_rows; /* of the current tile's groups, if they may miss some and are counted; else NULL */
     bool has_valid_rows;
     span_list spans;    /* of the current tile, counted from its first input */

@@ -45,7 +45,7 @@ INLINE char *earlier_squares_of(const moment_cells *c, int64_t group) {
     return c->earlier_squares + group * vectors_of_pixel(c) * VECTOR_BYTES;
 }
 
-/* For a group that has just ended a chain. */
+/* For a group whose next row starts another chain. So one of just GROUP_CHAIN rows has set no squares aside. */
 INLINE void move_centres(bool counts, const moment_cells *c, int64_t group) {
     const int64_t rows = c->rows[group];
     char *cell = cell_of_group(counts, c, group);

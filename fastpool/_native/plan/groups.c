@@ -3,8 +3,8 @@
 #include "engine/planner.h"
 
 #define PIECE_ROWS 8192          /* more would overflow a group's count of additions; see cells.h */
-#define WIDEST_PIXEL 4096        /* bytes */
-#define WIDEST_ELEMENT 8         /* bytes of a row, whatever its cell takes */
+#define WIDEST_PIXEL 4096        /* bytes, with elements counted as at most WIDEST_ELEMENT */
+#define WIDEST_ELEMENT 8         /* bytes in the data. Only a cell's may be wider. */
 #define ID_WORK 32               /* bytes that take as long to move as an id takes to read and sort out */
 #define STREAK_WORK 256          /* and as a streak takes to start */
 #define MERGE_SHARE 8            /* the work of a part, over that of merging its results; two parts may have less */
@@ -60,12 +60,13 @@ static void cut_groups_apart(fp_plan *call, bool copies, double rows, double row
     const bool by_ids = groups->window.kind == FP_IDS;
     const double cell_bytes = fmax(row_bytes, elements_behind(plan, plan->row) > 1 ? plan->kernels->vector_bytes : 8);
     const double read_bytes = fmin(row_bytes, tile_volume(plan, 0, plan->rank) / (double)groups->tile * WIDEST_ELEMENT);
+    const bool is_read_in_place = !copies && first_of(plan->pooled) == plan->row;
     const bool rereading_costs = by_ids && row_bytes <= SMALL_CELL && rows >= 2 * (double)groups->window.count;
     const double most_bytes = rereading_costs ? MANY_CELLS * b.most : b.most;
     for (int64_t tiles = 2; groups->tile > 1; tiles *= 2) {
         const double bytes = (double)groups->tile * cell_bytes;
         const bool too_few = tile_count(plan) * (by_ids ? call->parts : 1) < wanted;
-        const bool cheap = !by_ids || (call->parts == 1 && !copies && tiles * ID_WORK <= read_bytes);
+        const bool cheap = !by_ids || (call->parts == 1 && is_read_in_place && tiles * ID_WORK <= read_bytes);
         const bool crowded = bytes > most_bytes && (groups->tile > 2 * rows || tiles <= MOST_READINGS >> copies);
         if (!(cheap && (too_few || bytes > b.near / 2)) && !crowded) return;
         groups->tile = ceil_div(groups->tile, 2);
@@ -162,7 +163,8 @@ static void plan_copies(state_plan *plan) {
     const state *const s = &plan->state;
     plan->staged = plan->operand[plan->source].swapped;
     const bool enters_copied = enters_by_copy(s) && !(s->takes_factors && has_weights_by_row(plan));
-    const bool loads_floats = s->kind == MOMENTS && !s->has_pairs && elements_behind(plan, plan->row) > 1;
+    const bool loads_floats =
+        s->kind == MOMENTS && s->enters_in_place && !s->has_pairs && elements_behind(plan, plan->row) > 1;
     const bool is_converted =
         s->kind == MOMENTS || plan->source_type != s->acc || size_of(s->source) != size_of(s->acc);
     plan->copies = plan->staged || enters_copied || (is_converted && !loads_floats) ||
@@ -207,20 +209,20 @@ static bool oversteps_rows(const fp_plan *call) {
     const int64_t pixel = (int64_t)tile_volume(plan, plan->row + 1, plan->rank);
     FOR_STATES (s, call) {
         if (s == call->counts && s != plan) continue;
-        const int64_t bytes = pixel * size_of(s->state.acc);
-        if (s->state.kind == MOMENTS ? bytes < WIDE_BYTES : pixel * cell_size(&s->state) % WIDE_BYTES) return true;
+        const int64_t bytes = pixel * (s->state.kind == MOMENTS ? size_of(FP_F64) : cell_size(&s->state));
+        if (bytes < WIDE_BYTES || (s->state.kind != MOMENTS && bytes % WIDE_BYTES != 0)) return true;
     }
     return false;
 }
 
-/* A piece must stay in the cache if it is copied, or if its valid rows are counted too. */
+/* A piece must stay in the cache, unless it is only read, once and in place. */
 static double rows_of_piece(const fp_plan *call, budget b, int size, bool copies) {
     const state_plan *const plan = call->states;
     const double elements = tile_volume(plan, 0, plan->rank) / (double)plan->axis[plan->row].tile;
     const bool is_counted = call->counts && (plan->masked || skips_values(plan->missing));
     if (!copies && !is_counted && !sorts_keys(call) && !oversteps_rows(call))
         return b.most / (elements * (double)min(size, WIDEST_ELEMENT));
-    /* Plain moments hold only a piece's samples and the numbers of their cells. */
+    /* Without keys or weights, it takes no more than its samples and the numbers of their cells. */
     const bool holds_little = !sorts_keys(call) && !has_input(plan, FP_WEIGHTS);
     return b.near / 2 / (elements * (double)(holds_little ? min(size, SAMPLE_BYTES) : size));
 }

@@ -2,6 +2,8 @@
 #include "engine/batches.h"
 #include "engine/cells.h"
 
+#define VISIT_BYTES 4096 /* that take as long to copy as a piece takes to visit */
+
 /* Adds the streaks to their groups' sizes, and marks those after which a cell settles. */
 static streaks counted(streaks list, uint64_t *sizes) {
     for (streak *s = list.streak; s < list.streak + list.count; s++) {
@@ -33,6 +35,32 @@ static uint64_t *sizes_so_far(worker *w, const slice *slices) {
     return w->group_sizes;
 }
 
+/* Whether the piece is one line of rows, and copying those of other tiles would cost more than a visit for each streak.
+ */
+static bool is_mostly_foreign(worker *w, const slice *piece, streaks list) {
+    const dim *const dims = dims_of(w, piece, INPUTS);
+    const int64_t rows = dims[w->plan->row].extent;
+    for (int a = first_of(w->plan->pooled); a < w->plan->row; a++)
+        if (dims[a].extent > 1) return false;
+    const int64_t row_bytes = volume(w, dims, 0) / rows * size_of(w->plan->source_type);
+    return (rows - list.rows) * row_bytes > list.count * VISIT_BYTES;
+}
+
+/* Each as a piece of its own. */
+static void visit_streaks_apart(worker *w, const slice *piece, streaks list, const walk *v) {
+    const int row = w->plan->row;
+    slice *const own = copy_slices(w, piece);
+    const scratch_mark mark = w->scratch;
+    for (int64_t i = 0; i < list.count; i++) {
+        streak alone = list.streak[i];
+        own[row].low = piece[row].low + alone.first;
+        own[row].high = own[row].low + alone.count;
+        alone.first = 0;
+        v->in_streaks(w, own, (streaks){&alone, 1, alone.count, alone.settles}, v->job);
+        w->scratch = mark;
+    }
+}
+
 static void visit_piece(worker *w, const slice *piece, walk *v) {
     const box ids = ids_of(w, piece);
     const shuffled_rows own = v->shuffled ? number_shuffled_rows(w, ids, piece) : (shuffled_rows){0};
@@ -43,7 +71,11 @@ static void visit_piece(worker *w, const slice *piece, walk *v) {
         return;
     }
     const streaks list = counted(streaks_of(w, ids, piece), sizes_so_far(w, piece));
-    if (v->in_streaks && list.count) v->in_streaks(w, piece, list, v->job);
+    if (!v->in_streaks || !list.count) return;
+    if (w->walk_copies && is_mostly_foreign(w, piece, list))
+        visit_streaks_apart(w, piece, list, v);
+    else
+        v->in_streaks(w, piece, list, v->job);
 }
 
 /* Cuts the pooled axes from `a` on. */

@@ -91,8 +91,15 @@ static slice *find_inputs(worker *w, slice *slices) {
     return slices;
 }
 
+/* A fetch that isn't the state's own makes something of the rows. A tile's first walk may count them too. */
+static bool copies_rows(const worker *w, const reduction *r) {
+    const bool counts_too = w->valid_rows && !w->has_valid_rows;
+    return w->plan->copies || r->fetch != planned_reduction(w).fetch || (counts_too && w->call_plan->counts->copies);
+}
+
 static box walk(worker *w, const reduction *r, slice *slices, const destination *to, bool partial) {
     (void)partial;
+    w->walk_copies = copies_rows(w, r);
     if (!r->fetch) return count_rows(w, slices, r->acc);
     if (r->kind == SORTED) return rank_groups(w, slices);
     if (r->kind != MOMENTS) return merge_groups(w, r, slices, to);

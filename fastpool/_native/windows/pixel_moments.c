@@ -3,7 +3,7 @@
 #include "engine/moments.h"
 
 typedef struct {
-    reduction r;         /* without `met_extremes`, since the kernel sees those among the tile's own rows alone */
+    reduction r;         /* has no `met_extremes`: the kernel finds those itself, in this tile's rows only */
     moment_cells cells;  /* of all planes, one after another */
     int64_t field_bytes; /* of one field in all the vectors of a cell */
     bool met_extremes;
