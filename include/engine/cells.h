@@ -32,7 +32,6 @@ box count_rows(worker *w, slice *slices, fp_type type);
 int64_t smallest_group(worker *w, const slice *slices);
 
 /* cells.c: values, and maxima with their indices, are merged into a cell for each group. */
-
 /* Takes the room in which a new tile's first walk counts the valid rows too, if that takes a walk. */
 void start_valid_rows(worker *w, const slice *slices);
 box merge_groups(worker *w, const reduction *r, slice *slices, const destination *to);

@@ -35,8 +35,7 @@ static uint64_t *sizes_so_far(worker *w, const slice *slices) {
     return w->group_sizes;
 }
 
-/* Whether the piece is one line of rows, and copying those of other tiles would cost more than a visit for each streak.
- */
+/* Whether the piece is one line, and copying other tiles' rows would cost more than a visit for each streak. */
 static bool is_mostly_foreign(worker *w, const slice *piece, streaks list) {
     const dim *const dims = dims_of(w, piece, INPUTS);
     const int64_t rows = dims[w->plan->row].extent;
